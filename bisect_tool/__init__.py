@@ -1,0 +1,3 @@
+"""Find the PyTorch commit that broke a model."""
+
+__version__ = "0.1.0"

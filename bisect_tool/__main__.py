@@ -1,0 +1,3 @@
+from bisect_tool.cli import main
+
+main()

@@ -1,0 +1,87 @@
+"""What can be found wrong with a case before any long work."""
+
+import ast
+import os
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from bisect_tool.check.builtin import OPTIONS
+from bisect_tool.errors import InputError
+from bisect_tool.model import Case
+
+_PLAIN_COMMAND = re.compile(r"python[\d.]*\s+(?:-[Bu]\s+)*([\w./-]+\.py)(\s[^;&|]*)?")
+
+
+def _parse(path: Path) -> ast.Module:
+    try:
+        return ast.parse(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"cannot read the model file {path}: {error.strerror}") from error
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{path} is not valid Python: {error}") from error
+
+
+def checked(case: Case, cwd: Path) -> Case:
+    """The case with its files found and made absolute."""
+
+    def absolute(given: str | None, flag: str) -> str | None:
+        path = os.path.abspath(cwd / os.path.expanduser(given)) if given else None
+        if path and not os.path.exists(path):
+            raise InputError(f"{flag} {given}: there is no such file")
+        return path
+
+    case = replace(case, inputs=absolute(case.inputs, "--inputs"), expected=absolute(case.expected, "--expected"))
+    if case.is_file or case.check:
+        case = replace(case, model=absolute(case.model, "--model"))
+    if case.is_file:
+        tree = _parse(Path(str(case.model)))
+        bound = {getattr(node, field, None) for node in ast.walk(tree) for field in ("name", "id", "asname")}
+        if not bound & {"build", "*"}:
+            raise InputError(f"{case.model} must define build(), which returns (module, inputs)")
+    if case.is_file or case.library:
+        _check_builtin(case)
+    elif not case.check and (case.inputs or case.options):
+        raise InputError("--inputs and --option serve the built-in check and check recipes, not --run or the runner")
+    if case.uses_runner and not re.fullmatch(r"\w[\w./:,+-]*", case.model or ""):
+        raise InputError(f"{case.model!r} is no model's name; a model file's name ends in .py")
+    return case
+
+
+def _check_builtin(case: Case) -> None:
+    for name, value in case.options:
+        if name not in OPTIONS or not re.fullmatch(r"\d*\.?\d+([eE]-?\d+)?", value):
+            raise InputError(f"the built-in check's only option is tolerance=NUMBER, not {name}={value}")
+    if case.runner_args:
+        raise InputError("--runner-arg serves suite models; this model runs in the built-in check")
+    if case.dtype == "int8" and (case.mode == "training" or case.device != "cpu" or case.freezing is False):
+        raise InputError("--dtype int8 is inference on the cpu, with freezing")
+
+
+def files_of(case: Case, cwd: Path) -> list[Path]:
+    """The user's files that decide a verdict. When one is edited, earlier observations no longer count."""
+    try:
+        words = [word for word in shlex.split(case.run or "") if re.search(r"\.(py|sh)(::|$)", word)]
+    except ValueError:
+        words = []
+    names = [*(word.partition("::")[0] for word in words), case.model, case.inputs, case.expected]
+    return [cwd / name for name in names if name and os.path.isfile(cwd / name)]
+
+
+def imports_of(case: Case, cwd: Path) -> list[str]:
+    """The top-level packages that the case's file is sure to import from the environment."""
+    plain = _PLAIN_COMMAND.fullmatch(case.run or "")
+    path = cwd / plain[1] if plain else Path(str(case.model)) if case.is_file else None
+    if not path or not path.is_file() or "PYTHONPATH" in {*dict(case.env), *os.environ}:
+        return []
+    names = []
+    for node in _parse(path).body:
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            names.append(node.module or "")
+        elif re.search("path|pip|site", ast.unparse(node)):
+            break
+    tops = {name.partition(".")[0] for name in names}
+    return sorted(name for name in tops if not any(path.parent.glob(f"{name}*")))

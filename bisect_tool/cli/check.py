@@ -1,0 +1,28 @@
+from typing import Any
+
+import click
+
+from bisect_tool.cli import options
+
+EXIT_CODES = {"pass": 0, "fail": 1, "skip": 125}
+
+
+@click.command("check", cls=options.Command, context_settings=options.SETTINGS)
+@click.option("--at", metavar="REF", help="The commit to check. Default: --python's own environment.")
+@click.option("--over", metavar="REF", help="Lay its Python files over this commit's binaries: quick, but a hint.")
+@click.option("--pin", metavar="PATH=SHA", multiple=True, help="Move a pin file or a submodule first.")
+@click.option("--failure", metavar="REGEX", hidden=True)
+@options.case
+@options.places
+@options.output
+def command(at: str | None, over: str | None, pin: tuple[str, ...], as_json: bool, **given: Any) -> int:
+    """Run one case once. Exits 0 if it passes, 1 if it fails and 125 if it cannot be tested."""
+    from bisect_tool.cli import flags
+    from bisect_tool.jobs.check import check, check_json, check_text
+    from bisect_tool.report.progress import Progress
+
+    request = flags.request_of(given)
+    with Progress() as progress:
+        verdict = check(request, flags.case_of(given, request), progress, at=at, over=over, pins=pin)
+    flags.print_json(check_json(verdict)) if as_json else click.echo(check_text(verdict))
+    return EXIT_CODES[verdict.outcome.verdict]

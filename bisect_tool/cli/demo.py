@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from bisect_tool.cli import options
+
+
+@click.command("demo", cls=options.Command, context_settings=options.SETTINGS)
+@click.option("--python", metavar="PATH", help="An interpreter that has torch 2.13.0. Default: this one.")
+@click.option("--explain", is_flag=True, help="Go on from the commit to the cause.")
+@options.output
+def command(python: str | None, explain: bool, out: Path | None, as_json: bool) -> int:
+    """Make a small history from the installed torch's sources, plant a wrong result in it, and find that."""
+    from bisect_tool.cli import flags
+    from bisect_tool.demo import demo
+    from bisect_tool.report.progress import Progress
+    from bisect_tool.report.serialise import result_json
+    from bisect_tool.report.terminal import show_result
+
+    with Progress() as progress:
+        result, planted = demo(python, out, progress, explain=explain)
+    show_result(result, stderr=bool(as_json))
+    right = result.guilty == planted
+    click.echo(
+        f"\nThe bug was planted in {planted[:12]}, {'so that is right' if right else 'and was missed'}.", err=True
+    )
+    if as_json:
+        flags.print_json({**result_json(result), "planted": planted})
+    return 0 if right else result.exit_code or 1

@@ -1,0 +1,83 @@
+"""A small history made from the installed torch's own sources, with a wrong result planted in it."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bisect_tool.cache import REPLACEABLE, Cache
+from bisect_tool.driver.request import Request
+from bisect_tool.errors import InputError
+from bisect_tool.history.authoring import write_history
+from bisect_tool.jobs.bisect import bisect
+from bisect_tool.model import Case, Result, digest
+from bisect_tool.provision.interpreter import Interpreter
+from bisect_tool.provision.wheel_index import installed_wheel
+from bisect_tool.report.progress import Progress
+
+VERSION = "2.13.0"
+COMMITS, GUILTY, FILES_IN_GUILTY = 16, 6, 20
+DECOMPOSITIONS = "torch/_decomp/decompositions.py"
+RIGHT, WRONG = (
+    b"self * torch.clamp(torch.clamp(self + 3, min=0), max=6) / 6",
+    b"self * torch.clamp(torch.clamp(self + 3, min=0), max=5) / 6",
+)
+HARMLESS_BEFORE = (b"def tanh_backward(", b"def leaky_relu_backward(", b"def mish_backward(")
+MODEL = '''"""A convolution and a hardswish, as in MobileNetV3."""
+
+import torch
+
+
+def build():
+    model = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.Hardswish())
+    return model, (8 * torch.randn(2, 3, 16, 16),)
+'''
+
+
+def _commits(site: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
+    paths = sorted(path for path in (site / "torch").rglob("*.py") if path != site / "torch" / "version.py")
+    files = {str(path.relative_to(site)): path.read_bytes() for path in paths}
+    yield f"Release {VERSION}", files
+    bystanders = iter(name for name in files if name.startswith("torch/_inductor/fx_passes/") and files[name])
+    for number in range(1, COMMITS + 1):
+        names = [next(bystanders) for _ in range(FILES_IN_GUILTY - 1 if number == GUILTY else 1)]
+        changes = {name: files[name] + f"\n_REVIEWED = {number}\n".encode() for name in names}
+        if number != GUILTY:
+            yield f"Tidy {Path(names[0]).name}", changes
+            continue
+        text = files[DECOMPOSITIONS].replace(RIGHT, WRONG, 1)
+        for start in HARMLESS_BEFORE:
+            text = text.replace(start, start + b"  # reviewed\n    ", 1)
+        yield "Tidy the activations and their passes", {**changes, DECOMPOSITIONS: text}
+
+
+def demo(python: str | None, out: Path | None, progress: Progress, *, explain: bool = False) -> tuple[Result, str]:
+    """The result, and the commit that holds the planted bug."""
+    interpreter = Interpreter.at(python or sys.executable)
+    torch = installed_wheel(interpreter, "torch")
+    if not torch or torch.version.public != VERSION:
+        raise InputError(
+            f"the demo needs torch {VERSION} in {interpreter.path}; run `pip install torch=={VERSION}` or `make demo`"
+        )
+
+    def make(folder: Path) -> dict[str, Any]:
+        progress.step(f"making {COMMITS} commits from the sources of torch {VERSION}")
+        info = Path(torch.location)
+        commits = write_history(folder / "pytorch", _commits(info.parent), f"v{VERSION}", int(info.stat().st_mtime))
+        (folder / "wheels").mkdir()
+        (folder / "hardswish.py").write_text(MODEL)
+        return {"label": "the demo's history", "rank": REPLACEABLE, "planted": commits[GUILTY]}
+
+    with Cache().using("demo", digest(torch.id, COMMITS, GUILTY), make) as entry:
+        request = Request(
+            good={"": f"v{VERSION}"},
+            bad={"": "main"},
+            repos={"": str(entry.path / "pytorch")},
+            wheels=str(entry.path / "wheels"),
+            python=interpreter.path,
+            explain=explain,
+            out=out,
+        )
+        # Inductor would otherwise spend half of each check on finding out that the compiler can vectorise.
+        case = Case(model=str(entry.path / "hardswish.py"), env=(("TORCHINDUCTOR_VEC_ISA_OK", "1"),))
+        return bisect(request, case, progress), entry.facts["planted"]

@@ -1,0 +1,63 @@
+"""What differs between two wheels, when their sources are not to blame."""
+
+import filecmp
+from collections.abc import Mapping
+from pathlib import Path
+
+from bisect_tool.check import describe
+from bisect_tool.driver.hunt import Hunt
+from bisect_tool.model import Base
+from bisect_tool.provision import layers
+
+MOST_LISTED = 12
+
+
+def _changed(title: str, before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    names = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
+    pairs = [f"{name} {before.get(name, 'absent')} -> {after.get(name, 'absent')}" for name in names[:MOST_LISTED]]
+    return [f"{title} that differ: {'; '.join(pairs)}." if pairs else f"{title} are the same."]
+
+
+def _libraries(site: Path) -> dict[str, Path]:
+    return {str(path.relative_to(site)): path for path in site.rglob("*.so*") if path.is_file()}
+
+
+def between_wheels(hunt: Hunt, passing: Base, failing: Base) -> list[str]:
+    workshop, course = hunt.session.workshop, hunt.course
+    packages, settings, libraries = [], [], []
+    for base in (passing, failing):
+        revision = course.line.revisions[min(max(base.position, 0), course.terrain.last)]
+        source = course.source(base, revision)
+        with workshop.environment(revision, source, hunt.subject.needs) as environment:
+            packages.append({name: v for name, v in environment.packages.items() if name != workshop.setup.package})
+            parts = (
+                describe(workshop.setup.device, environment).get("build_config", "").replace(" - ", ", ").split(", ")
+            )
+            settings.append({part.partition("=")[0]: part.partition("=")[2] or "present" for part in parts if part})
+        with workshop.store.using(source) as binaries:
+            libraries.append(_libraries(layers.site_packages(binaries.layer)))
+    old, new = libraries
+    differing = [
+        name
+        for name in sorted(old | new)
+        if not (name in old and name in new and filecmp.cmp(old[name], new[name], False))
+    ]
+    return [
+        f"The wheel {passing.version} passes and {failing.version} fails.",
+        *_changed("Dependencies", *packages),
+        *(_changed("Build settings", *settings) if any(settings) else ["They report no build settings."]),
+        *([f"Libraries that differ: {', '.join(differing[:MOST_LISTED])}."] if differing else []),
+    ]
+
+
+def moved_pins(hunt: Hunt) -> list[str]:
+    """The model's companions whose pins differ between the ends."""
+    workshop, needs = hunt.session.workshop, hunt.subject.needs
+    zoo = (
+        [needs.suite.checkout.companion]
+        if needs.suite and needs.suite.checkout and not workshop.setup.torchbench
+        else []
+    )
+    ends = [hunt.course.line.revisions[place].commit for place in (0, -1)]
+    recipes = {name: workshop.setup.project.companions[name] for name in (*needs.companions, *zoo)}
+    return [name for name, recipe in recipes.items() if len({workshop.companions.pin(recipe, end) for end in ends}) > 1]

@@ -1,0 +1,153 @@
+"""One case's search: the journal replayed into what the search is told."""
+
+import statistics
+from dataclasses import replace
+
+from bisect_tool.check.dispatch import matched_signature
+from bisect_tool.driver.course import Course
+from bisect_tool.driver.session import Session
+from bisect_tool.driver.subjects import Subject
+from bisect_tool.errors import CannotRunError
+from bisect_tool.model import Base, Observation
+from bisect_tool.search import Ask, Conclusion, Costs, Goal, Probe, Sighting, State, ask, give_up
+
+TRIES_ON_ONE_THREAD = 3
+
+
+class Hunt:
+    def __init__(self, session: Session, course: Course, subject: Subject) -> None:
+        self.session, self.course = session, course
+        self.pending: set[Probe] = set()
+        self.unjournaled: list[Observation] = []
+        self.leads: tuple[int, ...] = ()
+        self.conclusion: Conclusion | None = None
+        self.error: Exception | None = None
+        self.notes: list[str] = []
+        self.earlier_keys: list[str] = []
+        self._first_try: tuple[Subject, Conclusion] | None = None
+        self._wheels = {base.id: base for base in course.wheels}
+        self._take_up(subject)
+        session.fetched |= {base.id for base in course.wheels if session.workshop.store.has(base.id)}
+
+    def _take_up(self, subject: Subject) -> None:
+        self.subject, self.key = subject, self.session.key(subject)
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.conclusion or self.error)
+
+    @property
+    def goal(self) -> Goal:
+        request, case = self.session.request, self.subject.case
+        goal = Goal(
+            confidence=request.confidence,
+            exact_only=request.exact,
+            any_failure=request.any_failure,
+            signature=matched_signature(case),
+            timing=case.scenario == "performance" and case.kind != "crash",
+            higher_is_worse=None if case.metric else True,
+            leads=self.leads,
+        )
+        unproven = self._first_try and not any(seen.outcome.verdict == "fail" for seen in self.observations)
+        return replace(goal, tries_at_bad_end=TRIES_ON_ONE_THREAD) if unproven else goal
+
+    @property
+    def observations(self) -> list[Observation]:
+        return [*self.session.observations(self.key), *self.unjournaled]
+
+    def _base(self, observation: Observation, position: int) -> Base | None:
+        if observation.base_kind == "wheel":
+            return self._wheels.get(observation.base)
+        if observation.native_key == self.course.line.keys[position]:
+            return self.course.terrain.build_for(position)
+        undone = Base(observation.base, "build", observation.native_key, position) if observation.aside else None
+        return min(
+            self.course.builds({observation.base}), key=lambda base: abs(base.position - position), default=undone
+        )
+
+    def sighted(self) -> list[tuple[Probe, Observation]]:
+        found = []
+        for seen in self.observations:
+            position = self.course.line.positions.get(seen.revision)
+            if position is None or (seen.aside and seen.course != self.course.id):
+                continue
+            if base := self._base(seen, position):
+                found.append((Probe(position, base, seen.aside), seen))
+        return found
+
+    def costs(self) -> Costs:
+        seen, usual = [one for one in self.observations if one.ran], Costs()
+        builds = [record.seconds for record in self.session.builds if record.ok and record.attempts]
+        firsts = {one.base: one.setup_seconds for one in reversed(seen) if one.base_kind == "wheel"}
+        return Costs(
+            check=statistics.median(one.seconds + one.setup_seconds for one in seen) if seen else usual.check,
+            fetch=statistics.median(firsts.values()) if firsts else usual.fetch,
+            build=statistics.median(builds) if builds else usual.build,
+        )
+
+    def state(self) -> State:
+        session = self.session
+        made = session.built | {record.base for record in session.builds if record.ok}
+        unbuildable = {record.base.removeprefix("build-") for record in session.builds if record.base not in made}
+        return State(
+            bases=[*self.course.wheels, *self.course.builds(made)],
+            ready=frozenset(session.built | session.fetched),
+            sightings=[Sighting(probe, seen.outcome, seen.dependencies) for probe, seen in self.sighted()],
+            unbuildable=frozenset(unbuildable),
+            pending=frozenset(self.pending),
+            costs=self.costs(),
+            may_build=session.may_build,
+        )
+
+    def ask(self) -> Ask | None:
+        """What to run next, or None once it is over. Raises if the case cannot run at all."""
+        answer = ask(self.course.terrain, self.goal, self.state())
+        self._stop_if_it_cannot_run(answer)
+        if isinstance(answer, Ask):
+            return self._good_end_before_building(answer)
+        if self.pending:
+            return Ask([], "", 0)
+        return self._conclude(answer)
+
+    def _conclude(self, conclusion: Conclusion) -> Ask | None:
+        case = self.subject.case
+        if conclusion.status == "not_reproduced" and self._first_try:
+            self.earlier_keys, self.notes = [self.key], ["It passes on one thread too."]
+            self._take_up(self._first_try[0])
+            conclusion = self._first_try[1]
+        elif conclusion.status == "not_reproduced" and not case.threads and not self.goal.timing and not case.check:
+            self._first_try, self.earlier_keys = (self.subject, conclusion), [self.key]
+            self.notes = ["The bad end passes with the default threads and fails on one, so the search used one."]
+            self._take_up(replace(self.subject, job=replace(self.subject.job, case=replace(case, threads="single"))))
+            return self.ask()
+        self.conclusion = conclusion
+        return None
+
+    def give_up(self, note: str) -> None:
+        self.conclusion = give_up(self.course.terrain, self.goal, self.state(), note)
+
+    def _stop_if_it_cannot_run(self, answer: Ask | Conclusion) -> None:
+        """A model that does not load has regressed only if it loads at the good end."""
+        seen = [(probe, one.outcome) for probe, one in self.sighted() if one.ran]
+        if not seen or not all(outcome.remedy for _, outcome in seen):
+            return
+        outcome = seen[-1][1]
+        at_good_end = any(probe.position == 0 or probe.position in self.course.terrain.walk_back for probe, _ in seen)
+        lacks_package = "ModuleNotFoundError" in outcome.signature or not outcome.signature.count("Error")
+        about_to_build = isinstance(answer, Ask) and any(self.needs_build(probe) for probe in answer.probes[:1])
+        hopeless = isinstance(answer, Conclusion) or (at_good_end and (lacks_package or not about_to_build))
+        if hopeless or not outcome.unloaded:
+            raise CannotRunError(f"the check cannot run ({outcome.signature}): {outcome.remedy}")
+
+    def _good_end_before_building(self, answer: Ask) -> Ask:
+        """While the model has loaded nowhere, an overlay of the good end may show that no build would help."""
+        seen = [(probe, one.outcome) for probe, one in self.sighted() if one.ran]
+        if seen and all(outcome.remedy for _, outcome in seen) and self.course.terrain.overlays:
+            probe = Probe(0, min((probe.base for probe, _ in seen), key=lambda base: base.position))
+            untried = all(other.position for other, _ in self.sighted()) and not self.pending
+            if untried and answer.probes and self.needs_build(answer.probes[0]):
+                return replace(answer, probes=[probe], why="seeing whether the model loads at the good end")
+        return answer
+
+    def needs_build(self, probe: Probe) -> bool:
+        return probe.base.kind == "build" and probe.base.id not in self.session.built

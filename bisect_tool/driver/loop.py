@@ -1,0 +1,164 @@
+"""Running hunts to their conclusions. One search is a batch of one."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+from bisect_tool.driver import subjects
+from bisect_tool.driver.hunt import Hunt
+from bisect_tool.driver.session import OutOfTimeError, Session
+from bisect_tool.driver.tasks import AbsentDeviceError, BuildTask, Checked, Done, Task
+from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.model import BuildRecord, Outcome
+from bisect_tool.provision.binaries import NotBuiltError
+from bisect_tool.provision.installer import InstallError
+from bisect_tool.search import Ask, Probe
+
+CHECKS_TO_CONFIRM = 9
+MOST_LOST_BUILDS = 5
+
+
+@dataclass(frozen=True)
+class Running:
+    hunt: Hunt
+    key: str
+    probe: Probe
+    task: Task
+    alone: bool
+
+
+class Loop:
+    """Earlier hunts go first, so that later ones find their builds made and their guilty commits to try."""
+
+    def __init__(self, session: Session, hunts: Sequence[Hunt]) -> None:
+        self.session, self.hunts = session, hunts
+        self.running: dict[Future[Done], Running] = {}
+        self._lost_builds = 0
+
+    def run(self) -> None:
+        try:
+            while self.running or not all(hunt.is_over for hunt in self.hunts):
+                self._fill()
+                for future in self.session.wait(list(self.running)) if self.running else []:
+                    self._finish(future, self.running.pop(future))
+        except OutOfTimeError:
+            for hunt in self.hunts:
+                hunt.pending.clear()
+                self._ask(hunt)
+                if not hunt.is_over:
+                    hunt.give_up("The time limit was reached. Run the same command again to go on.")
+
+    def _ask(self, hunt: Hunt) -> Ask | None:
+        if hunt.is_over:
+            return None
+        found = (other.conclusion.edge for other in self.hunts if other.conclusion and other.course is hunt.course)
+        hunt.leads = tuple(sorted({edge for edge in found if edge}))
+        try:
+            return hunt.ask()
+        except (CannotRunError, InputError) as error:
+            hunt.error = error
+            return None
+
+    def _has_room(self) -> bool:
+        busy = self.running.values()
+        return len(busy) < max(1, self.session.executor.capacity) and not any(running.alone for running in busy)
+
+    def _fill(self) -> None:
+        spare: list[tuple[Hunt, Ask]] = []
+        for hunt in self.hunts:
+            if not self._has_room():
+                return
+            answer = None if hunt.pending else self._ask(hunt)
+            if answer and answer.probes:
+                if self._is_solitary(hunt, answer.probes[0]) and self.running:
+                    return  # let the machine empty
+                self._start(hunt, answer, answer.probes[0])
+                spare.append((hunt, answer))
+        for hunt, answer in spare:
+            for probe in answer.probes[1:]:
+                if self._has_room() and not hunt.is_over and not self._is_solitary(hunt, probe):
+                    self._start(hunt, answer, probe)
+
+    def _is_solitary(self, hunt: Hunt, probe: Probe) -> bool:
+        if hunt.needs_build(probe):
+            return not self.session.executor.separate_machines
+        return hunt.goal.timing
+
+    def _would_double_a_build(self, hunt: Hunt, probe: Probe) -> bool:
+        """Two builds between the same binaries tell little more than one."""
+        cuts = [base.position for base in hunt.state().bases]
+        building = [run.probe.position for run in self.running.values() if isinstance(run.task, BuildTask)]
+        limited = self.session.request.max_builds is not None
+        return any(
+            limited or not any(min(p, probe.position) < cut < max(p, probe.position) for cut in cuts) for p in building
+        )
+
+    def _start(self, hunt: Hunt, answer: Ask, probe: Probe) -> None:
+        session, course, subject = self.session, hunt.course, hunt.subject
+        if session.seconds_left <= 0:
+            session.executor.cancel()
+            raise OutOfTimeError
+        revision = course.revision(probe)
+        source, needs = course.source(probe.base, revision), subject.needs
+        task: Task
+        if hunt.needs_build(probe):
+            if self._would_double_a_build(hunt, probe):
+                return
+            try:
+                if not session.request.project.build and not hunt.observations:
+                    subjects.require_imports(subject, session.workshop)
+                    subjects.require_cards(subject)
+            except (CannotRunError, InputError) as error:
+                hunt.error = error
+                return
+            task = session.build_task(source)
+        else:
+            if probe.aside.startswith("dependencies:"):
+                other = course.terrain.build_for(probe.position + 1)
+                needs = replace(needs, requirements_of=course.source(other, course.line.revisions[probe.position + 1]))
+            task = session.check_task(subject, hunt.key, revision, source, needs)
+        self._show(hunt, answer, f"{'building' if isinstance(task, BuildTask) else 'checking'} {revision.commit[:12]}")
+        hunt.pending.add(probe)
+        self.running[session.executor.submit(task)] = Running(
+            hunt, hunt.key, probe, task, self._is_solitary(hunt, probe)
+        )
+
+    def _show(self, hunt: Hunt, answer: Ask, doing: str) -> None:
+        costs = hunt.costs()
+        seconds = (math.log2(max(1, answer.commits_left)) + CHECKS_TO_CONFIRM) * costs.check
+        name = f"case {self.hunts.index(hunt) + 1} of {len(self.hunts)}: " if len(self.hunts) > 1 else ""
+        estimate = seconds + answer.builds_left * costs.build if hunt.observations else None
+        unit = "wheel" if hunt.course.terrain.wheels_only else "commit"
+        self.session.progress.step(f"{name}{answer.why}: {doing}", (answer.commits_left, unit), estimate)
+
+    def _finish(self, future: Future[Done], running: Running) -> None:
+        hunt, probe, session = running.hunt, running.probe, self.session
+        hunt.pending.discard(probe)
+        journaled = True
+        try:
+            done = future.result()
+        except NotBuiltError as error:
+            session.built, self._lost_builds = session.workshop.builds_at_hand(), self._lost_builds + 1
+            if self._lost_builds > MOST_LOST_BUILDS:
+                hunt.error = CannotRunError(f"{error}; raise BISECT_ACC_CACHE_SIZE, or run one search at a time")
+            return
+        except (CannotRunError, InputError) as error:
+            # Trouble with one wheel hides that wheel, for this run only, once the case is known to work.
+            one_wheel = isinstance(error, InstallError | AbsentDeviceError) and not isinstance(running.task, BuildTask)
+            if not one_wheel or not any(seen.ran for seen in hunt.observations):
+                hunt.error = error
+                return
+            done, journaled = Checked(Outcome("skip", str(error)), ran=False), False
+        if isinstance(done, BuildRecord):
+            session.record_build(done, running.key)
+            return
+        exact = not probe.base.hint_only and probe.base.key.startswith(hunt.course.line.keys[probe.position])
+        seen = session.observation(
+            running.key, running.task, done, probe.base, exact=exact, aside=probe.aside, course=hunt.course.id
+        )
+        if journaled:
+            session.record_check(seen)
+        else:
+            hunt.unjournaled.append(seen)
+            session.progress.observed(seen)

@@ -1,0 +1,84 @@
+"""Opening a run: its folder, repository and, for each device, a session."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from bisect_tool.cache import Cache
+from bisect_tool.check.catalog import Catalog
+from bisect_tool.driver import subjects
+from bisect_tool.driver.chart import Chart
+from bisect_tool.driver.cluster import RayExecutor
+from bisect_tool.driver.course import Course
+from bisect_tool.driver.executor import Executor, LocalExecutor
+from bisect_tool.driver.request import Request
+from bisect_tool.driver.session import Session
+from bisect_tool.errors import InputError
+from bisect_tool.history.repository import Repository, is_url
+from bisect_tool.journal import Journal
+from bisect_tool.model import Case
+from bisect_tool.provision.workshop import Workshop
+from bisect_tool.report.progress import Progress
+
+
+@dataclass
+class Run:
+    request: Request
+    out: Path
+    progress: Progress
+    stack: ExitStack
+    deadline: float
+
+    @classmethod
+    @contextmanager
+    def open(cls, request: Request, out: Path, progress: Progress) -> Iterator["Run"]:
+        if not request.bad.get(""):
+            raise InputError("give the ref at which the check fails with --bad")
+        with ExitStack() as stack:
+            deadline = math.inf if request.max_time is None else time.monotonic() + request.max_time
+            yield cls(request, out, progress, stack, deadline)
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache()
+
+    @cached_property
+    def repository(self) -> Repository | None:
+        location = self.request.location or ""
+        if self.request.wheels_only and "" not in self.request.repos:
+            return None
+        if is_url(location):
+            self.progress.step("fetching the repository, which takes a while the first time")
+        return self.stack.enter_context(Repository.open(location, self.cache))
+
+    @cached_property
+    def journal(self) -> Journal:
+        return self.stack.enter_context(Journal.open(self.out))
+
+    def chart(self, cases: Sequence[Case]) -> Chart:
+        return Chart(self.request, cases, self.repository, self.cache, self.out)
+
+    def catalog(self, chart: Chart) -> Catalog:
+        wanted = chart.setup.watch_runner and not self.request.wheels_only
+        return subjects.catalog(self.request, self.repository, [end for end in chart.ends if end] if wanted else [])
+
+    @contextmanager
+    def session(self, chart: Chart, course: Course) -> Iterator[Session]:
+        wheels = {base.commit: wheel for base, wheel in course.wheels.items() if base.commit}
+        setup, journal = replace(chart.setup, wheels_by_commit=wheels), self.journal
+        repository = self.repository if setup.repo else None
+        executor: Executor
+        if self.request.cluster:
+            executor = cluster = RayExecutor(setup, self.request.cluster, self.request.jobs)
+            workshop = Workshop(setup, repository, cluster.settings)
+        else:
+            workshop = Workshop(setup, repository)
+            executor = LocalExecutor(workshop, self.request.jobs)
+        if executor.capacity < self.request.jobs:
+            self.progress.line(f"There are cards or cores for only {executor.capacity} jobs.")
+        with closing(executor):
+            yield Session(chart, workshop, executor, journal, self.progress, self.deadline)

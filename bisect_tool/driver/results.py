@@ -1,0 +1,192 @@
+"""From a finished hunt to its result."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from bisect_tool.driver import differences
+from bisect_tool.driver.hunt import Hunt
+from bisect_tool.driver.session import OutOfTimeError
+from bisect_tool.model import Case, End, Observation, Result
+from bisect_tool.search import Conclusion, Probe
+from bisect_tool.search.evidence import Evidence
+
+_REPEATED = {"env": "--env", "options": "--option"}
+
+
+def case_flags(case: Case) -> list[str]:
+    flags = []
+    for name, value in replace(case, kind=None).as_dict().items():
+        flag = f"--{name.replace('_', '-')}"
+        if name in _REPEATED:
+            flags += [word for key, text in value.items() for word in (_REPEATED[name], f"{key}={text}")]
+        elif name == "runner_args":
+            flags += [f"--runner-arg={argument}" for argument in value]
+        else:
+            flags += [flag] if value is True else [f"--no-{name}"] if value is False else [flag, str(value)]
+    return flags
+
+
+def _reproduction(hunt: Hunt, probe: Probe) -> str:
+    request, course, revision = hunt.session.request, hunt.course, hunt.course.line.revisions[probe.position]
+    words = ["bisect-acc", "check", *case_flags(hunt.subject.case), "--at", revision.commit]
+    words += [word for path, sha in revision.pins for word in ("--pin", f"{path}={sha}")]
+    if probe.base.key != course.line.keys[probe.position]:
+        words += ["--over", probe.base.commit or course.line.revisions[probe.base.position].commit]
+    words += [
+        word for name, place in request.repos.items() for word in ("--repo", f"{name}={place}" if name else place)
+    ]
+    for flag in ("wheels", "python", "build", "runner", "torchbench"):
+        words += [f"--{flag}", str(getattr(request, flag))] if getattr(request, flag) else []
+    repeated = {"--with": request.requirements, "--patch": request.patches, "--recipe": request.recipes.files}
+    words += [word for flag, values in repeated.items() for value in values for word in (flag, str(value))]
+    return shlex.join(words + ["--wheels-only"] * request.wheels_only + ["--no-wheels"] * request.no_wheels)
+
+
+def _end(hunt: Hunt, position: int) -> End:
+    course = hunt.course
+    base = next((base for base in course.wheels if base.position == position and not base.hint_only), None)
+    if course.terrain.wheels_only and base:
+        return End(hunt.session.chart.commit_of(course.wheels[base]), base.version)
+    return End(course.line.revisions[position].commit, base.version if base else None)
+
+
+def _last_at(hunt: Hunt, probe: Probe, verdicts: tuple[str, ...]) -> Observation | None:
+    seen = [one for at, one in hunt.sighted() if at == probe and one.outcome.verdict in verdicts]
+    return seen[-1] if seen else None
+
+
+def result_of(hunt: Hunt, out: Path) -> Result:
+    session, course, case = hunt.session, hunt.course, hunt.subject.case
+    result = Result("error", case, out, repo=session.request.project.name, notes=[*course.notes, *hunt.notes])
+    if course.terrain.seeks_fix:
+        result.kind = "improve" if hunt.goal.timing else "fixed"
+    else:
+        result.kind = "drop" if hunt.goal.timing else "crash"
+    if hunt.conclusion:
+        _fill(result, hunt, hunt.conclusion)
+    else:
+        result.notes.insert(0, str(hunt.error))
+    count_work(result, hunt)
+    return result
+
+
+def count_work(result: Result, hunt: Hunt) -> None:
+    session, line = hunt.session, hunt.course.line
+    keys = {hunt.key, *hunt.earlier_keys}
+    result.probes = [seen for seen in session.journal.observations if seen.case in keys] + hunt.unjournaled
+    result.positions = {
+        seen.revision: line.positions[seen.revision] for seen in result.probes if seen.revision in line.positions
+    }
+    result.checks = sum(seen.ran for seen in result.probes)
+    result.builds = sum(record.attempts for record in session.builds if record.case in keys)
+    result.logs = session.out
+    seen_by_torch = {
+        name: value for seen in result.probes for name, value in seen.torch.items() if name.startswith("torch_")
+    }
+    result.fingerprint = {
+        **session.executor.fingerprint,
+        "python": session.workshop.setup.python.version,
+        **seen_by_torch,
+    }
+
+
+def _fill(result: Result, hunt: Hunt, conclusion: Conclusion) -> None:
+    course, last = hunt.course, hunt.course.terrain.last
+    result.status, result.change = conclusion.status, conclusion.change
+    result.notes = [*conclusion.notes, *result.notes]
+    result.good, result.bad = _end(hunt, conclusion.good), _end(hunt, last)
+    failures = [one.outcome for _, one in hunt.sighted() if one.outcome.signature == conclusion.signature]
+    result.failure = next(iter(failures), None)
+    if conclusion.status == "found":
+        _fill_found(result, hunt, conclusion)
+    elif conclusion.status == "range" and conclusion.suspects:
+        result.suspects = [course.step(edge).commit for edge in conclusion.suspects]
+        result.last_good, result.first_bad = (
+            _end(hunt, min(conclusion.suspects) - 1),
+            _end(hunt, max(conclusion.suspects)),
+        )
+    elif conclusion.status == "outside_source":
+        _fill_outside(result, hunt, conclusion)
+    elif conclusion.status == "good_fails":
+        _try_the_good_ends_pins(result, hunt)
+    elif conclusion.status == "no_good_found":
+        result.first_bad, result.good = result.good, None
+    elif conclusion.status == "not_reproduced":
+        result.notes.append(
+            "Next, try the report's --threads, --dtype and --env; a machine of the report's kind; "
+            "or --no-wheels, if the report ran on a source build."
+        )
+    ran = [seen for seen in hunt.observations if "imported" in seen.torch]
+    if ran and not any(seen.torch["imported"] for seen in ran):
+        result.notes.append(
+            "The check never imported the torch under test. In --run, call `python`, not a path to one."
+        )
+
+
+def _fill_found(result: Result, hunt: Hunt, conclusion: Conclusion) -> None:
+    course, edge, repository = hunt.course, conclusion.edge or 0, hunt.session.workshop.repository
+    step, (before, after) = course.step(edge), conclusion.pairs[0]
+    result.last_good, result.first_bad = _end(hunt, edge - 1), _end(hunt, edge)
+    result.evidence, result.confidence = conclusion.evidence, conclusion.confidence
+    failing, passing = _last_at(hunt, after, ("fail", "skip")), _last_at(hunt, before, ("pass",))
+    result.failure, result.passing = failing.outcome if failing else None, passing.outcome if passing else None
+    result.reproduce = _reproduction(hunt, after)
+    if not step.forward:
+        result.kind = "improve" if hunt.goal.timing else "fixed"
+    if not step.forward and not course.terrain.seeks_fix:
+        result.notes.append("The failure is older than the fork: this commit fixed it on the good end's branch only.")
+    if not repository or step.repo:
+        return
+    result.commit = repository.commit(step.commit)
+    if repository.find(f"{step.commit}^2"):
+        result.notes.append("It is a merge. To look inside, search again with --bad set to its second parent.")
+    if conclusion.episode is not None and course.terrain.seeks_fix:
+        result.notes.append("An earlier fix did not last; this is the one that did.")
+    elif conclusion.episode is not None:
+        start = min((other for other in course.terrain.same_lines(edge) if other <= conclusion.episode), default=None)
+        place = course.line.revisions[start or conclusion.episode].commit
+        result.notes.append(
+            f"There was an earlier episode: it also failed at {place}, was mended, and broke again here."
+        )
+    if conclusion.undo_passes is False:
+        result.notes.append("With this commit undone the bad end still fails, so a later commit breaks it too.")
+
+
+def _fill_outside(result: Result, hunt: Hunt, conclusion: Conclusion) -> None:
+    passing, failing = conclusion.pairs[0]
+    if passing.base.kind != failing.base.kind:
+        commit = hunt.course.line.revisions[failing.position].commit[:12]
+        result.notes.insert(0, f"{commit} passes as a {passing.base.kind} and fails as a {failing.base.kind}.")
+        evidence = Evidence(hunt.course.terrain, hunt.goal, hunt.state())
+        wheels = [t.probe for t in evidence.exact if t.probe.base.kind == "wheel" and (t.decisive or hunt.goal.timing)]
+        if failing.base.kind == "wheel":
+            passing = next(
+                (p for p in reversed(wheels) if p.position < failing.position and not evidence[p].fails), passing
+            )
+        else:
+            failing = next((p for p in wheels if p.position > passing.position and not evidence[p].clean), failing)
+    result.last_good, result.first_bad = _end(hunt, passing.position), _end(hunt, failing.position)
+    result.notes += differences.between_wheels(hunt, passing.base, failing.base)
+    if moved := differences.moved_pins(hunt):
+        result.notes.append(f"PyTorch's pin of {', '.join(moved)} differs between the ends, and may be the cause.")
+
+
+def _try_the_good_ends_pins(result: Result, hunt: Hunt) -> None:
+    """Companions are held at the bad end's pins, so a good end that fails may be their doing."""
+    moved, good = differences.moved_pins(hunt), hunt.course.line.revisions[0]
+    base = next((probe.base for probe, seen in hunt.sighted() if probe.position == 0 and seen.exact), None)
+    if not moved or not base:
+        return
+    subject = replace(hunt.subject, needs=replace(hunt.subject.needs, pins_from=good.commit))
+    hunt.earlier_keys.append(hunt.session.key(subject))
+    try:
+        tries = (hunt.session.probe_once(subject, hunt.course, good, base, f"own-pins:{n}") for n in range(3))
+        passes = all(seen.outcome.verdict == "pass" for seen in tries)
+    except OutOfTimeError:
+        return
+    if passes:
+        result.status = "outside_source"
+        result.notes.insert(
+            0, f"The cause is {' or '.join(moved)}: the good end passes with its own pin, and fails with the bad end's."
+        )

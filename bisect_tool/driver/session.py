@@ -1,0 +1,175 @@
+"""One device's workshop and executor over a run's journal: the only writer of that journal."""
+
+import math
+import re
+import time
+from concurrent.futures import Future, wait
+from dataclasses import replace
+
+from bisect_tool.driver import subjects
+from bisect_tool.driver.chart import Chart
+from bisect_tool.driver.course import Course
+from bisect_tool.driver.executor import Executor
+from bisect_tool.driver.subjects import Subject
+from bisect_tool.driver.tasks import BuildTask, Checked, CheckTask, Done, Task
+from bisect_tool.journal import Journal
+from bisect_tool.model import Base, BuildRecord, Observation, Outcome, Revision
+from bisect_tool.provision.setup import Needs, Source
+from bisect_tool.provision.workshop import Workshop
+from bisect_tool.report.progress import Progress
+
+FIRST_TIMEOUT = 3 * 3600
+SHORTEST_TIMEOUT = 60
+TIMEOUT_FACTOR = 10
+
+
+class OutOfTimeError(Exception):
+    pass
+
+
+class Session:
+    def __init__(
+        self,
+        chart: Chart,
+        workshop: Workshop,
+        executor: Executor,
+        journal: Journal,
+        progress: Progress,
+        deadline: float,
+    ) -> None:
+        self.chart, self.request, self.workshop = chart, chart.request, workshop
+        self.executor, self.journal, self.progress, self.deadline = executor, journal, progress, deadline
+        self.out = journal.path.parent
+        self.built: set[str] = workshop.builds_at_hand() if workshop.repository else set()
+        self.fetched: set[str] = set()
+        self._logs = max(
+            (int(found[0]) for path in self.out.glob("logs/*") if (found := re.match(r"\d+", path.name))), default=0
+        )
+
+    def key(self, subject: Subject) -> str:
+        return subjects.identity(subject, self.workshop, self.executor.fingerprint)
+
+    def observations(self, key: str) -> list[Observation]:
+        return [observation for observation in self.journal.observations if observation.case == key]
+
+    @property
+    def builds(self) -> list[BuildRecord]:
+        return [record for record in self.journal.builds if record.settings == self.workshop.settings]
+
+    @property
+    def may_build(self) -> bool:
+        limit = self.request.max_builds
+        return limit is None or sum(record.attempts > 0 for record in self.journal.builds) < limit
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def _log_name(self, kind: str, revision: Revision) -> str:
+        self._logs += 1
+        return f"logs/{self._logs:04}-{kind}-{revision.commit[:12]}.log"
+
+    def build_task(self, source: Source) -> BuildTask:
+        return BuildTask(source, self.out / self._log_name("build", source.revision))
+
+    def check_task(self, subject: Subject, key: str, revision: Revision, source: Source, needs: Needs) -> CheckTask:
+        seen = [observation for observation in self.observations(key) if observation.ran]
+        passes = [observation.seconds for observation in seen if observation.outcome.verdict == "pass"]
+        usual = max(SHORTEST_TIMEOUT, TIMEOUT_FACTOR * max(passes)) if passes else FIRST_TIMEOUT
+        job = replace(
+            subject.job, log=self.out / self._log_name("check", revision), timeout=subject.job.timeout or usual
+        )
+        # A device is proved on each base. For the cpu, one look at what torch sees is enough.
+        described = [observation.base for observation in seen if len(observation.torch) > 1]
+        if subject.job.device.proof:
+            describe = source.id not in {observation.base for observation in seen} and not self.request.project.build
+        else:
+            describe = not subject.case.run and not subject.case.check and not described and len(seen) < 2
+        return CheckTask(job, revision, source, needs, describe)
+
+    def record_build(self, record: BuildRecord, key: str) -> None:
+        log = record.log and str(self.out.joinpath(record.log).relative_to(self.out))
+        self.journal.add(replace(record, case=key, settings=self.workshop.settings, log=log))
+        self.built = self.workshop.builds_at_hand()
+        verdict = "built" if record.ok else f"does not build: {record.error} (see {self.out / log})"
+        self.progress.line(f"{record.commit[:12]} {verdict}", record.seconds)
+
+    def observation(
+        self, key: str, task: Task, done: Checked, base: Base, *, exact: bool, aside: str = "", course: str = ""
+    ) -> Observation:
+        revision = task.revision if isinstance(task, CheckTask) else task.source.revision
+        log = task.job.log if isinstance(task, CheckTask) and done.ran else None
+        return Observation(
+            case=key,
+            revision=Revision(revision.commit, revision.pins).id,
+            commit=revision.commit,
+            native_key=base.key,
+            base=base.id,
+            base_kind=base.kind,
+            rung="overlay" if done.overlaid else base.kind,
+            exact=exact,
+            outcome=done.outcome,
+            aside=aside,
+            course=course,
+            ran=done.ran,
+            seconds=round(done.seconds, 3),
+            setup_seconds=round(done.setup_seconds, 3),
+            version=done.version,
+            dependencies=done.dependencies,
+            torch=done.torch,
+            log=str(log.relative_to(self.out)) if log and log.exists() else None,
+        )
+
+    def record_check(self, observation: Observation) -> None:
+        self.journal.add(observation)
+        self.fetched.add(observation.base)
+        self.progress.observed(observation)
+
+    def wait(self, futures: list[Future[Done]]) -> list[Future[Done]]:
+        timeout = None if math.isinf(self.deadline) else max(0.0, self.seconds_left)
+        done, _ = wait(futures, timeout, return_when="FIRST_COMPLETED")
+        if not done:
+            self.executor.cancel()
+            raise OutOfTimeError
+        return [future for future in futures if future in done]
+
+    def _perform(self, task: Task) -> Done:
+        if self.seconds_left <= 0:
+            raise OutOfTimeError
+        return self.wait([self.executor.submit(task)])[0].result()
+
+    def probe_once(
+        self,
+        subject: Subject,
+        course: Course,
+        revision: Revision,
+        base: Base,
+        aside: str,
+        *,
+        exact: bool = True,
+        build: Revision | None = None,
+    ) -> Observation:
+        """One probe outside any search, built if need be. `aside` names it, so that a rerun finds it in the journal."""
+        key, source = self.key(subject), course.source(base, build or revision)
+        wanted = (Revision(revision.commit, revision.pins).id, base.id, aside)
+        earlier = [seen for seen in self.observations(key) if (seen.revision, seen.base, seen.aside) == wanted]
+        if earlier:
+            return earlier[-1]
+        task: Task = self.build_task(source)
+        done: Done | None = None
+        if base.kind == "build" and base.id not in self.built:
+            failed = [record for record in self.builds if record.base == base.id and not record.ok]
+            self.progress.step(f"building {revision.commit[:12]}")
+            done = failed[-1] if failed else self._perform(task)
+            if isinstance(done, BuildRecord) and not failed:
+                self.record_build(done, key)
+            if isinstance(done, BuildRecord):
+                done = None if done.ok else Checked(Outcome("skip", f"it does not build: {done.error}"), ran=False)
+        if done is None:
+            self.progress.step(f"checking {revision.commit[:12]}")
+            task = self.check_task(subject, key, revision, source, subject.needs)
+            done = self._perform(task)
+        assert isinstance(done, Checked)
+        observation = self.observation(key, task, done, base, exact=exact, aside=aside)
+        self.record_check(observation)
+        return observation

@@ -1,0 +1,96 @@
+"""The main job: find each case's guilty commit."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from bisect_tool import __version__
+from bisect_tool.driver import subjects
+from bisect_tool.driver.hunt import Hunt
+from bisect_tool.driver.loop import Loop
+from bisect_tool.driver.opening import Run
+from bisect_tool.driver.request import Request
+from bisect_tool.driver.results import result_of
+from bisect_tool.driver.stored import request_json
+from bisect_tool.driver.subjects import Subject
+from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.model import Case, Result
+from bisect_tool.report.folder import write_result
+from bisect_tool.report.progress import Progress
+
+
+def bisect(request: Request, case: Case, progress: Progress) -> Result:
+    """Raises InputError for a request that is wrong."""
+    return _Batch(request.checked(), [case], batch=False).run(progress)[0]
+
+
+def bisect_all(request: Request, cases: Sequence[Case], progress: Progress) -> list[Result]:
+    """In the order of the cases, each in a folder of its own. One case's trouble becomes its result."""
+    return _Batch(request.checked(), cases, batch=True).run(progress)
+
+
+class _Batch:
+    def __init__(self, request: Request, cases: Sequence[Case], *, batch: bool) -> None:
+        self.request, self.cases, self.batch = request, cases, batch
+        self.out = request.out_for(cases)
+        self.results: dict[int, Result] = {}
+        self._begun = False
+
+    def run(self, progress: Progress) -> list[Result]:
+        with Run.open(self.request, self.out, progress) as run:
+            for device in dict.fromkeys(case.device for case in self.cases):
+                self._run_device(run, [index for index, case in enumerate(self.cases) if case.device == device])
+            self._begin(run)
+            for result in self.results.values():
+                write_result(result)
+        return [self.results[index] for index in range(len(self.cases))]
+
+    def _folder(self, index: int) -> Path:
+        case = self.cases[index]
+        name = "run" if case.run else re.sub(r"[^\w.-]+", "_", case.name, flags=re.ASCII)[:60]
+        return self.out / f"{index + 1:02}-{name}" if self.batch else self.out
+
+    def _fail(self, index: int, error: Exception) -> None:
+        if isinstance(error, InputError) and not self.batch:
+            raise error
+        project = self.request.project.name
+        self.results[index] = Result("error", self.cases[index], self._folder(index), project, notes=[str(error)])
+
+    def _begin(self, run: Run) -> None:
+        """The folder is made only once the request is known to be sound."""
+        if not self._begun:
+            cases, request = [case.as_dict() for case in self.cases], request_json(self.request)
+            run.journal.begin(
+                version=__version__, request=request, cases=cases, batch=self.batch, fresh=self.request.fresh
+            )
+        self._begun = True
+
+    def _run_device(self, run: Run, indexes: list[int]) -> None:
+        if self.cases[indexes[0]].device not in self.request.recipes.devices and self.batch:
+            for index in indexes:
+                self._fail(index, InputError(f"there is no device {self.cases[index].device!r}"))
+            return
+        chart, ready = run.chart([self.cases[index] for index in indexes]), dict[int, Subject]()
+        known = run.catalog(chart)
+        for index in indexes:
+            try:
+                subject = subjects.subject(self.request, self.cases[index], known)
+                if not self.request.cluster and any(source.startswith("http") for source in chart.sources):
+                    subjects.require_cards(subject)
+                ready[index] = subject
+            except (InputError, CannotRunError) as error:
+                self._fail(index, error)
+        if not ready:
+            return
+        run.progress.step("reading the history and the wheels")
+        course = chart.course()
+        for note in course.notes:
+            run.progress.line(note)
+        self._begin(run)
+        with run.session(chart, course) as session:
+            hunts = {index: Hunt(session, course, subject) for index, subject in ready.items()}
+            Loop(session, list(hunts.values())).run()
+            for index, hunt in hunts.items():
+                if isinstance(hunt.error, InputError) and not self.batch:
+                    raise hunt.error
+                self.results[index] = result_of(hunt, self._folder(index))

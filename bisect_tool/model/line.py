@@ -1,0 +1,62 @@
+"""The stretch of history that a search walks."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from bisect_tool.model.digest import digest
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """Sources to test: a commit, perhaps with pins moved, a commit undone or a diff applied."""
+
+    commit: str
+    pins: tuple[tuple[str, str], ...] = ()
+    undo: str | None = None
+    diff: bytes | None = None
+
+    @property
+    def id(self) -> str:
+        if self.pins or self.undo or self.diff:
+            return f"{self.commit}+{digest(self.pins, self.undo, self.diff)}"
+        return self.commit
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """The commit that separates two neighbouring revisions."""
+
+    commit: str
+    python: bool
+    native: bool
+    forward: bool = True
+    repo: str | None = None
+
+
+@dataclass
+class Line:
+    """Revisions from the good end to the bad end. `steps[i]` leads from revision i to i + 1."""
+
+    revisions: list[Revision]
+    keys: list[str]
+    times: list[int]
+    steps: list[Step] = field(default_factory=list)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {revision.id: position for position, revision in enumerate(self.revisions)}
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    subject: str
+    author: str
+    date: str
+    body: str = ""
+
+    @property
+    def pull_request(self) -> str | None:
+        found = re.search(r"^Pull Request resolved: (https://[\w./-]+)", self.body, re.MULTILINE)
+        return found[1] if found else None

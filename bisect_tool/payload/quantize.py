@@ -1,0 +1,44 @@
+"""PT2E int8 with the x86 Inductor quantizer, through whichever API this torch has."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import torch
+
+# torchao's is preferred where both exist. It is installed only beside a torch that needs it.
+HOMES = ("torchao.quantization.pt2e", "torch.ao.quantization")
+
+
+def _api() -> tuple[Any, Any]:
+    error = None
+    for home in HOMES:
+        try:
+            flow = importlib.import_module(f"{home}.quantize_pt2e")
+            return flow, importlib.import_module(f"{home}.quantizer.x86_inductor_quantizer")
+        except ImportError as failure:
+            error = error or failure
+    raise error or ImportError
+
+
+def _capture(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    export = getattr(torch, "export", None)
+    if hasattr(export, "export_for_training"):
+        return torch.export.export_for_training(model, args, kwargs).module()
+    legacy = getattr(importlib.import_module("torch._export"), "capture_pre_autograd_graph", None)
+    if legacy and not torch.__version__.startswith("2.1."):
+        return legacy(model, args, kwargs)
+    if torch.__version__.startswith("2.1."):
+        return torch._dynamo.export(model, *args, aten_graph=True, **kwargs)[0]
+    return torch.export.export(model, args, kwargs).module()
+
+
+def quantized(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    flow, x86 = _api()
+    quantizer = x86.X86InductorQuantizer()
+    quantizer.set_global(x86.get_default_x86_inductor_quantization_config())
+    with torch.no_grad():
+        prepared = flow.prepare_pt2e(_capture(model, args, kwargs), quantizer)
+        prepared(*args, **kwargs)
+        return flow.convert_pt2e(prepared)

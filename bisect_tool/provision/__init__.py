@@ -1,0 +1,1 @@
+"""From a commit to a runnable environment: cache, wheel, overlay or build."""

@@ -1,0 +1,61 @@
+"""Everything that decides what an environment holds. It travels to workers, so it is plain data."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bisect_tool.history.changes import PathKinds
+from bisect_tool.history.trees import Patch
+from bisect_tool.model import Revision
+from bisect_tool.provision.interpreter import Interpreter
+from bisect_tool.provision.wheel_index import Wheel
+from bisect_tool.recipe import Device, Project, Suite
+
+
+@dataclass(frozen=True)
+class Setup:
+    project: Project
+    device: Device
+    python: Interpreter
+    cache: Path
+    out: Path
+    repo: str | None = None
+    other_repos: dict[str, str] = field(default_factory=dict)
+    patches: tuple[Patch, ...] = ()
+    wheel_sources: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    runner: Path | None = None
+    watch_runner: bool = False
+    torchbench: Path | None = None
+    pins_from: str | None = None
+    as_of: str | None = None
+    wheels_by_commit: dict[str, Wheel] = field(default_factory=dict)
+
+    def path_kinds(self) -> PathKinds:
+        runner = self.project.runner if self.watch_runner and not self.runner else None
+        return PathKinds(self.project.paths, self.device.native_paths, runner)
+
+    @property
+    def package(self) -> str:
+        return self.project.package or self.project.name
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a base's binaries come from: a wheel, or else a build of `revision`."""
+
+    id: str
+    key: str
+    revision: Revision
+    wheel: Wheel | None = None
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a case needs beside torch. `pins_from` and `requirements_of` override where that is read from."""
+
+    requirements: tuple[str, ...] = ()
+    companions: tuple[str, ...] = ()
+    suite: Suite | None = None
+    model: str | None = None
+    pins_from: str | None = None
+    requirements_of: Source | None = None

@@ -1,0 +1,144 @@
+"""The layer's front: make a build, or lend the environment of a revision over some binaries."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from bisect_tool import payload
+from bisect_tool.cache import Cache
+from bisect_tool.history.repository import Repository
+from bisect_tool.history.trees import tree_of
+from bisect_tool.model import BuildRecord, Revision, digest
+from bisect_tool.model.environment import Environment
+from bisect_tool.provision import layers, machine, overlay
+from bisect_tool.provision.binaries import Binaries, BinaryStore, NotBuiltError
+from bisect_tool.provision.build import Builder
+from bisect_tool.provision.companions import Companions, activated
+from bisect_tool.provision.dependencies import Dependencies
+from bisect_tool.provision.installer import Installer
+from bisect_tool.provision.setup import Needs, Setup, Source
+
+
+class Workshop:
+    def __init__(self, setup: Setup, repository: Repository | None, settings: str | None = None) -> None:
+        """`settings` names the toolchain where that is another machine's."""
+        self.setup, self.repository = setup, repository
+        self.cache, self.kinds = Cache(setup.cache), setup.path_kinds()
+        self.installer = Installer(self.cache, setup.python)
+        self.settings = settings or machine.build_settings(setup)
+        self.store = BinaryStore(setup, self.installer, self.settings)
+        self.dependencies = Dependencies(setup, self.installer)
+        self.companions = Companions(setup, self.dependencies, repository)
+        self._python_files = lru_cache(8)(lambda tree: overlay.python_files(self._history, self.kinds, tree))
+
+    @property
+    def _history(self) -> Repository:
+        assert self.repository is not None
+        return self.repository
+
+    @cached_property
+    def builder(self) -> Builder:
+        return Builder(self.setup, self.installer, self._history, self.settings)
+
+    def tree(self, revision: Revision) -> str:
+        return tree_of(self._history, self.kinds, revision, self.setup.patches)
+
+    def builds_at_hand(self) -> set[str]:
+        if self.setup.project.build:
+            return set(filter(None, [self.builder.memory().holds]))
+        return {f"build-{key}" for key in self.store.built_keys()}
+
+    def build(self, source: Source, log: Path) -> BuildRecord:
+        tree = self.tree(source.revision)
+        with self.builder.workplace() as place:
+            if source.id in self.builds_at_hand():  # another run made it meanwhile
+                return BuildRecord(source.id, source.revision.commit, True, 0, 0, "")
+            record, wheel = self.builder.build(place, source, tree, log)
+            if wheel and not self.setup.project.build:
+                self.store.add_build(source, wheel, self._python_files(tree))
+            return record
+
+    def requirements(self, needs: Needs) -> list[str]:
+        setup = self.setup
+        return [
+            *setup.project.requirements,
+            *setup.requirements,
+            *needs.requirements,
+            *self.companions.requirements(needs),
+        ]
+
+    @contextmanager
+    def environment(self, revision: Revision, source: Source, needs: Needs) -> Iterator[Environment]:
+        tree = self.tree(revision) if self.repository else None
+        with ExitStack() as stack:
+            scratch = stack.enter_context(self.cache.scratch())
+            if self.setup.project.build:
+                yield stack.enter_context(self._in_worktree(source, scratch))
+                return
+            base = stack.enter_context(self.store.using(source))
+            environment = self._assemble(stack, scratch, source, base, needs)
+            site = layers.site_packages(scratch / "env")
+            if tree:
+                present = (
+                    base.python_files if base.python_files is not None else self._python_files(source.revision.commit)
+                )
+                changed = overlay.lay_over(site, self._history, present, self._python_files(tree))
+                environment = replace(environment, overlaid=len(changed))
+            if needs.suite:
+                environment = replace(environment, runner=self._runner(tree, scratch))
+            yield environment
+            overlay.keep_bytecode(site, layers.site_packages(base.layer), self.setup.project.modules)
+
+    @contextmanager
+    def _in_worktree(self, source: Source, scratch: Path) -> Iterator[Environment]:
+        with self.builder.workplace(shared=True) as place:
+            if self.builder.memory().holds != source.id:
+                raise NotBuiltError("another run has used the worktree")
+            path = os.pathsep.join([os.path.dirname(self.setup.python.path), os.environ.get("PATH", "")])
+            env = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+            yield Environment(self.setup.python.path, env, scratch, cwd=place.path / "src")
+
+    def _assemble(self, stack: ExitStack, scratch: Path, source: Source, base: Binaries, needs: Needs) -> Environment:
+        requiring, requires = needs.requirements_of or source, base.requires
+        if needs.requirements_of:
+            requires = stack.enter_context(self.store.using(requiring)).requires
+        pins = self.dependencies.resolve(self.requirements(needs), [*requires, *self.companions.triton(requiring)])
+        packages = stack.enter_context(self.dependencies.layer(pins))
+        beside = [*stack.enter_context(self.companions.native_layers(needs, source, base, packages)), packages]
+        checkout = stack.enter_context(self.companions.checkout(needs))
+        if checkout and (
+            model := stack.enter_context(self.companions.model_layer(needs, checkout, [base.layer, *beside]))
+        ):
+            beside = [model]
+
+        folder = self.installer.new_environment(scratch / "env")
+        layers.merge(base.layer, folder, symbolic=False)
+        for layer in beside:
+            layers.merge(layer, folder, symbolic=True)
+        site, device = layers.site_packages(folder), self.setup.device
+        shutil.copy(payload.FOLDER / "guard.py", site / "_bisect_acc_guard.py")
+        arguments = json.dumps([self.setup.project.modules, str(site), str(scratch / "imported")])
+        (site / "_bisect_acc.pth").write_text(f"import _bisect_acc_guard; _bisect_acc_guard.install(*{arguments})\n")
+        return Environment(
+            python=str(folder / "bin" / "python"),
+            env=activated(folder),
+            scratch=scratch,
+            setup=device.run_wheel_setup if source.wheel else device.run_build_setup,
+            site=site,
+            version=base.version,
+            dependencies=digest(pins),
+            packages=layers.versions(folder),
+            checkout=checkout,
+        )
+
+    def _runner(self, tree: str | None, scratch: Path) -> Path | None:
+        if self.setup.runner:
+            return self.setup.runner
+        folder = self.setup.project.runner
+        found = tree and folder and self._history.export(tree, folder, scratch / "tree" / folder)
+        return scratch / "tree" / str(folder) if found else None

@@ -1,0 +1,132 @@
+"""The fields of each kind of recipe. docs/recipes.md says what they mean."""
+
+from dataclasses import dataclass, field
+from typing import NewType
+
+Regex = NewType("Regex", str)
+
+
+@dataclass(frozen=True)
+class Paths:
+    pins: list[str] = field(default_factory=list)
+    native: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    overlay: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class BuildStep:
+    if_file: str | None = None
+    containing: Regex | None = None
+    requirements: list[str] = field(default_factory=list)
+    command: str = ""
+
+
+@dataclass(frozen=True)
+class WheelBuild:
+    frontends: list[BuildStep]
+    requirement_files: list[str] = field(default_factory=list)
+    tools: list[BuildStep] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    ccache_env: list[str] = field(default_factory=list)
+    unset_env: list[str] = field(default_factory=list)
+    flag_env: list[str] = field(default_factory=list)
+    staging: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Pinned:
+    path: str
+    repo: str
+    checkout: str | None = None
+
+
+@dataclass(frozen=True)
+class Companion:
+    repo: str
+    pins: list[str] = field(default_factory=list)
+    native: bool = False
+    requirements: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    repo: str | None = None
+    build: str | None = None
+    run: str | None = None
+    package: str | None = None
+    modules: list[str] = field(default_factory=list)
+    nightly_branch: str | None = None
+    version_file: str | None = None
+    runner: str | None = None
+    requirements: list[str] = field(default_factory=list)
+    pythons: dict[str, str] = field(default_factory=dict)
+    paths: Paths = field(default_factory=Paths)
+    wheel_build: WheelBuild | None = None
+    pinned: dict[str, Pinned] = field(default_factory=dict)
+    companions: dict[str, Companion] = field(default_factory=dict)
+    libraries: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    torch_device: str
+    variant: Regex
+    untagged_wheels: bool = False
+    indexes: list[str] = field(default_factory=list)
+    proof: str | None = None
+    cards: str | None = None
+    driver: str | None = None
+    visible_env: str | None = None
+    compiler: str | None = None
+    build_env: dict[str, str] = field(default_factory=dict)
+    build_setup: str | None = None
+    before_build: str | None = None
+    run_build_setup: str | None = None
+    run_wheel_setup: str | None = None
+    native_paths: list[str] = field(default_factory=list)
+    triton: Companion | None = None
+
+
+@dataclass(frozen=True)
+class Checkout:
+    companion: str
+    link: str
+    models: list[str] = field(default_factory=list)
+    installer: str | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    script: str
+    lists: list[str] = field(default_factory=list)
+    requirements: list[str] = field(default_factory=list)
+    companions: list[str] = field(default_factory=list)
+    tolerance: float = 1e-3
+    checkout: Checkout | None = None
+
+
+@dataclass(frozen=True)
+class DataCheck:
+    command: list[str]
+    fails: Regex
+    passes: Regex | None = None
+
+
+@dataclass(frozen=True)
+class CheckRecipe:
+    name: str
+    command: list[str]
+    fails: Regex
+    passes: Regex | None = None
+    unsupported: Regex | None = None
+    options: dict[str, str | None] = field(default_factory=dict)
+    arguments: dict[str, list[str]] = field(default_factory=dict)
+    dtypes: dict[str, list[str]] = field(default_factory=lambda: {"float32": []})
+    tolerances: dict[str, dict[str, str]] = field(default_factory=dict)
+    threshold: str | None = None
+    figures: dict[str, Regex] = field(default_factory=dict)
+    with_data: DataCheck | None = None

@@ -1,0 +1,1 @@
+"""From a result to logs, JSON, Markdown, HTML and the terminal."""

@@ -1,0 +1,123 @@
+"""Is the suspect what makes the bad end fail, or was it mended and something broken again?"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from bisect_tool.model import Base
+from bisect_tool.search.contradictions import SETTLED, SURPRISING, chance_of_luck
+from bisect_tool.search.evidence import Evidence, Tally
+from bisect_tool.search.problem import Conclusion, Probe
+
+LATER_WHEELS = 5
+RELATED_COMMITS = 6
+T = TypeVar("T")
+
+
+def _spread(items: Sequence[T], count: int) -> list[T]:
+    if len(items) <= count:
+        return list(items)
+    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
+
+
+def _first(probes: Iterable[Probe | None]) -> Probe | None:
+    return next((probe for probe in probes if probe), None)
+
+
+def _unsettled(evidence: Evidence, tally: Tally, luck: float = SETTLED) -> bool:
+    return not tally.fails and not tally.blocked and chance_of_luck(evidence, [tally]) > luck
+
+
+def _later_wheels(evidence: Evidence) -> list[Probe]:
+    oldest = min((tally.position for tally in evidence.exact if tally.fails), default=evidence.terrain.last)
+    wheels = [base for base in evidence.anchors if base.kind == "wheel" and not base.hint_only]
+    return [Probe(base.position, base) for base in wheels if oldest < base.position < evidence.terrain.last]
+
+
+def sweep(evidence: Evidence, first: int) -> Probe | None:
+    """A few of the wheels between the oldest failure and the bad end must fail too."""
+    if evidence.terrain.seeks_fix or evidence.terrain.wheels_only:
+        return None
+    wheels = [probe for probe in _spread(_later_wheels(evidence), LATER_WHEELS) if probe.position > first]
+    failing = [tally.position for tally in evidence.exact if tally.fails and tally.position >= first]
+    wheels = [probe for probe in wheels if failing and probe.position > min(failing)]
+    return _first(probe for probe in reversed(wheels) if _unsettled(evidence, evidence[probe]))
+
+
+def _must_fail(evidence: Evidence, position: int, *, native: bool) -> Probe | None:
+    """The next probe towards seeing that a position has the failure, or that it has not."""
+    hints = [] if native or evidence.exact_probes(position) else [evidence[p] for p in evidence.hints(position)]
+    if hints:
+        if todo := _first(t.probe for t in sorted(hints, key=lambda t: t.passes) if _unsettled(evidence, t)):
+            return todo
+        if any(tally.fails for tally in hints) and not any(tally.clean for tally in hints):
+            return None
+    probe = evidence.exact_probe(position)
+    return probe if probe and _unsettled(evidence, evidence[probe]) else None
+
+
+def _must_pass(evidence: Evidence, position: int, *, native: bool) -> Probe | None:
+    probes = [] if native else evidence.free_probes(position)
+    probe = probes[0] if probes and not evidence[probes[0]].fails else evidence.exact_probe(position)
+    return probe if probe and _unsettled(evidence, evidence[probe], SURPRISING) else None
+
+
+def _undone(evidence: Evidence, edge: int, position: int) -> Tally | None:
+    probes = evidence.free_probes(position)
+    if evidence.terrain.native[edge - 1]:
+        keys = evidence.terrain.keys
+        key = f"{keys[position]}-{keys[edge]}-{keys[edge - 1]}"
+        probes = (
+            [] if key in evidence.state.unbuildable else [Probe(position, Base(f"build-{key}", "build", key, position))]
+        )
+    return evidence[replace(probes[0], aside=f"undo:{edge}")] if probes else None
+
+
+def _second_cause(evidence: Evidence, edge: int) -> Probe | None:
+    """With the suspect undone the bad end still fails: find where that starts, and look for a gap there."""
+    low, high = edge, evidence.terrain.last
+    if evidence.terrain.native[edge - 1]:
+        return _first(_must_fail(evidence, place, native=True) for place in _spread(range(low + 1, high), 3))
+    while high - low > 1:
+        tally = _undone(evidence, edge, (low + high) // 2)
+        if tally and _unsettled(evidence, tally, SURPRISING):
+            return tally.probe
+        low, high = (low, (low + high) // 2) if tally and tally.fails else ((low + high) // 2, high)
+    return _first(_must_fail(evidence, place, native=False) for place in (low, high) if place > edge)
+
+
+def audit(evidence: Evidence, found: Conclusion, first: int) -> Probe | Conclusion:
+    terrain, edge = evidence.terrain, found.edge
+    assert edge is not None
+    native, related = terrain.native[edge - 1], terrain.same_lines(edge)
+    earlier = [other for other in related if other < edge]
+    later = [other for other in related if other > edge][-RELATED_COMMITS:]
+    if terrain.seeks_fix:
+        places = [place for other in earlier[:RELATED_COMMITS] for place in (other, other - 1)]
+        return _first(_must_pass(evidence, place, native=native) for place in places) or found
+
+    places = [place for other in reversed(later) for place in ((other,) if native else (other - 1, other))]
+    places = [place for place in places if edge < place < terrain.last]
+    if probe := sweep(evidence, first) or _first(_must_fail(evidence, place, native=native) for place in places):
+        return probe
+    # Undoing native code costs a build, so it is done only where no later wheel could show a gap.
+    if edge < terrain.last and terrain.can_undo(edge) and not (native and _later_wheels(evidence)):
+        undone = _undone(evidence, edge, terrain.last)
+        if undone and _unsettled(evidence, undone, SURPRISING):
+            return undone.probe
+        if undone and undone.fails and (probe := _second_cause(evidence, edge)):
+            return probe
+        if undone and undone.decisive:
+            found = replace(found, undo_passes=undone.clean)
+    return found if found.episode is not None else _with_earlier_episode(evidence, found, earlier)
+
+
+def _with_earlier_episode(evidence: Evidence, found: Conclusion, earlier: Sequence[int]) -> Probe | Conclusion:
+    """A reland found directly: the commit before the one that undid it should show the first episode."""
+    for probe in evidence.free_probes(earlier[-1] - 1)[:1] if len(earlier) > 1 else []:
+        tally = evidence[replace(probe, aside="episode")]
+        if not tally.decisive and not tally.hidden:
+            return tally.probe
+        if tally.fails:
+            return replace(found, episode=earlier[-2])
+    return found

@@ -1,0 +1,138 @@
+"""The order of business for a check that passes or fails."""
+
+import math
+from dataclasses import replace
+
+from bisect_tool.search import audit, contradictions, conviction, ends, suspects
+from bisect_tool.search.belief import Belief
+from bisect_tool.search.contradictions import Span
+from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.gain import Market
+from bisect_tool.search.problem import Ask, Conclusion, Probe
+
+CLEAR_SUSPECT = 0.8
+WORTH_CHARGING = 0.35
+MOST_CHECKS = 1500
+HOPELESS_AFTER_FAILED_BUILDS = 5
+SIDE_BY_SIDE = 4
+
+
+class Strategy:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.span = Span(0, evidence.terrain.last)
+        self.belief: Belief | None = None
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        return self.span.first, self.span.last
+
+    def decide(self) -> Ask | Conclusion:
+        answer, state = self._next(), self.evidence.state
+        if isinstance(answer, Conclusion):
+            return self._complete(answer)
+        if len(state.sightings) >= MOST_CHECKS:
+            return self.give_up(f"{MOST_CHECKS} checks did not settle it: the check is too noisy.")
+        if not self.evidence.needs_build(answer.probes[0]):
+            return answer
+        never_built = not any(base.kind == "build" for base in state.bases)
+        if never_built and len(state.unbuildable) >= HOPELESS_AFTER_FAILED_BUILDS:
+            return self.give_up("Every build failed. See the build logs, and `bisect-acc doctor`.")
+        if state.may_build:
+            return answer
+        if self.evidence.signature and (repeat := suspects.shorten(self.evidence, self.bounds)):
+            return self._ask("shortening the list of suspects", repeat)
+        return self.give_up("The limit on builds was reached. Run it again with a higher --max-builds to go on.")
+
+    def give_up(self, note: str) -> Conclusion:
+        span = contradictions.live_span(self.evidence)
+        self.span = span if isinstance(span, Span) else self.span
+        return self._complete(Conclusion("range", notes=(note,)))
+
+    def _complete(self, conclusion: Conclusion) -> Conclusion:
+        evidence = self.evidence
+        if conclusion.status == "range" and not conclusion.suspects:
+            conclusion = replace(conclusion, suspects=suspects.ranked_suspects(evidence, self.bounds))
+        if evidence.terrain.walk_back and conclusion.status != "no_good_found":
+            conclusion = replace(conclusion, good=ends.known_good(evidence) or 0)
+        return replace(conclusion, signature=evidence.signature)
+
+    def _ask(self, why: str, *probes: Probe) -> Ask:
+        if self.belief is None:
+            return Ask(probes, why, self.span.last - self.span.first)
+        size, native = self.belief.effective_size, float(self.belief.weights @ self.belief.native)
+        among_wheels = size / max(1, size * len(self.evidence.anchors) / max(1, self.span.last))
+        builds = 0 if self.evidence.terrain.wheels_only else native * math.log2(max(2, among_wheels * native))
+        return Ask(probes, why, size, builds)
+
+    def _answer(self, why: str, step: Probe | Conclusion) -> Ask | Conclusion:
+        return self._ask(why, step) if isinstance(step, Probe) else step
+
+    def _next(self) -> Ask | Conclusion:
+        evidence = self.evidence
+        if step := contradictions.wheels_against_builds(evidence):
+            return self._answer("comparing a wheel with a build of the same commit", step)
+        bad, good = ends.verify_bad_end(evidence), ends.verify_good_end(evidence)
+        if isinstance(bad, Conclusion):
+            return bad
+        if bad and (evidence.signature is None or not evidence.needs_build(bad)):
+            beside = [good] if isinstance(good, Probe) and not evidence.needs_build(good) else []
+            return self._ask("verifying the bad end", bad, *(p for p in beside if not evidence[p].decisive))
+        if isinstance(good, Conclusion):
+            return self._answer("verifying the bad end", bad or good)
+        if good and (evidence.terrain.walk_back or not evidence.needs_build(good)):
+            return self._ask("walking back" if evidence.terrain.walk_back else "verifying the good end", good)
+
+        span = contradictions.live_span(evidence)
+        if isinstance(span, Probe):
+            return self._ask("repeating a pass that follows a failure", span)
+        self.span, self.belief = span, Belief(evidence, (span.first, span.last))
+        return self._narrow(self.belief, unverified_end=bad or good)
+
+    def _narrow(self, belief: Belief, unverified_end: Probe | None) -> Ask | Conclusion:
+        evidence = self.evidence
+        edge, chance = belief.suspect
+        worth_charging = chance >= WORTH_CHARGING and edge > self.span.first and not unverified_end
+        charge = conviction.charge(evidence, edge) if worth_charging else None
+        step = conviction.prosecute(evidence, charge, self.bounds) if charge else None
+        if isinstance(step, Conclusion):
+            if step.status == "found":
+                step = audit.audit(evidence, replace(step, episode=self.span.episode), self.span.first)
+            return self._answer("making sure that it was not mended and broken again", step)
+        if step and chance >= CLEAR_SUSPECT and not evidence.needs_build(step):
+            return replace(self._ask("confirming the suspect", step), pairs=charge.pairs if charge else ())
+
+        market = Market(evidence, belief)
+        if market.checks:
+            return self._ask("narrowing", *self._apart(market))
+        if step and not evidence.needs_build(step):
+            return self._ask("confirming the suspect", step)
+        if unverified_end:
+            return self._ask("verifying an end", unverified_end)
+        if later_wheel := audit.sweep(evidence, self.span.first):
+            return self._ask("looking for a mended stretch before building", later_wheel)
+        if step:
+            return self._ask("confirming the suspect", step)
+        if market.fallback:
+            return self._ask("narrowing", market.fallback.probe)
+        return self._close()
+
+    def _apart(self, market: Market) -> list[Probe]:
+        """The best checks that are far enough apart to tell different things."""
+        assert self.belief is not None
+        mass, chosen = self.belief.by_edge.cumsum(), list[Probe]()
+        for offer in market.checks:
+            if all(abs(mass[offer.probe.position] - mass[other.position]) > 0.15 for other in chosen):
+                chosen.append(offer.probe)
+        return chosen[:SIDE_BY_SIDE]
+
+    def _close(self) -> Ask | Conclusion:
+        """Hints have led to something that cannot be tested: see how near exact probes can get."""
+        evidence = self.evidence
+        belief = Belief(evidence, self.bounds, hints=False)
+        market = Market(evidence, belief, hints=False)
+        if offer := market.checks[0] if market.checks else market.fallback:
+            return self._ask("finding the extent of an untestable stretch", offer.probe)
+        if repeat := suspects.shorten(evidence, self.bounds):
+            return self._ask("shortening the list of suspects", repeat)
+        return Conclusion("range", notes=("Commits that cannot be built or tested hide the cause.",))

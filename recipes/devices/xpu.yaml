@@ -1,0 +1,19 @@
+kind: device
+name: xpu
+torch_device: xpu
+variant: xpu
+indexes:
+  - https://download.pytorch.org/whl/nightly/xpu
+  - https://download.pytorch.org/whl/xpu
+proof: torch.xpu.is_available()
+cards: for card in /sys/class/drm/renderD*/device; do grep -qx 0x8086 "$card/vendor" && echo "Intel $(cat "$card/device")"; done
+driver: uname -r
+visible_env: ZE_AFFINITY_MASK
+compiler: icpx --version
+build_env: {USE_XPU: "1", USE_CUDA: "0", USE_ROCM: "0"}
+# A build, and a check on one, need oneAPI. A wheel brings its own runtime, which oneAPI's would shadow.
+build_setup: &oneapi . "${ONEAPI_ROOT:-/opt/intel/oneapi}/setvars.sh" --force >/dev/null
+run_build_setup: *oneapi
+triton:
+  repo: https://github.com/intel/intel-xpu-backend-for-triton.git
+  pins: [.ci/docker/ci_commit_pins/triton-xpu.txt]

@@ -1,0 +1,151 @@
+kind: project
+name: pytorch
+repo: https://github.com/pytorch/pytorch.git
+package: torch
+modules: [torch, torchgen, functorch]
+nightly_branch: nightly
+version_file: version.txt
+runner: benchmarks/dynamo
+requirements: [numpy, setuptools]
+
+# The interpreters that torch.compile supports, from each release on.
+pythons:
+  "2.0": ">=3.8,<3.11"
+  "2.1": ">=3.8,<3.12"
+  "2.4": ">=3.8,<3.13"
+  "2.5": ">=3.9,<3.13"
+  "2.6": ">=3.9,<3.14"
+  "2.9": ">=3.10,<3.14"
+  "2.10": ">=3.10"
+  "2.15": ">=3.11"
+
+# The first list that matches decides, and a path that matches none is native. `*` also matches `/`.
+paths:
+  pins:
+    - third_party/xpu.txt
+    - .ci/docker/triton*version.txt
+    - "*/ci_commit_pins/triton*"
+    - "*/ci_commit_pins/nccl*"
+    - "*/ci_commit_pins/vision.txt"
+    - "*/ci_commit_pins/audio.txt"
+    - "*/ci_commit_pins/timm.txt"
+    - "*/ci_commit_pins/huggingface*"
+    - "*/ci_commit_pins/torchbench.txt"
+    - "*/ci_commit_pins/torchao.txt"
+  native:
+    - torch/csrc/*
+    - torch/lib/*
+    - torch/_native/*
+    - torch/_vendor/quack/*
+    - functorch/csrc/*
+  ignored:
+    - test/*
+    - docs/*
+    - benchmarks/*
+    - .ci/*
+    - .circleci/*
+    - .github/*
+    - .devcontainer/*
+    - .vscode/*
+    - android/*
+    - ios/*
+    - functorch/benchmarks/*
+    - functorch/docs/*
+    - functorch/examples/*
+    - functorch/notebooks/*
+    - tools/linter/*
+    - tools/test/*
+    - tools/testing/*
+    - tools/stats/*
+    - "*.md"
+    - CODEOWNERS
+    - .lintrunner.toml
+    - .flake8
+    - mypy*.ini
+    - pyrefly.toml
+    - pytest.ini
+  overlay:
+    - torch/*.py
+    - torch/*.pyi
+    - functorch/*.py
+    - torch/_inductor/*.jinja
+    - torch/_inductor/script.ld
+    - torch/_inductor/codegen/*.h
+    - torch/_inductor/codegen/aoti_runtime/*.cpp
+    - torch/_dynamo/*.json
+    - torch/_export/serde/*.yaml
+    - torch/_export/serde/*.thrift
+
+wheel_build:
+  requirement_files: [requirements.txt, requirements-build.txt]
+  tools:
+    - {requirements: [setuptools, wheel]}
+    - {if_file: CMakeLists.txt, requirements: [cmake, ninja, pyyaml, typing_extensions]}
+  # The first that fits is used. setup.py outlives the move to scikit-build-core, but only as a shim.
+  frontends:
+    - if_file: pyproject.toml
+      containing: (?m)^build-backend\s*=\s*["'](?!setuptools)
+      requirements: [build]
+      command: python -m build --wheel --no-isolation
+    - if_file: setup.py
+      command: python setup.py bdist_wheel
+    - requirements: [build]
+      command: python -m build --wheel --no-isolation
+  env:
+    BUILD_TEST: "0"
+    CMAKE_POLICY_VERSION_MINIMUM: "3.5"
+  ccache_env: [CMAKE_C_COMPILER_LAUNCHER, CMAKE_CXX_COMPILER_LAUNCHER, CMAKE_CUDA_COMPILER_LAUNCHER]
+  unset_env: [PYTORCH_BUILD_VERSION, PYTORCH_BUILD_NUMBER]
+  # Variables that change the binaries, and so are part of their name in the cache.
+  flag_env: [USE_*, BUILD_*, CMAKE_*, TORCH_*_ARCH_LIST, PYTORCH_ROCM_ARCH, DEBUG, REL_WITH_DEB_INFO, BLAS,
+             CC, CXX, CFLAGS, CXXFLAGS, CPPFLAGS, LDFLAGS, CUDA_HOME, _GLIBCXX_USE_CXX11_ABI]
+  # Files are copied into these and never removed, so each build starts without them.
+  staging:
+    - dist
+    - build/lib
+    - build/lib.*
+    - build/bdist.*
+    - "*.egg-info"
+    - torch/bin
+    - torch/include
+    - torch/share
+    - torch/test
+    - torch/lib/*.so*
+    - torch/lib/*.a
+    - torchgen/packaged
+
+pinned:
+  torch-xpu-ops:
+    path: third_party/xpu.txt
+    repo: https://github.com/intel/torch-xpu-ops.git
+    checkout: third_party/torch-xpu-ops
+
+# Packages beside torch that a suite can ask for. Pins moved between folders, so both are tried.
+companions:
+  torchvision:
+    native: true
+    requirements: [pillow]
+    repo: https://github.com/pytorch/vision.git
+    pins: [.ci/docker/ci_commit_pins/vision.txt, .github/ci_commit_pins/vision.txt]
+  torchaudio:
+    native: true
+    repo: https://github.com/pytorch/audio.git
+    pins: [.ci/docker/ci_commit_pins/audio.txt, .github/ci_commit_pins/audio.txt]
+  timm:
+    repo: https://github.com/huggingface/pytorch-image-models.git
+    pins: [.ci/docker/ci_commit_pins/timm.txt, .github/ci_commit_pins/timm.txt]
+  transformers:
+    repo: https://github.com/huggingface/transformers.git
+    pins:
+      - .ci/docker/ci_commit_pins/huggingface-requirements.txt
+      - .ci/docker/ci_commit_pins/huggingface.txt
+      - .github/ci_commit_pins/huggingface.txt
+  torchbench:
+    repo: https://github.com/pytorch/benchmark.git
+    pins: [.ci/docker/ci_commit_pins/torchbench.txt, .github/ci_commit_pins/torchbench.txt]
+
+# What `--model LIBRARY:NAME` needs.
+libraries:
+  timm: [timm, torchvision]
+  hf: [transformers]
+  torchvision: [torchvision]

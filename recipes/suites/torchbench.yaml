@@ -1,0 +1,12 @@
+kind: suite
+name: torchbench
+script: torchbench.py
+lists: [torchbench_models_list.txt, all_torchbench_models_list.txt, ci_expected_accuracy/*torchbench*.csv]
+requirements: [pandas, scipy, psutil, tqdm, pyyaml, pip, wheel]
+companions: [torchvision, torchaudio]
+tolerance: 0.0001
+checkout:
+  companion: torchbench
+  link: torchbenchmark
+  models: [torchbenchmark/models, torchbenchmark/canary_models]
+  installer: install.py
