@@ -9,10 +9,10 @@ from typing import NoReturn
 
 import click
 
-from bisect_tool.cli import bisect, cache, check, demo, doctor
+from bisect_tool.cli import bisect, bot, cache, check, demo, doctor, explain, triage
 from bisect_tool.errors import CannotRunError, InputError
 
-COMMANDS = {module.command.name: module.command for module in (demo, check, doctor, cache)}
+COMMANDS = {module.command.name: module.command for module in (demo, check, triage, explain, bot, doctor, cache)}
 
 
 def _exit_with(message: str, code: int) -> NoReturn:

@@ -35,22 +35,18 @@ def command(as_json: bool, dry_run: bool, **given: Any) -> int:
     The same command, run again, resumes.
     """
     from bisect_tool.cli import flags
+    from bisect_tool.cli.show import print_json, show
     from bisect_tool.jobs.bisect import bisect
     from bisect_tool.jobs.forecast import forecast, forecast_text
     from bisect_tool.report.progress import Progress
-    from bisect_tool.report.serialise import result_json
-    from bisect_tool.report.terminal import show_result
 
     request = flags.request_of(given)
     case = flags.case_of(given, request)
     if dry_run:
         with Progress() as progress:
             plan = forecast(request, case, progress)
-        flags.print_json(plan) if as_json else click.echo(forecast_text(plan))
+        print_json(plan) if as_json else click.echo(forecast_text(plan))
         return 0
     with Progress() as progress:
         result = bisect(request, case, progress)
-    show_result(result, stderr=bool(as_json))
-    if as_json:
-        flags.print_json(result_json(result))
-    return result.exit_code
+    return show([result], batch=False, as_json=as_json)

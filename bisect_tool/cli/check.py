@@ -18,11 +18,12 @@ EXIT_CODES = {"pass": 0, "fail": 1, "skip": 125}
 def command(at: str | None, over: str | None, pin: tuple[str, ...], as_json: bool, **given: Any) -> int:
     """Run one case once. Exits 0 if it passes, 1 if it fails and 125 if it cannot be tested."""
     from bisect_tool.cli import flags
+    from bisect_tool.cli.show import print_json
     from bisect_tool.jobs.check import check, check_json, check_text
     from bisect_tool.report.progress import Progress
 
     request = flags.request_of(given)
     with Progress() as progress:
         verdict = check(request, flags.case_of(given, request), progress, at=at, over=over, pins=pin)
-    flags.print_json(check_json(verdict)) if as_json else click.echo(check_text(verdict))
+    print_json(check_json(verdict)) if as_json else click.echo(check_text(verdict))
     return EXIT_CODES[verdict.outcome.verdict]

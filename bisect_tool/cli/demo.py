@@ -11,7 +11,7 @@ from bisect_tool.cli import options
 @options.output
 def command(python: str | None, explain: bool, out: Path | None, as_json: bool) -> int:
     """Make a small history from the installed torch's sources, plant a wrong result in it, and find that."""
-    from bisect_tool.cli import flags
+    from bisect_tool.cli.show import print_json
     from bisect_tool.demo import demo
     from bisect_tool.report.progress import Progress
     from bisect_tool.report.serialise import result_json
@@ -25,5 +25,5 @@ def command(python: str | None, explain: bool, out: Path | None, as_json: bool) 
         f"\nThe bug was planted in {planted[:12]}, {'so that is right' if right else 'and was missed'}.", err=True
     )
     if as_json:
-        flags.print_json({**result_json(result), "planted": planted})
+        print_json({**result_json(result), "planted": planted})
     return 0 if right else result.exit_code or 1

@@ -1,16 +1,15 @@
 """From parsed flags to a request and a case."""
 
-import json
 from dataclasses import fields
 from typing import Any
 
-import click
 from packaging.requirements import InvalidRequirement, Requirement
 
 from bisect_tool.driver.request import Request, by_repository
 from bisect_tool.errors import InputError
 from bisect_tool.files import parse_yaml, read_text
 from bisect_tool.model import Case
+from bisect_tool.model.case import overridden
 from bisect_tool.recipe import Recipes
 from bisect_tool.triage.repro import parse_repro
 
@@ -54,21 +53,8 @@ def case_settings(flags: dict[str, Any]) -> dict[str, Any]:
     return overridden(settings, _given(flags, Case))
 
 
-def overridden(settings: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
-    merged = {**settings, **flags}
-    for name in ("env", "options", "runner_args"):
-        if name in settings and name in flags:
-            both = [getattr(Case.parse({"run": ":", name: side[name]}), name) for side in (settings, flags)]
-            merged[name] = [*both[0], *both[1]] if name == "runner_args" else dict([*both[0], *both[1]])
-    return merged
-
-
 def case_of(flags: dict[str, Any], request: Request) -> Case:
     settings = case_settings(flags)
     if request.project.run and not settings.get("model"):
         settings.setdefault("run", request.project.run)
     return Case.parse(settings)
-
-
-def print_json(document: Any) -> None:
-    click.echo(json.dumps(document, indent=2))

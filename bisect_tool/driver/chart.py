@@ -127,10 +127,10 @@ class Chart:
         good, bad = self.ends
         if good is None:
             return self._walking_back(bad)
-        if good == bad:
+        if good == bad and len(self.request.bad) == 1:
             raise InputError(f"--good and --bad are the same commit, {good[:12]}; give two different ends")
         course = self.between(good, bad)
-        if not any(step.python or step.native for step in course.line.steps):
+        if course.line.steps and not any(step.python or step.native for step in course.line.steps):
             course.notes.append("Only files that never reach a wheel, such as tests and docs, differ between the ends.")
         return course
 

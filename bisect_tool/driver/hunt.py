@@ -15,8 +15,9 @@ TRIES_ON_ONE_THREAD = 3
 
 
 class Hunt:
-    def __init__(self, session: Session, course: Course, subject: Subject) -> None:
-        self.session, self.course = session, course
+    def __init__(self, session: Session, course: Course, subject: Subject, signature: str | None = None) -> None:
+        """`signature` is given where an earlier hunt has settled which failure is meant."""
+        self.session, self.course, self.signature = session, course, signature
         self.pending: set[Probe] = set()
         self.unjournaled: list[Observation] = []
         self.leads: tuple[int, ...] = ()
@@ -39,12 +40,16 @@ class Hunt:
     @property
     def goal(self) -> Goal:
         request, case = self.session.request, self.subject.case
+        bad_end = self.course.line.revisions[-1].id
+        at_bad_end = [seen.outcome for seen in self.observations if seen.revision == bad_end and seen.exact]
+        # A performance run that crashes is hunted as any other crash.
+        crashes = all(outcome.verdict == "fail" for outcome in at_bad_end) if at_bad_end else case.kind == "crash"
         goal = Goal(
             confidence=request.confidence,
             exact_only=request.exact,
             any_failure=request.any_failure,
-            signature=matched_signature(case),
-            timing=case.scenario == "performance" and case.kind != "crash",
+            signature=self.signature or matched_signature(case),
+            timing=case.scenario == "performance" and not crashes,
             higher_is_worse=None if case.metric else True,
             leads=self.leads,
         )
@@ -115,7 +120,11 @@ class Hunt:
             self.earlier_keys, self.notes = [self.key], ["It passes on one thread too."]
             self._take_up(self._first_try[0])
             conclusion = self._first_try[1]
-        elif conclusion.status == "not_reproduced" and not case.threads and not self.goal.timing and not case.check:
+        elif (
+            conclusion.status == "not_reproduced"
+            and not case.threads
+            and not (self.goal.timing or case.check or self.signature)
+        ):
             self._first_try, self.earlier_keys = (self.subject, conclusion), [self.key]
             self.notes = ["The bad end passes with the default threads and fails on one, so the search used one."]
             self._take_up(replace(self.subject, job=replace(self.subject.job, case=replace(case, threads="single"))))

@@ -89,7 +89,7 @@ class Loop:
         """Two builds between the same binaries tell little more than one."""
         cuts = [base.position for base in hunt.state().bases]
         building = [run.probe.position for run in self.running.values() if isinstance(run.task, BuildTask)]
-        limited = self.session.request.max_builds is not None
+        limited = self.session.build_limit is not None
         return any(
             limited or not any(min(p, probe.position) < cut < max(p, probe.position) for cut in cuts) for p in building
         )

@@ -73,8 +73,8 @@ class Request:
     def location(self) -> str | None:
         return self.repos.get("") or self.project.repo
 
-    def checked(self) -> "Request":
-        """With the project's own name folded into the empty one, and paths made absolute."""
+    def checked(self, *, complete: bool = True) -> "Request":
+        """With the project's name folded into the empty one, and paths made absolute. A report may `complete` it."""
         own = {self.recipes.project.name, self.recipes.project.package}
 
         def folded(values: dict[str, str]) -> dict[str, str]:
@@ -91,7 +91,7 @@ class Request:
             raise InputError("give the project's repository with --repo")
         if not request.project.build and not request.project.wheel_build:
             raise InputError(f"the recipe of {request.project.name} has no build command; give one with --build")
-        for name in (request.good.keys() ^ request.bad.keys()) - {""}:
+        for name in (request.good.keys() ^ request.bad.keys()) - {""} if complete else ():
             raise InputError(f"give both --good {name}=REF and --bad {name}=REF")
         if request.project.build and (self.cluster or self.requirements):
             raise InputError("--build runs on this machine, in your own environment: drop --cluster and --with")

@@ -1,5 +1,6 @@
 """From a finished hunt to its result."""
 
+import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from bisect_tool.driver import differences
 from bisect_tool.driver.hunt import Hunt
 from bisect_tool.driver.session import OutOfTimeError
 from bisect_tool.model import Case, End, Observation, Result
+from bisect_tool.provision.remote import without_password
 from bisect_tool.search import Conclusion, Probe
 from bisect_tool.search.evidence import Evidence
 
@@ -40,6 +42,7 @@ def _reproduction(hunt: Hunt, probe: Probe) -> str:
         words += [f"--{flag}", str(getattr(request, flag))] if getattr(request, flag) else []
     repeated = {"--with": request.requirements, "--patch": request.patches, "--recipe": request.recipes.files}
     words += [word for flag, values in repeated.items() for value in values for word in (flag, str(value))]
+    words = [without_password(word) if re.match(r"(\S+=)?https?://", word) else word for word in words]
     return shlex.join(words + ["--wheels-only"] * request.wheels_only + ["--no-wheels"] * request.no_wheels)
 
 
@@ -56,7 +59,8 @@ def _last_at(hunt: Hunt, probe: Probe, verdicts: tuple[str, ...]) -> Observation
     return seen[-1] if seen else None
 
 
-def result_of(hunt: Hunt, out: Path) -> Result:
+def result_of(hunt: Hunt, out: Path, *, diagnose: bool = True) -> Result:
+    """`diagnose` allows the further probes that say why no commit is to blame."""
     session, course, case = hunt.session, hunt.course, hunt.subject.case
     result = Result("error", case, out, repo=session.request.project.name, notes=[*course.notes, *hunt.notes])
     if course.terrain.seeks_fix:
@@ -65,6 +69,10 @@ def result_of(hunt: Hunt, out: Path) -> Result:
         result.kind = "drop" if hunt.goal.timing else "crash"
     if hunt.conclusion:
         _fill(result, hunt, hunt.conclusion)
+        if diagnose and result.status == "outside_source":
+            _fill_outside(result, hunt, hunt.conclusion)
+        elif diagnose and result.status == "good_fails":
+            _try_the_good_ends_pins(result, hunt)
     else:
         result.notes.insert(0, str(hunt.error))
     count_work(result, hunt)
@@ -106,10 +114,6 @@ def _fill(result: Result, hunt: Hunt, conclusion: Conclusion) -> None:
             _end(hunt, min(conclusion.suspects) - 1),
             _end(hunt, max(conclusion.suspects)),
         )
-    elif conclusion.status == "outside_source":
-        _fill_outside(result, hunt, conclusion)
-    elif conclusion.status == "good_fails":
-        _try_the_good_ends_pins(result, hunt)
     elif conclusion.status == "no_good_found":
         result.first_bad, result.good = result.good, None
     elif conclusion.status == "not_reproduced":

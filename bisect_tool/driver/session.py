@@ -39,6 +39,7 @@ class Session:
     ) -> None:
         self.chart, self.request, self.workshop = chart, chart.request, workshop
         self.executor, self.journal, self.progress, self.deadline = executor, journal, progress, deadline
+        self.build_limit = self.request.max_builds
         self.out = journal.path.parent
         self.built: set[str] = workshop.builds_at_hand() if workshop.repository else set()
         self.fetched: set[str] = set()
@@ -58,7 +59,7 @@ class Session:
 
     @property
     def may_build(self) -> bool:
-        limit = self.request.max_builds
+        limit = self.build_limit
         return limit is None or sum(record.attempts > 0 for record in self.journal.builds) < limit
 
     @property
@@ -148,9 +149,10 @@ class Session:
         *,
         exact: bool = True,
         build: Revision | None = None,
+        key: str | None = None,
     ) -> Observation:
         """One probe outside any search, built if need be. `aside` names it, so that a rerun finds it in the journal."""
-        key, source = self.key(subject), course.source(base, build or revision)
+        key, source = key or self.key(subject), course.source(base, build or revision)
         wanted = (Revision(revision.commit, revision.pins).id, base.id, aside)
         earlier = [seen for seen in self.observations(key) if (seen.revision, seen.base, seen.aside) == wanted]
         if earlier:

@@ -91,8 +91,15 @@ class Repository:
         return self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
     def is_published(self, sha: str) -> bool:
-        """Whether a branch or tag leads to it. GitHub also serves the commits of forks and pull requests."""
-        own = ("--branches", "--tags", "--exclude=*/pr/*", "--exclude=*/pull/*", "--remotes=origin")
+        """Whether a branch or tag leads to it. GitHub also serves forks' commits, and PyTorch's CI tags those."""
+        own = (
+            "--branches",
+            "--exclude=ciflow/*",
+            "--tags",
+            "--exclude=*/pr/*",
+            "--exclude=*/pull/*",
+            "--remotes=origin",
+        )
         return not self.refs("rev-list", "-1", sha, "--not", *own)
 
     def share_objects(self, git_dir: Path) -> None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_tool.errors import InputError
-from bisect_tool.history.changes import IGNORED, SUBMODULE, PathKinds, changes_between
+from bisect_tool.history.changes import ABSENT, IGNORED, SUBMODULE, PathKinds, changes_between
 from bisect_tool.history.git import GitError
+from bisect_tool.history.pinned import entry_at, submodules
 from bisect_tool.history.repository import Repository
 from bisect_tool.model import Revision
 
@@ -72,9 +73,14 @@ def tree_of(repository: Repository, kinds: PathKinds, revision: Revision, patche
         for patch in patches:
             apply(patch.text, f"{patch.name} does not fit this commit")
         for path, sha in revision.pins:
-            mode = repository.git("ls-tree", revision.commit, "--", path)[:6] or "100644"
-            blob = (
-                sha if mode == SUBMODULE else repository.git("hash-object", "-w", "--stdin", stdin=f"{sha}\n".encode())
-            )
-            repository.git("update-index", "--add", "--cacheinfo", f"{mode},{blob},{path}", env=env)
+            mode = entry_at(repository, revision.commit, path).mode
+            if mode != ABSENT:  # one inside a submodule is moved in the worktree
+                blob = (
+                    sha
+                    if mode == SUBMODULE
+                    else repository.git("hash-object", "-w", "--stdin", stdin=f"{sha}\n".encode())
+                )
+                repository.git("update-index", "--cacheinfo", f"{mode},{blob},{path}", env=env)
+            elif not any(path.startswith(f"{outer}/") for outer in submodules(repository, revision.commit)):
+                raise MisfitError(f"this commit has no {path}")
         return repository.git("write-tree", "--missing-ok", env=env)

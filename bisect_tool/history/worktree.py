@@ -6,15 +6,29 @@ from pathlib import Path
 
 from bisect_tool.errors import CannotRunError
 from bisect_tool.history.git import Git, GitError
+from bisect_tool.history.pinned import names_of
 from bisect_tool.history.repository import Repository, is_url
+from bisect_tool.model import Revision
 
 
-def submodules(repository: Repository, commit: str) -> dict[str, str]:
-    """Each submodule's path and URL."""
-    rows = repository.git.maybe("config", "--null", "--blob", f"{commit}:.gitmodules", "--list") or ""
-    settings = dict(row.partition("\n")[::2] for row in rows.split("\0"))
-    names = [key.removesuffix(".path") for key in settings if key.endswith(".path")]
-    return {settings[f"{name}.path"]: settings.get(f"{name}.url", "") for name in names}
+def _update_below(git: Git, prefix: str, settings: list[str], urls: Mapping[str, str], pins: Mapping[str, str]) -> None:
+    """Level by level, so that a submodule at any depth can be moved, or taken from the user's clone."""
+    if not (git.folder / ".gitmodules").exists():
+        return
+    git("submodule", "--quiet", "init")
+    git("submodule", "--quiet", "sync")
+    listed = dict(row.partition("\n")[::2] for row in git("config", "-z", "-f", ".gitmodules", "--list").split("\0"))
+    paths = {key.removesuffix(".path"): path for key, path in listed.items() if key.endswith(".path")}
+    for section, path in paths.items():
+        if name := next((name for name in names_of(path, listed.get(f"{section}.url", "")) if name in urls), None):
+            git("config", f"{section}.url", urls[name])
+            if (git.folder / path / ".git").exists():
+                Git(git.folder / path)("config", "remote.origin.url", urls[name])
+        if prefix and prefix + path in pins:
+            git("update-index", "--cacheinfo", f"160000,{pins[prefix + path]},{path}")
+    git(*settings, "submodule", "--quiet", "update", "--force", "--jobs=4")
+    for path in paths.values():
+        _update_below(Git(git.folder / path), f"{prefix}{path}/", settings, urls, pins)
 
 
 class Worktree:
@@ -23,17 +37,16 @@ class Worktree:
     def __init__(self, repository: Repository, folder: Path) -> None:
         self.repository, self.folder, self.git = repository, folder, Git(folder)
 
-    def switch(self, commit: str, tree: str, other_repos: Mapping[str, str]) -> None:
+    def switch(self, revision: Revision, tree: str, other_repos: Mapping[str, str]) -> None:
         """Only files that differ are written, so the build system redoes only those."""
         for stale in (self.folder / ".git").rglob("*.lock"):  # left by a killed run
             stale.unlink()
         try:
-            self._check_out(commit, tree)
+            self._check_out(revision.commit, tree)
         except GitError:
             shutil.rmtree(self.folder, ignore_errors=True)
-            self._check_out(commit, tree)
-        if (self.folder / ".gitmodules").exists():
-            self._update_submodules(other_repos)
+            self._check_out(revision.commit, tree)
+        self._update_submodules(other_repos, dict(revision.pins))
 
     def _check_out(self, commit: str, tree: str) -> None:
         if not (self.folder / ".git" / "objects" / "info" / "alternates").exists():
@@ -45,16 +58,11 @@ class Worktree:
         self.git("read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
         self.git("update-ref", "--no-deref", "HEAD", commit)
 
-    def _update_submodules(self, other_repos: Mapping[str, str]) -> None:
-        listed = submodules(self.repository, self.git("rev-parse", "HEAD"))
-        urls = {url: other_repos[name] for path, url in listed.items() if (name := Path(path).name) in other_repos}
+    def _update_submodules(self, other_repos: Mapping[str, str], pins: Mapping[str, str]) -> None:
         local = not is_url(self.repository.location) or self.repository.location.startswith("file:")
-        settings = ["-c", "protocol.file.allow=always"] * (local or bool(urls))
-        for url, wanted in urls.items():
-            settings += ["-c", f"url.{wanted}.insteadOf={url}"]
+        settings = ["-c", "protocol.file.allow=always"] * (local or bool(other_repos))
         try:
-            self.git("submodule", "--quiet", "sync", "--recursive")
-            self.git(*settings, "submodule", "--quiet", "update", "--init", "--recursive", "--force")
+            _update_below(self.git, "", settings, other_repos, pins)
         except GitError as error:
             raise CannotRunError(f"cannot fetch the submodules: {error}") from error
 

@@ -4,16 +4,20 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from bisect_tool import __version__
+from bisect_tool import __version__, pins
 from bisect_tool.driver import subjects
+from bisect_tool.driver.chart import Chart
+from bisect_tool.driver.course import Course
 from bisect_tool.driver.hunt import Hunt
 from bisect_tool.driver.loop import Loop
 from bisect_tool.driver.opening import Run
 from bisect_tool.driver.request import Request
 from bisect_tool.driver.results import result_of
+from bisect_tool.driver.session import Session
 from bisect_tool.driver.stored import request_json
 from bisect_tool.driver.subjects import Subject
 from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.explain import explain
 from bisect_tool.model import Case, Result
 from bisect_tool.report.folder import write_result
 from bisect_tool.report.progress import Progress
@@ -56,10 +60,14 @@ class _Batch:
         project = self.request.project.name
         self.results[index] = Result("error", self.cases[index], self._folder(index), project, notes=[str(error)])
 
-    def _begin(self, run: Run) -> None:
+    def _begin(self, run: Run, chart: Chart | None = None) -> None:
         """The folder is made only once the request is known to be sound."""
         if not self._begun:
             cases, request = [case.as_dict() for case in self.cases], request_json(self.request)
+            if chart and not self.request.wheels_only:  # branches move, and a stored run must not
+                request |= {
+                    end: request[end] | {"": sha} for end, sha in zip(("good", "bad"), chart.ends, strict=True) if sha
+                }
             run.journal.begin(
                 version=__version__, request=request, cases=cases, batch=self.batch, fresh=self.request.fresh
             )
@@ -86,11 +94,21 @@ class _Batch:
         course = chart.course()
         for note in course.notes:
             run.progress.line(note)
-        self._begin(run)
+        self._begin(run, chart)
         with run.session(chart, course) as session:
-            hunts = {index: Hunt(session, course, subject) for index, subject in ready.items()}
-            Loop(session, list(hunts.values())).run()
-            for index, hunt in hunts.items():
+            for index, (hunt, result) in self._search(session, course, ready):
                 if isinstance(hunt.error, InputError) and not self.batch:
                     raise hunt.error
-                self.results[index] = result_of(hunt, self._folder(index))
+                self.results[index] = result = pins.look_inside(hunt, result)
+                if self.request.explain:
+                    write_result(result)
+                    explain(hunt, result)
+
+    def _search(
+        self, session: Session, course: Course, ready: dict[int, Subject]
+    ) -> list[tuple[int, tuple[Hunt, Result]]]:
+        if len(self.request.bad) > 1:
+            return [(i, pins.hunt_across(session, course, subject, self._folder(i))) for i, subject in ready.items()]
+        hunts = {index: Hunt(session, course, subject) for index, subject in ready.items()}
+        Loop(session, list(hunts.values())).run()
+        return [(index, (hunt, result_of(hunt, self._folder(index)))) for index, hunt in hunts.items()]

@@ -15,9 +15,9 @@ from bisect_tool.driver import subjects
 from bisect_tool.driver.course import Course, wheel_course
 from bisect_tool.driver.opening import Run
 from bisect_tool.driver.request import Request
-from bisect_tool.driver.session import Session
+from bisect_tool.driver.session import OutOfTimeError, Session
 from bisect_tool.errors import CannotRunError, InputError
-from bisect_tool.history.changes import native_key
+from bisect_tool.history.pinned import revision_key
 from bisect_tool.model import Base, Case, Outcome, Revision
 from bisect_tool.model.environment import Environment
 from bisect_tool.model.result import FORMAT
@@ -60,6 +60,8 @@ def check(
             return _check_at(run, case, over, tuple((path, sha) for path, sha in (pin.split("=") for pin in pins)))
     except UnknownModelError as error:
         return Verdict(Outcome("skip", "unknown model", remedy=str(error)))
+    except OutOfTimeError:
+        return Verdict(Outcome("skip", "the time limit was reached"))
     except CannotRunError as error:  # exit 1 would read as a failing check
         return Verdict(Outcome("skip", "the check could not be set up", remedy=str(error)))
 
@@ -89,7 +91,7 @@ def _check_in_place(request: Request, case: Case, out: Path) -> Verdict:
 def cheapest_exact_base(session: Session, course: Course, revision: Revision) -> Base:
     workshop = session.workshop
     assert workshop.repository is not None
-    key = native_key(workshop.repository, workshop.kinds, workshop.tree(revision) if revision.pins else revision.commit)
+    key = revision_key(workshop.repository, workshop.kinds, revision)
     wheels = [base for base in course.wheels if base.key == key and not base.hint_only]
     return min(wheels, key=lambda base: base.commit != revision.commit, default=Base(f"build-{key}", "build", key, 0))
 

@@ -59,7 +59,9 @@ class Case:
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Case":
         """A checked case from flags, a YAML file or a plan."""
-        values = {str(key).replace("-", "_"): value for key, value in given.items() if value is not None}
+        values = {
+            str(key).strip().lower().replace("-", "_"): value for key, value in given.items() if value is not None
+        }
         known = [field.name for field in fields(cls)]
         if unknown := sorted(values.keys() - set(known)):
             raise InputError(f"a case has no field {unknown[0]!r}; the fields are {', '.join(known)}")
@@ -114,6 +116,15 @@ class Case:
         return {name: dict(value) if name in _PAIRS else value for name, value in values.items()}
 
 
+def overridden(settings: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """A case's settings with others on top. Variables, options and runner flags add up."""
+    merged = {**settings, **flags}
+    for name in (name for name in (*_PAIRS, "runner_args") if merged.get(name) is not None):
+        items = [item for side in (settings, flags) if side.get(name) for item in _clean(name, side[name])]
+        merged[name] = dict(items) if name in _PAIRS else items
+    return merged
+
+
 def _compiled(flag: str, pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
@@ -122,12 +133,15 @@ def _compiled(flag: str, pattern: str) -> re.Pattern[str]:
 
 
 def _clean(name: str, value: Any) -> Any:
+    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
+    if any(isinstance(item, list | dict) for item in items):
+        raise InputError(f"{name} cannot hold nested lists or mappings")
     if name in _PAIRS:
         return _pairs(name, value)
     if name == "runner_args":
         return tuple(map(str, value)) if isinstance(value, list | tuple) else tuple(str(value).split())
     if isinstance(value, list | dict):
-        raise InputError(f"{name} takes one value, not {value!r}")
+        raise InputError(f"{name} takes one value, not a list or mapping")
     text = str(value).strip()
     if name in _SWITCHES:
         if text.lower() not in _TRUTH:

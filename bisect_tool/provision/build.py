@@ -105,7 +105,7 @@ class Builder:
     def _attempt(self, place: Entry, worktree: Worktree, source: Source, tree: str, log: Path) -> str:
         """The error, if it fails."""
         project, device = self.setup.project, self.setup.device
-        worktree.switch(source.revision.commit, tree, self.setup.other_repos)
+        worktree.switch(source.revision, tree, self.setup.other_repos)
         env = {**device.build_env, **os.environ} if project.package else dict(os.environ)
         env |= {"PYTHONDONTWRITEBYTECODE": "1", **self._pinned_repositories()}
         if project.build:

@@ -17,7 +17,7 @@ from bisect_tool.cache import COSTLY, REPLACEABLE, flock
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.history.worktree import Worktree
-from bisect_tool.model import digest
+from bisect_tool.model import Revision, digest
 from bisect_tool.provision import layers
 from bisect_tool.provision.binaries import Binaries, fetched
 from bisect_tool.provision.dependencies import Dependencies, name_of
@@ -146,7 +146,7 @@ class Companions:
                 commit = repository.find(sha)
                 if not commit:
                     raise InputError(f"{location} lacks {sha}, PyTorch's pin of {name}; fetch it there")
-                Worktree(repository, scratch / "src").switch(commit, commit, {})
+                Worktree(repository, scratch / "src").switch(Revision(commit), commit, {})
                 environment = self._clone(scratch / "env", stack)
                 self.installer.install(environment, "pip", "wheel")
                 command = ["python", "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "-w", "../dist", "."]

@@ -38,7 +38,6 @@ class WheelBuild:
 class Pinned:
     path: str
     repo: str
-    checkout: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,16 @@ class Companion:
     pins: list[str] = field(default_factory=list)
     native: bool = False
     requirements: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Switch:
+    name: str
+    env: dict[str, str] = field(default_factory=dict)
+    config: dict[str, str] = field(default_factory=dict)
+    freezing_off: bool = False
+    inductor: bool = True
+    devices: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,7 @@ class Project:
     pinned: dict[str, Pinned] = field(default_factory=dict)
     companions: dict[str, Companion] = field(default_factory=dict)
     libraries: dict[str, list[str]] = field(default_factory=dict)
+    switches: list[Switch] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,12 @@ from contextlib import suppress
 from bisect_tool.files import write_atomically
 from bisect_tool.model import Result
 from bisect_tool.report import story
+from bisect_tool.report.html import html
+from bisect_tool.report.markdown import markdown
 from bisect_tool.report.serialise import result_json
 from bisect_tool.report.words import printable, probe_words
 
-SHORT_LOG = "guilty_commit.log"
+SHORT_LOG, PATCH = "guilty_commit.log", "cause.patch"
 
 
 def long_log_name(result: Result) -> str:
@@ -42,14 +44,16 @@ def _remove_earlier_answer(result: Result) -> None:
     """Only the files that an earlier result.json of ours lists."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         for name in json.loads((result.out / "result.json").read_text("utf-8"))["files"]:
-            if "/" not in name and name.endswith(SHORT_LOG):
+            if "/" not in name and name.endswith((SHORT_LOG, PATCH)):
                 (result.out / name).unlink(missing_ok=True)
 
 
 def write_result(result: Result) -> None:
     result.out.mkdir(parents=True, exist_ok=True)
     _remove_earlier_answer(result)
-    files = {long_log_name(result): long_log(result)}
+    files = {long_log_name(result): long_log(result), "report.md": markdown(result), "report.html": html(result)}
+    if patch := (result.explanation or {}).get("patch"):
+        files[PATCH] = patch
     if result.guilty and result.bad and result.good:
         files[SHORT_LOG] = f"{result.guilty}\nStart commit: {result.bad.commit}\nEnd commit: {result.good.commit}\n"
     document = {**result_json(result), "files": sorted(files)}

@@ -1,6 +1,7 @@
 """A result in words: the one source for the terminal, the log, Markdown and HTML."""
 
 import math
+from collections.abc import Sequence
 
 from bisect_tool.model import End, Result
 from bisect_tool.report.words import count, margin_words, short
@@ -93,3 +94,12 @@ def fingerprint_words(result: Result) -> str:
 
 def remarks(result: Result) -> list[str]:
     return [*result.notes, *(result.explanation or {}).get("summary", [])]
+
+
+def grouped(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """Under a heading for each guilty commit, then one for each other status."""
+    groups: dict[str, list[Result]] = {}
+    for result in sorted(results, key=lambda result: not result.commit):
+        title = f"{short(result.guilty)} {result.commit.subject}" if result.commit else result.status
+        groups.setdefault(title, []).append(result)
+    return groups

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from bisect_tool.model import Result
 from bisect_tool.report import story
-from bisect_tool.report.words import count, printable, short
+from bisect_tool.report.words import count, printable
 
 COLOURS = {"found": "bold green", "error": "bold red"}
 
@@ -27,18 +27,9 @@ def show_result(result: Result, *, stderr: bool = False) -> None:
         _say(console, "\n" + "\n".join(remarks))
 
 
-def grouped(results: Sequence[Result]) -> dict[str, list[Result]]:
-    """Under a heading for each guilty commit, then one for each other status."""
-    groups: dict[str, list[Result]] = {}
-    for result in sorted(results, key=lambda result: not result.commit):
-        title = f"{short(result.guilty)} {result.commit.subject}" if result.commit else result.status
-        groups.setdefault(title, []).append(result)
-    return groups
-
-
 def show_batch(results: Sequence[Result], *, stderr: bool = False) -> None:
     console = Console(stderr=stderr, highlight=False)
-    for title, members in grouped(results).items():
+    for title, members in story.grouped(results).items():
         _say(
             console, "\n", (title, COLOURS.get(members[0].status, "bold yellow")), f"  ({count(len(members), 'case')})"
         )

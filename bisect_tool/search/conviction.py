@@ -9,7 +9,7 @@ from bisect_tool.search.problem import Conclusion, Probe
 
 Pair = tuple[Probe, Probe]
 # Stopping right at the stated confidence would meet it on average over rates, but not at each rate.
-SAFETY = 0.8
+SAFETY = 0.35
 PASSES_THAT_OUTWEIGH_A_FAILURE = 20
 
 

@@ -118,7 +118,6 @@ pinned:
   torch-xpu-ops:
     path: third_party/xpu.txt
     repo: https://github.com/intel/torch-xpu-ops.git
-    checkout: third_party/torch-xpu-ops
 
 # Packages beside torch that a suite can ask for. Pins moved between folders, so both are tried.
 companions:
@@ -149,3 +148,25 @@ libraries:
   timm: [timm, torchvision]
   hf: [transformers]
   torchvision: [torchvision]
+
+# What --explain tries as workarounds. `config` names settings of torch._inductor.config.
+switches:
+  - name: no freezing, and so no conv-bn folding
+    freezing_off: true
+    env: {TORCHINDUCTOR_FREEZING: "0"}
+  - name: no vectorisation
+    devices: [cpu]
+    config: {cpp.simdlen: "1"}
+  - name: no pattern matcher
+    config: {pattern_matcher: "False"}
+  - name: no layout optimisation
+    env: {TORCHINDUCTOR_LAYOUT_OPTIMIZATION: "0"}
+  - name: round as eager does
+    env: {TORCHINDUCTOR_EMULATE_PRECISION_CASTS: "1"}
+  - name: no split reductions
+    devices: [cuda, rocm, xpu]
+    env: {TORCHINDUCTOR_SPLIT_REDUCTIONS: "0"}
+  - name: the operator on the CPU
+    devices: [xpu]
+    inductor: false
+    env: {PYTORCH_XPU_FALLBACK_OP: "{operator}"}

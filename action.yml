@@ -1,0 +1,39 @@
+name: bisect-acc
+description: Find the PyTorch commit behind an issue's regression report, and answer in a comment.
+inputs:
+  token:
+    description: A token that can write to issues.
+    default: ${{ github.token }}
+  repo:
+    description: A clone of PyTorch on the runner, or its URL. By default, a cached clone.
+    default: ""
+  wheels:
+    description: A folder of wheels, an index's URL, or pypi. By default, PyTorch's indexes.
+    default: ""
+  max-time:
+    description: When to stop and post the range so far. A job's token lasts a day.
+    default: 23h
+  arguments:
+    description: More flags for `bisect-acc bot`, one argument a line.
+    default: ""
+runs:
+  using: composite
+  steps:
+    - name: Install bisect-acc
+      shell: bash
+      run: |
+        python3 -m venv "$RUNNER_TEMP/bisect-acc"
+        "$RUNNER_TEMP/bisect-acc/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+    - name: Answer
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        BOT_REPO: ${{ inputs.repo }}
+        BOT_WHEELS: ${{ inputs.wheels }}
+        BOT_MAX_TIME: ${{ inputs.max-time }}
+        BOT_ARGUMENTS: ${{ inputs.arguments }}
+      # exec, so that no shell that holds the token stays around.
+      run: |
+        mapfile -t more < <(grep . <<<"$BOT_ARGUMENTS")
+        exec "$RUNNER_TEMP/bisect-acc/bin/bisect-acc" bot --max-time "$BOT_MAX_TIME" \
+          ${BOT_REPO:+--repo "$BOT_REPO"} ${BOT_WHEELS:+--wheels "$BOT_WHEELS"} "${more[@]}"

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bisect_tool.cli import options
+
+
+@click.command("bot", cls=options.Command, context_settings=options.SETTINGS)
+@click.option(
+    "--event", type=options.FILE, envvar="GITHUB_EVENT_PATH", required=True, help="Default: GITHUB_EVENT_PATH."
+)
+@click.option(
+    "--out", type=click.Path(path_type=Path, resolve_path=True), help="Where runs are kept. Default: in the cache."
+)
+@options.case
+@options.places
+@options.search
+def command(event: Path, **given: Any) -> int:
+    """Answer a GitHub issue_comment or issues event. It needs GITHUB_TOKEN, and honours GITHUB_API_URL."""
+    from bisect_tool.bot.secrets import take_token
+
+    token = take_token()
+
+    from bisect_tool.bot.event import read_event
+    from bisect_tool.bot.handler import Bot
+    from bisect_tool.cli import flags
+    from bisect_tool.github import PUBLIC_API, GitHub
+
+    github = GitHub(os.environ.get("GITHUB_API_URL") or PUBLIC_API, token)
+    bot, call = Bot(github, token, flags.request_of(given).checked(), flags.case_settings(given)), read_event(event)
+    click.echo(bot.handle(call) if call else "ignored: nobody asked")
+    return 0
