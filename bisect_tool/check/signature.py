@@ -23,7 +23,7 @@ _RMSE = re.compile(
 )
 _VARYING = [
     (re.compile(r"(?:/[\w.+@=-]+){2,}/?"), "PATH"),
-    (re.compile(r"\btmp[\w]{6,}|\b0x[0-9a-fA-F]+|\b(?=\w*\d)[0-9a-z]{7,}(?:-[0-9a-f]{4,})*\b"), "N"),
+    (re.compile(r"\btmp[\w]{6,}|\b0x[0-9a-fA-F]+|\b(?=\w*\d)(?:[0-9a-f]{7,}|[0-9a-z]{20,})(?:-[0-9a-f]{4,})*\b"), "N"),
     (re.compile(rf"(?<![A-Za-z]){_NUMBER}(?![A-Za-z])|\d+"), "N"),
     (re.compile(r"N(?:[\s,.]*N)+"), "N"),
     (re.compile(r"\s+"), " "),

@@ -53,7 +53,7 @@ class Course:
 def terrain_of(line: Line, *, overlays: bool) -> Terrain:
     python, native = [step.python for step in line.steps], [step.native for step in line.steps]
     seeks_fix = bool(line.steps) and not any(step.forward for step in line.steps)
-    return Terrain(line.keys, python, native, overlays=overlays, seeks_fix=seeks_fix)
+    return Terrain(line.keys, python, native, overlays=overlays, one_build_at_a_time=not overlays, seeks_fix=seeks_fix)
 
 
 def source_course(

@@ -11,6 +11,7 @@ from bisect_tool.search.problem import Conclusion, Probe
 
 LATER_WHEELS = 5
 RELATED_COMMITS = 6
+FEW_NATIVE_CHANGES = 4
 T = TypeVar("T")
 
 
@@ -91,12 +92,16 @@ def audit(evidence: Evidence, found: Conclusion, first: int) -> Probe | Conclusi
     assert edge is not None
     native, related = terrain.native[edge - 1], terrain.same_lines(edge)
     earlier = [other for other in related if other < edge]
-    later = [other for other in related if other > edge][-RELATED_COMMITS:]
+    later = [other for other in related if other > edge]
     if terrain.seeks_fix:
         places = [place for other in earlier[:RELATED_COMMITS] for place in (other, other - 1)]
+        places = places[-1:] if native else places
         return _first(_must_pass(evidence, place, native=native) for place in places) or found
 
-    places = [place for other in reversed(later) for place in ((other,) if native else (other - 1, other))]
+    if native:  # each costs a build, and lines that change all the time say little
+        places = later[:1] + (later[-2:-1] if len(later) <= FEW_NATIVE_CHANGES else [])
+    else:
+        places = [place for other in reversed(later[-RELATED_COMMITS:]) for place in (other - 1, other)] + later[:1]
     places = [place for place in places if edge < place < terrain.last]
     if probe := sweep(evidence, first) or _first(_must_fail(evidence, place, native=native) for place in places):
         return probe

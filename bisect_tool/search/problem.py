@@ -25,6 +25,7 @@ class Terrain:
     native: Sequence[bool]
     overlays: bool = True
     wheels_only: bool = False
+    one_build_at_a_time: bool = False
     seeks_fix: bool = False
     walk_back: Sequence[int] = ()
     same_lines: Callable[[int], Sequence[int]] = lambda edge: ()

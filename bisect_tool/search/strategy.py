@@ -15,6 +15,7 @@ WORTH_CHARGING = 0.35
 MOST_CHECKS = 1500
 HOPELESS_AFTER_FAILED_BUILDS = 5
 SIDE_BY_SIDE = 4
+NEARLY_THERE = 40
 
 
 class Strategy:
@@ -35,6 +36,8 @@ class Strategy:
             return self.give_up(f"{MOST_CHECKS} checks did not settle it: the check is too noisy.")
         if not self.evidence.needs_build(answer.probes[0]):
             return answer
+        if repeat := self._before_it_is_replaced(answer):
+            return replace(answer, probes=[repeat])
         never_built = not any(base.kind == "build" for base in state.bases)
         if never_built and len(state.unbuildable) >= HOPELESS_AFTER_FAILED_BUILDS:
             return self.give_up("Every build failed. See the build logs, and `bisect-acc doctor`.")
@@ -43,6 +46,18 @@ class Strategy:
         if self.evidence.signature and (repeat := suspects.shorten(self.evidence, self.bounds)):
             return self._ask("shortening the list of suspects", repeat)
         return self.give_up("The limit on builds was reached. Run it again with a higher --max-builds to go on.")
+
+    def _before_it_is_replaced(self, answer: Ask) -> Probe | None:
+        """Where each build replaces the last, a repeat that may be needed later would cost a build then."""
+        evidence = self.evidence
+        if not evidence.terrain.one_build_at_a_time or evidence.goal.timing or answer.commits_left > NEARLY_THERE:
+            return None
+        for tally in (tally for tally in evidence.exact if not evidence.needs_build(tally.probe) and not tally.hidden):
+            if tally.fails == 1 or (
+                tally.clean and contradictions.chance_of_luck(evidence, [tally]) > contradictions.SETTLED
+            ):
+                return tally.probe
+        return None
 
     def give_up(self, note: str) -> Conclusion:
         span = contradictions.live_span(self.evidence)

@@ -28,10 +28,11 @@ _ROLES = {
 }
 # Headings as they stand in a row whose separators have become plain spaces.
 SPACED_HEADING = re.compile(
-    r"(?i)\s*(reason\s*\(reference only\)|(?:(?:eager|inductor|compilation_latency)\s+ratio|ratio\s+speedup)\s*\(\w+/\w+\)"
+    r"(?i)\s*(reason\s*\(reference only\)|(?:(?:eager|inductor|compilation_latency)\s+ratio"
+    r"|ratio\s+speedup)\s*\(\w+/\w+\)"
     r"|(?:nightly|main|target|refer|reference)[\s_]+(?:commit|branch)|model\s+name|\w+_(?:new|old)"
-    r"|name|model|suite|category|threads?|dtype|precision|mode|device|shape|wrapper|backend|scenario|accuracy"
-    r"|perf(?:ormance)?|reason|new|reference|result|status|sw|item|commit|branch)(?=\s|$)"
+    r"|name|model|suite|category|threads?|dtype|precision|mode|device|shape|wrapper|backend"
+    r"|scenario|accuracy|perf(?:ormance)?|reason|new|reference|result|status|sw|item|commit|branch)(?=\s|$)"
 )
 
 

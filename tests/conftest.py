@@ -1,0 +1,91 @@
+"""Every test gets a cache of its own and a folder of stand-in packages in place of an index."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass
+from http.server import ThreadingHTTPServer
+
+import pytest
+from hypothesis import settings
+from standin import StandIn, make_wheel
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+PACKAGES = ("numpy", "setuptools", "wheel", "pandas", "scipy", "psutil", "tqdm", "pyyaml", "pip", "pillow")
+TOOL = [sys.executable, "-m", "bisect_tool"]
+
+
+@pytest.fixture(autouse=True)
+def index(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    for name in PACKAGES:
+        make_wheel(home / "index", name, "1.0")
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_", "GITHUB_", "GH_", "BISECT_ACC"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    variables = {
+        "BISECT_ACC_CACHE": home / "cache",
+        "XDG_CONFIG_HOME": home / "config",
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_NO_INDEX": 1,
+        "PIP_FIND_LINKS": home / "index",
+        "GIT_ALLOW_PROTOCOL": "file",
+        "OPENBLAS_NUM_THREADS": 1,
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    return home / "index"
+
+
+@dataclass
+class Ran:
+    code: int
+    stdout: str
+    stderr: str
+
+    def __getitem__(self, key):
+        assert self.stdout, self.stderr
+        return json.loads(self.stdout)[key]
+
+    def refused(self, *words):
+        """Bad input: exit 2, and one line that says these things."""
+        line = self.stderr.strip().splitlines()[-1]
+        assert self.code == 2 and line.startswith("bisect-acc: "), self.stderr
+        assert all(word in line for word in words), line
+        return True
+
+
+@pytest.fixture
+def tool(tmp_path):
+    def run(*arguments, cwd=tmp_path, stdin="", env=None, json=True):
+        command = [*TOOL, *map(str, arguments), *["--json"] * json]
+        options = {"cwd": cwd, "input": stdin, "env": os.environ | (env or {}), "text": True, "timeout": 900}
+        done = subprocess.run(command, capture_output=True, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return Ran(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    return lambda edits, **settings: StandIn(tmp_path / "work dir", edits, **settings)
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(handler):
+        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        threading.Thread(target=servers[-1].serve_forever, args=(0.02,), daemon=True).start()
+        return f"http://127.0.0.1:{servers[-1].server_port}"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()

@@ -1,0 +1,188 @@
+"""The bot, against a stand-in for GitHub's API on loopback."""
+
+import json
+import re
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+from standin import PYTHON_BUG, PYTHON_FIX, both, change, commit_trees
+
+from bisect_tool.bot import compose
+from bisect_tool.model import Case, Commit, Observation, Outcome, Result
+
+TOKEN = "ghs_not-a-real-token"
+SPY = "import os; print(os.environ, [open(f'/proc/{p}/environ').read() for p in (os.getppid(),)])\n"
+
+
+class Hub:
+    def __init__(self):
+        self.comments = [
+            {"id": n, "user": {"login": "someone", "type": "User"}, "body": "<!-- bisect-acc forged -->"}
+            for n in range(1, 6)
+        ]
+        self.faults, self.issue = {}, {}
+
+    @property
+    def own(self):
+        return [comment["body"] for comment in self.comments if comment["user"]["type"] == "Bot"]
+
+    def answer(self, method, path, body):
+        if found := re.fullmatch(r"/repos/o/r/collaborators/(\w+)/permission", path):
+            return 200, {"permission": "write" if found[1] == "writer" else "read"}, {}
+        if method == "GET" and (found := re.fullmatch(r"/repos/o/r/issues/7/comments\?(?:page=(\d+)|.*)", path)):
+            start = int(found[1] or 0)
+            link = {"Link": f'<{self.url}/repos/o/r/issues/7/comments?page={start + 2}>; rel="next"'}
+            return 200, self.comments[start : start + 2], link if start + 2 < len(self.comments) else {}
+        if method == "POST":
+            self.comments.append(
+                {"id": len(self.comments) + 1, "user": {"login": "github-actions[bot]", "type": "Bot"}, **body}
+            )
+            return 201, self.comments[-1], {}
+        if method == "PATCH":
+            self.comments[int(path.rpartition("/")[2]) - 1].update(body)
+            return 200, {}, {}
+        return (200, self.issue, {}) if path == "/repos/o/r/issues/7" else (403, {}, {})
+
+    def handler(self):
+        hub = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def log_message(self, *_):
+                pass
+
+            def respond(self):
+                body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+                fault = hub.faults[self.command].pop(0) if hub.faults.get(self.command) else None
+                if self.headers["Authorization"] != f"Bearer {TOKEN}":
+                    fault = 401
+                # A 502 comes after the request has taken effect.
+                status, reply, headers = (
+                    hub.answer(self.command, self.path, body) if fault in (None, 502) else (0, {}, {})
+                )
+                self.send_response(fault or status)
+                for name, value in ({"Retry-After": "0"} if fault == 429 else headers).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(json.dumps(reply).encode())
+
+            do_GET = do_POST = do_PATCH = respond
+
+        return Handler
+
+
+@pytest.fixture
+def scene(project, tool, serve):
+    spy = both(
+        change("setup.py", "stage = ", SPY + "stage = "),
+        change("benchmarks/dynamo/torchbench.py", "TOLERANCE =", SPY + "TOLERANCE ="),
+    )
+    lab = project({0: spy, 12: PYTHON_BUG, 20: PYTHON_FIX}, messages={12: "Ping @octocat ``` now"})
+    hub, torchbench = Hub(), lab.torchbench()
+    hub.url = serve(hub.handler())
+    report = f"bad commit: {lab.shas[16]}\ngood commit: {lab.shas[0]}\n\nsuite | name | accuracy\n-- | -- | --\ntorchbench | alexnet | X\n"
+    hub.issue = {"number": 7, "title": "[cpu] alexnet fails", "body": report}
+
+    def say(text, *flags, login="writer", kind="User", id=100, opened=False):
+        user = {"login": login, "type": kind}
+        event = {
+            "action": "created",
+            "issue": hub.issue,
+            "comment": {"id": id, "body": text, "user": user, "author_association": "MEMBER"},
+        }
+        if opened:
+            event = {"action": "opened", "issue": {**hub.issue, "body": f"{text}\n\n{report}", "user": user}}
+        (lab.root / "event.json").write_text(json.dumps({**event, "sender": user, "repository": {"full_name": "o/r"}}))
+        env = {
+            "GITHUB_TOKEN": TOKEN,
+            "COPY": f"x{TOKEN}",
+            "GITHUB_API_URL": hub.url,
+            "GITHUB_EVENT_PATH": str(lab.root / "event.json"),
+        }
+        return tool(
+            "bot", *lab.places, "--torchbench", torchbench, "--out", lab.root / "out", *flags, env=env, json=False
+        )
+
+    return lab, hub, say
+
+
+def test_an_event_becomes_one_comment_despite_a_troubled_api(scene):
+    lab, hub, say = scene
+    hub.faults = {"GET": [429, 500], "POST": [502], "PATCH": [503]}
+    assert say("@bisect-acc", "--explain").code == 0
+    (comment,) = hub.own
+    assert all(
+        part in comment for part in (lab.shas[12], "exact", "bisect-acc check", "is the first bad commit", lab.shas[20])
+    )
+    assert "@octocat" not in re.sub(r"(`+).*?\1", "", comment, flags=re.DOTALL)
+    logs = [path.read_text() for path in lab.root.glob("out/**/logs/*")]
+    assert lab.count("build") == 1 and all("PATH" in log and TOKEN not in log for log in logs)
+
+    spent = lab.ledger.read_text()
+    assert "ignored" in say("@bisect-acc").stdout
+    assert "ignored" in say("@bisect-acc", "--out", lab.root / "another runner").stdout
+    assert lab.ledger.read_text() == spent
+    say("@bisect-acc recheck", id=101)
+    (comment,) = hub.own
+    assert "`alexnet inference float32` passes" in comment and lab.shas[12] in comment
+
+
+@pytest.mark.parametrize(
+    ("text", "who"),
+    [("@bisect-acc", {"login": "reader"}), ("@bisect-acc", {"kind": "Bot"}), ("> @bisect-acc", {}),
+     ("```\n@bisect-acc\n```", {}), ("ask @bisect-acc later", {}), ("@bisect-acc", {"login": "reader", "opened": True})],
+)  # fmt: skip
+def test_who_and_what_is_ignored(scene, text, who):
+    lab, hub, say = scene
+    assert "ignored" in say(text, **who).stdout
+    assert (hub.own, lab.ledger.read_text()) == ([], "")
+
+
+def test_a_comment_sets_no_command_file_repository_index_variable_or_forks_commit(scene):
+    lab, hub, say = scene
+    fork = commit_trees(lab.repo, [("From a fork", {"x": "1"})], branch="fork", parent=lab.shas[16])[0]
+    (lab.repo / ".git" / "refs" / "heads" / "fork").unlink()
+    orders = [
+        "--run id",
+        "--env A=1",
+        "--wheels /tmp",
+        "--repo /tmp",
+        "--model /tmp/m.py",
+        "--model hf:a/b",
+        "--bad :/x",
+        f"--bad {fork}",
+    ]
+    for number, order in enumerate(orders):
+        say(f"@bisect-acc {order}", id=number)
+        assert "could not run" in hub.own[0] and f"comment-{number} " in hub.own[0]
+    assert "on no branch or tag" in hub.own[0] and lab.ledger.read_text() == ""
+
+
+def test_the_time_limit_posts_a_range_and_a_failed_post_loses_nothing(scene):
+    lab, hub, say = scene
+    say("@bisect-acc", "--max-time", "0.01", opened=True)
+    assert "suspects" in hub.own[0] and "Comment again" in hub.own[0]
+    order = f"@bisect-acc --model resnet18 --good {lab.shas[8]} --bad {lab.shas[16][:8]}"
+    hub.faults = {"PATCH": [422] * 50}
+    assert say(order).code == 1
+    hub.faults, spent = {}, lab.ledger.read_text()
+    assert say(order).code == 0
+    assert lab.shas[12] in hub.own[0] and "resnet18" in hub.own[0] and lab.ledger.read_text() == spent
+
+
+def test_triage_reads_an_issue_by_its_url(scene, tool):
+    lab, hub, _ = scene
+    plan = tool("triage", f"{hub.url}/o/r/issues/7", "--plan", env={"GITHUB_TOKEN": TOKEN, "GITHUB_API_URL": hub.url})
+    assert (plan["bad"], plan["cases"][0]["device"]) == ({"pytorch": lab.shas[16]}, "cpu")
+
+
+@pytest.mark.parametrize("cases", [1, 400])
+def test_a_comment_fits_githubs_limit_with_every_block_closed(cases):
+    seen = Observation("", "", "a" * 40, "", "", "wheel", "wheel", True, Outcome("fail", "é" * 120))
+    result = Result(
+        "found", Case(model="m"), Path(), commit=Commit("a" * 40, "s" * 10**5, "", ""), probes=[seen] * 1500
+    )
+    text = compose.answer([replace(result, case=Case(model=f"m{n}")) for n in range(cases)], [])
+    assert len(text.encode()) < 65536 - compose.RECHECK_LIMIT and "is the first bad commit" in text
+    assert text.count("<details>") == text.count("</details>") and text.count("```") % 2 == 0

@@ -1,0 +1,121 @@
+"""The built-in check, on the real torch of the test environment."""
+
+import math
+from pathlib import Path
+
+import pytest
+import torch
+from packing import repack, repack_requirements
+
+from bisect_tool.payload.compare import judge, snapshot
+
+QUICK = ("--backend", "aot_eager")
+MODEL = """
+import atexit, os, torch
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.BatchNorm2d(4), torch.nn.Dropout())
+
+    def forward(self, x):
+        compiled = torch.compiler.is_compiling()
+        x.add_(1)
+        y = self.layers(x)
+        {body}
+        return {{"y": y, "more": [y.argmax(1), y > 1e9, None]}}
+
+def build():
+    {build}
+    return Model(), (torch.randn(2, 3, 8, 8),)
+"""
+
+
+@pytest.fixture
+def check(tool, tmp_path):
+    def run(*flags, body="", build=""):
+        (tmp_path / "model.py").write_text(MODEL.format(body=body, build=build))
+        return tool("check", "--model", "model.py", *flags, "--out", tmp_path / "out")
+
+    return run
+
+
+def trouble(eager, result, exact=None):
+    return judge(snapshot(eager), snapshot(result), snapshot(eager if exact is None else exact), 1e-4).trouble
+
+
+ONES, NAN, INF = torch.ones(4), torch.tensor([1, math.nan]), torch.tensor([1, math.inf])
+
+
+@pytest.mark.parametrize(
+    ("eager", "result", "exact", "expected"),
+    [
+        (ONES, ONES + 1e-5, None, None),
+        (ONES, ONES + 1e-2, None, "wrong values"),
+        (ONES + 0.01, ONES - 0.029, ONES, None),
+        (ONES + 0.01, ONES - 0.031, ONES, "wrong values"),
+        (torch.ones(2000) + 0.01, torch.ones(2000) - 0.029, torch.ones(2000), "wrong values"),
+        (NAN, NAN, None, None),
+        (NAN, NAN * 2, None, "wrong values"),
+        (torch.ones(2), NAN, None, "NaN or infinity on one side only"),
+        (INF, -INF, None, "NaN or infinity on one side only"),
+        (NAN, torch.ones(2), torch.ones(2), None),
+        (torch.tensor([10**6]), torch.tensor([10**6 + 1]), None, "wrong values"),
+        (torch.tensor([True]), torch.tensor([False]), None, "wrong values"),
+        (ONES, ONES.half(), None, "dtype mismatch"),
+        (ONES, ONES[:1], None, "shape mismatch"),
+        ({"a": [ONES, 1]}, {"a": [ONES, 2]}, None, "wrong values"),
+        ([ONES], [ONES, ONES], None, "the outputs differ in structure"),
+    ],
+)
+def test_the_rule(eager, result, exact, expected):
+    assert trouble(eager, result, exact) == expected
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--mode training --dtype amp --shape dynamic", "--dtype bfloat16 --threads single --channels-last --batch-size 5"],
+)
+def test_a_sound_model_passes(check, flags):
+    result = check(*QUICK, *flags.split())
+    assert (result.code, result["verdict"]) == (0, "pass")
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings", "code", "signature"),
+    [
+        ("", {"body": "x.add_(compiled)"}, 1, "fail_accuracy: wrong values"),
+        ("--mode training", {"body": "y = y + compiled * (y - y.detach())"}, 1, "fail_accuracy: wrong values"),
+        ("", {"build": "atexit.register(os.abort)"}, 1, "killed by SIGABRT"),
+        ("", {"build": "import absent_package"}, 125, "ModuleNotFoundError"),
+    ],
+)
+def test_what_is_no_pass(check, flags, settings, code, signature):
+    result = check(*QUICK, *flags.split(), **settings)
+    assert (result.code, result["signature"][: len(signature)]) == (code, signature)
+
+
+def test_a_model_file_that_breaks_the_contract(check):
+    assert check(*QUICK, build="return Model()").refused("must return (module, inputs)")
+
+
+def test_real_inputs_and_expected_outputs(tool, tmp_path):
+    import numpy
+
+    (tmp_path / "m.py").write_text("import torch\ndef build():\n    return torch.nn.ReLU(), None\n")
+    numpy.savez(tmp_path / "in.npz", numpy.array([-1, 2], "float32"))
+    flags = ["check", "--model", "m.py", *QUICK, "--inputs", "in.npz", "--expected", "out.pt"]
+    torch.save(torch.tensor([0.0, 2.0]), tmp_path / "out.pt")
+    assert tool(*flags)["verdict"] == "pass"
+    torch.save(torch.tensor([0.0, 3.0]), tmp_path / "out.pt")
+    assert tool(*flags)["signature"] == "fail_accuracy: not the expected outputs"
+    torch.save(Path("not a tensor"), tmp_path / "out.pt")
+    assert tool(*flags).refused("as tensors only")
+
+
+def test_the_demo_finds_its_bug_in_real_torch(tool, index):
+    repack_requirements("torch", index)
+    repack("numpy", index)
+    result = tool("demo")
+    assert (result.code, result["guilty"], result["builds"], result["evidence"]) == (0, result["planted"], 0, "exact")
+    assert result["margin"] > 100 and "torch_isa" in result["fingerprint"]

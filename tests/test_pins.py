@@ -1,0 +1,128 @@
+"""Pinned repositories, submodules and other projects."""
+
+import sys
+
+import pytest
+from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, git, write
+
+PIN = "third_party/xpu.txt"
+
+
+def library(folder, bug, count=9, **timing):
+    trees = [
+        (f"Kernel {n}", {"flag": f"-DVENDOR={int(n >= bug)}", "api": str(int(n >= 3)), "n": str(n)})
+        for n in range(count)
+    ]
+    return commit_trees(folder, trees, **timing)
+
+
+def fetching(folder, more=""):
+    show = f"subprocess.check_output(['git', '-C', {str(folder)!r}, 'show', open({PIN!r}).read().strip() + ':' + name], text=True)"
+    return write("generate.py", f"read = lambda name: {show}\nflags = [read('flag')]\n{more}")
+
+
+def test_a_commit_that_moves_a_pin_leads_inside_it(project, tool, tmp_path):
+    ops = library(tmp_path / "ops", 6)
+    lab = project({0: both(fetching(tmp_path / "ops"), write(PIN, ops[0] + "\n")), 13: write(PIN, ops[8] + "\n")})
+    result = tool(*lab.flags(), "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")
+    assert (result["repo"], result["guilty"], result["via"]) == ("torch-xpu-ops", ops[6], lab.shas[13])
+    assert result["builds"] == lab.count("build") <= 7
+    assert tool(*__import__("shlex").split(result["reproduce"])[1:])["verdict"] == "fail"
+
+
+def test_a_commit_that_moves_a_pin_may_be_guilty_itself(project, tool, tmp_path):
+    ops = library(tmp_path / "ops", 99)
+    start = both(fetching(tmp_path / "ops"), write(PIN, ops[0]))
+    lab = project({0: start, 13: both(write(PIN, ops[8]), NATIVE_BUG)})
+    result = tool(*lab.flags(), "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")
+    assert (result["repo"], result["guilty"], result["via"]) == ("pytorch", lab.shas[13], None)
+
+
+def test_a_submodule_inside_a_submodule(project, tool, tmp_path):
+    def module(path, url):
+        return f'[submodule "{path}"]\n\tpath = {path}\n\turl = {url}\n'
+
+    onednn = library(tmp_path / "onednn", 6)
+    trees = [
+        (f"ideep {n}", {".gitmodules": module("mkl-dnn", "../onednn"), "mkl-dnn": (onednn[8 * (n >= 2)],), "n": str(n)})
+        for n in range(4)
+    ]
+    ideep = commit_trees(tmp_path / "ideep", trees)
+    start = both(
+        write(".gitmodules", module("third_party/ideep", tmp_path / "ideep")),
+        write("third_party/ideep", (ideep[0],)),
+        write("generate.py", "flags = [open('third_party/ideep/mkl-dnn/flag').read()]"),
+    )
+    lab = project({0: start, 3: write("third_party/ideep", (ideep[3],))}, commits=4, nightlies=False)
+    result = tool(*lab.flags())
+    assert (result["repo"], result["guilty"], result["via"]) == ("mkl-dnn", onednn[6], lab.shas[3])
+
+
+@pytest.mark.parametrize("culprit", ["pytorch", "torch-xpu-ops"])
+@pytest.mark.parametrize("coupled", [False, True])
+def test_both_pairs_are_given(project, tool, tmp_path, culprit, coupled):
+    """Where they are coupled, commit 9 and kernel 3 need each other, so no old end builds with a new one."""
+    ops = library(tmp_path / "ops", 6 if culprit != "pytorch" else 99, seconds=3 * 10800)
+    start = fetching(tmp_path / "ops", "assert read('api') == open('api').read(), 'error: API'" * coupled)
+    edits = {0: both(start, write(PIN, ops[0] + "\n"), write("api", "0")), 9: write("api", "1")}
+    lab = project(edits | ({20: PYTHON_BUG} if culprit == "pytorch" else {}), nightlies=False)
+    plan = lab.root / "plan.yaml"
+    plan.write_text(
+        f"good: {{pytorch: {lab.shas[0]}, torch-xpu-ops: {ops[0]}}}\nbad: {{pytorch: main, torch-xpu-ops: {ops[8][:9]}}}\n"
+        f"cases:\n- run: python '{lab.script}'\n"
+    )
+    result = tool("triage", plan, *lab.places, "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")["results"][0]
+    assert (result["repo"], result["guilty"]) == (culprit, lab.shas[20] if culprit == "pytorch" else ops[6])
+
+
+def test_any_project_through_a_recipe_of_the_users(tool, tmp_path):
+    source = "int main(void) {{ return {}; }} /* {} */\n"
+    trees = [
+        (f"Step {n}", {"main.c": source.format("oops" if n in (7, 8) else int(n >= 12), n).replace(" /*", "\n/*")})
+        for n in range(17)
+    ]
+    shas = commit_trees(tmp_path / "calc", trees)
+    (tmp_path / "calc.yaml").write_text(f"repo: {tmp_path / 'calc'}\nbuild: cc main.c -o calc\nrun: ./calc\n")
+    result = tool("--recipe", "calc.yaml", "--good", shas[0], "--bad", "main")
+    assert (result["repo"], result["guilty"]) == ("calc", shas[12])
+    assert git(tmp_path / "calc", "ls-files", "--others") == ""
+
+
+DRIVER = """#!{python}
+import sys
+error, tolerance = {error}, float(sys.argv[sys.argv.index("--rms-tol") + 1])
+assert sys.argv[1:4] == ["verify", "--gpu", "--onnx"] and open(sys.argv[4])
+if error > tolerance:
+    print(f"[ERROR] FAILED: {{sys.argv[4]}}\\nRMS Error: {{error}}\\nMax diff: 0.75\\nMismatch at 0: 1 != 2", file=sys.stderr)
+print("MIGraphX verification passed successfully.")
+"""
+DATA_RUNNER = (
+    "import os, sys\nprint('Passed: 1\\n\\t Failed:', int(os.path.isdir(sys.argv[1] + '/test_data_set_0') and {bad}))\n"
+)
+
+
+def test_migraphx_is_judged_by_its_lines_and_by_the_precision_it_computes_in(tool, tmp_path):
+    errors = [0.0001] * 3 + [0.0012] * 3 + [0.5] * 3
+    files = [{"driver": DRIVER.format(python=sys.executable, error=e), "n": str(n)} for n, e in enumerate(errors)]
+    trees = [
+        (f"Step {n}", {**tree, "tools/test_runner.py": DATA_RUNNER.format(bad=n >= 2)}) for n, tree in enumerate(files)
+    ]
+    shas = commit_trees(tmp_path / "migraphx", trees)
+    (tmp_path / "data" / "test_data_set_0").mkdir(parents=True)
+    (tmp_path / "res net.onnx").write_text("")
+    flags = [
+        "--repo",
+        "migraphx",
+        "--build",
+        "install -D driver build/bin/migraphx-driver",
+        "--good",
+        shas[0],
+        "--bad",
+        "main",
+    ]
+    flags += ["--check", "migraphx", "--model", "res net.onnx"]
+    half = tool(*flags, "--dtype", "float16")
+    assert (half["guilty"], half["margin"], half["probes"][0]["figures"]["max_diff"]) == (shas[6], 0.5 / 0.08, 0.75)
+    assert tool(*flags)["guilty"] == shas[3]
+    assert tool(*flags, "--option", "rms_tol=0.01")["guilty"] == shas[6]
+    assert tool(*flags, "--inputs", "data")["guilty"] == shas[2]

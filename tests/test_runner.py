@@ -1,0 +1,175 @@
+"""Suite models, through a stand-in for PyTorch's benchmark runner."""
+
+import json
+import sys
+
+import pytest
+from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, both, change, commit_trees, make_wheel, write
+
+from bisect_tool.check.runner import read_verdict
+from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
+from bisect_tool.model import Case
+from bisect_tool.process import Finished
+from bisect_tool.recipe import Recipes
+
+MODEL, RUNNER = "detectron2_fasterrcnn_r_50_fpn", "benchmarks/dynamo/torchbench.py"
+STARTED = "cpu  eval  m   \n"
+NO_MODULE = "Traceback (most recent call last):\n  File \"/m/__init__.py\", line 1, in <module>\nModuleNotFoundError: No module named 'cv2'\n"
+
+
+def headline(tool, lab, torchbench, *flags):
+    ends = ["--good", lab.shas[0], "--bad", lab.shas[-1], "--out", lab.root / "out"]
+    return tool("--model", MODEL, *ends, *lab.places, "--torchbench", torchbench, *flags)
+
+
+@pytest.mark.parametrize(
+    ("code", "stdout", "row", "verdict", "signature"),
+    [
+        (0, STARTED, {"accuracy": "pass"}, "pass", ""),
+        (-11, STARTED + "pass\n", {"accuracy": "pass"}, "fail", "killed by SIGSEGV"),
+        (0, STARTED, {"accuracy": "fail_accuracy"}, "fail", "fail_accuracy"),
+        (0, STARTED, {"accuracy": "pass_due_to_skip"}, "skip", "pass_due_to_skip"),
+        (0, STARTED, {"accuracy": "OOM"}, "fail", "OOM"),
+        (0, STARTED, {"accuracy": "eager_two_runs_differ"}, "fail", "eager_two_runs_differ"),
+        (0, NO_MODULE + "eager_fail_to_run\n", {}, "skip", "eager_fail_to_run: ModuleNotFoundError"),
+        (0, "", {"accuracy": "model_fail_to_load"}, "skip", "model_fail_to_load"),
+        (255, STARTED + "warmup_failed\n", {"speedup": "0.000000"}, "fail", "warmup_failed"),
+        (0, STARTED + "1.5x\n", {"speedup": "1.5", "abs_latency": "2.0"}, "pass", ""),
+        (-6, STARTED, {}, "fail", "killed by SIGABRT"),
+        (None, "", {}, "skip", "no verdict: timeout"),
+        (0, STARTED, {}, "skip", "the runner gave no verdict"),
+    ],
+)
+def test_every_status_has_a_verdict(code, stdout, row, verdict, signature):
+    outcome = read_verdict(Case(model="m"), Finished(code, 0, stdout, ""), row, 1e-4)
+    assert (outcome.verdict, outcome.signature[: len(signature)]) == (verdict, signature)
+
+
+OLD = Abilities('"--accuracy" "--cpp-wrapper" "--batch_size"', "TORCHINDUCTOR_FREEZING")
+NEW = Abilities('"--accuracy" "--freezing" "--amp-dtype" "--batch-size"', "TORCHINDUCTOR_CPP_WRAPPER")
+
+
+@pytest.mark.parametrize(
+    ("abilities", "flags", "env"),
+    [
+        (OLD, "--amp --inductor -d cpu --cpp-wrapper --threads 1 --batch_size 1", ["TORCHINDUCTOR_FREEZING"]),
+        (NEW, "--amp --amp-dtype bfloat16 --inductor -d cpu --freezing --threads 1 --batch-size 1",
+         ["TORCHINDUCTOR_FREEZING", "TORCHINDUCTOR_CPP_WRAPPER"]),
+    ],
+)  # fmt: skip
+def test_flags_follow_the_runners_age(abilities, flags, env):
+    call = invocation(
+        Case(model="m", dtype="amp_bf16", wrapper="cpp", threads="single"), Recipes().device("cpu"), abilities
+    )
+    assert (" ".join(call.flags), list(call.env)) == (f"--accuracy --inference {flags} --only=m", env)
+
+
+def test_a_setting_is_never_dropped_in_silence(project, tool):
+    with pytest.raises(UnhonouredError):
+        invocation(
+            Case(model="m", wrapper="cpp"), Recipes().device("cpu"), Abilities('"--accuracy"', "no such variable")
+        )
+    lab = project({})
+    result = headline(tool, lab, lab.torchbench(), "--dtype", "amp_fp16")
+    assert (result["status"], result["checks"]) == ("error", 1) and "--amp-dtype" in result["error"]
+
+
+def test_the_headline_command_sets_the_model_up_once_per_torch(project, tool, index):
+    lab = project({12: PYTHON_BUG})
+    for day in range(1, 5):
+        vision = {"torchvision/__init__.py": f"FOR = '2.50.0.dev2026030{day}+cpu'"}
+        make_wheel(lab.wheels, "torchvision", f"0.9.dev2026030{day}+cpu", vision, [f"torch==2.50.0.dev2026030{day}"])
+    source = (
+        "import detector, torchvision, torch.version as v\nassert detector.FOR == torchvision.FOR == v.__version__\n"
+    )
+    torchbench = lab.torchbench(source=source)
+    (torchbench / "install.py").write_text(
+        f"import sys, sysconfig, torch.version as v\nprint('install', sys.argv[1], file=open({str(lab.ledger)!r}, 'a'))\n"
+        "open(sysconfig.get_path('purelib') + '/detector.py', 'w').write(f'FOR = {v.__version__!r}')\n"
+    )
+    result = headline(tool, lab, torchbench)
+    assert (result["guilty"], result["builds"], result["case"]["suite"]) == (lab.shas[12], 0, "torchbench")
+    assert lab.count("install") == lab.count(MODEL) == 4
+    assert result["margin"] == pytest.approx(1 / 0.03001) and result["author"] == "Test Author"
+    name = f"torchbench-{MODEL}-inference-float32-static-default-accuracy-multiple-crash_guilty_commit.log"
+    assert lab.shas[12] in (lab.root / "out" / name).read_text()
+
+
+def test_a_tighter_tolerance_is_the_trigger_of_a_borderline_failure_and_names_no_author(project, tool):
+    loose = both(
+        change(RUNNER, "TOLERANCE = 0.0001", "TOLERANCE = 0.1"), change(COMPILER, "OFFSET = 0", "OFFSET = 0.032")
+    )
+    lab = project({0: loose, 12: change(RUNNER, "TOLERANCE = 0.1", "TOLERANCE = 0.0001")})
+    result = headline(tool, lab, lab.torchbench(), "--explain")
+    assert (result["guilty"], result["borderline"], result["author"]) == (lab.shas[12], True, None)
+    assert result["explanation"]["judgement"] == "rule_changed" and "the trigger, not the fault" in result.stderr
+    assert not any("Test Author" in path.read_text() for path in (lab.root / "out").glob("*.*"))
+
+
+def test_a_model_that_never_loads_is_an_error_but_one_that_stops_loading_has_regressed(project, tool):
+    lab = project({12: change(COMPILER, "FLAKE = 0", "FLAKE = 0\ndel COST")})
+    torchbench = lab.torchbench(source="import cv2")
+    result = headline(tool, lab, torchbench)
+    assert (result["status"], result["checks"]) == ("error", 2) and "--with cv2" in result["error"]
+    (torchbench / "torchbenchmark" / "models" / MODEL / "__init__.py").write_text("from torch.compiler import COST")
+    assert headline(tool, lab, torchbench, "--fresh")["guilty"] == lab.shas[12]
+
+
+def test_a_pin_that_differs_between_the_ends_is_tried_as_the_cause(project, tool, index):
+    for version in ("4.0", "5.0"):
+        make_wheel(index, "transformers", version)
+    pin, script = ".ci/docker/ci_commit_pins/huggingface-requirements.txt", "benchmarks/dynamo/huggingface.py"
+    loads = change(
+        script,
+        'exec(open(f"torchbenchmark/torchbenchmark/models/{args.only}/__init__.py").read())',
+        "import transformers",
+    )
+    wrong = change(script, "abs(compiled(1) - 1)", "transformers.VERSION == '5.0'")
+    lab = project({0: both(loads, wrong, write(pin, "transformers==4.0\n")), 13: write(pin, "transformers==5.0\n")})
+    result = tool("--model", "LayoutLMForSequenceClassification", "--good", lab.shas[0], "--bad", "main", *lab.places)
+    assert (result["status"], lab.count("build")) == ("outside_source", 0)
+    assert result["notes"][0].startswith("The cause is transformers")
+
+
+def test_torchbench_and_torchvision_come_from_their_pins_where_no_wheel_fits(project, tool, index, tmp_path):
+    from packing import repack
+
+    for name in ("pip", "setuptools", "wheel", "packaging"):
+        repack(name, index)
+    setup = "import setuptools, torch.version as v\nopen('torchvision.py', 'w').write(f'FOR = {v.__version__!r}')\n"
+    setup += (
+        "setuptools.setup(name='torchvision', version='1', py_modules=['torchvision'], install_requires=['torch==0'])"
+    )
+    vision = commit_trees(tmp_path / "vision", [("one", {"setup.py": setup})])[0]
+    model = "import torchvision, torch.version as v\nassert torchvision.FOR == v.__version__\n"
+    zoo = commit_trees(tmp_path / "zoo", [("one", {"torchbenchmark/models/alexnet/__init__.py": model})])[0]
+    pins = both(write(".github/ci_commit_pins/vision.txt", vision), write(".github/ci_commit_pins/torchbench.txt", zoo))
+    lab = project({0: pins, 1: NATIVE_BUG}, commits=2, nightlies=False)
+    repos = ["--repo", f"torchvision={tmp_path / 'vision'}", "--repo", f"torchbench={tmp_path / 'zoo'}"]
+    verdicts = [tool("check", "--model", "alexnet", "--at", sha, *lab.places, *repos) for sha in lab.shas[:2]]
+    assert [(verdict["verdict"], verdict["signature"]) for verdict in verdicts] == [
+        ("pass", ""),
+        ("fail", "fail_accuracy"),
+    ]
+
+
+def test_a_repro_line_and_a_case_file_give_the_same_command(project, tool):
+    lab = project({}, commits=2)
+    (lab.root / "case.yaml").write_text(
+        "model: resnet18\nthreads: single\ndtype: AMP\nrunner-args: --no-skip --dashboard --timeout=9000 -n50\n"
+    )
+    line = "bash inductor_single_run.sh single inference accuracy torchbench resnet18 amp first static default 0; touch ran"
+    flags = [*lab.places, "--good", lab.shas[0], "--bad", "main", "--dry-run"]
+    commands = {
+        tool(*flags, *case)["check_command"] for case in (["--repro", line], ["--case", lab.root / "case.yaml"])
+    }
+    assert len(commands) == 1 and "--freezing --threads 1 --batch-size 1 --no-skip" in commands.pop()
+    assert not (lab.root.parent / "ran").exists()
+
+
+def test_doctor_names_what_is_missing(project, tool):
+    lab = project({}, commits=2)
+    assert tool("doctor", *lab.places, "--model", "resnet18", "--python", sys.executable)["ok"]
+    report = tool("doctor", *lab.places, "--model", "resnet81", env={"CXX": "absent-c++"})
+    missing = {finding["name"] for finding in json.loads(report.stdout)["findings"] if finding["state"] == "missing"}
+    assert (report.code, missing) == (1, {"compiler", "model"})
