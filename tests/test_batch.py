@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -66,10 +67,10 @@ def test_a_ray_cluster_gives_the_same_answers_when_a_worker_is_killed(batch, mon
     cluster_utils = pytest.importorskip("ray.cluster_utils")
     lab, flags, expected = batch
     small = {"object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1", "num_gpus": 0}
-    with tempfile.TemporaryDirectory() as folder:
-        cluster = cluster_utils.Cluster(
-            True, head_node_args={"num_cpus": 0, "include_dashboard": False, "temp_dir": folder, **small}
-        )
+    with tempfile.TemporaryDirectory() as folder:  # a short path, for Ray's sockets
+        for name, value in {"RAY_TMPDIR": folder, "HOME": folder, "RAY_AUTH_TOKEN": secrets.token_hex(32)}.items():
+            monkeypatch.setenv(name, value)
+        cluster = cluster_utils.Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
         try:
             workers = [cluster.add_node(num_cpus=1, **small) for _ in range(2)]
             command = [*TOOL, *map(str, flags), "--cluster", cluster.address, "--json"]

@@ -1,6 +1,7 @@
 """The main job, through the command line, on real repositories, builds and wheels."""
 
 import json
+import shlex
 
 import pytest
 from standin import (
@@ -41,8 +42,6 @@ def test_a_python_commit_is_found_without_a_build_and_the_checkout_is_untouched(
 
 
 def test_the_printed_command_reproduces_the_failure_and_a_rerun_repeats_nothing(project, tool):
-    import shlex
-
     lab = project({12: PYTHON_BUG})
     first = tool(*lab.flags())
     checks = lab.count("check")
@@ -187,7 +186,7 @@ def test_limits_end_in_a_range_that_resumes(project, tool):
     lab = project({13: NATIVE_BUG})
     assert tool(*lab.flags(), "--max-time", "0.01")["status"] == "range"
     result = tool(*lab.flags(), "--max-builds", "0")
-    assert (result.code, set(result["suspects"]), lab.count("build")) == (4, set(lab.shas[9:17]), 0)
+    assert (result.code, set(result["suspects"]), lab.count("build")) == (4, set(lab.shas[9:16]), 0)
     assert set(result["suspects"][:4]) == set(lab.shas[9:17:2])
     assert tool(*lab.flags())["guilty"] == lab.shas[13]
 

@@ -110,14 +110,14 @@ def scene(project, tool, serve):
 def test_an_event_becomes_one_comment_despite_a_troubled_api(scene):
     lab, hub, say = scene
     hub.faults = {"GET": [429, 500], "POST": [502], "PATCH": [503]}
-    assert say("@bisect-acc", "--explain").code == 0
+    assert say("@bisect-acc", "--explain", "--max-builds", 3).code == 0
     (comment,) = hub.own
     assert all(
         part in comment for part in (lab.shas[12], "exact", "bisect-acc check", "is the first bad commit", lab.shas[20])
     )
     assert "@octocat" not in re.sub(r"(`+).*?\1", "", comment, flags=re.DOTALL)
     logs = [path.read_text() for path in lab.root.glob("out/**/logs/*")]
-    assert lab.count("build") == 1 and all("PATH" in log and TOKEN not in log for log in logs)
+    assert lab.count("build") == 2 and all("PATH" in log and TOKEN not in log for log in logs)
 
     spent = lab.ledger.read_text()
     assert "ignored" in say("@bisect-acc").stdout

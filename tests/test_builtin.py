@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import numpy
 import pytest
 import torch
 from packing import repack, repack_requirements
@@ -100,8 +101,6 @@ def test_a_model_file_that_breaks_the_contract(check):
 
 
 def test_real_inputs_and_expected_outputs(tool, tmp_path):
-    import numpy
-
     (tmp_path / "m.py").write_text("import torch\ndef build():\n    return torch.nn.ReLU(), None\n")
     numpy.savez(tmp_path / "in.npz", numpy.array([-1, 2], "float32"))
     flags = ["check", "--model", "m.py", *QUICK, "--inputs", "in.npz", "--expected", "out.pt"]

@@ -1,5 +1,6 @@
 """Pinned repositories, submodules and other projects."""
 
+import shlex
 import sys
 
 import pytest
@@ -27,7 +28,7 @@ def test_a_commit_that_moves_a_pin_leads_inside_it(project, tool, tmp_path):
     result = tool(*lab.flags(), "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")
     assert (result["repo"], result["guilty"], result["via"]) == ("torch-xpu-ops", ops[6], lab.shas[13])
     assert result["builds"] == lab.count("build") <= 7
-    assert tool(*__import__("shlex").split(result["reproduce"])[1:])["verdict"] == "fail"
+    assert tool(*shlex.split(result["reproduce"])[1:])["verdict"] == "fail"
 
 
 def test_a_commit_that_moves_a_pin_may_be_guilty_itself(project, tool, tmp_path):

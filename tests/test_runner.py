@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from packing import repack
 from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, both, change, commit_trees, make_wheel, write
 
 from bisect_tool.check.runner import read_verdict
@@ -132,9 +133,9 @@ def test_a_pin_that_differs_between_the_ends_is_tried_as_the_cause(project, tool
 
 
 def test_torchbench_and_torchvision_come_from_their_pins_where_no_wheel_fits(project, tool, index, tmp_path):
-    from packing import repack
-
     for name in ("pip", "setuptools", "wheel", "packaging"):
+        for stand_in in index.glob(f"{name}-1.0-*"):
+            stand_in.unlink()
         repack(name, index)
     setup = "import setuptools, torch.version as v\nopen('torchvision.py', 'w').write(f'FOR = {v.__version__!r}')\n"
     setup += (
@@ -147,6 +148,7 @@ def test_torchbench_and_torchvision_come_from_their_pins_where_no_wheel_fits(pro
     lab = project({0: pins, 1: NATIVE_BUG}, commits=2, nightlies=False)
     repos = ["--repo", f"torchvision={tmp_path / 'vision'}", "--repo", f"torchbench={tmp_path / 'zoo'}"]
     verdicts = [tool("check", "--model", "alexnet", "--at", sha, *lab.places, *repos) for sha in lab.shas[:2]]
+    assert [verdict["remedy"] for verdict in verdicts] == [None, None]
     assert [(verdict["verdict"], verdict["signature"]) for verdict in verdicts] == [
         ("pass", ""),
         ("fail", "fail_accuracy"),

@@ -16,7 +16,7 @@ def worlds(draw, rates=(1.0,)):
     native = draw(st.lists(st.booleans(), min_size=1, max_size=70))
     last, edges = len(native), st.integers(1, len(native))
     flips = sorted(draw(st.sets(edges, min_size=1, max_size=3)))
-    broken = [(flips[0], flips[1])] * (len(flips) == 3) + [(flips[-1], last + 1)]
+    broken = [tuple(flips[:2])] * (len(flips) == 3) + [(flips[-1], last + 1)]
     stretch = st.builds(lambda start, size: range(start, min(start + size, last)), edges, st.integers(0, 10))
     pairs = st.tuples(edges, edges, st.sampled_from([FAIL, Outcome("fail", "missing symbol")]))
     skew = [

@@ -170,7 +170,10 @@ def _fill_outside(result: Result, hunt: Hunt, conclusion: Conclusion) -> None:
             )
         else:
             failing = next((p for p in wheels if p.position > passing.position and not evidence[p].clean), failing)
-    result.last_good, result.first_bad = _end(hunt, passing.position), _end(hunt, failing.position)
+    result.last_good, result.first_bad = (
+        End(probe.base.commit, probe.base.version) if probe.base.kind == "wheel" else _end(hunt, probe.position)
+        for probe in (passing, failing)
+    )
     result.notes += differences.between_wheels(hunt, passing.base, failing.base)
     if moved := differences.moved_pins(hunt):
         result.notes.append(f"PyTorch's pin of {', '.join(moved)} differs between the ends, and may be the cause.")

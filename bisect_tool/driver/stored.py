@@ -9,7 +9,7 @@ from bisect_tool.provision.remote import without_password
 from bisect_tool.recipe import Recipes
 
 _PATHS = ("runner", "torchbench", "cwd")
-_FOR_ONE_INVOCATION = ("out", "fresh", "max_time", "cluster", "recipes", "patches")
+_FOR_ONE_INVOCATION = ("out", "fresh", "max_time", "explain_time", "cluster", "recipes", "patches")
 
 
 def request_json(request: Request) -> dict[str, Any]:

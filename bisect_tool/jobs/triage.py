@@ -12,7 +12,7 @@ from bisect_tool.files import LARGEST_INPUT, decode, read_text, write_atomically
 from bisect_tool.github import fetch_issue
 from bisect_tool.jobs.bisect import bisect_all
 from bisect_tool.model import Case, Result
-from bisect_tool.model.case import overridden
+from bisect_tool.model.case import normalised, overridden
 from bisect_tool.report.markdown import batch_markdown
 from bisect_tool.report.progress import Progress
 from bisect_tool.triage.folders import read_folder, read_folders
@@ -53,14 +53,12 @@ def settled(plan: Plan, request: Request, flags: Settings) -> Plan:
         cases = [{}]
     elif "model" in flags:
         cases = [case for case in cases if case.get("model") == flags["model"]] or [{}]
-    cases = list({json.dumps(case, sort_keys=True): case for case in (overridden(c, flags) for c in cases)}.values())
+    cases = [normalised(overridden(case, flags)) for case in cases]
     plan = replace(plan, good=plan.good | good, bad=plan.bad | bad, cases=cases)
     missing = ["no failing case (give --model)"] * (not cases) + ["no bad commit (give --bad)"] * (MAIN not in plan.bad)
     if missing:
         unread = f"; it could not read {'; '.join(plan.unread[:3])}" if plan.unread else ""
         raise InputError(f"the report names {' and '.join(missing)}{unread}")
-    for case in cases:
-        Case.parse(case)
     return plan
 
 

@@ -59,13 +59,11 @@ class Case:
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Case":
         """A checked case from flags, a YAML file or a plan."""
-        values = {
-            str(key).strip().lower().replace("-", "_"): value for key, value in given.items() if value is not None
-        }
+        values = {str(key).strip().lower().replace("-", "_"): value for key, value in given.items()}
         known = [field.name for field in fields(cls)]
         if unknown := sorted(values.keys() - set(known)):
             raise InputError(f"a case has no field {unknown[0]!r}; the fields are {', '.join(known)}")
-        case = cls(**{name: _clean(name, value) for name, value in values.items()})
+        case = cls(**{name: _clean(name, value) for name, value in values.items() if value is not None})
         case._validate()
         return case
 
@@ -114,6 +112,14 @@ class Case:
         """The fields that differ from the defaults, in the form that `parse` reads."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
         return {name: dict(value) if name in _PAIRS else value for name, value in values.items()}
+
+
+def normalised(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked and spelt the one way, with just the fields that were stated."""
+    case = Case.parse(settings)
+    values = {name: getattr(case, name) for name in (str(key).strip().lower().replace("-", "_") for key in settings)}
+    values = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+    return {name: dict(value) if name in _PAIRS else value for name, value in values.items() if value is not None}
 
 
 def overridden(settings: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-# torchao's is preferred where both exist. It is installed only beside a torch that needs it.
-HOMES = ("torchao.quantization.pt2e", "torch.ao.quantization")
+IN_TORCH, IN_TORCHAO = "torch.ao.quantization", "torchao.quantization.pt2e"
 
 
 def _api() -> tuple[Any, Any]:
-    error = None
-    for home in HOMES:
+    """torch's own is gone in 2.11 and worse in 2.10; before that, today's torchao may not fit."""
+    error, moved = None, tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 10)
+    for home in (IN_TORCHAO, IN_TORCH) if moved else (IN_TORCH, IN_TORCHAO):
         try:
             flow = importlib.import_module(f"{home}.quantize_pt2e")
             return flow, importlib.import_module(f"{home}.quantizer.x86_inductor_quantizer")

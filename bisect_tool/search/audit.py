@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import TypeVar
 
 from bisect_tool.model import Base
@@ -12,6 +13,7 @@ from bisect_tool.search.problem import Conclusion, Probe
 LATER_WHEELS = 5
 RELATED_COMMITS = 6
 FEW_NATIVE_CHANGES = 4
+BLIND_BUILDS = 3
 T = TypeVar("T")
 
 
@@ -51,7 +53,9 @@ def _must_fail(evidence: Evidence, position: int, *, native: bool) -> Probe | No
     if hints:
         if todo := _first(t.probe for t in sorted(hints, key=lambda t: t.passes) if _unsettled(evidence, t)):
             return todo
-        if any(tally.fails for tally in hints) and not any(tally.clean for tally in hints):
+        # Newer binaries may fail for a native reason of their own.
+        older = [tally for tally in hints if tally.probe.base.position <= position] or hints
+        if any(tally.fails for tally in older) and not any(tally.clean for tally in hints):
             return None
     probe = evidence.exact_probe(position)
     return probe if probe and _unsettled(evidence, evidence[probe]) else None
@@ -76,35 +80,72 @@ def _undone(evidence: Evidence, edge: int, position: int) -> Tally | None:
 
 def _second_cause(evidence: Evidence, edge: int) -> Probe | None:
     """With the suspect undone the bad end still fails: find where that starts, and look for a gap there."""
-    low, high = edge, evidence.terrain.last
-    if evidence.terrain.native[edge - 1]:
-        return _first(_must_fail(evidence, place, native=True) for place in _spread(range(low + 1, high), 3))
-    while high - low > 1:
+    terrain = evidence.terrain
+    low, high = edge, terrain.last
+    while high - low > 1 and not terrain.native[edge - 1]:
         tally = _undone(evidence, edge, (low + high) // 2)
         if tally and _unsettled(evidence, tally, SURPRISING):
             return tally.probe
         low, high = (low, (low + high) // 2) if tally and tally.fails else ((low + high) // 2, high)
-    return _first(_must_fail(evidence, place, native=False) for place in (low, high) if place > edge)
+    sides = [None if terrain.native[edge - 1] else _undone(evidence, edge, place) for place in (low, high)]
+    if sides[0] and sides[1] and sides[0].probe.base == sides[1].probe.base:
+        return _first(_must_fail(evidence, place, native=False) for place in (low, high) if place > edge)
+    # It starts with other binaries, so it is native. Builds of this audit must not move the places that it tries.
+    wheels = [base.position for base in evidence.anchors if base.kind == "wheel" and not base.hint_only]
+    start = max([edge, *(place for place in wheels if place <= low)])
+    end = min([terrain.last, *(place for place in wheels if place >= high)])
+    return _first(_must_fail(evidence, place, native=True) for place in _spread(range(start + 1, end), BLIND_BUILDS))
+
+
+def _places_to_try(evidence: Evidence, edge: int) -> list[tuple[int, bool]]:
+    """Around the later commits on the suspect's lines, each with whether it needs a build to be seen."""
+    terrain = evidence.terrain
+    later = [other for other in terrain.same_lines(edge) if other > edge]
+    native = [other for other in later if terrain.native[other - 1]]
+    python = [other for other in later if not terrain.native[other - 1]]
+    places = [(place, False) for other in reversed(python[-RELATED_COMMITS:]) for place in (other - 1, other)]
+    places += [(other, False) for other in python[:1]]
+    # Each of these costs a build, and lines that change all the time say little.
+    places += [(other, True) for other in native[:1] + (native[-2:] if len(native) <= FEW_NATIVE_CHANGES else [])]
+    places = [(place, built) for place, built in places if not built or place in later[:-1] or len(later) == 1]
+    places += [(mend, True) for mend, reland in pairwise(later) if mend in python and reland in native][-1:]
+    return [(place, built) for place, built in places if edge < place < terrain.last]
+
+
+def mended_later(evidence: Evidence, edges: Sequence[int], first: int) -> Probe | None:
+    """The next probe towards seeing whether the failure that these suspects began went away again."""
+    places = (place for edge in edges for place in _places_to_try(evidence, edge))
+    return sweep(evidence, first) or _first(_must_fail(evidence, place, native=built) for place, built in places)
+
+
+def possible_relands(evidence: Evidence, edge: int) -> list[int]:
+    """Later commits on the suspect's lines before which the failure could not be seen to persist."""
+    later = [other for other in evidence.terrain.same_lines(edge) if other > edge]
+    tried, hidden = dict(_places_to_try(evidence, edge)), []
+    for mend, reland in pairwise(later):
+        between = [tally for tally in evidence.tallies if mend <= tally.position < reland]
+        seen = [tally for tally in between if tally.exact or not tried.get(mend, False)]
+        disputed = any(tally.clean for tally in seen) and not any(tally.fails and tally.exact for tally in seen)
+        if mend in tried and (disputed or not any(tally.fails for tally in seen)):
+            hidden.append(reland)
+    return hidden
 
 
 def audit(evidence: Evidence, found: Conclusion, first: int) -> Probe | Conclusion:
     terrain, edge = evidence.terrain, found.edge
     assert edge is not None
-    native, related = terrain.native[edge - 1], terrain.same_lines(edge)
-    earlier = [other for other in related if other < edge]
-    later = [other for other in related if other > edge]
+    native, earlier = terrain.native[edge - 1], [other for other in terrain.same_lines(edge) if other < edge]
     if terrain.seeks_fix:
         places = [place for other in earlier[:RELATED_COMMITS] for place in (other, other - 1)]
-        places = places[-1:] if native else places
-        return _first(_must_pass(evidence, place, native=native) for place in places) or found
+        return (
+            _first(_must_pass(evidence, place, native=native) for place in (places[-1:] if native else places)) or found
+        )
 
-    if native:  # each costs a build, and lines that change all the time say little
-        places = later[:1] + (later[-2:-1] if len(later) <= FEW_NATIVE_CHANGES else [])
-    else:
-        places = [place for other in reversed(later[-RELATED_COMMITS:]) for place in (other - 1, other)] + later[:1]
-    places = [place for place in places if edge < place < terrain.last]
-    if probe := sweep(evidence, first) or _first(_must_fail(evidence, place, native=native) for place in places):
+    if probe := mended_later(evidence, [edge], first):
         return probe
+    if relands := possible_relands(evidence, edge):
+        note = "The first suspect breaks it, but later commits that cannot be tested may have mended it in between."
+        return Conclusion("range", suspects=(edge, *relands), notes=(note,))
     # Undoing native code costs a build, so it is done only where no later wheel could show a gap.
     if edge < terrain.last and terrain.can_undo(edge) and not (native and _later_wheels(evidence)):
         undone = _undone(evidence, edge, terrain.last)

@@ -16,6 +16,7 @@ MOST_CHECKS = 1500
 HOPELESS_AFTER_FAILED_BUILDS = 5
 SIDE_BY_SIDE = 4
 NEARLY_THERE = 40
+SUSPECTS_AUDITED = 12
 
 
 class Strategy:
@@ -150,4 +151,10 @@ class Strategy:
             return self._ask("finding the extent of an untestable stretch", offer.probe)
         if repeat := suspects.shorten(evidence, self.bounds):
             return self._ask("shortening the list of suspects", repeat)
-        return Conclusion("range", notes=("Commits that cannot be built or tested hide the cause.",))
+        ranked = suspects.ranked_suspects(evidence, self.bounds)
+        audited = () if evidence.terrain.seeks_fix else ranked[:SUSPECTS_AUDITED]
+        if probe := audit.mended_later(evidence, audited, self.span.first):
+            return self._ask("making sure that it was not mended and broken again", probe)
+        relands = [reland for edge in audited for reland in audit.possible_relands(evidence, edge)]
+        note = "Commits that cannot be built or tested hide the cause."
+        return Conclusion("range", suspects=tuple(dict.fromkeys([*ranked, *relands])), notes=(note,))

@@ -7,7 +7,7 @@ from typing import Any
 
 from bisect_tool.errors import InputError
 from bisect_tool.files import parse_yaml
-from bisect_tool.model import Case
+from bisect_tool.model.case import normalised
 from bisect_tool.model.result import FORMAT
 from bisect_tool.triage.vocabulary import Settings
 
@@ -65,9 +65,8 @@ def parse_plan(text: str, what: str) -> Plan:
         try:
             if not isinstance(case, dict):
                 raise InputError("it must be a mapping, such as {model: resnet18}")
-            parsed = Case.parse(case)
+            settings = normalised(case)
         except InputError as error:
             raise InputError(f"{what}, case {number}: {error}") from error
-        stated = [str(name).strip().lower().replace("-", "_") for name in case]
-        plan.add({name: getattr(parsed, name) for name in stated} | parsed.as_dict())
+        plan.add(settings)
     return plan

@@ -3,7 +3,7 @@
 import re
 
 from bisect_tool.errors import InputError
-from bisect_tool.model import Case
+from bisect_tool.model.case import normalised
 from bisect_tool.triage.rows import MODEL_NAME
 from bisect_tool.triage.vocabulary import Settings
 
@@ -36,5 +36,4 @@ def as_data(settings: Settings, notes: list[str]) -> Settings:
         notes.append(f"A report cannot set {', '.join(settings['env'])[:200]}; use --env if it is needed.")
     if arguments := _runner_args(list(settings.get("runner_args", ())), notes):
         safe["runner_args"] = arguments
-    case = Case.parse(safe)
-    return {name: value if name == "runner_args" else getattr(case, name) for name, value in safe.items()}
+    return normalised(safe)
