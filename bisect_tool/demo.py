@@ -34,7 +34,7 @@ def build():
 '''
 
 
-def _commits(site: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
+def commits_from(site: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
     paths = sorted(path for path in (site / "torch").rglob("*.py") if path != site / "torch" / "version.py")
     files = {str(path.relative_to(site)): path.read_bytes() for path in paths}
     yield f"Release {VERSION}", files
@@ -63,7 +63,7 @@ def demo(python: str | None, out: Path | None, progress: Progress, *, explain: b
     def make(folder: Path) -> dict[str, Any]:
         progress.step(f"making {COMMITS} commits from the sources of torch {VERSION}")
         info = Path(torch.location)
-        commits = write_history(folder / "pytorch", _commits(info.parent), f"v{VERSION}", int(info.stat().st_mtime))
+        commits = write_history(folder / "pytorch", commits_from(info.parent), f"v{VERSION}", int(info.stat().st_mtime))
         (folder / "wheels").mkdir()
         (folder / "hardswish.py").write_text(MODEL)
         return {"label": "the demo's history", "rank": REPLACEABLE, "planted": commits[GUILTY]}

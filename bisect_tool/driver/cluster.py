@@ -3,10 +3,11 @@
 import os
 import queue
 import re
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -94,6 +95,8 @@ class RayExecutor:
         for id, node in nodes.items():
             for slot in node.slots:
                 self._free.put((id, slot))
+        self._diversion = ExitStack()  # Ray announces a lost node on stdout, which is for the result alone
+        self._diversion.enter_context(redirect_stdout(sys.stderr))
         self.capacity = self._free.qsize()
         self._pool = ThreadPoolExecutor(self.capacity)
 
@@ -178,3 +181,4 @@ class RayExecutor:
     def close(self) -> None:
         self.cancel()
         self._ray.shutdown()
+        self._diversion.close()
