@@ -68,7 +68,8 @@ def tolerance(folder: Path) -> tuple[bool, dict]:
 def int8(folder: Path) -> tuple[bool, dict]:
     case = ["--model", "timm:resnet18.a1_in1k", "--dtype", "int8", *QUICK]
     results = {release: tool(folder, "check", "--wheels-only", "--at", release, *case) for release in (OLD, NEW)}
-    return all(result["verdict"] == "pass" for result in results.values()), results
+    figures = {release: result["figures"] for release, result in results.items()}
+    return all(result["verdict"] == "pass" for result in results.values()), figures
 
 
 def int8_slowdown(folder: Path) -> tuple[bool, dict]:

@@ -1,6 +1,6 @@
 """Reading users' files and writing results."""
 
-import os
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ def parse_yaml(text: str, what: str) -> Any:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    partial = path.with_name(f".{os.getpid()}.partial")
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     partial.write_text(text, encoding="utf-8", errors="replace")
     partial.replace(path)
 

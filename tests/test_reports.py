@@ -44,6 +44,9 @@ LAYOUTS = {
     "excel on one line": lambda rows: pipes(rows, joint=" "),
     "tabs": lambda rows: "\n".join(map("\t".join, rows)),
     "tabs on one line": lambda rows: " ".join(map("\t".join, rows)),
+    "tabs for line breaks too": lambda rows: "\t".join(map("\t".join, rows)),
+    "excel with its rows on one line": lambda rows: pipes(rows[:1]) + "\n" + " ".join(map(" | ".join, rows[1:])),
+    "quoted": lambda rows: "> " + pipes(rows, joint="\n> "),
     "spaces": lambda rows: "\n".join(map("   ".join, rows)),
     "spaces on one line": lambda rows: " ".join(map(" ".join, rows)),
 }

@@ -11,8 +11,6 @@ from bisect_tool.check.builtin import OPTIONS
 from bisect_tool.errors import InputError
 from bisect_tool.model import Case
 
-_PLAIN_COMMAND = re.compile(r"python[\d.]*\s+(?:-[Bu]\s+)*([\w./-]+\.py)(\s[^;&|]*)?")
-
 
 def _parse(path: Path) -> ast.Module:
     try:
@@ -69,14 +67,28 @@ def files_of(case: Case, cwd: Path) -> list[Path]:
     return [cwd / name for name in names if name and os.path.isfile(cwd / name)]
 
 
+def _program(case: Case, cwd: Path) -> tuple[ast.Module, Path] | None:
+    """The Python source that the case runs, where that is plain to see, and the folder it can import from."""
+    if case.is_file:
+        return _parse(Path(str(case.model))), Path(str(case.model)).parent
+    try:
+        words = [word for word in shlex.split(case.run or "") if word not in ("-B", "-u")]
+        if len(words) < 2 or not re.fullmatch(r"python[\d.]*", words[0]) or "||" in words:
+            return None
+        if words[1] in ("-c", "-m") and words[2:]:
+            return ast.parse(words[2] if words[1] == "-c" else f"import {words[2]}"), cwd
+        return ast.parse((cwd / words[1]).read_bytes()), (cwd / words[1]).parent
+    except (ValueError, SyntaxError, OSError):
+        return None
+
+
 def imports_of(case: Case, cwd: Path) -> list[str]:
-    """The top-level packages that the case's file is sure to import from the environment."""
-    plain = _PLAIN_COMMAND.fullmatch(case.run or "")
-    path = cwd / plain[1] if plain else Path(str(case.model)) if case.is_file else None
-    if not path or not path.is_file() or "PYTHONPATH" in {*dict(case.env), *os.environ}:
+    """The top-level packages that the case is sure to import from the environment."""
+    program = _program(case, cwd)
+    if not program or "PYTHONPATH" in {*dict(case.env), *os.environ}:
         return []
     names = []
-    for node in _parse(path).body:
+    for node in program[0].body:
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and not node.level:
@@ -84,4 +96,4 @@ def imports_of(case: Case, cwd: Path) -> list[str]:
         elif re.search("path|pip|site", ast.unparse(node)):
             break
     tops = {name.partition(".")[0] for name in names}
-    return sorted(name for name in tops if not any(path.parent.glob(f"{name}*")))
+    return sorted(name for name in tops if not any(program[1].glob(f"{name}*")))

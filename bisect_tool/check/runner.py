@@ -32,7 +32,7 @@ def run_runner(job: Job, environment: Environment) -> tuple[Outcome, str]:
     cwd.mkdir(parents=True)
     if suite.checkout and environment.checkout:
         (cwd / suite.checkout.link).symlink_to(environment.checkout)
-    elif environment.site is None:
+    else:
         cwd = job.cwd
     command = [environment.python, str(runner / suite.script), *call.flags, "--output", str(table)]
     done = job.start(environment, command, env=call.env, cwd=cwd)

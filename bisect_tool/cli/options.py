@@ -95,7 +95,7 @@ case = _group(
     ("--expected FILE", "The outputs that those inputs should give.", {}),
     ("--scenario KIND", "accuracy (default) or performance.", {}),
     ("--metric REGEX", "For performance with --run: its group is the figure.", {}),
-    ("--timeout TIME", "For one check. Default: ten times the slowest pass.", {"type": seconds}),
+    ("--timeout TIME", "For one check. Default: ten times the slowest so far.", {"type": seconds}),
 )
 places = _group(
     "Where things come from",

@@ -107,6 +107,7 @@ class Chart:
             project=self.project,
             device=self.device,
             python=self.python,
+            python_was_chosen=bool(request.python),
             cache=self.cache.root,
             out=self.out,
             repo=None if request.wheels_only else request.location,

@@ -1,6 +1,7 @@
 """Running hunts to their conclusions. One search is a batch of one."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -35,6 +36,7 @@ class Loop:
         self.session, self.hunts = session, hunts
         self.running: dict[Future[Done], Running] = {}
         self._lost_builds = 0
+        self._confirming: Counter[Hunt] = Counter()
 
     def run(self) -> None:
         try:
@@ -126,7 +128,9 @@ class Loop:
 
     def _show(self, hunt: Hunt, answer: Ask, doing: str) -> None:
         costs = hunt.costs()
-        seconds = (math.log2(max(1, answer.commits_left)) + CHECKS_TO_CONFIRM) * costs.check
+        self._confirming[hunt] = self._confirming[hunt] + 1 if answer.commits_left <= 1 else 0
+        to_confirm = max(1, CHECKS_TO_CONFIRM - self._confirming[hunt])
+        seconds = (math.log2(max(1, answer.commits_left)) + to_confirm) * costs.check
         name = f"case {self.hunts.index(hunt) + 1} of {len(self.hunts)}: " if len(self.hunts) > 1 else ""
         estimate = seconds + answer.builds_left * costs.build if hunt.observations else None
         unit = "wheel" if hunt.course.terrain.wheels_only else "commit"

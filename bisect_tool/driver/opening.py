@@ -66,6 +66,11 @@ class Run:
         wanted = chart.setup.watch_runner and not self.request.wheels_only
         return subjects.catalog(self.request, self.repository, [end for end in chart.ends if end] if wanted else [])
 
+    @cached_property
+    def _builds_before(self) -> int:
+        """--max-builds counts from the start of this invocation, so the same command goes on."""
+        return len(self.journal.builds)
+
     @contextmanager
     def session(self, chart: Chart, course: Course) -> Iterator[Session]:
         wheels = {base.commit: wheel for base, wheel in course.wheels.items() if base.commit}
@@ -81,4 +86,4 @@ class Run:
         if executor.capacity < self.request.jobs:
             self.progress.line(f"There are cards or cores for only {executor.capacity} jobs.")
         with closing(executor):
-            yield Session(chart, workshop, executor, journal, self.progress, self.deadline)
+            yield Session(chart, workshop, executor, journal, self.progress, self.deadline, self._builds_before)

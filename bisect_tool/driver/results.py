@@ -2,13 +2,14 @@
 
 import re
 import shlex
+import statistics
 from dataclasses import replace
 from pathlib import Path
 
 from bisect_tool.driver import differences
 from bisect_tool.driver.hunt import Hunt
 from bisect_tool.driver.session import OutOfTimeError
-from bisect_tool.model import Case, End, Observation, Result
+from bisect_tool.model import Case, End, Observation, Outcome, Result
 from bisect_tool.provision.remote import without_password
 from bisect_tool.search import Conclusion, Probe
 from bisect_tool.search.evidence import Evidence
@@ -57,6 +58,11 @@ def _end(hunt: Hunt, position: int) -> End:
 def _last_at(hunt: Hunt, probe: Probe, verdicts: tuple[str, ...]) -> Observation | None:
     seen = [one for at, one in hunt.sighted() if at == probe and one.outcome.verdict in verdicts]
     return seen[-1] if seen else None
+
+
+def _medians(outcomes: list[Outcome]) -> dict[str, float]:
+    figures = [outcome.figures or {"figure": outcome.figure} for outcome in outcomes if outcome.figure]
+    return {name: statistics.median(one[name] for one in figures if name in one) for name in figures[0]}
 
 
 def result_of(hunt: Hunt, out: Path, *, diagnose: bool = True) -> Result:
@@ -135,6 +141,12 @@ def _fill_found(result: Result, hunt: Hunt, conclusion: Conclusion) -> None:
     result.evidence, result.confidence = conclusion.evidence, conclusion.confidence
     failing, passing = _last_at(hunt, after, ("fail", "skip")), _last_at(hunt, before, ("pass",))
     result.failure, result.passing = failing.outcome if failing else None, passing.outcome if passing else None
+    if hunt.goal.timing:
+        timed = [(probe.position, seen.outcome) for probe, seen in hunt.sighted() if probe.aside == f"pair:{edge}"]
+        result.timings = {
+            side: _medians([o for at, o in timed if at == place])
+            for side, place in (("fast", edge - 1), ("slow", edge))
+        }
     result.reproduce = _reproduction(hunt, after)
     if not step.forward:
         result.kind = "improve" if hunt.goal.timing else "fixed"

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import Future, wait
 from dataclasses import replace
 
+from bisect_tool.check.signature import TIMEOUT
 from bisect_tool.driver import subjects
 from bisect_tool.driver.chart import Chart
 from bisect_tool.driver.course import Course
@@ -36,10 +37,11 @@ class Session:
         journal: Journal,
         progress: Progress,
         deadline: float,
+        builds_before: int,
     ) -> None:
         self.chart, self.request, self.workshop = chart, chart.request, workshop
         self.executor, self.journal, self.progress, self.deadline = executor, journal, progress, deadline
-        self.build_limit = self.request.max_builds
+        self.build_limit, self._builds_before = self.request.max_builds, builds_before
         self.out = journal.path.parent
         self.built: set[str] = workshop.builds_at_hand() if workshop.repository else set()
         self.fetched: set[str] = set()
@@ -60,7 +62,7 @@ class Session:
     @property
     def may_build(self) -> bool:
         limit = self.build_limit
-        return limit is None or sum(record.attempts > 0 for record in self.journal.builds) < limit
+        return limit is None or sum(record.attempts for record in self.journal.builds[self._builds_before :]) < limit
 
     @property
     def seconds_left(self) -> float:
@@ -75,8 +77,13 @@ class Session:
 
     def check_task(self, subject: Subject, key: str, revision: Revision, source: Source, needs: Needs) -> CheckTask:
         seen = [observation for observation in self.observations(key) if observation.ran]
-        passes = [observation.seconds for observation in seen if observation.outcome.verdict == "pass"]
-        usual = max(SHORTEST_TIMEOUT, TIMEOUT_FACTOR * max(passes)) if passes else FIRST_TIMEOUT
+        finished = [observation.seconds for observation in seen if TIMEOUT not in observation.outcome.signature]
+        passed = any(observation.outcome.verdict == "pass" for observation in seen)
+        usual = (
+            max(SHORTEST_TIMEOUT, TIMEOUT_FACTOR * max(finished))
+            if passed and not subject.job.probing
+            else FIRST_TIMEOUT
+        )
         job = replace(
             subject.job, log=self.out / self._log_name("check", revision), timeout=subject.job.timeout or usual
         )

@@ -38,7 +38,8 @@ class Repository:
             yield repository
 
     def find(self, name: str) -> str | None:
-        return self.refs.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        git = self.git if re.fullmatch("[0-9a-fA-F]{40}", name) else self.refs  # a partial clone would fetch it
+        return git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
     def commits(self, shas: Sequence[str]) -> list[Commit]:
         layout = "--format=%H%x00%s%x00%an%x00%cs%x00%b%x01"

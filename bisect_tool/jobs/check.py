@@ -25,7 +25,7 @@ from bisect_tool.provision import machine
 from bisect_tool.provision.interpreter import Interpreter
 from bisect_tool.report.progress import Progress
 from bisect_tool.report.serialise import outcome_json
-from bisect_tool.report.words import margin_words, printable
+from bisect_tool.report.words import figure_words, margin_words, printable
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,10 @@ def _check_in_place(request: Request, case: Case, out: Path) -> Verdict:
     if case.uses_runner and not request.runner and request.project.runner and checkout.is_dir():
         request = replace(request, runner=checkout)
     subject = subjects.subject(request, case, subjects.catalog(request, None, []))
-    python, device = Interpreter.at(request.python or sys.executable), subject.job.device
+    python, device = (
+        Interpreter.at(request.python or os.environ.get("VIRTUAL_ENV") or sys.executable),
+        subject.job.device,
+    )
     job = replace(subject.job, log=out / "logs" / "check.log")
     with tempfile.TemporaryDirectory() as scratch:
         launcher = Path(scratch, "bin", "python")
@@ -130,12 +133,11 @@ def check_json(verdict: Verdict) -> dict[str, Any]:
 
 def check_text(verdict: Verdict) -> str:
     outcome = verdict.outcome
-    shown = {name: value for name, value in outcome.figures.items() if outcome.margin is None}
     rows = {
         "verdict": outcome.verdict + ("" if verdict.exact else " (a hint: these are another commit's binaries)"),
         "signature": outcome.signature,
         "margin": margin_words(outcome) + " (borderline)" * outcome.borderline,
-        "figures": ", ".join(f"{name} {value:.5g}" for name, value in shown.items()) or outcome.figure,
+        "figures": figure_words(outcome.figures if outcome.margin is None else {}) or outcome.figure,
         "remedy": outcome.remedy,
         "log": verdict.log,
     }

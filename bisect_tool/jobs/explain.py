@@ -22,10 +22,7 @@ def explain_run(
         raise InputError(f"{folder} holds no search; give the folder that a run printed as its Logs")
     stored = searches[-1]
     request = request_from(stored["request"], folder)
-    made = sum(record.attempts > 0 for record in journal.builds)
-    request = replace(
-        request, explain=True, explain_time=seconds or request.explain_time, max_builds=made + (builds or 0)
-    )
+    request = replace(request, explain=True, explain_time=seconds or request.explain_time, max_builds=builds or 0)
     cases = [Case.parse(case) for case in stored["cases"]]
     if stored["batch"]:
         return bisect_all(request, cases, progress), True

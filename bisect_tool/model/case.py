@@ -149,6 +149,8 @@ def _clean(name: str, value: Any) -> Any:
     if isinstance(value, list | dict):
         raise InputError(f"{name} takes one value, not a list or mapping")
     text = str(value).strip()
+    if not text:
+        raise InputError(f"{name} is empty")
     if name in _SWITCHES:
         if text.lower() not in _TRUTH:
             raise InputError(f"{name} is true or false, not {text!r}")

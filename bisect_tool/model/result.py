@@ -39,6 +39,7 @@ class Result:
     failure: Outcome | None = None
     passing: Outcome | None = None
     change: dict[str, float] | None = None
+    timings: dict[str, dict[str, float]] = field(default_factory=dict)
     suspects: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     builds: int = 0

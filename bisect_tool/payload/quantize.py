@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from .trial import UnsupportedError
+
 IN_TORCH, IN_TORCHAO = "torch.ao.quantization", "torchao.quantization.pt2e"
 
 
@@ -23,15 +25,16 @@ def _api() -> tuple[Any, Any]:
 
 
 def _capture(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Strictly: the quantizer finds layers by metadata that only a strict export records."""
     export = getattr(torch, "export", None)
     if hasattr(export, "export_for_training"):
-        return torch.export.export_for_training(model, args, kwargs).module()
+        return torch.export.export_for_training(model, args, kwargs, strict=True).module()
     legacy = getattr(importlib.import_module("torch._export"), "capture_pre_autograd_graph", None)
     if legacy and not torch.__version__.startswith("2.1."):
         return legacy(model, args, kwargs)
     if torch.__version__.startswith("2.1."):
         return torch._dynamo.export(model, *args, aten_graph=True, **kwargs)[0]
-    return torch.export.export(model, args, kwargs).module()
+    return torch.export.export(model, args, kwargs, strict=True).module()
 
 
 def quantized(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -41,4 +44,7 @@ def quantized(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     with torch.no_grad():
         prepared = flow.prepare_pt2e(_capture(model, args, kwargs), quantizer)
         prepared(*args, **kwargs)
-        return flow.convert_pt2e(prepared)
+        converted = flow.convert_pt2e(prepared)
+    if not any("quantize_per" in str(node.target) for node in converted.graph.nodes):
+        raise UnsupportedError("the x86 quantizer found nothing to quantize, so this would not be int8")
+    return converted

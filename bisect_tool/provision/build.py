@@ -106,11 +106,9 @@ class Builder:
         """The error, if it fails."""
         project, device = self.setup.project, self.setup.device
         worktree.switch(source.revision, tree, self.setup.other_repos)
-        env = {**device.build_env, **os.environ} if project.package else dict(os.environ)
+        env = {**device.build_env, **os.environ} if not project.build else self.setup.own_environment()
         env |= {"PYTHONDONTWRITEBYTECODE": "1", **self._pinned_repositories()}
-        if project.build:
-            env["PATH"] = os.pathsep.join([os.path.dirname(self.setup.python.path), env.get("PATH", "")])
-        else:
+        if not project.build:
             assert project.wheel_build is not None
             worktree.remove_untracked(project.wheel_build.staging)
             self._prepare(place, worktree.folder, env)

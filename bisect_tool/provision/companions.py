@@ -54,6 +54,8 @@ class Companions:
         wanted = []
         for name in needs.companions:
             companion = self.setup.project.companions[name]
+            if not companion.native and name in map(name_of, self.setup.requirements):
+                continue  # --with overrides the pin
             pin = None if companion.native else self.pin(companion, needs.pins_from)
             if pin and re.fullmatch(r"[\w.]+", pin):
                 wanted.append(self._from_git(name, companion, pin))

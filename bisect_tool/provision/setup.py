@@ -1,5 +1,6 @@
 """Everything that decides what an environment holds. It travels to workers, so it is plain data."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +19,7 @@ class Setup:
     python: Interpreter
     cache: Path
     out: Path
+    python_was_chosen: bool = False
     repo: str | None = None
     other_repos: dict[str, str] = field(default_factory=dict)
     patches: tuple[Patch, ...] = ()
@@ -33,6 +35,12 @@ class Setup:
     def path_kinds(self) -> PathKinds:
         runner = self.project.runner if self.watch_runner and not self.runner else None
         return PathKinds(self.project.paths, self.device.native_paths, runner)
+
+    def own_environment(self) -> dict[str, str]:
+        """For --build: the user's own, with no bytecode that could outlive a commit."""
+        folders = [os.path.dirname(self.python.path), os.environ.get("PATH", "")]
+        path = os.pathsep.join(folders if self.python_was_chosen else reversed(folders))
+        return {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
 
     @property
     def package(self) -> str:

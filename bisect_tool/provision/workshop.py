@@ -1,7 +1,6 @@
 """The layer's front: make a build, or lend the environment of a revision over some binaries."""
 
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -99,8 +98,7 @@ class Workshop:
         with self.builder.workplace(shared=True) as place:
             if self.builder.memory().holds != source.id:
                 raise NotBuiltError("another run has used the worktree")
-            path = os.pathsep.join([os.path.dirname(self.setup.python.path), os.environ.get("PATH", "")])
-            env = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+            env = self.setup.own_environment()
             yield Environment(self.setup.python.path, env, scratch, cwd=place.path / "src")
 
     def _assemble(self, stack: ExitStack, scratch: Path, source: Source, base: Binaries, needs: Needs) -> Environment:

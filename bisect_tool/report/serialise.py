@@ -37,6 +37,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "margin": failure and failure.margin,
         "borderline": result.borderline,
         "change": result.change,
+        "timings": result.timings,
         "suspects": result.suspects,
         "notes": result.notes,
         "error": result.notes[0] if result.status == "error" else None,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from bisect_tool.model import End, Result
-from bisect_tool.report.words import count, margin_words, short
+from bisect_tool.report.words import count, figure_words, margin_words, short
 
 MOST_SUSPECTS_SHOWN = 20
 EVIDENCE = {
@@ -77,6 +77,7 @@ def facts(result: Result) -> list[tuple[str, str]]:
         ("Before it" if not is_fix(result) else "After it", margin_words(result.passing) if result.passing else "")
     )
     rows.append(("Change", change_words(result.change) if result.change else ""))
+    rows += [(f"{side.title()} side", figure_words(figures)) for side, figures in result.timings.items()]
     if not commit and result.status != "found":
         rows += [("Last good", end_words(result.last_good)), ("First bad", end_words(result.first_bad))]
     hidden = len(result.suspects) - MOST_SUSPECTS_SHOWN

@@ -33,6 +33,10 @@ def margin_words(outcome: Outcome) -> str:
     return f"error {error:.3g}, {outcome.margin:.3g} times the threshold of {threshold:.3g}"
 
 
+def figure_words(figures: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.5g}" for name, value in figures.items())
+
+
 def probe_words(seen: Observation) -> str:
     outcome = seen.outcome
     rung = f"overlay on {seen.base_kind}" if seen.rung == "overlay" else seen.rung

@@ -10,6 +10,7 @@ from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.gain import Market
 from bisect_tool.search.problem import Ask, Conclusion, Probe
 
+OUT_OF_BUILDS = "The limit on builds was reached. Run it again, with --max-builds above 0, to go on."
 CLEAR_SUSPECT = 0.8
 WORTH_CHARGING = 0.35
 MOST_CHECKS = 1500
@@ -46,7 +47,7 @@ class Strategy:
             return answer
         if self.evidence.signature and (repeat := suspects.shorten(self.evidence, self.bounds)):
             return self._ask("shortening the list of suspects", repeat)
-        return self.give_up("The limit on builds was reached. Run it again with a higher --max-builds to go on.")
+        return self.give_up(OUT_OF_BUILDS)
 
     def _before_it_is_replaced(self, answer: Ask) -> Probe | None:
         """Where each build replaces the last, a repeat that may be needed later would cost a build then."""

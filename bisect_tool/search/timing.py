@@ -13,7 +13,7 @@ from bisect_tool.model import Outcome
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, Sighting, State, Terrain
 from bisect_tool.search.scale import Difference, Scale
-from bisect_tool.search.strategy import Strategy
+from bisect_tool.search.strategy import OUT_OF_BUILDS, Strategy
 
 SLOWER = "slower"
 PAIRS_AT_THE_ENDS = 6
@@ -45,7 +45,7 @@ class Timing:
             trouble = next(s.outcome.signature for s in self.state.sightings if s.probe == probe)
             return self.give_up(f"A commit that must be timed gives no figure: {trouble}")
         if self.evidence.needs_build(probe) and not self.state.may_build:
-            return self.give_up("The limit on builds was reached. Run it again with a higher --max-builds to go on.")
+            return self.give_up(OUT_OF_BUILDS)
         return Ask([probe], why, self.terrain.last)
 
     def give_up(self, note: str) -> Conclusion:

@@ -3,6 +3,7 @@
 import csv
 import html
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ _UNSEEN = re.compile(r"(?is)<(style|head)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)|
 _BREAKS = re.compile(r"(?i)</?(?:p|br|div|h\d|li|ul|pre|table|body|html|details|summary)\b[^<>]*>")
 _INLINE = re.compile(r"(?i)</?(?:a|b|i|em|strong|span|code|font|meta|link)\b[^<>]*>")
 _LOG_NOISE = re.compile(r"^(?:[^\t]*\t[^\t]*\t)?\d{4}-\d\d-\d\d[Tt][\d:.]+[Zz] ?|\x1b\[[\d;]*m")
+_QUOTED = re.compile(r"^(?: {0,3}>(?: |$))+")
 _RULER = re.compile(r"\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)+\|?")
 _SOFTWARE = re.compile(r"(?i)(py)?torch[\w-]*|dynamo_benchmarks|triton|transformers|timm")
 
@@ -107,7 +109,11 @@ def _tabbed(lines: list[str]) -> Iterator[Block]:
     rows = list(csv.reader((line[:100_000] for line in lines), delimiter="\t", quoting=csv.QUOTE_NONE))
     cells = lines[0].split("\t")
     for width in range(2, min(len(cells), 40)) if len(lines) == 1 else ():
-        unfolded = _unfold(cells, width)
+        if len(cells) % width == 0 and SPACED_HEADING.fullmatch(cells[width - 1]):  # the breaks became tabs
+            unfolded = [cells[start : start + width] for start in range(0, len(cells), width)]
+            unfolded = [] if role_of(cells[width]) or SPACED_HEADING.match(cells[width]) else unfolded
+        else:
+            unfolded = _unfold(cells, width) or []
         if unfolded and all(row[0] for row in unfolded) and unfolded[0][-1]:
             caption, header = _caption_and_header(unfolded[0])
             if is_header(header) and not role_of(unfolded[1][0]):
@@ -169,7 +175,8 @@ def _text_blocks(text: str) -> Iterator[Block]:
         line, following, end = lines[index], lines[index + 1].strip() if index + 1 < len(lines) else "", index + 1
         if "|" in line and _RULER.fullmatch(following):
             end = run_of("|", index + 2)
-            yield from _table([_markdown_cells(row) for row in (line, *lines[index + 2 : end])])
+            header, *rows = map(_markdown_cells, (line, *lines[index + 2 : end]))
+            yield from _table([header, *((_unfold(rows[0], len(header)) if len(rows) == 1 else None) or rows)])
         elif "|" in line[:3000] and (ruler := _RULER.search(line[:3000])) and "|" in line[: ruler.start()]:
             yield from _folded_pipes(line, ruler)
         elif "\t" in line.strip() and (is_header(line.split("\t")[:40]) or _spaced_header(line)):
@@ -180,19 +187,30 @@ def _text_blocks(text: str) -> Iterator[Block]:
             rows = _spaced_rows(header, rest)
             while end < len(lines) and (more := _spaced_rows(header, lines[end])):
                 rows, end = rows + more, end + 1
+            rows = rows or [[rest]] * (len(header) > 3 and bool(rest.strip()))  # to be reported as unread
             yield from (caption, Table(header, rows)) if rows else (line,)
         else:
             yield line
         index = end
 
 
+def spreadsheet_rows(text: str, separators: str = ",;") -> list[list[str]]:
+    """The rows of a CSV file from its header on, or none if the text is something else."""
+    lines = [line[:100_000] for line in text.splitlines() if line.strip(" ,;\t") and not line.startswith("```")]
+    for start, line in enumerate(lines[:6]):
+        if re.search(r"\.(sh|py)\b", line):  # a transcript that shows the runner's file
+            break
+        for separator in separators:
+            if is_header(line[:3000].split(separator)):
+                return list(csv.reader(lines[start:], delimiter=separator))
+    return []
+
+
 def blocks(text: str) -> Iterator[Block]:
-    text, start = "\n".join(text.splitlines()), 0
-    first = text.lstrip().partition("\n")[0]
-    for separator in ",;":
-        if len(first) < 3000 and is_header(first.split(separator)):  # a spreadsheet, or the runner's own file
-            yield from _table(list(csv.reader(text.splitlines(), delimiter=separator)))
-            return
+    text, start = textwrap.dedent("\n".join(_QUOTED.sub("", line) for line in text.splitlines())), 0
+    if rows := spreadsheet_rows(text):
+        yield from _table(rows)
+        return
     for found in _HTML_TABLE.finditer(text):
         yield from _text_blocks(text[start : found.start()])
         yield from _table(_html_rows(found[0]))

@@ -20,6 +20,7 @@ _ROLES = {
     "performance": r"perf|performance",
     "reason": r"(fail(ure)? )?(reason|error|message|log|comment|note)s?( .*)?",
     "ratio": r"(ratio speed ?up|speed ?up ratio|inductor ratio|ratio)( (new|old|target|baseline))*",
+    "speedup": r"speed ?up",
     "new_speedup": r"speed ?up (new|target)|(new|target) speed ?up",
     "old_speedup": r"speed ?up (old|baseline|reference)|(old|baseline|reference) speed ?up",
     "new": r"(accuracy )?(new|target|actual|current)( (status|result|accuracy))?",
@@ -28,7 +29,7 @@ _ROLES = {
 }
 # Headings as they stand in a row whose separators have become plain spaces.
 SPACED_HEADING = re.compile(
-    r"(?i)\s*(reason\s*\(reference only\)|(?:(?:eager|inductor|compilation_latency)\s+ratio"
+    r"(?i)\s*(reason\s*\(reference only\)|(?:(?:eager|inductor|compilation_latency)[\s_]+ratio"
     r"|ratio\s+speedup)\s*\(\w+/\w+\)"
     r"|(?:nightly|main|target|refer|reference)[\s_]+(?:commit|branch)|model\s+name|\w+_(?:new|old)"
     r"|name|model|suite|category|threads?|dtype|precision|mode|device|shape|wrapper|backend"

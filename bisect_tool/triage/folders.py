@@ -1,11 +1,11 @@
 """Failing cases from two folders of the runner's CSV files."""
 
-import csv
 from collections.abc import Iterator
 from pathlib import Path
 
 from bisect_tool.errors import InputError
 from bisect_tool.files import LARGEST_INPUT, read_text
+from bisect_tool.triage.blocks import spreadsheet_rows
 from bisect_tool.triage.plan import Plan
 from bisect_tool.triage.report import add_cases
 from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, kind_of, settings_in, side_of
@@ -24,10 +24,11 @@ def _rows(folder: Path, unread: list[str]) -> dict[tuple[tuple[str, str], ...], 
     """By case. The runner appends, so a later row replaces an earlier."""
     rows = {}
     for path in _files(folder):
-        lines = [line for line in read_text(path).splitlines() if line.strip(" ,;\t")]
-        separator = max(",;\t", key=(lines or [""])[0].count)
-        for raw in csv.DictReader(lines, delimiter=separator):
-            row = {name.strip().lower(): (value or "").strip() for name, value in raw.items() if name}
+        header, *table = spreadsheet_rows(read_text(path), ",;\t") or [[]]
+        if not header:
+            unread.append(f"{path.relative_to(folder.parent)} (it has no header with name and accuracy or speedup)")
+        for cells in table:
+            row = {name.strip().lower(): cell.strip() for name, cell in zip(header, cells, strict=False)}
             if not row.get("name") or not row.keys() & {"accuracy", "speedup"}:
                 unread.append(f"a row of {path.relative_to(folder.parent)} (it has no name, accuracy or speedup)")
                 continue

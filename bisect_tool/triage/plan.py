@@ -59,7 +59,7 @@ def parse_plan(text: str, what: str) -> Plan:
     if unknown := document.keys() - {"format", "good", "bad", "cases", "unread", "notes"}:
         raise InputError(f"{what}: a plan has no field {min(unknown)!r}; it has good, bad and cases")
     if str(document.get("format", FORMAT)) != str(FORMAT):
-        raise InputError(f"{what} is in format {document['format']}, and this bisect-acc reads {FORMAT}; upgrade it")
+        raise InputError(f"{what} is in format {document['format']}, and this bisect-acc reads only {FORMAT}")
     plan = Plan(_ends(document.get("good"), "good"), _ends(document.get("bad"), "bad"))
     for number, case in enumerate(document["cases"], start=1):
         try:

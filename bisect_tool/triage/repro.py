@@ -82,10 +82,10 @@ def _legacy(words: list[str]) -> dict[str, Any]:
     at = next((i for i, word in enumerate(lowered) if word in SUITES), 3 if len(words) >= 9 else 0)
     if len(words) < at + 2:
         raise InputError("the legacy line needs at least SUITE MODEL")
-    if lowered[at] not in SUITES and not is_placeholder(words[at]):
+    if lowered[at] not in SUITES and not is_placeholder(words[at].upper()):
         raise InputError(f"the legacy line names no suite; {words[at]!r} is not one of {', '.join(SUITES)}")
     settings |= {"suite": lowered[at]} if lowered[at] in SUITES else {}
-    settings |= {} if is_placeholder(words[at + 1]) or lowered[at + 1] == "model" else {"model": words[at + 1]}
+    settings |= {} if is_placeholder(words[at + 1].upper()) else {"model": words[at + 1]}
     for index, word in enumerate(lowered):
         if index in (at, at + 1) or is_placeholder(words[index].upper() if word not in _LEGACY_WORDS else word):
             continue
@@ -132,7 +132,7 @@ def _runner(suite: str, words: list[str]) -> dict[str, Any]:
         parser.add_argument(flag)
     for flag, arity in _DROPPED.items():
         parser.add_argument(flag, dest="dropped", action="store" if arity else "store_true")
-    lowered = [re.sub(r"^--[\w-]+", lambda flag: flag[0].lower(), word) for word in words]
+    lowered = [re.sub(r"^--[\w-]+|^-[A-Z]", lambda flag: flag[0].lower(), word) for word in words]
     parsed, rest = parser.parse_known_args(lowered)
     stated = {name: value for name, value in vars(parsed).items() if value is not None and name != "dropped"}
     settings = {name: value for name, value in stated.items() if not is_placeholder(str(value))}

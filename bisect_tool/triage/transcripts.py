@@ -13,7 +13,7 @@ _RUNNER_CALL = re.compile(rf"(?i)python[\d.]*\s+(?:-\w\s+)*\S*{RUNNER_SCRIPT.pat
 _STARTED = re.compile(r"(?i)(cpu|cuda|xpu)\s+(eval|train)\s+(\S+)\s*(.*)")
 _STATUS = re.compile(r"(?i)pass(_due_to_skip)?|(eager_|model_)\w+|fail_\w+|warmup_failed|oom|timeout")
 _SPEEDUP = re.compile(r"(?i)(\d+\.\d+)x(\s.*)?")
-_CI_STATUS = re.compile(r"(?i)(\S+)\s+(FAIL\w*):\s+(.*)")
+_CI_STATUS = re.compile(r"(?i)(\S+)\s+(FAIL\w*)\s*:\s+(.*)")
 _SIGNAL = re.compile(r"(?i)[-*•\s]*test_(eval|train)\[([\w.-]+?)-(cpu|cuda|xpu)(?:-(\w+))?\]\s*:\s*([-+]?[\d.]+)\s*%")
 _SUMMARY = re.compile(r"(?i)=*\s*summary\s+for\s+(.*?)\s*=*")
 _REAL_FAILURES = re.compile(r"(?i)real\s+failed:?\s+models")
