@@ -1,7 +1,9 @@
 """Pinned repositories, submodules and other projects."""
 
+import json
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, git, write
@@ -86,6 +88,9 @@ def test_any_project_through_a_recipe_of_the_users(tool, tmp_path):
     (tmp_path / "calc.yaml").write_text(f"repo: {tmp_path / 'calc'}\nbuild: cc main.c -o calc\nrun: ./calc\n")
     result = tool("--recipe", "calc.yaml", "--good", shas[0], "--bad", "main")
     assert (result["repo"], result["guilty"]) == ("calc", shas[12])
+    built = [json.loads(line) for line in Path(result["out"], "journal.jsonl").read_text().splitlines()]
+    commits = [record["commit"] for record in built if record["type"] == "build" and record["commit"] != shas[16]]
+    assert len(commits) == len(set(commits)), "a commit was built again only to repeat its check"
     assert git(tmp_path / "calc", "ls-files", "--others") == ""
 
 

@@ -130,7 +130,8 @@ class Session:
 
     def record_check(self, observation: Observation) -> None:
         self.journal.add(observation)
-        self.fetched.add(observation.base)
+        if observation.base_kind == "wheel":
+            self.fetched.add(observation.base)
         self.progress.observed(observation)
 
     def wait(self, futures: list[Future[Done]]) -> list[Future[Done]]:
