@@ -36,6 +36,12 @@ def configure(case: dict[str, Any]) -> None:
         torch.set_num_threads(case["threads"])
     if not hasattr(torch, "compile"):
         raise UnsupportedError("this torch has no torch.compile")
+    try:
+        torch.compile(lambda: None, backend="eager")
+    except RuntimeError as error:
+        if "Python 3" not in str(error):
+            raise
+        raise UnsupportedError(f"{error}; give another with --python") from error
     settings = {"fallback_random": True} if case["scenario"] == "accuracy" else {}
     if case["freezing"] is not None or case["dtype"] == "int8":
         settings["freezing"] = case["freezing"] is not False

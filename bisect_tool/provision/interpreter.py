@@ -2,14 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import packaging
 import uv
+from packaging import tags
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
@@ -19,12 +20,15 @@ from bisect_tool.recipe import Project
 
 _DESCRIBE = """
 import json, platform, sys, sysconfig
-paths = [path for path in sys.path if path]
-sys.path.insert(0, sys.argv[1])
-from packaging import tags
-abi = sysconfig.get_config_var("SOABI")
-print(json.dumps([platform.python_version(), abi, list(map(str, tags.sys_tags())), paths]))
+print(json.dumps([platform.python_version(), sysconfig.get_config_var("SOABI"), [path for path in sys.path if path]]))
 """
+
+
+def _tags(version: str, abi: str) -> tuple[str, ...]:
+    """The wheels that it can install, given its version and an ABI such as cpython-313t-x86_64-linux-gnu."""
+    release, name = Version(version.rstrip("+")).release[:2], f"cp{abi.split('-')[1]}"
+    found = [*tags.cpython_tags(release, [name]), *tags.compatible_tags(release, name.rstrip("dt"))]
+    return tuple(map(str, found))
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,12 @@ class Interpreter:
         if not found:
             raise InputError(f"--python {given}: there is no such interpreter")
         path = os.path.abspath(found)
-        done = process.run([path, "-I", "-B", "-c", _DESCRIBE, Path(packaging.__file__).parents[1]], timeout=60)
+        done = process.run([path, "-I", "-B", "-c", _DESCRIBE], timeout=60)
         try:
-            version, abi, tags, import_path = json.loads(process.last_line(done.stdout))
-        except (ValueError, TypeError):
+            version, abi, import_path = json.loads(process.last_line(done.stdout))
+            return cls(path, version.rstrip("+"), abi, _tags(version, abi), tuple(import_path))
+        except (ValueError, TypeError, AttributeError, IndexError):
             raise InputError(f"--python {given} is no usable Python: {process.last_line(done.output)}") from None
-        return cls(path, version, abi, tuple(tags), tuple(import_path))
 
 
 def supported_by(project: Project, versions: Sequence[str]) -> SpecifierSet:
@@ -67,5 +71,10 @@ def choose(wanted: SpecifierSet) -> Interpreter:
     """The tool's own interpreter if it fits, or else another on this machine that does, or else its own anyway."""
     if ".".join(map(str, sys.version_info[:3])) in wanted:
         return Interpreter.at(sys.executable)
-    found = process.run([uv.find_uv_bin(), "python", "find", "--no-project", "--no-python-downloads", str(wanted)])
+    # pyenv's shims answer only for the selected versions.
+    hidden = list(Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser().glob("versions/*/bin"))
+    hidden.sort(key=lambda folder: [int(part) for part in re.findall(r"\d+", folder.parent.name)], reverse=True)
+    env = {**os.environ, "PATH": os.pathsep.join([*map(str, hidden), os.environ.get("PATH", "")])}
+    command = [uv.find_uv_bin(), "python", "find", "--no-project", "--no-python-downloads", str(wanted)]
+    found = process.run(command, env=env)
     return Interpreter.at(found.stdout.strip() if found.code == 0 else sys.executable)
