@@ -17,6 +17,7 @@ MOST_CHECKS = 1500
 HOPELESS_AFTER_FAILED_BUILDS = 5
 SIDE_BY_SIDE = 4
 NEARLY_THERE = 40
+FAILURES_THAT_LOOK_STEADY = 6
 SUSPECTS_AUDITED = 12
 
 
@@ -121,7 +122,8 @@ class Strategy:
 
         market = Market(evidence, belief)
         if market.checks:
-            return self._ask("narrowing", *self._apart(market))
+            probes = self._apart(market)
+            return self._ask("narrowing", self._steadiness_test(probes[0]) or probes[0], *probes[1:])
         if step and not evidence.needs_build(step):
             return self._ask("confirming the suspect", step)
         if unverified_end:
@@ -133,6 +135,18 @@ class Strategy:
         if market.fallback:
             return self._ask("narrowing", market.fallback.probe)
         return self._close()
+
+    def _steadiness_test(self, wanted: Probe) -> Probe | None:
+        """Passes are repeated for fear of a flaky failure, which is quicker to dispel by seeing it again."""
+        evidence = self.evidence
+        failing = [tally for tally in evidence.tallies if tally.fails]
+        if evidence.goal.timing or not evidence[wanted].clean or any(tally.passes for tally in failing):
+            return None
+        at_hand = [tally.probe for tally in failing if not evidence.needs_build(tally.probe) and not tally.hidden]
+        fails = sum(tally.fails for tally in failing)
+        return (
+            at_hand[0] if at_hand and fails < min(FAILURES_THAT_LOOK_STEADY, 3 * evidence[wanted].passes + 1) else None
+        )
 
     def _apart(self, market: Market) -> list[Probe]:
         """The best checks that are far enough apart to tell different things."""
