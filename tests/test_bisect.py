@@ -206,6 +206,7 @@ def test_a_missing_package_is_named_before_any_build(project, tool, index):
     assert "--with einops" in result["error"]
     (lab.root / "needy.py").write_text("import torch\nimport einops\n")
     assert tool(*lab.flags(run="python needy.py"), "--no-wheels", cwd=lab.root).refused("--with einops")
+    assert tool(*lab.flags(run="python -c 'import torch, einops'"), "--no-wheels").refused("--with einops")
     make_wheel(index, "einops", "1.0")
     assert tool(*lab.flags(run=run), "--with", "einops")["guilty"] == lab.shas[12]
 

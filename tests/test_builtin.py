@@ -118,3 +118,13 @@ def test_the_demo_finds_its_bug_in_real_torch(tool, index):
     result = tool("demo")
     assert (result.code, result["guilty"], result["builds"], result["evidence"]) == (0, result["planted"], 0, "exact")
     assert result["margin"] > 100 and "torch_isa" in result["fingerprint"]
+
+
+def test_int8_really_quantizes_or_says_that_it_cannot(tool, tmp_path):
+    source = "import torch\ndef build():\n    return torch.nn.Sequential(torch.nn.{}), torch.randn(2, 3, 8, 8)\n"
+    flags = ["check", "--model", "m.py", "--dtype", "int8", *QUICK]
+    (tmp_path / "m.py").write_text(source.format("Conv2d(3, 4, 3)"))
+    result = tool(*flags)
+    assert result["verdict"] == "pass" and 1e-3 < result["figures"]["eager_error"] < 0.1
+    (tmp_path / "m.py").write_text(source.format("Tanh()"))
+    assert "nothing to quantize" in tool(*flags)["signature"]

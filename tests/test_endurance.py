@@ -77,7 +77,7 @@ def test_two_runs_share_the_cache_but_not_a_folder(project, tool):
     lab = project({13: NATIVE_BUG})
     runs = [start(*lab.flags(), "--out", lab.root / name) for name in "ab"]
     assert [json.loads(run.communicate()[0])["guilty"] for run in runs] == [lab.shas[13]] * 2
-    assert lab.count("build") <= 3
+    assert lab.count("build") == sum(entry.facts["label"].startswith("build of") for entry in Cache().entries())
     with Journal.open(lab.root / "out"):
         assert tool(*lab.flags()).refused("another run is using")
 

@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, both, change, make_wheel, write
 
+from bisect_tool.provision.interpreter import Interpreter, supported_by
+from bisect_tool.recipe import Recipes
+
 
 def check(tool, lab, at, code, *flags):
     return tool("check", *lab.places, "--at", lab.shas[at], "--run", f"python -c '{code}'", *flags)
@@ -112,3 +115,25 @@ def test_a_device_recipe_of_the_users_sets_up_wheels_and_builds_differently(proj
     )
     code = f'import os; assert os.environ["RUNTIME"] == "{device}"'
     assert check(tool, lab, int(device == "build"), code, "--device", "npu")["verdict"] == "pass"
+
+
+def test_a_gpu_build_gets_the_triton_of_a_wheel_with_the_same_pin(project, tool, index, tmp_path):
+    for version in ("3.0", "3.1"):
+        make_wheel(index, "triton", version)
+    lab = project({0: write(".ci/docker/ci_commit_pins/triton.txt", "abc123\n")}, commits=2, nightlies=False)
+    version_py = {"torch/__init__.py": "", "torch/version.py": f"git_version = {lab.shas[0]!r}\n"}
+    make_wheel(lab.wheels, "torch", "2.50.0.dev20260301+cu128", version_py, ["triton==3.0"])
+    (tmp_path / "gpu.yaml").write_text("kind: device\nextends: cuda\nproof: 'True'\ncards: echo one card\n")
+    code = 'import torch, triton; assert torch.ops and triton.VERSION == "3.0"'
+    result = check(tool, lab, 1, code, "--device", "cuda", "--recipe", tmp_path / "gpu.yaml")
+    assert (result["verdict"], result["fingerprint"]["gpu"], lab.count("build")) == ("pass", "one card", 1)
+
+
+def test_an_interpreter_is_described_without_running_the_tools_packages_in_it(tmp_path):
+    old = tmp_path / "python"
+    old.write_text("""#!/bin/sh\necho '["3.8.18", "cpython-38-x86_64-linux-gnu", []]'\n""")
+    old.chmod(0o755)
+    tags = {tag.rpartition("-")[0] for tag in Interpreter.at(str(old)).tags}
+    assert {"cp38-cp38", "cp37-abi3", "py3-none"} <= tags and "cp39-abi3" not in tags
+    wanted = supported_by(Recipes().project, ["2.0.1", "2.5.0a0"])
+    assert list(wanted.filter(["3.8.1", "3.9.1", "3.10.1", "3.11.1"])) == ["3.9.1", "3.10.1"]

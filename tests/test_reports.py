@@ -170,7 +170,7 @@ def test_two_folders_of_the_runners_files(tool, tmp_path):
     for name, (accuracy, speed) in tables.items():
         (tmp_path / "logs" / name).mkdir(parents=True)
         stem = tmp_path / "logs" / name / "inductor_huggingface_amp_bf16_training_xpu"
-        stem.with_name(f"{stem.name}_accuracy.csv").write_text(f"name,accuracy\n{accuracy}\n")
+        stem.with_name(f"{stem.name}_accuracy.csv").write_text(f"Weekly run\n\nname,accuracy\n{accuracy}\n")
         stem.with_name(f"{stem.name}_performance.csv").write_text(f"name,speedup,abs_latency\n{speed}\n")
     plan = tool("triage", "logs", "--plan", "--bad", BAD)
     assert [(case["model"], case["kind"], case["dtype"], case["device"]) for case in plan["cases"]] == [

@@ -39,8 +39,10 @@ def _undo(bench: Bench) -> dict[str, Any]:
 
 
 def _inquire(bench: Bench, why: dict[str, Any]) -> None:
+    say = bench.session.progress.line
     if bench.step.forward:
         why |= _undo(bench)
+    say("Narrowing the commit to the fewest files and hunks.")
     narrowing = Narrowing(bench)
     total = len(narrowing.best)
     try:
@@ -48,10 +50,12 @@ def _inquire(bench: Bench, why: dict[str, Any]) -> None:
     finally:
         why |= {"files": narrowing.paths, "patch": narrowing.patch(), "minimal": narrowing.finished}
         why |= {"hunks": len(narrowing.best), "hunks_in_commit": total}
+    say("Looking for the stage that fails, and at the tip of the default branch.")
     why["location"] = stage.locate(bench)
     why["stage"] = (why["location"] or {}).get("stage")
     if bench.step.forward:
         why |= follow_up(bench)
+    say("Trying other seeds and workarounds.")
     judge.margins_over_seeds(bench, why["seeds"])
     if bench.session.request.project.package and not bench.hunt.goal.timing:
         stage.workarounds(bench, why["location"], why["workarounds"])

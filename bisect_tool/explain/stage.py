@@ -7,6 +7,7 @@ from typing import Any
 from bisect_tool.explain.bench import Bench
 from bisect_tool.recipe.schema import Switch
 
+_OPERATOR_REPR = re.compile(r"<OpOverload\(op='([\w.]+)', overload='(\w+)'\)>")
 STAGES = {"eager": "Dynamo", "aot_eager": "AOTAutograd", "aot_eager_decomp_partition": "AOTAutograd"}
 
 
@@ -29,7 +30,8 @@ def locate(bench: Bench) -> dict[str, Any] | None:
             return {"stage": "eager"}  # that probe catches whatever is raised under the compiler
         if outcome.verdict == "pass" and (found := json.loads(outcome.signature)):
             stage = STAGES.get(found["backend"].removesuffix("_crossref"), "Inductor")
-            return {"stage": stage, **found}
+            detail = found["detail"] and _OPERATOR_REPR.sub(r"\1.\2", found["detail"])[:300]
+            return {"stage": stage, **found, "detail": detail}
     for backend, stage in STAGES.items():
         if bench.outcome(revision, base, case={"backend": backend}).verdict == "fail":
             return {"stage": stage, "backend": backend}

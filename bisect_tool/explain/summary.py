@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bisect_tool.report.words import count, short
+from bisect_tool.report.words import count, figure, short
 
 JUDGEMENTS = {
     "numerics_moved": "The numerics moved.",
@@ -37,8 +37,10 @@ def _margins(why: dict[str, Any]) -> str:
     sides = []
     for side in ("before", "after"):
         margin, seeds = why["margins"].get(side), why["seeds"].get(side)
-        spread = f" ({min(seeds):.3g} to {max(seeds):.3g} over {count(len(seeds), 'more seed')})" if seeds else ""
-        sides += [f"{margin:.3g}{spread} {side}"] if margin is not None else []
+        spread = (
+            f" ({figure(min(seeds))} to {figure(max(seeds))} over {count(len(seeds), 'more seed')})" if seeds else ""
+        )
+        sides += [f"{figure(margin)}{spread} {side}"] if margin is not None else []
     return f"Error over threshold: {', '.join(sides)}." if sides else ""
 
 

@@ -26,11 +26,15 @@ def short(commit: str | None) -> str:
     return commit[:12] if commit and re.fullmatch(r"[0-9a-f]{40,}", commit) else commit or ""
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
+
+
 def margin_words(outcome: Outcome) -> str:
     if outcome.margin is None:
         return ""
     error, threshold = outcome.figures["error"], outcome.figures["threshold"]
-    return f"error {error:.3g}, {outcome.margin:.3g} times the threshold of {threshold:.3g}"
+    return f"error {error:.3g}, {figure(outcome.margin)} times the threshold of {threshold:.3g}"
 
 
 def figure_words(figures: dict[str, float]) -> str:
