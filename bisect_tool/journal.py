@@ -14,6 +14,7 @@ from bisect_tool.model import BuildRecord, Observation, Outcome
 from bisect_tool.model.result import FORMAT
 
 NAME = "journal.jsonl"
+REPORTS = ("report.md", "report.html")
 
 
 class Journal:
@@ -45,6 +46,11 @@ class Journal:
                 raise InputError(f"another run is using {folder}; wait for it or give another --out") from None
             except (PermissionError, FileExistsError, NotADirectoryError) as error:
                 raise InputError(f"cannot use {folder} for --out: {error.strerror}") from error
+            foreign = (
+                [] if (folder / NAME).exists() else [folder / name for name in REPORTS if (folder / name).exists()]
+            )
+            if foreign:
+                raise InputError(f"a run would overwrite {foreign[0]}, which is not its own; give another --out")
             yield cls(folder)
 
     def _replay(self, record: dict[str, Any]) -> None:

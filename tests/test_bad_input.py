@@ -96,3 +96,9 @@ def test_an_absent_device_is_never_replaced_by_the_cpu(lab, tool):
 def test_help_imports_nothing_heavy():
     code = "import sys, bisect_tool.cli; print(*{'numpy', 'rich', 'git', 'yaml', 'requests'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_report_of_the_users_is_not_overwritten(lab, tool):
+    (lab.root / "report.md").write_text("mine")
+    assert tool(*lab.flags(), "--out", lab.root).refused("would overwrite", "report.md")
+    assert (lab.root / "report.md").read_text() == "mine"

@@ -16,7 +16,7 @@ from bisect_tool.explain.narrow import fewest
 from bisect_tool.model import Outcome
 from bisect_tool.report import markdown
 
-HOSTILE = "<script>document.title='x'</script> @octocat `a` | <img src=x> \x1b[2J ```"
+HOSTILE = "<script>document.title='x'</script> @octocat é `a` | <img src=x> \x1b[2J ```"
 NOISE = both(
     change(COMPILER, "import random\n", "# one\n# two\nimport random\n"),
     change(COMPILER, "COST = 1\n", "COST = 1\nSPARE = 1\n"),
@@ -96,7 +96,8 @@ def test_quoted_text_stays_text(text):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_the_page_shows_commit_text_as_text_in_a_browser(project, tool, tmp_path):
     lab = project({12: PYTHON_BUG}, messages={12: HOSTILE})
-    assert "\x1b" not in tool(*lab.flags(), "--explain").stderr
+    shown = tool(*lab.flags(), "--explain", json=False, env={"PYTHONIOENCODING": "ascii"}).stdout
+    assert "\x1b" not in shown and "@octocat" in shown
     quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
     command = ["chromium", "--headless", *quiet.split(), *["--no-sandbox"] * (os.geteuid() == 0)]
     command += [f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", (lab.root / "out" / "report.html").as_uri()]

@@ -1,6 +1,7 @@
 """The command line. Commands import the rest only when they run, which keeps --help quick."""
 
 import errno
+import io
 import os
 import signal
 import sys
@@ -27,6 +28,8 @@ def _interrupt(*_: object) -> NoReturn:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     name = words.pop(0) if words[0] in COMMANDS else None
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM, *([] if signal.getsignal(signal.SIGHUP) else [signal.SIGHUP])):
         signal.signal(number, _interrupt)
     # Set inside git hooks, where they would point every git command at the user's checkout.

@@ -69,6 +69,6 @@ def request_for(plan: Plan, request: Request) -> Request:
 
 def run_plan(plan: Plan, request: Request, progress: Progress) -> list[Result]:
     results = bisect_all(request_for(plan, request), [Case.parse(case) for case in plan.cases], progress)
-    write_atomically(results[0].out.parent / "plan.json", json.dumps(plan.as_json(), indent=2) + "\n")
+    write_atomically(results[0].out.parent / "plan-as-run.json", json.dumps(plan.as_json(), indent=2) + "\n")
     write_atomically(results[0].out.parent / "report.md", batch_markdown(results, plan.unread))
     return results

@@ -39,7 +39,7 @@ class Recipes:
         document = parse_yaml(read_text(path), f"the recipe {path}")
         if not isinstance(document, dict):
             raise InputError(f"the recipe {path} must be a mapping of fields; see docs/recipes.md")
-        kind, parent = str(document.pop("kind", "project")), document.pop("extends", None)
+        kind, parent = str(document.pop("kind", "project")).lower(), document.pop("extends", None)
         if kind not in KINDS:
             raise InputError(f"the recipe {path}: kind is one of {', '.join(KINDS)}, not {kind!r}")
         if parent is not None:
