@@ -18,5 +18,5 @@ RUN python3 -m venv /opt/bisect-acc \
 
 ENV PATH=/opt/bisect-acc/bin:$PATH BISECT_ACC_CACHE=/cache
 VOLUME /cache
-WORKDIR /work
+WORKDIR /project
 ENTRYPOINT ["bisect-acc"]

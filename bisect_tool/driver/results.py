@@ -1,50 +1,16 @@
 """From a finished hunt to its result."""
 
-import re
-import shlex
 import statistics
 from dataclasses import replace
 from pathlib import Path
 
 from bisect_tool.driver import differences
 from bisect_tool.driver.hunt import Hunt
+from bisect_tool.driver.reproduction import reproduction
 from bisect_tool.driver.session import OutOfTimeError
-from bisect_tool.model import Case, End, Observation, Outcome, Result
-from bisect_tool.provision.remote import without_password
+from bisect_tool.model import End, Observation, Outcome, Result
 from bisect_tool.search import Conclusion, Probe
 from bisect_tool.search.evidence import Evidence
-
-_REPEATED = {"env": "--env", "options": "--option"}
-
-
-def case_flags(case: Case) -> list[str]:
-    flags = []
-    for name, value in replace(case, kind=None).as_dict().items():
-        flag = f"--{name.replace('_', '-')}"
-        if name in _REPEATED:
-            flags += [word for key, text in value.items() for word in (_REPEATED[name], f"{key}={text}")]
-        elif name == "runner_args":
-            flags += [f"--runner-arg={argument}" for argument in value]
-        else:
-            flags += [flag] if value is True else [f"--no-{name}"] if value is False else [flag, str(value)]
-    return flags
-
-
-def _reproduction(hunt: Hunt, probe: Probe) -> str:
-    request, course, revision = hunt.session.request, hunt.course, hunt.course.line.revisions[probe.position]
-    words = ["bisect-acc", "check", *case_flags(hunt.subject.case), "--at", revision.commit]
-    words += [word for path, sha in revision.pins for word in ("--pin", f"{path}={sha}")]
-    if probe.base.key != course.line.keys[probe.position]:
-        words += ["--over", probe.base.commit or course.line.revisions[probe.base.position].commit]
-    words += [
-        word for name, place in request.repos.items() for word in ("--repo", f"{name}={place}" if name else place)
-    ]
-    for flag in ("wheels", "python", "build", "runner", "torchbench"):
-        words += [f"--{flag}", str(getattr(request, flag))] if getattr(request, flag) else []
-    repeated = {"--with": request.requirements, "--patch": request.patches, "--recipe": request.recipes.files}
-    words += [word for flag, values in repeated.items() for value in values for word in (flag, str(value))]
-    words = [without_password(word) if re.match(r"(\S+=)?https?://", word) else word for word in words]
-    return shlex.join(words + ["--wheels-only"] * request.wheels_only + ["--no-wheels"] * request.no_wheels)
 
 
 def _end(hunt: Hunt, position: int) -> End:
@@ -147,7 +113,7 @@ def _fill_found(result: Result, hunt: Hunt, conclusion: Conclusion) -> None:
             side: _medians([o for at, o in timed if at == place])
             for side, place in (("fast", edge - 1), ("slow", edge))
         }
-    result.reproduce = _reproduction(hunt, after)
+    result.reproduce = reproduction(hunt, after)
     if not step.forward:
         result.kind = "improve" if hunt.goal.timing else "fixed"
     if not step.forward and not course.terrain.seeks_fix:
