@@ -23,6 +23,8 @@ RIGHT, WRONG = (
     b"self * torch.clamp(torch.clamp(self + 3, min=0), max=5) / 6",
 )
 HARMLESS_BEFORE = (b"def tanh_backward(", b"def leaky_relu_backward(", b"def mish_backward(")
+# For one small kernel, probing the compiler and precompiling headers would take most of each check.
+QUICK_COMPILE = (("TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS", "0"), ("TORCHINDUCTOR_VEC_ISA_OK", "1"))
 MODEL = '''"""A convolution and a hardswish, as in MobileNetV3."""
 
 import torch
@@ -78,6 +80,5 @@ def demo(python: str | None, out: Path | None, progress: Progress, *, explain: b
             explain=explain,
             out=out,
         )
-        # Inductor would otherwise spend half of each check on finding out that the compiler can vectorise.
-        case = Case(model=str(entry.path / "hardswish.py"), env=(("TORCHINDUCTOR_VEC_ISA_OK", "1"),))
+        case = Case(model=str(entry.path / "hardswish.py"), env=QUICK_COMPILE)
         return bisect(request, case, progress), entry.facts["planted"]

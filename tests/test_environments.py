@@ -137,3 +137,11 @@ def test_an_interpreter_is_described_without_running_the_tools_packages_in_it(tm
     assert {"cp38-cp38", "cp37-abi3", "py3-none"} <= tags and "cp39-abi3" not in tags
     wanted = supported_by(Recipes().project, ["2.0.1", "2.5.0a0"])
     assert list(wanted.filter(["3.8.1", "3.9.1", "3.10.1", "3.11.1"])) == ["3.9.1", "3.10.1"]
+
+
+def test_a_check_leaves_nothing_in_the_temporary_folder(project, tool, tmp_path, monkeypatch):
+    lab = project({}, commits=2)
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    assert check(tool, lab, 0, 'import tempfile; tempfile.mkdtemp("headers")', "--out", lab.root / "out").code == 0
+    assert not list(tmp_path.glob("temporary/*headers"))

@@ -40,6 +40,9 @@ class Job:
         cwd: Path | None = None,
     ) -> process.Finished:
         scratch, settings = environment.scratch, dict(env or {})
+        # Inductor leaves over 100 MB of precompiled headers in the temporary folder for each path that torch has.
+        (scratch / "tmp").mkdir(exist_ok=True)
+        settings["TMPDIR"] = str(scratch / "tmp")
         if self.case.thread_count:
             settings |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self.case.thread_count))
         settings |= dict(self.case.env)
