@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bisect_tool.check.signature import accuracy_figures, crash_signature
@@ -18,6 +18,7 @@ def traceback(folder="/tmp/x", line=1, function="lower", error="KeyError: 'buf1'
     st.integers(0, 2**48),
     st.floats(allow_nan=False, allow_infinity=False),
 )
+@example("/tmp/tmpabcdefgh", 1000, 0, -1.0000000000000002e16)
 def test_what_varies_between_runs_is_no_part_of_a_signature(folder, line, address, figure):
     message = f"RuntimeError: buf{line} at {address:#x} is off by {figure} in {folder}/k.cpp"
     assert traceback(folder, line, error=message) == "RuntimeError in graph.py:lower: bufN at N is off by N in PATH"

@@ -23,6 +23,7 @@ _RMSE = re.compile(
 )
 _VARYING = [
     (re.compile(r"(?:/[\w.+@=-]+){2,}/?"), "PATH"),
+    (re.compile(r"[-+]?\d+\.\d+(?:[eE][-+]?\d+)?"), "N"),  # first, or its digits would pass for a hash
     (re.compile(r"\btmp[\w]{6,}|\b0x[0-9a-fA-F]+|\b(?=\w*\d)(?:[0-9a-f]{7,}|[0-9a-z]{20,})(?:-[0-9a-f]{4,})*\b"), "N"),
     (re.compile(rf"(?<![A-Za-z]){_NUMBER}(?![A-Za-z])|\d+"), "N"),
     (re.compile(r"N(?:[\s,.]*N)+"), "N"),
