@@ -111,3 +111,8 @@ def test_drift_alone_convicts_nobody():
 
 def test_builds_slower_than_wheels_do_not_mislead():
     assert lab_world(2, 137, native=True, slowdown=0.15, build_slowdown=0.3).search(Goal(timing=True)).edge == 137
+
+
+def test_one_skewed_base_cannot_hide_a_mended_stretch():
+    native = [kind == "n" for kind in "nnnpnpppppnnnnppppppppnpnpnpnp"]
+    assert World(native, [(1, 16), (22, 31)], wheels=[4, 5], skew=[(13, 15, FAIL)]).search().edge == 22

@@ -53,9 +53,9 @@ def _must_fail(evidence: Evidence, position: int, *, native: bool) -> Probe | No
     if hints:
         if todo := _first(t.probe for t in sorted(hints, key=lambda t: t.passes) if _unsettled(evidence, t)):
             return todo
-        # Newer binaries may fail for a native reason of their own.
-        older = [tally for tally in hints if tally.probe.base.position <= position] or hints
-        if any(tally.fails for tally in older) and not any(tally.clean for tally in hints):
+        # One base alone may be skewed, and newer binaries may fail for a native reason of their own.
+        older = [tally for tally in hints if tally.probe.base.position <= position]
+        if len(hints) == 2 and any(tally.fails for tally in older) and not any(tally.clean for tally in hints):
             return None
     probe = evidence.exact_probe(position)
     return probe if probe and _unsettled(evidence, evidence[probe]) else None
