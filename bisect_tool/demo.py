@@ -39,7 +39,7 @@ def build():
 def commits_from(site: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
     paths = sorted(path for path in (site / "torch").rglob("*.py") if path != site / "torch" / "version.py")
     files = {str(path.relative_to(site)): path.read_bytes() for path in paths}
-    yield f"Release {VERSION}", files
+    yield "The installed torch", files
     bystanders = iter(name for name in files if name.startswith("torch/_inductor/fx_passes/") and files[name])
     for number in range(1, COMMITS + 1):
         names = [next(bystanders) for _ in range(FILES_IN_GUILTY - 1 if number == GUILTY else 1)]
@@ -53,32 +53,44 @@ def commits_from(site: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
         yield "Tidy the activations and their passes", {**changes, DECOMPOSITIONS: text}
 
 
-def demo(python: str | None, out: Path | None, progress: Progress, *, explain: bool = False) -> tuple[Result, str]:
+def demo(
+    python: str | None,
+    out: Path | None,
+    progress: Progress,
+    *,
+    explain: bool = False,
+    own_packages: bool = False,
+    device: str = "cpu",
+) -> tuple[Result, str]:
     """The result, and the commit that holds the planted bug."""
     interpreter = Interpreter.at(python or sys.executable)
     torch = installed_wheel(interpreter, "torch")
-    if not torch or torch.version.public != VERSION:
+    sources = Path(torch.location).parent / DECOMPOSITIONS if torch else None
+    if not torch or not sources or not sources.is_file() or RIGHT not in sources.read_bytes():
         raise InputError(
-            f"the demo needs torch {VERSION} in {interpreter.path}; run `pip install torch=={VERSION}` or `make demo`"
+            f"the demo needs a torch such as {VERSION} in {interpreter.path}; "
+            f"run `pip install torch=={VERSION}` or `make demo`"
         )
+    release = f"v{torch.version}"
 
     def make(folder: Path) -> dict[str, Any]:
-        progress.step(f"making {COMMITS} commits from the sources of torch {VERSION}")
+        progress.step(f"making {COMMITS} commits from the sources of torch {torch.version}")
         info = Path(torch.location)
-        commits = write_history(folder / "pytorch", commits_from(info.parent), f"v{VERSION}", int(info.stat().st_mtime))
+        commits = write_history(folder / "pytorch", commits_from(info.parent), release, int(info.stat().st_mtime))
         (folder / "wheels").mkdir()
         (folder / "hardswish.py").write_text(MODEL)
         return {"label": "the demo's history", "rank": REPLACEABLE, "planted": commits[GUILTY]}
 
-    with Cache().using("demo", digest(torch.id, COMMITS, GUILTY), make) as entry:
+    with Cache().using("demo", digest(torch.id, release, COMMITS, GUILTY), make) as entry:
         request = Request(
-            good={"": f"v{VERSION}"},
+            good={"": release},
             bad={"": "main"},
             repos={"": str(entry.path / "pytorch")},
             wheels=str(entry.path / "wheels"),
             python=interpreter.path,
             explain=explain,
             out=out,
+            own_packages=own_packages,
         )
-        case = Case(model=str(entry.path / "hardswish.py"), env=QUICK_COMPILE)
+        case = Case.parse({"model": entry.path / "hardswish.py", "device": device, "env": dict(QUICK_COMPILE)})
         return bisect(request, case, progress), entry.facts["planted"]

@@ -3,10 +3,8 @@
 import zipfile
 from importlib import metadata
 
-from packaging.requirements import Requirement
 
-
-def repack(name, folder, *, with_requirements=False):
+def repack(name, folder):
     distribution = metadata.distribution(name)
     info = next(file.parts[0] for file in distribution.files if file.parts[0].endswith(".dist-info"))
     path = folder / f"{info.removesuffix('.dist-info')}-py3-none-any.whl"
@@ -19,11 +17,11 @@ def repack(name, folder, *, with_requirements=False):
                     and file.name not in ("INSTALLER", "direct_url.json")
                 ):
                     wheel.write(file.locate(), str(file))
-    if with_requirements:
-        repack_requirements(name, folder)
 
 
-def repack_requirements(name, folder):
-    for requirement in map(Requirement, metadata.requires(name) or []):
-        if not requirement.marker or requirement.marker.evaluate({"extra": ""}):
-            repack(requirement.name, folder, with_requirements=True)
+def use_real_build_tools(index):
+    """In place of their stand-ins, for tests in which pip really builds or installs."""
+    for name in ("pip", "setuptools", "wheel", "packaging"):
+        for stand_in in index.glob(f"{name}-1.0-*"):
+            stand_in.unlink()
+        repack(name, index)

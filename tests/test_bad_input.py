@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from standin import commit_trees, git
+from standin import commit_trees, git, write
 
 
 @pytest.fixture
@@ -32,6 +32,13 @@ def lab(project):
         ("--good main~1 --bad main --run true --env NOVALUE", "NAME=VALUE"),
         ("--good main~1 --bad main --run true --wheels absent", "no such folder"),
         ("--good main~1 --bad main --run true --wheels-only --no-wheels", "cannot go with"),
+        ("--good main~1 --bad main --model resnet18,alexnet", "--model takes one model"),
+        ("--good main~1 --bad main --model timm:a,b", "--model takes one model"),
+        ("--good main~1 --bad main --model resnet18 --scenario performance --metric (.*)x", "--metric reads"),
+        (
+            "--good main~1 --bad main --run true --repo torchbench=/no/such/path",
+            "torchbench=/no/such/path: there is no",
+        ),
         ("--good 2.50.0.dev20190101 --bad main --run true", "git fetch origin nightly"),
         ("--good main~1 --bad main --model resnet81", "did you mean resnet18"),
         (
@@ -102,3 +109,42 @@ def test_a_report_of_the_users_is_not_overwritten(lab, tool):
     (lab.root / "report.md").write_text("mine")
     assert tool(*lab.flags(), "--out", lab.root).refused("would overwrite", "report.md")
     assert (lab.root / "report.md").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--run true --dtype amp --shape dynamic", "--dtype, --shape have no effect with --run"),
+        ("--run true --torchbench .", "--torchbench has no effect unless --model"),
+        ("--model resnet18 --backend eager --wrapper cpp", "--wrapper has no effect with --backend eager"),
+        ("--run true --no-wheels", "--wheels has no effect with --no-wheels"),
+        ("--run true --lookback 5", "--lookback has no effect with --good"),
+        ("--run true --explain-time 5", "--explain-time has no effect without --explain"),
+        ("--model alexnet --model resnet18", "--model is given more than once"),
+        ("--run true --repo torchvison=PYTORCH", "did you mean torchvision?"),
+    ],
+)
+def test_no_flag_is_ignored_in_silence(lab, tool, flags, said):
+    words = [word.replace("PYTORCH", str(lab.repo)) for word in flags.split()]
+    result = tool(*lab.places, "--good", "main~1", "--bad", "main", *words, "--dry-run", json=False)
+    assert result.code == 0 and said in result.stdout + result.stderr
+
+
+def test_a_check_in_place_neither_advises_nor_ignores_with(lab, tool):
+    flags = ["check", "--run", "python -c 'import absent_package'"]
+    result = tool(*flags, "--wheels", lab.wheels)
+    assert "`pip install absent_package`" in result["remedy"] and "--wheels has no effect without --at" in result.stderr
+    assert tool(*flags, "--with", "absent_package").refused("install --with's packages there")
+
+
+@pytest.mark.parametrize(
+    ("pythons", "words"),
+    [
+        ('{"2.50": ">=3.77"}', ["need Python >=3.77", "python install 3.77`"]),
+        ('{"2.50": ">=3.8,<3.11", "2.51": ">=3.11"}', ["no Python can run", "--python"]),
+    ],
+)
+def test_no_interpreter_that_both_ends_support(project, tool, pythons, words):
+    lab = project({2: write("version.txt", "2.51.0a0")}, commits=2, nightlies=False)
+    (lab.root / "pytorch.yaml").write_text(f"extends: pytorch\npythons: {pythons}\n")
+    assert tool(*lab.flags(), "--recipe", lab.root / "pytorch.yaml").refused(*words)

@@ -1,12 +1,12 @@
 """The built-in check, on the real torch of the test environment."""
 
 import math
+import shutil
 from pathlib import Path
 
 import numpy
 import pytest
 import torch
-from packing import repack, repack_requirements
 
 from bisect_tool.payload.compare import judge, snapshot
 
@@ -112,10 +112,9 @@ def test_real_inputs_and_expected_outputs(tool, tmp_path):
     assert tool(*flags).refused("as tensors only")
 
 
-def test_the_demo_finds_its_bug_in_real_torch(tool, index):
-    repack_requirements("torch", index)
-    repack("numpy", index)
-    result = tool("demo")
+def test_the_demo_finds_its_bug_in_real_torch_with_no_index(tool, index):
+    shutil.rmtree(index)
+    result = tool("demo", "--own-packages")
     assert (result.code, result["guilty"], result["builds"], result["evidence"]) == (0, result["planted"], 0, "exact")
     assert result["margin"] > 100 and "torch_isa" in result["fingerprint"]
 

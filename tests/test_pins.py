@@ -132,3 +132,15 @@ def test_migraphx_is_judged_by_its_lines_and_by_the_precision_it_computes_in(too
     assert tool(*flags)["guilty"] == shas[3]
     assert tool(*flags, "--option", "rms_tol=0.01")["guilty"] == shas[6]
     assert tool(*flags, "--inputs", "data")["guilty"] == shas[2]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    ["error: Found argument '--bf16' which wasn't expected, or isn't valid", "error: Invalid input to '<input file>'"],
+)
+def test_a_migraphx_driver_that_lacks_a_flag_is_a_skip_though_it_exits_0(tool, tmp_path, refusal):
+    (tmp_path / "driver").write_text(f'#!/bin/sh\necho "{refusal}"\necho "For more information try --help"\n')
+    (tmp_path / "driver").chmod(0o755)
+    (tmp_path / "m.onnx").touch()
+    result = tool("check", "--check", "migraphx", "--model", "m.onnx", "--option", "driver=./driver")
+    assert (result["verdict"], result["signature"]) == ("skip", f"this commit lacks a setting: {refusal}")

@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from packing import repack
+from packing import use_real_build_tools
 from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, both, change, commit_trees, make_wheel, write
 
 from bisect_tool.check.runner import read_verdict
@@ -111,7 +111,7 @@ def test_a_model_that_never_loads_is_an_error_but_one_that_stops_loading_has_reg
     lab = project({12: change(COMPILER, "FLAKE = 0", "FLAKE = 0\ndel COST")})
     torchbench = lab.torchbench(source="import cv2")
     result = headline(tool, lab, torchbench)
-    assert (result["status"], result["checks"]) == ("error", 2) and "--with cv2" in result["error"]
+    assert (result["status"], result["checks"]) == ("error", 2) and "--with opencv-python-headless" in result["error"]
     (torchbench / "torchbenchmark" / "models" / MODEL / "__init__.py").write_text("from torch.compiler import COST")
     assert headline(tool, lab, torchbench, "--fresh")["guilty"] == lab.shas[12]
 
@@ -133,10 +133,8 @@ def test_a_pin_that_differs_between_the_ends_is_tried_as_the_cause(project, tool
 
 
 def test_torchbench_and_torchvision_come_from_their_pins_where_no_wheel_fits(project, tool, index, tmp_path):
-    for name in ("pip", "setuptools", "wheel", "packaging"):
-        for stand_in in index.glob(f"{name}-1.0-*"):
-            stand_in.unlink()
-        repack(name, index)
+    use_real_build_tools(index)
+    make_wheel(index, "ninja", "1.0")
     setup = "import setuptools, torch.version as v\nopen('torchvision.py', 'w').write(f'FOR = {v.__version__!r}')\n"
     setup += (
         "setuptools.setup(name='torchvision', version='1', py_modules=['torchvision'], install_requires=['torch==0'])"
@@ -171,7 +169,19 @@ def test_a_repro_line_and_a_case_file_give_the_same_command(project, tool):
 
 def test_doctor_names_what_is_missing(project, tool):
     lab = project({}, commits=2)
-    assert tool("doctor", *lab.places, "--model", "resnet18", "--python", sys.executable)["ok"]
+    flags = ["doctor", *lab.places, "--model", "resnet18", "--python", sys.executable]
+    assert "give --torchbench" in tool(*flags).stdout
+    assert tool(*flags, "--torchbench", lab.torchbench())["ok"]
     report = tool("doctor", *lab.places, "--model", "resnet81", env={"CXX": "absent-c++"})
     missing = {finding["name"] for finding in json.loads(report.stdout)["findings"] if finding["state"] == "missing"}
     assert (report.code, missing) == (1, {"compiler", "model"})
+
+
+def test_a_switch_that_the_runner_refuses_is_said_to_be_untried(project, tool):
+    helps = change(COMPILER, "FACTOR = 1", "FACTOR = 1 + ('ATEN_CPU_CAPABILITY' not in torch.os.environ)")
+    backends = change(RUNNER, "error = abs(compiled(1) - 1)", "error = 0 if args.backend else abs(compiled(1) - 1)")
+    lab = project({0: backends, 2: helps}, commits=2, per_day=2)
+    why = headline(tool, lab, lab.torchbench(), "--explain")["explanation"]
+    assert why["workarounds"] == [{"name": "no vectorisation", "setting": "ATEN_CPU_CAPABILITY=default"}]
+    assert [one["name"] for one in why["untried"]] == ["no pattern matcher"]
+    assert any('"no pattern matcher" could not be tried: the runner refuses' in line for line in why["summary"])

@@ -1,11 +1,17 @@
 """Wheels from an index on loopback."""
 
 import hashlib
+import json
 import re
+import signal
+import subprocess
+import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import quote, unquote
 
 import pytest
+from conftest import TOOL
 from packaging.version import Version
 from standin import PYTHON_BUG, make_wheel
 
@@ -110,3 +116,61 @@ def test_pypi_means_what_the_installer_is_set_up_for(project, tool, index):
 def test_one_variant_is_kept_to(device, chosen):
     wheels = [Wheel("", Version(version), "") for version in ("2.1+cpu", "2.1+cu128", "2.1+cu126", "2.2+cu128")]
     assert [str(wheel.version) for wheel in one_per_version(wheels, Recipes().device(device))] == chosen
+
+
+def damage(wheel, name):
+    """Spoil one file's bytes, and leave the archive's directory whole."""
+    data = bytearray(wheel.read_bytes())
+    with zipfile.ZipFile(wheel) as archive:
+        data[archive.getinfo(name).header_offset + 30 + len(name) + 5] ^= 0xFF
+    wheel.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("day", "trouble"), [("02", "dead"), ("04", "dead"), ("03", "cut"), ("02", "spoilt"), ("04", "spoilt")]
+)
+def test_a_dead_link_or_a_damaged_wheel_costs_only_that_wheel(project, tool, serve, day, trouble):
+    lab = project({12: PYTHON_BUG})
+    wheel = next(lab.wheels.glob(f"*202603{day}*"))
+    if trouble == "cut":
+        wheel.write_bytes(wheel.read_bytes()[:1000])
+    elif trouble == "spoilt":
+        damage(wheel, "torch/libops.so")
+
+    class Index(index_of(lab.wheels)):
+        def answer(self):
+            return self.reply(404, b"") if trouble == "dead" and wheel.name in unquote(self.path) else super().answer()
+
+    result = tool(*lab.flags(), "--wheels", serve(Index) + "/whl")
+    assert result["guilty"] == lab.shas[12] and result["builds"] <= 1
+    assert any(f"dev202603{day}+cpu was set aside" in note for note in result["notes"])
+    assert all(probe["verdict"] != "skip" for probe in result["probes"])
+
+
+@pytest.mark.parametrize("stalls", ["its facts", "the download"])
+@pytest.mark.parametrize("ended_by", ["--max-time", "SIGTERM"])
+def test_a_stalled_download_ends_with_the_run(project, serve, stalls, ended_by):
+    lab, stalled, over = project({2: PYTHON_BUG}, commits=2, per_day=2), threading.Event(), threading.Event()
+
+    class Index(index_of(lab.wheels)):
+        def do_GET(self):
+            if self.path.endswith(".whl") and (stalls == "its facts" or "Range" not in self.headers):
+                self.wfile.write(self.answer()[:10])
+                stalled.set()
+                over.wait()
+            else:
+                super().do_GET()
+
+    flags = [*lab.flags(), "--wheels", serve(Index) + "/whl", "--json"]
+    flags += ["--max-time", "4"] if ended_by == "--max-time" else []
+    child = subprocess.Popen([*TOOL, *map(str, flags)], stdout=subprocess.PIPE, text=True)
+    try:
+        if ended_by == "SIGTERM":
+            assert stalled.wait(60)
+            child.send_signal(signal.SIGTERM)
+        output = child.communicate(timeout=60)[0]  # less than the wait for a silent server
+    finally:
+        over.set()
+        child.kill()
+    assert child.returncode == (130 if ended_by == "SIGTERM" else 4)
+    assert ended_by == "SIGTERM" or json.loads(output)["status"] == "range"

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bisect_tool import payload
 from bisect_tool.check.job import Job
-from bisect_tool.check.signature import failure, missing_package, package_remedy
+from bisect_tool.check.signature import failure
 from bisect_tool.errors import InputError
 from bisect_tool.model import Outcome
 from bisect_tool.model.environment import Environment
@@ -28,11 +28,10 @@ def run_builtin(job: Job, environment: Environment) -> tuple[Outcome, str]:
     files = [str(scratch / name) for name in ("path", "case.json", "result.json")]
     done = job.start(environment, [environment.python, "-c", launch, *files])
     if done.code != 0 or not (scratch / "result.json").exists():
-        outcome = failure(done)
+        outcome = failure(done, own_environment=environment.is_own)
         if LOADED in done.stdout:
             return outcome, done.output
-        missing = missing_package(done.stderr)
-        remedy = package_remedy(missing) if missing else f"the model does not load; see {job.log}"
+        remedy = outcome.remedy or f"the model does not load; see {job.log}"
         return replace(outcome, verdict="skip", remedy=remedy, unloaded=True), done.output
     result = json.loads((scratch / "result.json").read_text())
     if "unusable" in result:

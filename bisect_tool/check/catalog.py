@@ -44,6 +44,13 @@ class Catalog:
                     self.models.setdefault(suite.name, set()).update(p.name for p in (checkout / folder).glob("[!_]*"))
                     self.complete.add(suite.name)
 
+    def zoos_to_ask(self, model: str, given: str | None) -> list[Suite]:
+        """For a name in none of the runner's lists: the suites whose own checkout would settle whether they have it."""
+        if any(model in models for models in self.models.values()):
+            return []
+        suites = [suite for name, suite in self.suites.items() if name in self.scripts and given in (None, name)]
+        return [suite for suite in suites if suite.checkout and suite.name not in self.complete]
+
     def suite_of(self, model: str, given: str | None) -> str:
         homes = sorted(suite for suite, models in self.models.items() if model in models)
         if given in homes or (len(homes) == 1 and not given):

@@ -42,9 +42,10 @@ def run_command(job: Job, environment: Environment) -> tuple[Outcome, str]:
         return _with_metric(job.case, Outcome("pass", figures=figures), done.output), done.output
     if done.code == SKIP:
         return Outcome("skip", "exit 125"), done.output
-    outcome = failure(done, figures=figures)
+    outcome = failure(done, figures=figures, own_environment=environment.is_own)
     if done.code == NOT_FOUND or "can't open file" in done.stderr:
-        remedy = f"{process.last_line(done.stderr)}; correct --run, or add a missing program with --with"
+        addition = "install the missing program" if environment.is_own else "add a missing program with --with"
+        remedy = f"{process.last_line(done.stderr)}; correct --run, or {addition}"
         outcome = replace(outcome, remedy=remedy, unloaded=True)
     return outcome, done.output
 
@@ -75,6 +76,14 @@ def recipe_command(case: Case, recipe: CheckRecipe) -> list[str]:
         raise InputError(f"the {recipe.name} check needs a value for {error}; give --option NAME=VALUE") from error
 
 
+def _line_matching(pattern: str | None, text: str) -> str | None:
+    found = re.search(pattern, text) if pattern else None
+    if not found:
+        return None
+    start = text.rfind("\n", 0, found.start()) + 1
+    return text[start:].partition("\n")[0].strip()
+
+
 def run_recipe(job: Job, environment: Environment) -> tuple[Outcome, str]:
     case, recipe = job.case, job.recipe
     assert recipe is not None
@@ -89,10 +98,11 @@ def run_recipe(job: Job, environment: Environment) -> tuple[Outcome, str]:
     if done.code == NOT_FOUND:
         remedy = f"{process.last_line(text)}; say where the build puts it with --option NAME=PATH"
         return Outcome("skip", "the program is missing", remedy=remedy, unloaded=True), text
-    if done.code and recipe.unsupported and re.search(recipe.unsupported, text):
-        return Outcome("skip", f"this commit lacks a setting: {process.last_line(text)}"), text
+    passed = done.code == 0 and reading.passes and re.search(reading.passes, text)
+    if done.code is not None and not passed and (refusal := _line_matching(recipe.unsupported, text)):
+        return Outcome("skip", f"this commit lacks a setting: {refusal}"), text
     if done.code != 0:
-        return failure(done), text
+        return failure(done, own_environment=environment.is_own), text
     if reading.passes and not re.search(reading.passes, text):
         return Outcome("skip", "it printed no verdict"), text
     return _with_metric(case, Outcome("pass", figures=figures), text), text

@@ -11,6 +11,7 @@ from bisect_tool.check.command import recipe_command, run_command, run_recipe
 from bisect_tool.check.job import Job
 from bisect_tool.check.runner import run_runner
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
+from bisect_tool.check.signature import crash_signature
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import Device, Project, Suite
@@ -31,11 +32,16 @@ def run_check(job: Job, environment: Environment) -> Outcome:
 
 
 def describe(device: Device, environment: Environment) -> dict[str, str]:
-    """What torch sees, with `present` for the device's proof. Empty if torch does not import."""
+    """What torch sees, with `present` for the device's proof and `trouble` for why not. Empty if no torch imports."""
     command = [environment.python, "-I", str(payload.FOLDER / "describe.py"), device.proof or "True"]
     done = process.run(process.after(environment.setup, command), env=environment.env, timeout=600)
     (environment.scratch / "imported").unlink(missing_ok=True)
-    return dict(json.loads(process.last_line(done.stdout))) if done.code == 0 else {}
+    # A kernel that the card cannot run may kill the process, so the facts are printed before the proof as well.
+    printed = re.findall(r'(?m)^\{"present".*\}$', done.stdout)
+    facts: dict[str, str] = json.loads(printed[-1]) if printed else {}
+    if facts.get("present") == "False":
+        facts.setdefault("trouble", crash_signature(done) if done.code != 0 else "")
+    return facts
 
 
 def needs_of(case: Case, project: Project, suite: Suite | None) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -42,6 +42,10 @@ def checked(case: Case, cwd: Path) -> Case:
         _check_builtin(case)
     elif not case.check and (case.inputs or case.options):
         raise InputError("--inputs and --option serve the built-in check and check recipes, not --run or the runner")
+    if (case.uses_runner or case.library) and "," in re.sub(r"^path:.*", "", case.model or ""):
+        raise InputError(
+            f"--model takes one model, not {case.model!r}; for several, list them in a plan for `bisect-acc triage`"
+        )
     if case.uses_runner and not re.fullmatch(r"\w[\w./:,+-]*", case.model or ""):
         raise InputError(f"{case.model!r} is no model's name; a model file's name ends in .py")
     return case

@@ -14,8 +14,15 @@ from bisect_tool.process import Finished, last_line
 
 _STATUS = re.compile(r"(?m)(?:^|\s)(pass(?:_due_to_skip)?|fail_\w+|eager_\w+|model_fail_to_load|warmup_failed|OOM)\s*$")
 _STARTED = re.compile(r"(?m)^\w+\s+(eval|train)\s+\S")
+_ZOO_FOLDERS = ("torchbenchmark", "torchbench", "benchmark")
 UNLOADED = ("eager_fail_to_run", "model_fail_to_load")
 UNTESTED = ("pass_due_to_skip", "infra_error")
+
+
+def finds_a_zoo_from(cwd: Path) -> bool:
+    """Whether the runner would find TorchBench by itself, started here."""
+    beside = (cwd / above / name for above in ("..", "../..", "../../..") for name in _ZOO_FOLDERS)
+    return (cwd / _ZOO_FOLDERS[0]).exists() or any(path.exists() for path in beside)
 
 
 def run_runner(job: Job, environment: Environment) -> tuple[Outcome, str]:
@@ -37,7 +44,8 @@ def run_runner(job: Job, environment: Environment) -> tuple[Outcome, str]:
     command = [environment.python, str(runner / suite.script), *call.flags, "--output", str(table)]
     done = job.start(environment, command, env=call.env, cwd=cwd)
     tolerance = suite.tolerance * (10 if job.case.mode == "training" or job.case.dtype != "float32" else 1)
-    return read_verdict(job.case, done, _last_row(table), min(tolerance, 1e-2)), done.output
+    outcome = read_verdict(job.case, done, _last_row(table), min(tolerance, 1e-2), own_environment=environment.is_own)
+    return outcome, done.output
 
 
 def _last_row(table: Path) -> dict[str, str]:
@@ -54,11 +62,11 @@ def _number(row: dict[str, str], column: str) -> float:
         return 0.0
 
 
-def _unloaded(status: str, done: Finished) -> Outcome:
+def _unloaded(status: str, done: Finished, own_environment: bool) -> Outcome:
     cause = signature.exception_signature(done.output) or (signature.crash_signature(done) if done.code != 0 else "")
     missing = signature.missing_package(done.output)
     if missing and missing != "torchbenchmark":
-        remedy = signature.package_remedy(missing)
+        remedy = signature.package_remedy(missing, own_environment=own_environment)
     elif missing or "could not import any of" in done.output:
         remedy = "TorchBench does not have this model; check its name, and the checkout given with --torchbench"
     else:
@@ -67,14 +75,16 @@ def _unloaded(status: str, done: Finished) -> Outcome:
     return Outcome("skip", f"{status}: {cause}".rstrip(": "), remedy=remedy, unloaded=True)
 
 
-def read_verdict(case: Case, done: Finished, row: dict[str, str], tolerance: float) -> Outcome:
+def read_verdict(
+    case: Case, done: Finished, row: dict[str, str], tolerance: float, *, own_environment: bool = False
+) -> Outcome:
     printed = _STATUS.findall(done.stdout)
     status = row.get("accuracy") or (printed[-1] if printed else "")
     if done.code == 2 and ": error: " in done.stderr and "usage:" in done.stderr:
         refusal = last_line(done.stderr).partition(": error: ")[2][:200]
         return Outcome("skip", f"the runner refuses a setting: {refusal}", remedy="choose other settings or other ends")
     if status in UNLOADED:
-        return _unloaded(status, done)
+        return _unloaded(status, done, own_environment)
     if status in UNTESTED:
         return Outcome("skip", status, remedy="the runner does not check this model's accuracy; choose another check")
     if status in ("fail_accuracy", "not_bitwise_equivalent", "eager_two_runs_differ"):
@@ -85,7 +95,7 @@ def read_verdict(case: Case, done: Finished, row: dict[str, str], tolerance: flo
 
     latency, speedup = _number(row, "abs_latency"), _number(row, "speedup")
     if not status and not speedup and not _STARTED.search(done.stdout):
-        return _unloaded("no verdict", done)
+        return _unloaded("no verdict", done, own_environment)
     if done.code != 0:
         return replace(signature.failure(done), remedy=None, unloaded=False)
     if status:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import signal
 from pathlib import PurePosixPath
 
@@ -9,6 +10,18 @@ from bisect_tool.model import Outcome
 from bisect_tool.process import Finished
 
 TIMEOUT = "timeout"
+# Modules that models often import, and that no package of their own name provides.
+_PROVIDERS = {
+    "pkg_resources": "setuptools<82",
+    "distutils": "setuptools",
+    "cv2": "opencv-python-headless",
+    "PIL": "pillow",
+    "yaml": "pyyaml",
+    "sklearn": "scikit-learn",
+    "skimage": "scikit-image",
+    "bs4": "beautifulsoup4",
+    "dateutil": "python-dateutil",
+}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FRAME = re.compile(r'^\s*File "(?P<file>[^"]+)", line \d+(?:, in (?P<function>.+))?$')
 _EXCEPTION = re.compile(r"^(?P<type>[A-Za-z_][\w.]*)(?::\s*(?P<message>.*))?$")
@@ -91,8 +104,11 @@ def missing_package(text: str) -> str | None:
     return name[1] if name and name[1] not in ("torch", "torchgen", "functorch") else None
 
 
-def package_remedy(name: str) -> str:
-    return f"the environment lacks {name}; add the package that provides it with --with {name}"
+def package_remedy(module: str, *, own_environment: bool) -> str:
+    """`own_environment` is the user's, to which the tool adds nothing."""
+    requirement = shlex.quote(_PROVIDERS.get(module, module))
+    how = f"`pip install {requirement}` there" if own_environment else f"--with {requirement}"
+    return f"the environment lacks {module}; add the package that provides it with {how}"
 
 
 def accuracy_figures(text: str, tolerance: float) -> dict[str, float]:
@@ -110,7 +126,7 @@ def accuracy_figures(text: str, tolerance: float) -> dict[str, float]:
     return {name: value for name, value in figures.items() if math.isfinite(value)}
 
 
-def failure(done: Finished, *, figures: dict[str, float] | None = None) -> Outcome:
+def failure(done: Finished, *, figures: dict[str, float] | None = None, own_environment: bool = False) -> Outcome:
     missing = missing_package(done.stderr) if done.code is not None else None
-    remedy = package_remedy(missing) if missing else None
+    remedy = package_remedy(missing, own_environment=own_environment) if missing else None
     return Outcome("fail", crash_signature(done), figures=figures or {}, remedy=remedy, unloaded=bool(missing))

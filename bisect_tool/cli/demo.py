@@ -6,10 +6,12 @@ from bisect_tool.cli import options
 
 
 @click.command("demo", cls=options.Command, context_settings=options.SETTINGS)
-@click.option("--python", metavar="PATH", help="An interpreter that has torch 2.13.0. Default: this one.")
+@click.option("--python", metavar="PATH", help="An interpreter that has torch. Default: this one.")
+@click.option("--own-packages", is_flag=True, help="Take the other packages from its environment too: no index.")
+@click.option("--device", metavar="NAME", default="cpu", help="cpu (default), cuda, xpu or rocm.")
 @click.option("--explain", is_flag=True, help="Go on from the commit to the cause.")
 @options.output
-def command(python: str | None, explain: bool, out: Path | None, as_json: bool) -> int:
+def command(python: str | None, own_packages: bool, device: str, explain: bool, out: Path | None, as_json: bool) -> int:
     """Make a small history from the installed torch's sources, plant a wrong result in it, and find that."""
     from bisect_tool.cli.show import print_json
     from bisect_tool.demo import demo
@@ -18,7 +20,7 @@ def command(python: str | None, explain: bool, out: Path | None, as_json: bool) 
     from bisect_tool.report.terminal import show_result
 
     with Progress() as progress:
-        result, planted = demo(python, out, progress, explain=explain)
+        result, planted = demo(python, out, progress, explain=explain, own_packages=own_packages, device=device)
     show_result(result, stderr=bool(as_json))
     right = result.guilty == planted
     click.echo(

@@ -57,4 +57,7 @@ def case_of(flags: dict[str, Any], request: Request) -> Case:
     settings = case_settings(flags)
     if request.project.run and not settings.get("model"):
         settings.setdefault("run", request.project.run)
-    return Case.parse(settings)
+    case = Case.parse(settings)
+    if case.metric and not (case.run or case.check):  # the search would measure something else than was asked
+        raise InputError("--metric reads the output of --run or --check; a model's figure is its latency, so drop it")
+    return case

@@ -35,6 +35,14 @@ class Option(click.Option):
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """click keeps the last value of a repeated flag without a word."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in dict.fromkeys(given):
+            if isinstance(option, click.Option) and not option.multiple and given.count(option) > 1:
+                click.echo(f"{option.opts[0]} is given more than once, and only the last counts.", err=True)
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
@@ -105,6 +113,7 @@ places = _group(
     ("--no-wheels", "Use only builds made here.", {}),
     ("--python PATH", "The interpreter of the environments. Default: one that both ends support.", {}),
     ("--with PACKAGE", "Another package that the check needs. Repeatable.", {**MANY, "names": ["requirements"]}),
+    ("--own-packages", "Take everything but torch from --python's environment, and ask no index.", {}),
     ("--patch FILE", "Applied to every commit tried. Repeatable.", {**MANY, "type": FILE, "names": ["patches"]}),
     ("--build CMD", "For any other project: builds it, in the tool's worktree.", {}),
     ("--recipe FILE", "A project, device, suite or check of your own. Repeatable.", {**MANY, "type": FILE}),

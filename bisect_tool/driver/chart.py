@@ -2,30 +2,39 @@
 
 import math
 import os
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
 from bisect_tool.cache import Cache
-from bisect_tool.driver.course import Course, growing_steps, source_course, wheel_course
+from bisect_tool.driver.course import Course, growing_steps, source_course
+from bisect_tool.driver.earlier import variants_used
+from bisect_tool.driver.offer import Offer
 from bisect_tool.driver.request import Request
+from bisect_tool.driver.span import Span, span_of_commits, span_of_refs, version_in
 from bisect_tool.driver.wheel_map import WheelMap, wheel_named
+from bisect_tool.driver.wheels_only import WheelLine
 from bisect_tool.errors import InputError
+from bisect_tool.history.changes import PathKinds
 from bisect_tool.history.line import oldest_within, survey
-from bisect_tool.history.refs import Refs, date_in, tidy
+from bisect_tool.history.refs import Refs
 from bisect_tool.history.repository import Repository
 from bisect_tool.history.trees import read_patch
-from bisect_tool.model import Case
+from bisect_tool.journal import Journal
+from bisect_tool.model import Base, Case, Line
 from bisect_tool.provision import interpreter, wheel_index
 from bisect_tool.provision.binaries import remembered_wheels
 from bisect_tool.provision.installer import Installer
 from bisect_tool.provision.interpreter import Interpreter
-from bisect_tool.provision.remote import without_password
+from bisect_tool.provision.own_packages import OwnPackages
+from bisect_tool.provision.remote import Client, TimeLimitError, without_password
+from bisect_tool.provision.requirements import cutoff_after
 from bisect_tool.provision.setup import Setup
+from bisect_tool.provision.trouble import BadWheelError
 from bisect_tool.provision.wheel_facts import read_facts
 from bisect_tool.provision.wheel_index import Wheel
 
@@ -34,9 +43,16 @@ class Chart:
     """For cases that share a device."""
 
     def __init__(
-        self, request: Request, cases: Sequence[Case], repository: Repository | None, cache: Cache, out: Path
+        self,
+        request: Request,
+        cases: Sequence[Case],
+        repository: Repository | None,
+        cache: Cache,
+        out: Path,
+        client: Client,
     ) -> None:
         self.request, self.cases, self.repository, self.cache, self.out = request, cases, repository, cache, out
+        self.client = client
         self.project, self.device = request.project, request.recipes.device(cases[0].device)
         self.uses_wheels = bool(self.project.package and not self.project.build and not request.no_wheels)
 
@@ -48,8 +64,10 @@ class Chart:
     @cached_property
     def sources(self) -> tuple[str, ...]:
         given = self.request.wheels
-        if not self.uses_wheels or given is None:
-            return tuple(self.device.indexes) * self.uses_wheels
+        if not self.uses_wheels or (given is None and self.request.own_packages):
+            return ()
+        if given is None:
+            return tuple(self.device.indexes)
         if given.lower() == "pypi":
             return tuple(Installer(self.cache, Interpreter.at(sys.executable)).sources())
         return (given if "://" in given else str(self.request.cwd / os.path.expanduser(given)),)
@@ -58,7 +76,7 @@ class Chart:
     def listed(self) -> list[Wheel]:
         if not self.uses_wheels:
             return []
-        listed = wheel_index.list_from_any(self.sources, self.project.package or "")
+        listed = wheel_index.list_from_any(self.sources, self.project.package or "", self.client)
         return [*remembered_wheels(self.cache, tuple(map(without_password, self.sources))), *listed]
 
     def resolve(self, ref: str) -> str:
@@ -66,7 +84,7 @@ class Chart:
             sha = self.refs.resolve(ref)
         except InputError:
             wheel = wheel_named(ref, self.listed) if "." in ref else None
-            sha = (wheel and WheelMap(self.refs, self.project, self.cache).commit_of(wheel)) or ""
+            sha = (wheel and self._wheel_map().commit_of(wheel)) or ""
             if not sha:
                 raise
         if self.request.published_only and not self.refs.repository.is_published(sha):
@@ -82,27 +100,64 @@ class Chart:
     def python(self) -> Interpreter:
         if self.request.python:
             return Interpreter.at(self.request.python)
+        if self.request.own_packages:
+            return interpreter.active()
         if self.repository and self.project.version_file:
             versions = [self.repository.read(end, self.project.version_file) or "" for end in self.ends if end]
         else:
-            refs = [ends[""] for ends in (self.request.good, self.request.bad) if "" in ends]
-            versions = [str(wheel.version) for ref in refs if (wheel := wheel_named(ref, self.listed))]
+            named = (version_in(ref) or wheel_named(ref, self.listed) for ref in self.request.end_refs)
+            versions = [str(one.version if isinstance(one, Wheel) else one) for one in named if one]
         return interpreter.choose(interpreter.supported_by(self.project, versions))
 
     @cached_property
+    def span(self) -> Span:
+        if self.request.wheels_only:
+            return span_of_refs(self.request.end_refs)
+        good, bad = self.ends
+        oldest = good or oldest_within(self.refs.repository, bad, self.request.lookback)
+        return span_of_commits(self.refs, [oldest, bad], self.project.version_file)
+
+    @cached_property
+    def offer(self) -> Offer:
+        versions = [version_in(ref) for ref in reversed(self.request.end_refs)]
+        named = [version.local for version in versions if version and version.local]
+        preferred = [*variants_used(self.request, Journal(self.out)), *named]
+        return Offer(self.listed, self.device, self.python, self.span, self.client, preferred)
+
+    @cached_property
+    def wheel_line(self) -> WheelLine:
+        return WheelLine(self.request, self.offer, self._wheel_at)
+
+    @cached_property
     def wheels(self) -> list[Wheel]:
-        fitting = wheel_index.fitting(self.listed, self.python)
-        return wheel_index.one_per_version(fitting, self.device, prefer_untagged=self.request.wheels == "pypi")
+        if self.request.wheels_only:
+            return self.wheel_line.wheels
+        return self.offer.wheels(prefer_untagged=self.request.wheels == "pypi")
+
+    def _wheel_map(self) -> WheelMap:
+        return WheelMap(self.refs, self.project, self.cache, self.client)
+
+    def _as_of(self) -> str | None:
+        """The bad end's date."""
+        if not self.request.wheels_only:
+            return cutoff_after(self.refs.repository.time(self.ends[1]))
+        published = self.wheel_line.ends[1].published
+        return cutoff_after(published.timestamp()) if published else None
+
+    def setup_for(self, course: Course) -> Setup:
+        """With what only the choice of wheels tells."""
+        wheels = {base.commit: wheel for base, wheel in course.wheels.items() if base.commit}
+        oldest = str(min(self.span.releases)) if self.span.releases else None
+        setup = replace(self.setup, wheels_by_commit=wheels, oldest_release=oldest)
+        try:
+            return replace(setup, variant=self.offer.variant, nightlies=self.offer.nightlies)
+        except TimeLimitError:  # and so no probe will start
+            return setup
 
     @cached_property
     def setup(self) -> Setup:
         request, repository = self.request, self.repository
-        if request.wheels_only:
-            wheel = self._end_wheels[1]
-            day = wheel.day and datetime.combine(wheel.day, datetime.min.time(), timezone.utc)
-            date = wheel.uploaded or day
-        else:
-            date = datetime.fromtimestamp(self.refs.repository.time(self.ends[1]), timezone.utc)
+        uses_own = request.own_packages and self.project.package and not self.project.build
         return Setup(
             project=self.project,
             device=self.device,
@@ -119,12 +174,13 @@ class Chart:
             watch_runner=any(case.uses_runner for case in self.cases),
             torchbench=request.torchbench,
             pins_from=None if request.wheels_only else self.ends[1],
-            as_of=f"{date + timedelta(days=1):%Y-%m-%dT%H:%M:%SZ}" if date else None,
+            as_of=self._as_of(),
+            own_packages=OwnPackages.of(self.python, self.project.package or "") if uses_own else None,
         )
 
     def course(self) -> Course:
         if self.request.wheels_only:
-            return self._wheels_only()
+            return self.wheel_line.course()
         good, bad = self.ends
         if good is None:
             return self._walking_back(bad)
@@ -138,20 +194,41 @@ class Chart:
     def between(self, good: str, bad: str) -> Course:
         repository, setup = self.refs.repository, self.setup
         kinds = setup.path_kinds()
-        surveyed, wheel_map = survey(repository, kinds, good, bad), WheelMap(self.refs, self.project, self.cache)
-        installed = wheel_index.installed_wheel(self.python, setup.package) if self.uses_wheels else None
-        usable = [*self.wheels, *wheel_index.one_per_version([installed] if installed else [], self.device)]
-        placed = dict(wheel_map.place(usable, surveyed.line, kinds))
+        surveyed = survey(repository, kinds, good, bad)
+        placed, notes = self._wheels_on(surveyed.line, kinds)
         if any(kinds.is_native(path) for patch in setup.patches for path in patch.paths) and placed:
             placed = {replace(base, hint_only=True): wheel for base, wheel in placed.items()}
-            wheel_map.notes.append("The wheels lack what --patch does to native files, so they serve only as hints.")
+            notes.append("The wheels lack what --patch does to native files, so they serve only as hints.")
         course = source_course(repository, kinds, surveyed, placed, overlays=not self.project.build)
-        course.notes += wheel_map.notes
-        if self.listed and not self.wheels:
-            course.notes.append(f"No wheel fits Python {self.python.version} and {self.device.name}; see --python.")
-        if course.notes:
-            course.notes[-1] += f" Expect up to {most_builds(course)} builds."
+        if notes:
+            notes[-1] += f" Expect up to {most_builds(course)} builds."
+        course.notes += notes
         return course
+
+    def _wheels_on(self, line: Line, kinds: PathKinds) -> tuple[dict[Base, Wheel], list[str]]:
+        """With notes on what is missing."""
+        wheel_map = self._wheel_map()
+        try:
+            placed = dict(wheel_map.place([*self.wheels, *self._installed()], line, kinds, self.offer.nightlies))
+        except TimeLimitError as error:
+            return {}, [f"No wheel was read: {error}."]
+        notes = [*self.offer.notes(), *wheel_map.notes]
+        if not placed and not notes and any(wheel.is_remote for wheel in self.listed):
+            notes.append(f"The index has no {self.device.name} wheel for this range.")
+        return placed, notes
+
+    def _installed(self) -> list[Wheel]:
+        """The interpreter's own torch, unless it is of another variant. A vendor's build names none that we know."""
+        wheel = wheel_index.installed_wheel(self.python, self.setup.package) if self.uses_wheels else None
+        if wheel is None:
+            return []
+        local = wheel.version.local or ""
+        if not self.device.proof or local == self.offer.variant:
+            return [wheel]
+        if re.fullmatch(self.device.variant, local):
+            return [] if self.offer.variant else [wheel]
+        is_foreign = any(re.fullmatch(device.variant, local) for device in self.request.recipes.devices.values())
+        return [] if is_foreign else [wheel]
 
     def _walking_back(self, bad: str) -> Course:
         oldest = oldest_within(self.refs.repository, bad, self.request.lookback)
@@ -163,65 +240,19 @@ class Chart:
         course.terrain.walk_back = growing_steps(course.line.times, _wheel_places(course) or range(course.terrain.last))
         return course
 
-    def _wheel_for(self, ref: str) -> Wheel:
-        wheel = wheel_named(ref, self.wheels) or self._unlisted(ref)
-        if wheel is None and self.repository:
-            wheel_map, sha = WheelMap(self.refs, self.project, self.cache), self.resolve(ref)
-            wheel = next((wheel for wheel in self.wheels if wheel_map.commit_of(wheel) == sha), None)
-        if wheel:
-            return wheel
-        if wheel_named(ref, self.listed):
-            raise InputError(
-                f"{ref} has no wheel for Python {self.python.version} and {self.device.name}; see --python"
-            )
-        offer = f"there are {self.wheels[0].version} to {self.wheels[-1].version}" if self.wheels else "there are none"
-        raise InputError(f"--wheels-only needs each end to be a wheel's version or date, and {ref} is not; {offer}")
-
-    def _unlisted(self, ref: str) -> Wheel | None:
-        listed = next((wheel for wheel in self.wheels if wheel.is_remote and wheel.day), None)
-        release, dev, _ = tidy(ref).partition(".dev")
-        day = date_in(tidy(ref))
-        return wheel_index.unlisted_nightly(listed, release, day) if listed and dev and day else None
-
-    @cached_property
-    def _end_wheels(self) -> tuple[Wheel | None, Wheel]:
-        good = self.request.good.get("")
-        return self._wheel_for(good) if good else None, self._wheel_for(self.request.bad[""])
-
-    def wheel_alone(self) -> Wheel:
-        return self._end_wheels[1]
-
-    def _wheels_only(self) -> Course:
-        good, bad = self._end_wheels
-        nightly = bool(bad.day or (good and good.day))
-        pool = [wheel for wheel in self.wheels if bool(wheel.day) == nightly]
-        if good is None:
-            since = bad.day and bad.day - timedelta(days=self.request.lookback)
-            older = [w for w in pool if w.version < bad.version and not (since and w.day and w.day < since)]
-            if bad.uploaded and not bad.day:
-                recent = [w for w in older if w.uploaded and (bad.uploaded - w.uploaded).days <= self.request.lookback]
-                older = recent or older[-1:]
-            wheels = [*older, bad]
-        else:
-            low, high = sorted([good, bad], key=lambda wheel: wheel.version)
-            inside = [wheel for wheel in pool if low.version < wheel.version < high.version]
-            wheels = [low, *self._with_unlisted(inside, low, high), high] if low != high else [low]
-            wheels = wheels if low == good else wheels[::-1]
-        return wheel_course(wheels, walk_back=good is None)
-
-    def _with_unlisted(self, inside: list[Wheel], low: Wheel, high: Wheel) -> list[Wheel]:
-        if not (low.day and high.day and low.is_remote) or low in self.wheels:
-            return inside
-        first_listed = (inside[0].day if inside else None) or high.day
-        days = [low.day + timedelta(days=count) for count in range(1, (first_listed - low.day).days)]
-        releases = dict.fromkeys([low.version.base_version, high.version.base_version])
-        found = (wheel_index.unlisted_nightly(low, release, day) for release in releases for day in days)
-        return [*filter(None, found), *inside]
+    def _wheel_at(self, ref: str, wheels: Sequence[Wheel]) -> Wheel | None:
+        if not self.repository:
+            return None
+        sha, wheel_map = self.resolve(ref), self._wheel_map()
+        return next((wheel for wheel in wheels if wheel_map.commit_of(wheel) == sha), None)
 
     def commit_of(self, wheel: Wheel) -> str | None:
         if self.repository:
-            return WheelMap(self.refs, self.project, self.cache).commit_of(wheel)
-        return read_facts(wheel, self.project.package or "", self.cache).git_version
+            return self._wheel_map().commit_of(wheel)
+        try:
+            return read_facts(wheel, self.project.package or "", self.cache, self.client).git_version
+        except (BadWheelError, TimeLimitError):
+            return None
 
 
 def _wheel_places(course: Course) -> list[int]:

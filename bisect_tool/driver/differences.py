@@ -1,21 +1,36 @@
-"""What differs between two wheels, when their sources are not to blame."""
+"""What differs between two sets of binaries, apart from their sources."""
 
 import filecmp
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 
 from bisect_tool.check import describe
 from bisect_tool.driver.hunt import Hunt
 from bisect_tool.model import Base
 from bisect_tool.provision import layers
-
-MOST_LISTED = 12
+from bisect_tool.report.build_config import MOST_LISTED, changes, comparable_settings, settings_of
+from bisect_tool.report.words import short
 
 
 def _changed(title: str, before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    names = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
-    pairs = [f"{name} {before.get(name, 'absent')} -> {after.get(name, 'absent')}" for name in names[:MOST_LISTED]]
-    return [f"{title} that differ: {'; '.join(pairs)}." if pairs else f"{title} are the same."]
+    listed = changes(before, after)
+    return [f"{title} that differ: {listed}." if listed else f"{title} are the same."]
+
+
+def build_unlike_wheel(hunt: Hunt) -> str | None:
+    """How the build and the wheel that are nearest to each other were configured, if differently."""
+    described = [(probe.base, seen) for probe, seen in hunt.sighted() if seen.torch.get("build_config")]
+    wheels = [(base, seen) for base, seen in described if base.kind == "wheel"]
+    builds = [(base, seen) for base, seen in described if base.kind == "build"]
+    if not wheels or not builds:
+        return None
+    pairs = product(wheels, builds)
+    (_, wheel), (_, build) = min(pairs, key=lambda pair: abs(pair[0][0].position - pair[1][0].position))
+    listed = changes(*(comparable_settings(seen.torch["build_config"]) for seen in (wheel, build)))
+    if not listed:
+        return None
+    return f"From the wheel {wheel.version} to the build of {short(build.commit)}, torch.__config__ differs: {listed}."
 
 
 def _libraries(site: Path) -> dict[str, Path]:
@@ -30,10 +45,7 @@ def between_wheels(hunt: Hunt, passing: Base, failing: Base) -> list[str]:
         source = course.source(base, revision)
         with workshop.environment(revision, source, hunt.subject.needs) as environment:
             packages.append({name: v for name, v in environment.packages.items() if name != workshop.setup.package})
-            parts = (
-                describe(workshop.setup.device, environment).get("build_config", "").replace(" - ", ", ").split(", ")
-            )
-            settings.append({part.partition("=")[0]: part.partition("=")[2] or "present" for part in parts if part})
+            settings.append(settings_of(describe(workshop.setup.device, environment).get("build_config", "")))
         with workshop.store.using(source) as binaries:
             libraries.append(_libraries(layers.site_packages(binaries.layer)))
     old, new = libraries

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bisect_tool.check.dispatch import matched_signature
 from bisect_tool.driver.course import Course
 from bisect_tool.driver.session import Session
+from bisect_tool.driver.set_aside import SetAside
 from bisect_tool.driver.subjects import Subject
 from bisect_tool.errors import CannotRunError
 from bisect_tool.model import Base, Observation
@@ -20,6 +21,7 @@ class Hunt:
         self.session, self.course, self.signature = session, course, signature
         self.pending: set[Probe] = set()
         self.unjournaled: list[Observation] = []
+        self.set_aside = SetAside()
         self.leads: tuple[int, ...] = ()
         self.conclusion: Conclusion | None = None
         self.error: Exception | None = None
@@ -60,6 +62,11 @@ class Hunt:
     def observations(self) -> list[Observation]:
         return [*self.session.observations(self.key), *self.unjournaled]
 
+    @property
+    def has_run(self) -> bool:
+        """Whether a check of the case has ever started, which shows that it can be set up."""
+        return any(seen.ran for seen in self.observations)
+
     def _base(self, observation: Observation, position: int) -> Base | None:
         if observation.base_kind == "wheel":
             return self._wheels.get(observation.base)
@@ -84,8 +91,9 @@ class Hunt:
         seen, usual = [one for one in self.observations if one.ran], Costs()
         builds = [record.seconds for record in self.session.builds if record.ok and record.attempts]
         firsts = {one.base: one.setup_seconds for one in reversed(seen) if one.base_kind == "wheel"}
+        repeated = [one.seconds + one.setup_seconds - one.install_seconds for one in seen]
         return Costs(
-            check=statistics.median(one.seconds + one.setup_seconds for one in seen) if seen else usual.check,
+            check=statistics.median(repeated) if repeated else usual.check,
             fetch=statistics.median(firsts.values()) if firsts else usual.fetch,
             build=statistics.median(builds) if builds else usual.build,
         )
@@ -94,10 +102,13 @@ class Hunt:
         session = self.session
         made = session.built | {record.base for record in session.builds if record.ok}
         unbuildable = {record.base.removeprefix("build-") for record in session.builds if record.base not in made}
+        builds = self.course.builds(made)
+        unbuildable |= {base.key for base in builds if base in self.set_aside}
+        sighted = [(probe, seen) for probe, seen in self.sighted() if probe.base not in self.set_aside]
         return State(
-            bases=[*self.course.wheels, *self.course.builds(made)],
+            bases=self.set_aside.usable([*self.course.wheels, *builds]),
             ready=frozenset(session.built | session.fetched),
-            sightings=[Sighting(probe, seen.outcome, seen.dependencies) for probe, seen in self.sighted()],
+            sightings=[Sighting(probe, seen.outcome, seen.dependencies) for probe, seen in sighted],
             unbuildable=frozenset(unbuildable),
             pending=frozenset(self.pending),
             costs=self.costs(),
@@ -107,12 +118,29 @@ class Hunt:
     def ask(self) -> Ask | None:
         """What to run next, or None once it is over. Raises if the case cannot run at all."""
         answer = ask(self.course.terrain, self.goal, self.state())
+        if self.set_aside.errors and not self.has_run:
+            answer = self._wheels_before_building(answer)
         self._stop_if_it_cannot_run(answer)
         if isinstance(answer, Ask):
             return self._good_end_before_building(answer)
         if self.pending:
             return Ask([], "", 0)
         return self._conclude(answer)
+
+    def _wheels_before_building(self, answer: Ask | Conclusion) -> Ask | Conclusion:
+        """While no binaries have served, another wheel shows for little whether any can."""
+        if self.set_aside.are_many:
+            raise self.set_aside.first_error
+        if self.pending or (isinstance(answer, Ask) and not any(map(self.needs_build, answer.probes[:1]))):
+            return answer
+        last = self.course.terrain.last
+        probes = [Probe(min(max(base.position, 0), last), base) for base in self.set_aside.usable(self.course.wheels)]
+        tried = {probe for probe, _ in self.sighted()}
+        if untried := [probe for probe in probes if probe not in tried]:
+            return Ask([max(untried, key=lambda probe: probe.position)], "seeing whether another wheel serves", last)
+        if isinstance(answer, Ask) and self.set_aside.a_build_could_help:
+            return answer
+        raise self.set_aside.first_error
 
     def _conclude(self, conclusion: Conclusion) -> Ask | None:
         case = self.subject.case

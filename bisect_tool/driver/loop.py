@@ -7,13 +7,15 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 from bisect_tool.driver import subjects
+from bisect_tool.driver.differences import build_unlike_wheel
 from bisect_tool.driver.hunt import Hunt
 from bisect_tool.driver.session import OutOfTimeError, Session
-from bisect_tool.driver.tasks import AbsentDeviceError, BuildTask, Checked, Done, Task
+from bisect_tool.driver.tasks import BuildTask, Checked, Done, Task
 from bisect_tool.errors import CannotRunError, InputError
-from bisect_tool.model import BuildRecord, Outcome
+from bisect_tool.model import BuildRecord, Observation, Outcome
 from bisect_tool.provision.binaries import NotBuiltError
 from bisect_tool.provision.installer import InstallError
+from bisect_tool.provision.trouble import AbsentDeviceError, BadWheelError, SetUpError
 from bisect_tool.search import Ask, Probe
 
 CHECKS_TO_CONFIRM = 9
@@ -36,6 +38,7 @@ class Loop:
         self.session, self.hunts = session, hunts
         self.running: dict[Future[Done], Running] = {}
         self._lost_builds = 0
+        self._compared = False
         self._confirming: Counter[Hunt] = Counter()
 
     def run(self) -> None:
@@ -136,6 +139,28 @@ class Loop:
         unit = "wheel" if hunt.course.terrain.wheels_only else "commit"
         self.session.progress.step(f"{name}{answer.why}: {doing}", (answer.commits_left, unit), estimate)
 
+    def _compare_build(self, hunt: Hunt, seen: Observation) -> None:
+        """Say it at the first build, while a user can still spare the others."""
+        note = build_unlike_wheel(hunt) if "build_config" in seen.torch else None
+        if note and not self._compared:
+            self._compared = True
+            self.session.progress.line(note)
+
+    def _is_a_skip(self, running: Running, error: Exception) -> bool:
+        """Deal with a probe that could not be set up. Trouble with one set of binaries costs only that set."""
+        hunt = running.hunt
+        of_the_binaries = isinstance(error, BadWheelError | SetUpError | AbsentDeviceError)
+        if isinstance(running.task, BuildTask) or not (of_the_binaries or isinstance(error, InstallError)):
+            hunt.error = error
+        elif hunt.course.terrain.wheels_only and hunt.has_run:
+            return True  # there, a wheel is a step of the line and cannot be taken out of it
+        elif hunt.course.terrain.wheels_only or not (of_the_binaries or hunt.has_run):
+            hunt.error = error
+        else:
+            hunt.set_aside.add(running.probe.base, running.task.revision.commit, error)
+            self.session.progress.line(hunt.set_aside.notes[-1])
+        return False
+
     def _finish(self, future: Future[Done], running: Running) -> None:
         hunt, probe, session = running.hunt, running.probe, self.session
         hunt.pending.discard(probe)
@@ -148,10 +173,7 @@ class Loop:
                 hunt.error = CannotRunError(f"{error}; raise BISECT_ACC_CACHE_SIZE, or run one search at a time")
             return
         except (CannotRunError, InputError) as error:
-            # Trouble with one wheel hides that wheel, for this run only, once the case is known to work.
-            one_wheel = isinstance(error, InstallError | AbsentDeviceError) and not isinstance(running.task, BuildTask)
-            if not one_wheel or not any(seen.ran for seen in hunt.observations):
-                hunt.error = error
+            if not self._is_a_skip(running, error):
                 return
             done, journaled = Checked(Outcome("skip", str(error)), ran=False), False
         if isinstance(done, BuildRecord):
@@ -163,6 +185,7 @@ class Loop:
         )
         if journaled:
             session.record_check(seen)
+            self._compare_build(hunt, seen)
         else:
             hunt.unjournaled.append(seen)
             session.progress.observed(seen)

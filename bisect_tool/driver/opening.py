@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -18,9 +18,12 @@ from bisect_tool.driver.executor import Executor, LocalExecutor
 from bisect_tool.driver.request import Request
 from bisect_tool.driver.session import Session
 from bisect_tool.errors import InputError
-from bisect_tool.history.repository import Repository, is_url
+from bisect_tool.history.repository import Repository, is_url, require_repository
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case
+from bisect_tool.provision.remote import Client
+from bisect_tool.provision.setup import Needs, Setup
+from bisect_tool.provision.steps import Steps
 from bisect_tool.provision.workshop import Workshop
 from bisect_tool.report.progress import Progress
 
@@ -38,6 +41,8 @@ class Run:
     def open(cls, request: Request, out: Path, progress: Progress) -> Iterator["Run"]:
         if not request.bad.get(""):
             raise InputError("give the ref at which the check fails with --bad")
+        for name in request.repos.keys() - {""}:
+            require_repository(request.repos[name], f"--repo {name}=")
         with ExitStack() as stack:
             deadline = math.inf if request.max_time is None else time.monotonic() + request.max_time
             yield cls(request, out, progress, stack, deadline)
@@ -60,11 +65,20 @@ class Run:
         return self.stack.enter_context(Journal.open(self.out))
 
     def chart(self, cases: Sequence[Case]) -> Chart:
-        return Chart(self.request, cases, self.repository, self.cache, self.out)
+        return Chart(self.request, cases, self.repository, self.cache, self.out, Client(self.deadline))
 
     def catalog(self, chart: Chart) -> Catalog:
         wanted = chart.setup.watch_runner and not self.request.wheels_only
-        return subjects.catalog(self.request, self.repository, [end for end in chart.ends if end] if wanted else [])
+        known = subjects.catalog(self.request, self.repository, [end for end in chart.ends if end] if wanted else [])
+        for case in (case for case in chart.cases if case.uses_runner):
+            for suite in known.zoos_to_ask(case.model or "", case.suite):
+                with self.workshop(chart.setup).zoos.checkout(Needs(suite=suite)) as zoo:
+                    if zoo:
+                        known.add_checkout(zoo.path)
+        return known
+
+    def workshop(self, setup: Setup, settings: str | None = None) -> Workshop:
+        return Workshop(setup, self.repository if setup.repo else None, settings, Steps(self.progress.preparing))
 
     @cached_property
     def _builds_before(self) -> int:
@@ -73,15 +87,13 @@ class Run:
 
     @contextmanager
     def session(self, chart: Chart, course: Course) -> Iterator[Session]:
-        wheels = {base.commit: wheel for base, wheel in course.wheels.items() if base.commit}
-        setup, journal = replace(chart.setup, wheels_by_commit=wheels), self.journal
-        repository = self.repository if setup.repo else None
+        setup, journal = chart.setup_for(course), self.journal
         executor: Executor
         if self.request.cluster:
             executor = cluster = RayExecutor(setup, self.request.cluster, self.request.jobs)
-            workshop = Workshop(setup, repository, cluster.settings)
+            workshop = self.workshop(setup, cluster.settings)
         else:
-            workshop = Workshop(setup, repository)
+            workshop = self.workshop(setup)
             executor = LocalExecutor(workshop, self.request.jobs)
         if executor.capacity < self.request.jobs:
             self.progress.line(f"There are cards or cores for only {executor.capacity} jobs.")

@@ -39,4 +39,5 @@ def reproduction(hunt: Hunt, probe: Probe) -> str:
     repeated = {"--with": request.requirements, "--patch": request.patches, "--recipe": request.recipes.files}
     words += [word for flag, values in repeated.items() for value in values for word in (flag, str(value))]
     words = [without_password(word) if re.match(r"(\S+=)?https?://", word) else word for word in words]
-    return shlex.join(words + ["--wheels-only"] * request.wheels_only + ["--no-wheels"] * request.no_wheels)
+    switches = [name for name in ("wheels_only", "no_wheels", "own_packages") if getattr(request, name)]
+    return shlex.join(words + [f"--{name.replace('_', '-')}" for name in switches])

@@ -59,6 +59,7 @@ class Request:
     published_only: bool = False
     out: Path | None = None
     cwd: Path = field(default_factory=Path.cwd)
+    own_packages: bool = False
 
     @property
     def project(self) -> Project:
@@ -72,6 +73,11 @@ class Request:
     @property
     def location(self) -> str | None:
         return self.repos.get("") or self.project.repo
+
+    @property
+    def end_refs(self) -> list[str]:
+        """The project's own ends as they were given, the good one first."""
+        return [ends[""] for ends in (self.good, self.bad) if "" in ends]
 
     def checked(self, *, complete: bool = True) -> "Request":
         """With the project's name folded into the empty one, and paths made absolute. A report may `complete` it."""
@@ -95,6 +101,10 @@ class Request:
             raise InputError(f"give both --good {name}=REF and --bad {name}=REF")
         if request.project.build and (self.cluster or self.requirements):
             raise InputError("--build runs on this machine, in your own environment: drop --cluster and --with")
+        if self.own_packages and self.requirements:
+            raise InputError("--own-packages asks no index, so it cannot add --with's packages; install them yourself")
+        if self.wheels_only and request.bad.keys() - {""}:
+            raise InputError("--wheels-only cannot move a pinned repository; drop it, or the NAME=REF ends")
         return request
 
     def out_for(self, cases: Sequence[Case]) -> Path:

@@ -8,6 +8,7 @@ from bisect_tool.driver import differences
 from bisect_tool.driver.hunt import Hunt
 from bisect_tool.driver.reproduction import reproduction
 from bisect_tool.driver.session import OutOfTimeError
+from bisect_tool.errors import CannotRunError
 from bisect_tool.model import End, Observation, Outcome, Result
 from bisect_tool.search import Conclusion, Probe
 from bisect_tool.search.evidence import Evidence
@@ -35,6 +36,7 @@ def result_of(hunt: Hunt, out: Path, *, diagnose: bool = True) -> Result:
     """`diagnose` allows the further probes that say why no commit is to blame."""
     session, course, case = hunt.session, hunt.course, hunt.subject.case
     result = Result("error", case, out, repo=session.request.project.name, notes=[*course.notes, *hunt.notes])
+    result.notes += [*hunt.set_aside.notes, *filter(None, [differences.build_unlike_wheel(hunt)])]
     if course.terrain.seeks_fix:
         result.kind = "improve" if hunt.goal.timing else "fixed"
     else:
@@ -169,6 +171,9 @@ def _try_the_good_ends_pins(result: Result, hunt: Hunt) -> None:
         tries = (hunt.session.probe_once(subject, hunt.course, good, base, f"own-pins:{n}") for n in range(3))
         passes = all(seen.outcome.verdict == "pass" for seen in tries)
     except OutOfTimeError:
+        return
+    except CannotRunError as error:
+        result.notes.append(f"The good end could not be tried with its own pin of {', '.join(moved)}: {error}")
         return
     if passes:
         result.status = "outside_source"

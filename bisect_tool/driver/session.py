@@ -87,12 +87,8 @@ class Session:
         job = replace(
             subject.job, log=self.out / self._log_name("check", revision), timeout=subject.job.timeout or usual
         )
-        # A device is proved on each base. For the cpu, one look at what torch sees is enough.
-        described = [observation.base for observation in seen if len(observation.torch) > 1]
-        if subject.job.device.proof:
-            describe = source.id not in {observation.base for observation in seen} and not self.request.project.build
-        else:
-            describe = not subject.case.run and not subject.case.check and not described and len(seen) < 2
+        # Each set of binaries is looked at once: for the device's proof, and for how it was built.
+        describe = source.id not in {observation.base for observation in seen}
         return CheckTask(job, revision, source, needs, describe)
 
     def record_build(self, record: BuildRecord, key: str) -> None:
@@ -122,6 +118,7 @@ class Session:
             ran=done.ran,
             seconds=round(done.seconds, 3),
             setup_seconds=round(done.setup_seconds, 3),
+            install_seconds=round(done.install_seconds, 3),
             version=done.version,
             dependencies=done.dependencies,
             torch=done.torch,

@@ -19,6 +19,7 @@ from bisect_tool.model import Case, digest
 from bisect_tool.provision import machine
 from bisect_tool.provision.setup import Needs
 from bisect_tool.provision.workshop import Workshop
+from bisect_tool.recipe.stored_form import stored_form
 
 _STEERING_VARIABLES = re.compile(
     r"(TORCH|PYTORCH|TRITON|OMP|MKL|KMP|ONEDNN|DNNL|ATEN|MIGRAPHX)\w*|LD_PRELOAD|PYTHONPATH"
@@ -94,12 +95,20 @@ def require_imports(subject: Subject, workshop: Workshop) -> None:
     """Before a build, see that the packages which the user's file imports will be there."""
     names = set(preflight.imports_of(subject.case, subject.job.cwd)) - sys.stdlib_module_names - COME_WITH_TORCH
     names -= {*workshop.setup.project.modules, *subject.needs.companions}
-    pins = workshop.dependencies.resolve(workshop.requirements(subject.needs))
+    if workshop.setup.own_packages:
+        _require_modules(names, [workshop.setup.python.path, "-E"], own_environment=True)
+        return
+    with workshop.zoos.checkout(subject.needs) as zoo:
+        pins = workshop.dependencies.resolve(workshop.wanted(subject.needs, zoo))
     if names:
         with workshop.dependencies.layer(pins) as layer:
-            missing = process.run([layer / "bin" / "python", "-I", "-c", _FIND_MISSING, *sorted(names)]).stdout.split()
-        if missing:
-            raise InputError(package_remedy(missing[0]))
+            _require_modules(names, [str(layer / "bin" / "python"), "-I"], own_environment=False)
+
+
+def _require_modules(names: set[str], python: list[str], *, own_environment: bool) -> None:
+    missing = process.run([*python, "-c", _FIND_MISSING, *sorted(names)]).stdout.split() if names else []
+    if missing:
+        raise InputError(package_remedy(missing[0], own_environment=own_environment))
 
 
 def identity(subject: Subject, workshop: Workshop, fingerprint: dict[str, str]) -> str:
@@ -118,7 +127,7 @@ def identity(subject: Subject, workshop: Workshop, fingerprint: dict[str, str]) 
         patches,
         where,
         subject.job.timeout,
-        subject.job.recipe,
+        stored_form(subject.job.recipe),
         workshop.settings,
         fingerprint,
     )

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisect_tool.check import Job, describe, run_check
-from bisect_tool.errors import InputError
 from bisect_tool.history.trees import MisfitError
 from bisect_tool.model import BuildRecord, Outcome, Revision
+from bisect_tool.model.environment import Environment
 from bisect_tool.provision.setup import Needs, Source
+from bisect_tool.provision.trouble import AbsentDeviceError
 from bisect_tool.provision.workshop import Workshop
-
-
-class AbsentDeviceError(InputError):
-    pass
+from bisect_tool.recipe import Device
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ class Checked:
     ran: bool = True
     seconds: float = 0.0
     setup_seconds: float = 0.0
+    install_seconds: float = 0.0
     version: str | None = None
     overlaid: int = 0
     dependencies: str = ""
@@ -57,23 +56,39 @@ def perform(workshop: Workshop, task: Task) -> Done:
         return Checked(Outcome("skip", str(error)), ran=False)
 
 
+def proven(device: Device, environment: Environment, facts: dict[str, str]) -> dict[str, str]:
+    """The rest of what `describe` gave, if torch ran a kernel on the device."""
+    present, trouble = facts.pop("present", "True"), facts.pop("trouble", "")
+    if present == "False" and device.proof:
+        torch = f"torch {environment.version}" if environment.version else f"the torch of {environment.python}"
+        reason = f" ({trouble})" if trouble else ""
+        raise AbsentDeviceError(f"{torch} can use no {device.name} device{reason}; check the driver or --device")
+    return facts
+
+
 def _check(workshop: Workshop, task: CheckTask) -> Checked:
-    began, device = time.monotonic(), task.job.device
-    with workshop.environment(task.revision, task.source, task.needs) as environment:
-        facts = describe(device, environment) if task.describe else {}
-        if facts.pop("present", "True") == "False":
-            raise AbsentDeviceError(
-                f"torch {environment.version} sees no {device.name} device; check the driver or --device"
-            )
+    began, installed_before = time.monotonic(), workshop.steps.seconds
+    device = task.job.device
+    facts: dict[str, str] = {}
+
+    def inspect(environment: Environment) -> None:
+        with workshop.steps.doing(f"trying torch {environment.version} on the {device.name}"):
+            facts.update(proven(device, environment, describe(device, environment)))
+
+    with workshop.environment(task.revision, task.source, task.needs, inspect if task.describe else None) as place:
         ready = time.monotonic()
-        outcome = run_check(task.job, environment)
+        outcome = run_check(task.job, place)
         seconds = time.monotonic() - ready
-        if environment.site:
-            imported = environment.scratch / "imported"
-            facts["imported"] = (
-                str(Path(imported.read_text()).relative_to(environment.site)) if imported.exists() else ""
-            )
-    spent = time.monotonic() - began - seconds
+        if place.site:
+            imported = place.scratch / "imported"
+            facts["imported"] = str(Path(imported.read_text()).relative_to(place.site)) if imported.exists() else ""
     return Checked(
-        outcome, True, seconds, spent, environment.version, environment.overlaid, environment.dependencies, facts
+        outcome,
+        seconds=seconds,
+        setup_seconds=time.monotonic() - began - seconds,
+        install_seconds=workshop.steps.seconds - installed_before,
+        version=place.version,
+        overlaid=place.overlaid,
+        dependencies=place.dependencies,
+        torch=facts,
     )

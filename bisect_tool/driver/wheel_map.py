@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from datetime import date, datetime, timedelta, timezone
+from datetime import date
 
 from packaging.version import InvalidVersion, Version
 
 from bisect_tool.cache import Cache
+from bisect_tool.driver.span import MARGIN, day_of, release_at
 from bisect_tool.history.changes import PathKinds, native_key
 from bisect_tool.history.refs import Refs, date_in, tidy
 from bisect_tool.model import Base, Line
+from bisect_tool.provision.nightlies import NightlyFolder
+from bisect_tool.provision.remote import Client, side_by_side
+from bisect_tool.provision.trouble import BadWheelError
 from bisect_tool.provision.wheel_facts import read_facts
-from bisect_tool.provision.wheel_index import Wheel, unlisted_nightly
+from bisect_tool.provision.wheel_index import Wheel
 from bisect_tool.recipe import Project
 
 FEW_WHEELS = 16
-MARGIN = timedelta(days=3)
 MOST_UNLISTED = 400
 
 
@@ -35,23 +37,32 @@ def wheel_named(ref: str, wheels: Sequence[Wheel]) -> Wheel | None:
     return next((wheel for wheel in wheels if wheel.version == version or (day and wheel.day == day)), None)
 
 
-def _day(seconds: int) -> date:
-    return datetime.fromtimestamp(seconds, timezone.utc).date()
-
-
 class WheelMap:
-    def __init__(self, refs: Refs, project: Project, cache: Cache) -> None:
+    def __init__(self, refs: Refs, project: Project, cache: Cache, client: Client) -> None:
         self.refs, self.repository, self.project, self.cache = refs, refs.repository, project, cache
+        self.client = client
         self.notes: list[str] = []
+        self._unreadable: set[str] = set()
 
     def commit_of(self, wheel: Wheel) -> str | None:
+        """None for a wheel that cannot be read, too, which costs no more than that wheel."""
         local = re.search(r"(?:^|\.)git([0-9a-f]{7,40})", wheel.version.local or "")
-        named = local[1] if local else read_facts(wheel, self.project.package or "", self.cache).git_version
+        try:
+            named = local[1] if local else self._git_version(wheel)
+        except BadWheelError as error:
+            self._unreadable.add(wheel.filename)
+            self.notes.append(f"The wheel {wheel.version} was set aside: {error}.")
+            return None
         if sha := named and self.repository.find(named):
             return self.refs.on_main(sha)
+        if sha := self.repository.find(f"refs/tags/v{wheel.version}"):
+            return sha
         if wheel.day:
             return None if named else self.refs.nightlies.get(wheel.day)
         return None if local else self.repository.find(f"refs/tags/v{wheel.version.public}")
+
+    def _git_version(self, wheel: Wheel) -> str | None:
+        return read_facts(wheel, self.project.package or "", self.cache, self.client).git_version
 
     def _near(self, wheels: Sequence[Wheel], line: Line) -> list[Wheel]:
         """An index has too many wheels to look inside each."""
@@ -61,39 +72,38 @@ class WheelMap:
 
         def is_near(wheel: Wheel) -> bool:
             if wheel.day:
-                return _day(int(first)) <= wheel.day <= _day(int(last))
+                return day_of(first) <= wheel.day <= day_of(last)
             tag = self.repository.find(f"refs/tags/v{wheel.version.public}")
             return bool(tag) and first <= self.repository.time(tag or "") <= last + 120 * 86400
 
         return [wheel for wheel in wheels if not wheel.is_remote or is_near(wheel)]
 
-    def _unlisted(self, wheels: Sequence[Wheel], line: Line) -> list[Wheel]:
-        listed = sorted((wheel for wheel in wheels if wheel.is_remote and wheel.day), key=lambda wheel: wheel.version)
-        if not listed or not self.project.version_file:
-            return []
+    def _unlisted(self, wheels: Sequence[Wheel], line: Line, folder: NightlyFolder) -> list[Wheel]:
         have = {wheel.day for wheel in wheels}
         days = [day for day, sha in self.refs.nightlies.items() if sha in line.positions and day not in have]
         days = sorted(days)[:: 1 + len(days) // MOST_UNLISTED]
 
         def find(day: date) -> Wheel | None:
-            version = self.repository.read(self.refs.nightlies[day], self.project.version_file or "") or ""
-            release = re.match(r"\d+\.\d+\.\d+", version)
-            return unlisted_nightly(listed[0], release[0], day) if release else None
+            release = release_at(self.refs, self.refs.nightlies[day], self.project.version_file)
+            return folder.find(self.client, self.project.package or "", release, day) if release else None
 
-        with ThreadPoolExecutor(8) as pool:
-            found = [wheel for wheel in pool.map(find, days) if wheel]
+        found = [wheel for wheel in side_by_side(find, days) if wheel]
         if len(found) < len(days):
             self.notes.append(
                 f"{len(days) - len(found)} nightlies in this range are not on the index, which keeps about 60 days."
             )
         return found
 
-    def place(self, wheels: Sequence[Wheel], line: Line, kinds: PathKinds) -> list[tuple[Base, Wheel]]:
+    def place(
+        self, wheels: Sequence[Wheel], line: Line, kinds: PathKinds, nightlies: NightlyFolder | None
+    ) -> list[tuple[Base, Wheel]]:
         """The wheels on the line, the nearest beyond each end, and releases that branch off it."""
-        near = [*self._near(wheels, line), *self._unlisted(wheels, line)]
-        with ThreadPoolExecutor(8) as pool:
-            commits = list(pool.map(self.commit_of, near))
-        if lost := sum(not commit and bool(wheel.day) for wheel, commit in zip(near, commits, strict=True)):
+        near = self._near(wheels, line)
+        if nightlies and self.project.version_file:
+            near += self._unlisted(wheels, line, nightlies)
+        commits = side_by_side(self.commit_of, near)
+        unplaced = [wheel for wheel, commit in zip(near, commits, strict=True) if not commit]
+        if lost := sum(bool(wheel.day) and wheel.filename not in self._unreadable for wheel in unplaced):
             self.notes.append(
                 f"{lost} nightly wheels name commits that the repository lacks: `git fetch origin nightly`."
             )

@@ -54,11 +54,15 @@ class Bench:
         """Whether it has the failure that was hunted; None if something else hides that."""
         if self.hunt.goal.timing:
             return self._is_slow(revision, base, changes)
-        for repeat in range(self.tries):
-            outcome = self.outcome(revision, base, repeat=repeat, **changes)
-            if outcome.verdict != "pass":
-                return True if self.evidence.is_the_failure(outcome) else None
-        return False
+        trouble = self.first_trouble(revision, base, **changes)
+        if trouble is None:
+            return False
+        return True if self.evidence.is_the_failure(trouble) else None
+
+    def first_trouble(self, revision: Revision, base: Base, **changes: Any) -> Outcome | None:
+        """None if it passes as often as luck demands."""
+        outcomes = (self.outcome(revision, base, repeat=repeat, **changes) for repeat in range(self.tries))
+        return next((outcome for outcome in outcomes if outcome.verdict != "pass"), None)
 
     def _is_slow(self, revision: Revision, base: Base, changes: dict[str, Any]) -> bool | None:
         """Measured in turn with the last fast commit, so that drift cancels."""

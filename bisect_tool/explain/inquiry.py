@@ -58,7 +58,7 @@ def _inquire(bench: Bench, why: dict[str, Any]) -> None:
     say("Trying other seeds and workarounds.")
     judge.margins_over_seeds(bench, why["seeds"])
     if bench.session.request.project.package and not bench.hunt.goal.timing:
-        stage.workarounds(bench, why["location"], why["workarounds"])
+        stage.workarounds(bench, why["location"], why["workarounds"], why["untried"])
 
 
 def explain(hunt: Hunt, result: Result) -> None:
@@ -67,6 +67,7 @@ def explain(hunt: Hunt, result: Result) -> None:
     if not result.commit:
         return
     why: dict[str, Any] = {**dict.fromkeys(_UNKNOWN), "files": [], "workarounds": [], "seeds": {}, "complete": True}
+    why["untried"] = []
     why["margins"] = {
         "before": result.passing and result.passing.margin,
         "after": result.failure and result.failure.margin,

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from bisect_tool.check.runner_flags import freezes
 from bisect_tool.explain.bench import Bench
 from bisect_tool.recipe.schema import Switch
 
@@ -38,15 +39,21 @@ def locate(bench: Bench) -> dict[str, Any] | None:
     return {"stage": "Inductor", "backend": case.backend}
 
 
-def _application(bench: Bench, switch: Switch, operator: str | None) -> tuple[str, dict[str, Any]] | None:
-    """How a user would set it, and how the probe does; None where this case has no way or no need."""
+def _is_relevant(bench: Bench, switch: Switch, operator: str | None) -> bool:
     case = bench.hunt.subject.case
     if switch.devices and case.device not in switch.devices:
-        return None
+        return False
     if switch.freezing_off and not case.run:
-        frozen = case.freezing or (case.uses_runner and case.freezing is None and case.device == "cpu")
-        return ("--no-freezing", {"case": {"freezing": False}}) if frozen else None
-    if switch.env and (operator or "{operator}" not in str(switch.env)):
+        return bool(freezes(case) if case.uses_runner else case.freezing)
+    return bool(operator) or "{operator}" not in str(switch.env)
+
+
+def _application(bench: Bench, switch: Switch, operator: str | None) -> tuple[str, dict[str, Any]] | None:
+    """How a user would set it, and how the probe does; None where this case has no way."""
+    case = bench.hunt.subject.case
+    if switch.freezing_off and not case.run:
+        return "--no-freezing", {"case": {"freezing": False}}
+    if switch.env:
         env = {name: value.replace("{operator}", operator or "") for name, value in switch.env.items()}
         shown = " ".join(f"{name}={value}" for name, value in env.items())
         return shown, {"case": {"env": tuple(sorted({**dict(case.env), **env}.items()))}}
@@ -61,18 +68,30 @@ def _application(bench: Bench, switch: Switch, operator: str | None) -> tuple[st
     return None
 
 
-def workarounds(bench: Bench, location: dict[str, Any] | None, found: list[dict[str, str]]) -> None:
-    """Adds to `found` as it goes, in case time runs out."""
+def _operator(bench: Bench, location: dict[str, Any] | None) -> str | None:
     failure = bench.result.failure
-    named = re.search(
-        r"aten(?:\.|::)(\w+(?:\.\w+)?)", f"{(location or {}).get('detail')} {failure and failure.signature}"
-    )
-    operator = named and named[1].removesuffix(".default")
+    text = f"{(location or {}).get('detail')} {failure and failure.signature}"
+    named = re.search(r"aten(?:\.|::)(\w+(?:\.\w+)?)", text)
+    return named[1].removesuffix(".default") if named else None
+
+
+def workarounds(
+    bench: Bench, location: dict[str, Any] | None, found: list[dict[str, str]], untried: list[dict[str, str]]
+) -> None:
+    """Adds to both lists as it goes, in case time runs out."""
+    operator = _operator(bench, location)
     past_inductor = (location or {}).get("stage", "Inductor") == "Inductor"
+    revision, base = bench.revision(bench.failing.position), bench.failing.base
     for switch in bench.session.request.project.switches:
-        application = _application(bench, switch, operator) if past_inductor or not switch.inductor else None
-        if (
-            application
-            and bench.fails(bench.revision(bench.failing.position), bench.failing.base, **application[1]) is False
-        ):
-            found.append({"name": switch.name, "setting": application[0]})
+        if (switch.inductor and not past_inductor) or not _is_relevant(bench, switch, operator):
+            continue
+        application = _application(bench, switch, operator)
+        if not application:
+            untried.append({"name": switch.name, "reason": "only the command itself can set that"})
+            continue
+        setting, changes = application
+        trouble = bench.first_trouble(revision, base, **changes)
+        if trouble is None:
+            found.append({"name": switch.name, "setting": setting})
+        elif not bench.evidence.is_the_failure(trouble):
+            untried.append({"name": switch.name, "reason": trouble.signature})

@@ -56,6 +56,7 @@ def _tip(why: dict[str, Any]) -> str:
 
 def sentences(why: dict[str, Any]) -> list[str]:
     workarounds = [f"Workaround: {found['setting']} ({found['name']})." for found in why["workarounds"]]
+    untried = [f'The switch "{one["name"]}" could not be tried: {one["reason"]}.' for one in why["untried"]]
     unfinished = "" if why["complete"] else "The explanation ran out of time; `bisect-acc explain` goes on with it."
     said = [_undo(why), _cause(why), _stage(why), JUDGEMENTS.get(why["judgement"], ""), _margins(why)]
-    return [sentence for sentence in (*said, *workarounds, _tip(why), unfinished) if sentence]
+    return [sentence for sentence in (*said, *workarounds, *untried, _tip(why), unfinished) if sentence]

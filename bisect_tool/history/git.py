@@ -1,5 +1,6 @@
 """Running git."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -7,7 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bisect_tool import process
 from bisect_tool.errors import CannotRunError, InputError
+
+_COMMAND = ("git", "-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false")
+_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
+
+
+def _require_git() -> None:
+    if not shutil.which("git"):
+        raise InputError("git is not installed; install it and run this again")
 
 
 class GitError(CannotRunError):
@@ -19,8 +29,7 @@ class Git:
     folder: Path
 
     def raw(self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-        if not shutil.which("git"):
-            raise InputError("git is not installed; install it and run this again")
+        _require_git()
         import git  # it refuses to be imported where git is missing
 
         execute: Any = git.Git(self.folder).execute
@@ -28,14 +37,9 @@ class Git:
             feed.write(stdin)
             feed.seek(0)
             code, output, error = execute(
-                ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false", *map(str, arguments)],
+                [*_COMMAND, *map(str, arguments)],
                 istream=feed,
-                env={
-                    "GIT_TERMINAL_PROMPT": "0",
-                    "GIT_OPTIONAL_LOCKS": "0",
-                    "GIT_LITERAL_PATHSPECS": "1",
-                    **(env or {}),
-                },
+                env={**_VARIABLES, **(env or {})},
                 with_extended_output=True,
                 with_exceptions=False,
                 stdout_as_string=False,
@@ -47,6 +51,16 @@ class Git:
 
     def __call__(self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return self.raw(*arguments, stdin=stdin, env=env).decode(errors="replace").strip()
+
+    def download(self, url: str, *arguments: str | Path) -> None:
+        """A command that talks to `url`. Over HTTP, a stalled one ends with the run."""
+        if not url.startswith(("http://", "https://")):
+            self(*arguments)  # ssh may have to ask for a passphrase, for which it needs the terminal
+            return
+        _require_git()
+        done = process.run([*_COMMAND, *arguments], cwd=self.folder, env={**os.environ, **_VARIABLES})
+        if done.code:
+            raise GitError(" ".join(done.stderr.split()) or "git failed")
 
     def maybe(self, *arguments: str | Path) -> str | None:
         try:

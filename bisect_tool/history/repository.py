@@ -22,6 +22,12 @@ def is_url(location: str) -> bool:
     return bool(_URL.match(location))
 
 
+def time_of_checkout(folder: Path) -> int | None:
+    """When its HEAD was committed. None for a plain folder, even one inside some repository."""
+    stamp = Git(folder).maybe("rev-list", "--timestamp", "-1", "HEAD") if (folder / ".git").exists() else None
+    return int(stamp.split()[0]) if stamp else None
+
+
 @dataclass(frozen=True)
 class Repository:
     """`refs` may be the user's checkout and is only ever read. `git` is the store, which borrows its objects."""
@@ -33,8 +39,9 @@ class Repository:
 
     @classmethod
     @contextmanager
-    def open(cls, location: str, cache: Cache, *, update: bool = True) -> Iterator["Repository"]:
-        with _cloned(location, cache, update) if is_url(location) else _borrowed(location, cache) as repository:
+    def open(cls, location: str, cache: Cache, *, update: bool = True, hint: str = "--repo") -> Iterator["Repository"]:
+        """`hint` is how the user would name a local clone of it."""
+        with _cloned(location, cache, update, hint) if is_url(location) else _borrowed(location, cache) as repository:
             yield repository
 
     def find(self, name: str) -> str | None:
@@ -77,6 +84,7 @@ class Repository:
             for member in (member for member in tar if member.isfile()):
                 (destination / member.name).parent.mkdir(parents=True, exist_ok=True)
                 (destination / member.name).write_bytes(tar.extractfile(member).read())  # type: ignore[union-attr]
+                (destination / member.name).chmod(member.mode & 0o755)  # models' installers run shell scripts
         return True
 
     def default_tip(self) -> str:
@@ -114,16 +122,25 @@ def _borrow(objects: Path, git_dir: Path, lender: Git) -> None:
             Git(git_dir)("config", f"remote.origin.{key}", lender.maybe("config", f"remote.origin.{key}") or "")
 
 
+def require_repository(location: str, flag: str = "--repo ") -> None:
+    """For a local one. A URL is tried only when it is needed."""
+    if is_url(location):
+        return
+    folder = Path(location).expanduser()
+    if not folder.is_dir():
+        raise InputError(f"{flag}{location}: there is no such folder")
+    try:
+        Git(folder)("rev-parse", "--git-common-dir")
+    except GitError as error:
+        raise InputError(f"{flag}{location} is not a usable git repository: {error}") from error
+
+
 @contextmanager
 def _borrowed(location: str, cache: Cache) -> Iterator[Repository]:
+    require_repository(location)
     folder = Path(location).expanduser().resolve()
-    if not folder.is_dir():
-        raise InputError(f"--repo {location}: there is no such folder")
     refs = Git(folder)
-    try:
-        common = (folder / refs("rev-parse", "--git-common-dir")).resolve()
-    except GitError as error:
-        raise InputError(f"--repo {location} is not a usable git repository: {error}") from error
+    common = (folder / refs("rev-parse", "--git-common-dir")).resolve()
     if refs("rev-parse", "--is-shallow-repository") == "true":
         raise InputError(f"{location} is a shallow clone; run `git fetch --unshallow` in it")
 
@@ -138,15 +155,15 @@ def _borrowed(location: str, cache: Cache) -> Iterator[Repository]:
 
 
 @contextmanager
-def _cloned(url: str, cache: Cache, update: bool) -> Iterator[Repository]:
+def _cloned(url: str, cache: Cache, update: bool, hint: str) -> Iterator[Repository]:
     shown = re.sub(r"//[^/@]*@", "//", url)
     cloned_now = []
 
     def make(path: Path) -> dict[str, Any]:
         try:
-            Git(path)("clone", "--quiet", "--bare", "--", url, "git")
+            Git(path).download(url, "clone", "--quiet", "--bare", "--", url, "git")
         except GitError as error:
-            raise InputError(f"cannot clone {shown}; give a local clone with --repo. git said: {error}") from error
+            raise InputError(f"cannot clone {shown}; give a local clone with {hint}. git said: {error}") from error
         cloned_now.append(True)
         return {"label": f"clone of {shown}", "rank": COSTLY}
 
@@ -157,8 +174,9 @@ def _cloned(url: str, cache: Cache, update: bool) -> Iterator[Repository]:
                 for stale in store.folder.glob("refs/**/*.lock"):
                     stale.unlink()
                 try:
-                    store("-c", "gc.auto=0", "fetch", "-qpf", "--tags", "origin", "+refs/heads/*:refs/heads/*")
+                    branches = "+refs/heads/*:refs/heads/*"
+                    store.download(url, "-c", "gc.auto=0", "fetch", "-qpf", "--tags", "origin", branches)
                 except GitError as error:
-                    advice = f"to work offline, give --repo {store.folder}"
+                    advice = f"to work offline, name {store.folder} with {hint}"
                     raise InputError(f"cannot update the clone of {shown}; {advice}. git said: {error}") from error
         yield Repository(url, store, store, url)

@@ -26,7 +26,8 @@ def _update_below(git: Git, prefix: str, settings: list[str], urls: Mapping[str,
                 Git(git.folder / path)("config", "remote.origin.url", urls[name])
         if prefix and prefix + path in pins:
             git("update-index", "--cacheinfo", f"160000,{pins[prefix + path]},{path}")
-    git(*settings, "submodule", "--quiet", "update", "--force", "--jobs=4")
+    url = next((listed.get(f"{section}.url", "") for section in paths), "")  # one stands for all of them
+    git.download(url, *settings, "submodule", "--quiet", "update", "--force", "--jobs=4")
     for path in paths.values():
         _update_below(Git(git.folder / path), f"{prefix}{path}/", settings, urls, pins)
 
@@ -41,22 +42,42 @@ class Worktree:
         """Only files that differ are written, so the build system redoes only those."""
         for stale in (self.folder / ".git").rglob("*.lock"):  # left by a killed run
             stale.unlink()
+        if not (self.folder / ".git" / "objects" / "info" / "alternates").exists():
+            self._initialise()
         try:
             self._check_out(revision.commit, tree)
         except GitError:
-            shutil.rmtree(self.folder, ignore_errors=True)
-            self._check_out(revision.commit, tree)
+            # The trouble may lie with the network or with this one commit, so hours of building stay where they are.
+            try:
+                self._repair()
+                self._check_out(revision.commit, tree)
+            except GitError as error:
+                raise CannotRunError(f"cannot check out {revision.commit[:12]}: {error}") from error
         self._update_submodules(other_repos, dict(revision.pins))
 
+    def _initialise(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.git("init", "--quiet")
+        self.git("config", "core.autocrlf", "false")
+        self.git("config", "remote.origin.url", self.repository.origin)
+        self.repository.share_objects(self.folder / ".git")
+
+    def _repair(self) -> None:
+        """Remake git's own files, which a crash may have left half written."""
+        head = self.git.maybe("--git-dir=.git", "rev-parse", "--verify", "HEAD")
+        for name in ("HEAD", "config", "index"):
+            (self.folder / ".git" / name).unlink(missing_ok=True)
+        self._initialise()
+        if head:  # with the index as it was, the files that are right keep their times
+            self.git.maybe("update-ref", "--no-deref", "HEAD", head)
+            self.git.maybe("read-tree", head)
+            self.git.maybe("update-index", "-q", "--refresh")
+
     def _check_out(self, commit: str, tree: str) -> None:
-        if not (self.folder / ".git" / "objects" / "info" / "alternates").exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self.git("init", "--quiet")
-            self.git("config", "core.autocrlf", "false")
-            self.git("config", "remote.origin.url", self.repository.origin)
-            self.repository.share_objects(self.folder / ".git")
-        self.git("read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
-        self.git("update-ref", "--no-deref", "HEAD", commit)
+        # Named outright: if it were damaged, git would go on to any repository that holds the cache.
+        own = ("--git-dir=.git", "--work-tree=.")
+        self.git(*own, "read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
+        self.git(*own, "update-ref", "--no-deref", "HEAD", commit)
 
     def _update_submodules(self, other_repos: Mapping[str, str], pins: Mapping[str, str]) -> None:
         local = not is_url(self.repository.location) or self.repository.location.startswith("file:")
@@ -69,7 +90,11 @@ class Worktree:
     def remove_untracked(self, staging: Sequence[str]) -> None:
         """Ignored files stay, since they are the incremental build, except in the staging folders."""
         self.git("clean", "-qffd", "--exclude=/build/")
-        leftovers = [str(path.relative_to(self.folder)) for pattern in staging for path in self.folder.glob(pattern)]
+        self.remove(staging)
+
+    def remove(self, patterns: Sequence[str]) -> None:
+        """Whatever matches, but for tracked files."""
+        leftovers = [str(path.relative_to(self.folder)) for pattern in patterns for path in self.folder.glob(pattern)]
         if leftovers:
             tracked = set(self.git("ls-files", "-z", "--", *leftovers).split("\0"))
             for name in leftovers:

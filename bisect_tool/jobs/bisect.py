@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bisect_tool import __version__, pins
-from bisect_tool.driver import subjects
+from bisect_tool.driver import earlier, subjects
 from bisect_tool.driver.chart import Chart
 from bisect_tool.driver.course import Course
 from bisect_tool.driver.hunt import Hunt
@@ -16,9 +16,12 @@ from bisect_tool.driver.results import result_of
 from bisect_tool.driver.session import Session
 from bisect_tool.driver.stored import request_json
 from bisect_tool.driver.subjects import Subject
+from bisect_tool.driver.unused import unused
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.explain import explain
+from bisect_tool.journal import Journal
 from bisect_tool.model import Case, Result
+from bisect_tool.recipe.book import EDITION
 from bisect_tool.report.folder import write_result
 from bisect_tool.report.progress import Progress
 
@@ -35,8 +38,8 @@ def bisect_all(request: Request, cases: Sequence[Case], progress: Progress) -> l
 
 class _Batch:
     def __init__(self, request: Request, cases: Sequence[Case], *, batch: bool) -> None:
-        self.request, self.cases, self.batch = request, cases, batch
-        self.out = request.out_for(cases)
+        self.cases, self.batch, self.out = cases, batch, request.out_for(cases)
+        self.request = earlier.with_its_recipes(request, cases, Journal(self.out))
         self.results: dict[int, Result] = {}
         self._begun = False
 
@@ -69,7 +72,12 @@ class _Batch:
                     end: request[end] | {"": sha} for end, sha in zip(("good", "bad"), chart.ends, strict=True) if sha
                 }
             run.journal.begin(
-                version=__version__, request=request, cases=cases, batch=self.batch, fresh=self.request.fresh
+                version=__version__,
+                edition=self.request.recipes.edition,
+                request=request,
+                cases=cases,
+                batch=self.batch,
+                fresh=self.request.fresh,
             )
         self._begun = True
 
@@ -90,8 +98,12 @@ class _Batch:
                 self._fail(index, error)
         if not ready:
             return
+        for sentence in dict.fromkeys(row for subject in ready.values() for row in unused(self.request, subject.case)):
+            run.progress.line(sentence)
         run.progress.step("reading the history and the wheels")
         course = chart.course()
+        if self.request.recipes.edition < EDITION and self.request.project.wheel_build:
+            course.notes.append(earlier.EDITION_NOTE)
         for note in course.notes:
             run.progress.line(note)
         self._begin(run, chart)

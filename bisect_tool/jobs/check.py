@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,13 +15,15 @@ from bisect_tool.driver.course import Course, wheel_course
 from bisect_tool.driver.opening import Run
 from bisect_tool.driver.request import Request
 from bisect_tool.driver.session import OutOfTimeError, Session
+from bisect_tool.driver.tasks import proven
+from bisect_tool.driver.unused import unused, unused_in_place
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.pinned import revision_key
 from bisect_tool.model import Base, Case, Outcome, Revision
 from bisect_tool.model.environment import Environment
 from bisect_tool.model.result import FORMAT
 from bisect_tool.provision import machine
-from bisect_tool.provision.interpreter import Interpreter
+from bisect_tool.provision.interpreter import Interpreter, active
 from bisect_tool.report.progress import Progress
 from bisect_tool.report.serialise import outcome_json
 from bisect_tool.report.words import figure_words, margin_words, printable
@@ -51,7 +52,11 @@ def check(
         raise InputError("--over and --pin need --at")
     if not all(re.fullmatch(r"[\w./-]+=[0-9a-f]{40}", pin) for pin in pins):
         raise InputError("--pin takes PATH=SHA, with the full hash")
-    request = replace(request, good={}, bad={"": at or ""}).checked()
+    request = replace(request, good={"": over or at or ""}, bad={"": at or ""}).checked()
+    if request.requirements and not at:
+        raise InputError("without --at the check runs in --python's own environment; install --with's packages there")
+    for sentence in unused(request, case) if at else [*unused_in_place(request), *unused(request, case)]:
+        progress.line(sentence)
     out = request.out_for([case]) if request.out else Path(tempfile.mkdtemp(prefix="bisect-acc-check-"))
     try:
         if not at:
@@ -71,10 +76,7 @@ def _check_in_place(request: Request, case: Case, out: Path) -> Verdict:
     if case.uses_runner and not request.runner and request.project.runner and checkout.is_dir():
         request = replace(request, runner=checkout)
     subject = subjects.subject(request, case, subjects.catalog(request, None, []))
-    python, device = (
-        Interpreter.at(request.python or os.environ.get("VIRTUAL_ENV") or sys.executable),
-        subject.job.device,
-    )
+    python, device = Interpreter.at(request.python) if request.python else active(), subject.job.device
     job = replace(subject.job, log=out / "logs" / "check.log")
     with tempfile.TemporaryDirectory() as scratch:
         launcher = Path(scratch, "bin", "python")
@@ -83,10 +85,13 @@ def _check_in_place(request: Request, case: Case, out: Path) -> Verdict:
         launcher.chmod(0o755)
         path = os.pathsep.join([str(launcher.parent), os.path.dirname(python.path), os.environ.get("PATH", "")])
         env = {**os.environ, "PATH": path, "BISECT_ACC_PYTHON": python.path}
-        environment = Environment(python.path, env, Path(scratch), runner=request.runner, checkout=request.torchbench)
-        facts = describe(device, environment) if device.proof else {"present": "True"}
-        if facts.pop("present", None) != "True":
-            raise InputError(f"the torch of {python.path} sees no {device.name} device; check the driver or --device")
+        environment = Environment(
+            python.path, env, Path(scratch), runner=request.runner, checkout=request.torchbench, is_own=True
+        )
+        facts = describe(device, environment) if device.proof else {}
+        if device.proof and not facts:
+            raise InputError(f"{python.path} cannot import torch, and so can use no {device.name} device")
+        facts = proven(device, environment, facts)
         facts.pop("build_config", None)
         return Verdict(run_check(job, environment), log=job.log, fingerprint=machine.fingerprint(device) | facts)
 
@@ -103,7 +108,7 @@ def _check_at(run: Run, case: Case, over: str | None, pins: tuple[tuple[str, str
     chart = run.chart([case])
     subject = subjects.subject(run.request, case, run.catalog(chart))
     if run.request.wheels_only:
-        course = wheel_course([chart.wheel_alone()] * 2, walk_back=False)
+        course = wheel_course([chart.wheel_line.ends[1]] * 2, walk_back=False)
         revision = binaries_of = course.line.revisions[0]
     else:
         revision = Revision(chart.ends[1], pins)

@@ -9,21 +9,22 @@ from bisect_tool import process
 from bisect_tool.cache import Cache
 from bisect_tool.driver import subjects
 from bisect_tool.driver.opening import Run
+from bisect_tool.driver.rehearsal import Rehearsal
 from bisect_tool.driver.request import Request
+from bisect_tool.driver.unused import unused
 from bisect_tool.errors import CannotRunError, InputError
-from bisect_tool.history.repository import is_url
+from bisect_tool.history.repository import is_url, require_repository
 from bisect_tool.model import Case
 from bisect_tool.provision import machine
 from bisect_tool.provision.interpreter import Interpreter
 from bisect_tool.report.progress import Progress
-from bisect_tool.report.words import count
 
 ROOM_FOR_WHEELS, ROOM_FOR_BUILDS = 5 * 2**30, 60 * 2**30
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`advised` is for what only a source build needs."""
+    """`advised` is for what would not stop the run, or only a source build."""
 
     name: str
     state: str
@@ -49,15 +50,13 @@ def _disk() -> Finding:
     return Finding("disk", state, f"{free / 2**30:.0f} GB free in {cache.root}{advice}")
 
 
-def examine(request: Request, case: Case) -> list[Finding]:
-    request = request.checked()
+def _machine_findings(request: Request, case: Case) -> list[Finding]:
     device = request.recipes.device(case.device)
     compiles = "advised" if case.run else "missing"
     findings = [
         _program("git", shutil.which("git"), "advised" if request.wheels_only else "missing", "install git"),
         _program("compiler", machine.cxx(), compiles, "install g++ or set CXX: torch.compile and builds need it"),
         _program("ccache", shutil.which("ccache"), "advised", "install ccache, or each rebuild takes much longer"),
-        _finding("python", lambda: Interpreter.at(request.python or sys.executable).version),
         _disk(),
     ]
     if device.proof:
@@ -66,34 +65,62 @@ def examine(request: Request, case: Case) -> list[Finding]:
     else:
         findings.append(Finding("device", "ok", "; ".join(list(machine.fingerprint(device).values())[:2])))
     if device.compiler:
-        version = process.last_line(process.answer(f"{device.build_setup or ':'} && {device.compiler}"))
-        findings.append(
-            _program("toolkit", version, "advised", f"`{device.compiler}` fails; a build for {device.name} needs it")
-        )
-    return findings + _case_findings(request, case)
+        advice = f"`{device.compiler}` fails; a build for {device.name} needs it"
+        findings.append(_program("toolkit", process.last_line(machine.toolkit(device)), "advised", advice))
+    return findings
 
 
-def _case_findings(request: Request, case: Case) -> list[Finding]:
-    """Nothing is cloned, and an index is asked only when it or the ends are named."""
-    findings, local = [], not is_url(request.location or "")
-    if not request.bad and local:
-        request = replace(request, bad={"": "HEAD"})
-    charted = bool(request.bad) and (local or request.wheels_only)
-    with Run.open(replace(request, bad=request.bad or {"": "HEAD"}), request.out_for([case]), Progress()) as run:
-        if charted and local:
-            findings.append(_finding("repository", lambda: f"{request.location}, at {run.chart([case]).ends[1][:12]}"))
-            charted = findings[-1].state == "ok"
-        if charted and (request.wheels or request.good):
-            findings.append(
-                _finding("wheels", lambda: f"{count(len(run.chart([case]).wheels), 'wheel')} fit this machine")
-            )
+def _clone_finding(name: str, location: str) -> Finding:
+    def look() -> str:
+        require_repository(location, f"--repo {name}=")
+        return location
 
-        def look_at_case() -> str:
-            ends = [end for end in run.chart([case]).ends if end] if charted and local else []
-            known = subjects.catalog(request, run.repository if ends else None, ends)
-            ready = subjects.subject(request, case, known).case
-            return f"{ready.name}{f' of {ready.suite}' if ready.suite else ''}"
+    return _finding(name, look)
 
-        if case.model and (charted or request.runner or not case.uses_runner):
-            findings.append(_finding("model", look_at_case))
+
+def examine(request: Request, case: Case, progress: Progress | None = None) -> list[Finding]:
+    request = request.checked()
+    findings = _machine_findings(request, case)
+    clones = [_clone_finding(name, location) for name, location in request.repos.items() if name]
+    findings += clones
+    findings += [Finding("flags", "advised", sentence) for sentence in unused(request, case)]
+    if _can_rehearse(request, case) and all(finding.state == "ok" for finding in clones):
+        return findings + _rehearse(request, case, progress or Progress())
+    findings.append(_finding("python", lambda: Interpreter.at(request.python or sys.executable).version))
+    if case.model and (request.runner or not case.uses_runner):
+        known = subjects.catalog(request, None, [])
+        findings.append(_finding("model", lambda: subjects.subject(request, case, known).case.name))
+    return findings
+
+
+def _can_rehearse(request: Request, case: Case) -> bool:
+    """PyTorch is cloned only for ends, or for a model that its runner must know. The run then finds it cached."""
+    if request.wheels_only:
+        return bool(request.bad)
+    needs_its_runner = case.uses_runner and not request.runner
+    return bool(request.bad) or needs_its_runner or not is_url(request.location or "")
+
+
+def _rehearse(request: Request, case: Case, progress: Progress) -> list[Finding]:
+    """An index of torch is asked only when it or the good end is named."""
+    request = replace(request, bad=request.bad or {"": "HEAD"})
+    with Cache().scratch() as out, Run.open(request, out, progress) as run:
+        rehearsal = Rehearsal(run, case)
+        findings: list[Finding] = []
+
+        def passes(name: str, look: Callable[[], str]) -> bool:
+            findings.append(_finding(name, look))
+            return findings[-1].state == "ok"
+
+        if not request.wheels_only and not passes("repository", rehearsal.repository):
+            return findings
+        if not passes("python", rehearsal.interpreter):
+            return findings
+        has_wheels = bool(request.wheels or request.good) and passes("wheels", rehearsal.wheels)
+        if case.model and not passes("model", rehearsal.model):
+            return findings
+        if not request.project.build:
+            passes("packages", rehearsal.packages)
+        if has_wheels and request.good and case.model:
+            passes("companions", rehearsal.companions)
     return findings

@@ -8,6 +8,7 @@ from bisect_tool.driver import subjects
 from bisect_tool.driver.chart import Chart, most_builds
 from bisect_tool.driver.opening import Run
 from bisect_tool.driver.request import Request
+from bisect_tool.driver.unused import unused
 from bisect_tool.model import Case
 from bisect_tool.model.result import FORMAT
 from bisect_tool.provision.build import build_script
@@ -57,7 +58,7 @@ def forecast(request: Request, case: Case, progress: Progress) -> dict[str, Any]
             "checks": checks,
             "seconds": [checks * costs.check + builds * costs.build for builds in (fewest, most)],
             "out": str(run.out),
-            "notes": course.notes,
+            "notes": [*course.notes, *unused(request, subject.case)],
         }
 
 

@@ -4,7 +4,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Environment:
-    """A place to run one check. `scratch` goes when the check ends; `setup` is a shell snippet to run first."""
+    """A place to run one check. `scratch` goes when the check ends; `setup` is a shell snippet to run first.
+
+    `is_own` says that its packages are the user's own, to which the tool adds none.
+    """
 
     python: str
     env: dict[str, str]
@@ -18,3 +21,4 @@ class Environment:
     packages: dict[str, str] = field(default_factory=dict)
     runner: Path | None = None
     checkout: Path | None = None
+    is_own: bool = False

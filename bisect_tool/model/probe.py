@@ -44,7 +44,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Observation:
-    """A finished probe, as the journal keeps it."""
+    """A finished probe, as the journal keeps it. `install_seconds` is the part of its set-up that is done only once."""
 
     case: str
     revision: str
@@ -64,6 +64,7 @@ class Observation:
     dependencies: str = ""
     torch: dict[str, str] = field(default_factory=dict)
     log: str | None = None
+    install_seconds: float = 0.0
 
 
 @dataclass(frozen=True)

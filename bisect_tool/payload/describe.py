@@ -20,7 +20,13 @@ FACTS = {
 def main() -> None:
     names = {"torch": importlib.import_module("torch")}
     facts = {"present": "False"}
-    for name, expression in {"present": f"bool({sys.argv[1]})", **FACTS}.items():
+    print(json.dumps(facts), flush=True)
+    try:
+        facts["present"] = str(bool(eval(sys.argv[1], names)))
+    except Exception as error:
+        facts["trouble"] = str(error).strip().partition("\n")[0][:200]
+    print(json.dumps(facts), flush=True)
+    for name, expression in FACTS.items():
         with suppress(Exception):  # each came with some release, and not every subject has torch's whole API
             facts[name] = str(eval(expression, names))
     print(json.dumps(facts))

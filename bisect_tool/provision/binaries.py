@@ -3,7 +3,7 @@
 import csv
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +15,10 @@ from bisect_tool.cache import COSTLY, IRREPLACEABLE, REPLACEABLE, Cache
 from bisect_tool.errors import CannotRunError
 from bisect_tool.model import digest
 from bisect_tool.provision import layers, remote
-from bisect_tool.provision.installer import Installer
+from bisect_tool.provision.installer import Installer, InstallError
 from bisect_tool.provision.setup import Setup, Source
+from bisect_tool.provision.steps import Steps
+from bisect_tool.provision.trouble import BadWheelError
 from bisect_tool.provision.wheel_facts import facts_of_installed
 from bisect_tool.provision.wheel_index import Wheel
 
@@ -42,28 +44,47 @@ def entry_name(source_id: str, setup: Setup, settings: str) -> str:
 
 
 @contextmanager
-def fetched(wheel: Wheel, cache: Cache) -> Iterator[Path]:
+def _fetched(wheel: Wheel, cache: Cache) -> Iterator[Path]:
     """The wheel as a file."""
     facts = cache.find("facts", wheel.id) if wheel.is_remote else None
     if not wheel.is_remote:
         yield Path(wheel.location)
     elif facts and (facts.path / wheel.filename).exists():
-        yield facts.path / wheel.filename
+        try:
+            yield facts.path / wheel.filename
+        except InstallError:
+            (facts.path / wheel.filename).unlink(missing_ok=True)  # the next run downloads it afresh
+            raise
     else:
         with cache.scratch() as scratch:
-            remote.download(wheel.location, scratch / wheel.filename, wheel.sha256)
+            remote.Client().download(wheel.location, scratch / wheel.filename, wheel.sha256)
             yield scratch / wheel.filename
 
 
-def remembered_wheels(cache: Cache, sources: tuple[str, ...]) -> list[Wheel]:
-    """Wheels in the cache from these indexes, which may no longer list them."""
-    known = [entry.facts for entry in cache.entries(KIND) if set(entry.facts.get("sources", ())) & set(sources)]
-    return [Wheel(facts["filename"], Version(facts["version"]), facts["url"], facts["sha256"]) for facts in known]
+def unpack(wheel: Wheel, environment: Path, installer: Installer) -> None:
+    try:
+        with _fetched(wheel, installer.cache) as file:
+            installer.unpack(environment, file)
+    except InstallError as error:
+        raise BadWheelError(f"cannot unpack {wheel.filename}: {error}") from error
+
+
+def remembered_wheels(cache: Cache, sources: Sequence[str]) -> list[Wheel]:
+    """Wheels in the cache from these indexes, or from their variants' folders, which may no longer list them."""
+    wanted = {source.rstrip("/") for source in sources}
+    wheels = []
+    for facts in (entry.facts for entry in cache.entries(KIND) if "sources" in entry.facts):
+        version = Version(facts["version"])
+        indexes = {source.rstrip("/") for source in facts["sources"]}
+        indexes |= {index.removesuffix(f"/{version.local}") for index in indexes}
+        if indexes & wanted:
+            wheels.append(Wheel(facts["filename"], version, facts["url"], facts["sha256"]))
+    return wheels
 
 
 class BinaryStore:
-    def __init__(self, setup: Setup, installer: Installer, settings: str) -> None:
-        self.setup, self.installer, self.settings = setup, installer, settings
+    def __init__(self, setup: Setup, installer: Installer, settings: str, steps: Steps) -> None:
+        self.setup, self.installer, self.settings, self.steps = setup, installer, settings, steps
 
     def has(self, source_id: str) -> bool:
         return self.installer.cache.find(KIND, entry_name(source_id, self.setup, self.settings)) is not None
@@ -99,17 +120,18 @@ class BinaryStore:
         package = self.setup.package
         versions = layers.versions(folder / "env")
         if package not in versions:
-            raise CannotRunError(f"the wheel holds {', '.join(versions)}, not {package}")
+            raise BadWheelError(f"the wheel holds {', '.join(versions)}, not {package}")
         requires = facts_of_installed(layers.site_packages(folder / "env"), package).requires
         return {"version": versions[package], "requires": requires}
 
     def _from_wheel(self, wheel: Wheel, folder: Path) -> dict[str, Any]:
         environment = self.installer.new_environment(folder / "env")
         if wheel.installed:
-            _copy_installed(Path(wheel.location), layers.site_packages(environment))
+            with self.steps.doing(f"copying the installed {self.setup.package} {wheel.version}"):
+                _copy_installed(Path(wheel.location), layers.site_packages(environment))
         else:
-            with fetched(wheel, self.installer.cache) as file:
-                self.installer.unpack(environment, file)
+            with self.steps.doing(f"fetching {wheel.filename}"):
+                unpack(wheel, environment, self.installer)
         facts = {**self._describe(folder), "label": wheel.filename, "rank": REPLACEABLE}
         if wheel.is_remote and wheel.day and wheel.location == remote.without_password(wheel.location):
             origin = {"url": wheel.location, "filename": wheel.filename, "sha256": wheel.sha256}

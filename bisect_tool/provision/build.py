@@ -6,7 +6,7 @@ import re
 import shutil
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +18,12 @@ from bisect_tool.history.repository import Repository
 from bisect_tool.history.worktree import Worktree
 from bisect_tool.model import BuildRecord, digest
 from bisect_tool.provision import machine
+from bisect_tool.provision.beside_torch import activated
+from bisect_tool.provision.build_tools import BuildTools, Reader, frontend, reader
 from bisect_tool.provision.installer import Installer
 from bisect_tool.provision.setup import Setup, Source
-from bisect_tool.recipe.schema import BuildStep, WheelBuild
-
-Reader = Callable[[str], str | None]
+from bisect_tool.provision.steps import Steps
+from bisect_tool.recipe.schema import WheelBuild
 
 
 @dataclass
@@ -39,33 +40,16 @@ def _first_error(output: str) -> str:
     return (found[0] if found else process.last_line(output)).strip()[:300]
 
 
-def _reader(folder: Path) -> Reader:
-    return lambda name: (folder / name).read_text("utf-8", "replace") if (folder / name).is_file() else None
-
-
-def _fitting(steps: list[BuildStep], read: Reader) -> list[BuildStep]:
-    texts = [read(step.if_file) if step.if_file else "" for step in steps]
-    return [
-        step
-        for step, text in zip(steps, texts, strict=True)
-        if text is not None and re.search(step.containing or "", text)
-    ]
-
-
-def _frontend(recipe: WheelBuild, read: Reader) -> BuildStep:
-    return next(iter(_fitting(recipe.frontends, read)), recipe.frontends[-1])
-
-
 def build_script(setup: Setup, read: Reader) -> str:
     """The shell command that builds the sources which `read` reads."""
     if setup.project.build or not setup.project.wheel_build:
         return setup.project.build or ""
-    return " && ".join(filter(None, [setup.device.before_build, _frontend(setup.project.wheel_build, read).command]))
+    return " && ".join(filter(None, [setup.device.before_build, frontend(setup.project.wheel_build, read).command]))
 
 
 class Builder:
-    def __init__(self, setup: Setup, installer: Installer, repository: Repository, settings: str) -> None:
-        self.setup, self.installer, self.repository = setup, installer, repository
+    def __init__(self, setup: Setup, installer: Installer, repository: Repository, settings: str, steps: Steps) -> None:
+        self.setup, self.installer, self.repository, self.steps = setup, installer, repository, steps
         self.name = digest(repository.location, settings, socket.gethostname())
 
     @contextmanager
@@ -106,13 +90,18 @@ class Builder:
         """The error, if it fails."""
         project, device = self.setup.project, self.setup.device
         worktree.switch(source.revision, tree, self.setup.other_repos)
-        env = {**device.build_env, **os.environ} if not project.build else self.setup.own_environment()
-        env |= {"PYTHONDONTWRITEBYTECODE": "1", **self._pinned_repositories()}
-        if not project.build:
-            assert project.wheel_build is not None
-            worktree.remove_untracked(project.wheel_build.staging)
-            self._prepare(place, worktree.folder, env)
-        script = build_script(self.setup, _reader(worktree.folder))
+        if project.build:
+            env = self.setup.own_environment()
+        else:
+            recipe = project.wheel_build
+            assert recipe is not None
+            worktree.remove_untracked(recipe.staging)
+            _drop_what_moved(worktree, recipe, place.path / "pins.json")
+            tools = BuildTools(self.setup, self.installer, self.steps, place.path / "tools")
+            tools.prepare(recipe, worktree.folder, self.repository.time(source.revision.commit))
+            env = self._wheel_environment(place, recipe)
+        env |= {"PYTHONDONTWRITEBYTECODE": "1", **self.setup.git_redirects()}
+        script = build_script(self.setup, reader(worktree.folder))
         command = process.after(device.build_setup if project.package else None, process.shell(script))
         with log.open("a", encoding="utf-8") as file:
             file.write(f"$ {script}\n")
@@ -121,37 +110,29 @@ class Builder:
             return _first_error(done.output) or f"exit {done.code}"
         return "" if project.build or any(worktree.folder.glob("dist/*.whl")) else "the build left no wheel in dist/"
 
-    def _pinned_repositories(self) -> dict[str, str]:
-        """The build fetches pinned repositories by itself; point it at the user's copies."""
-        env, count = {}, int(os.environ.get("GIT_CONFIG_COUNT", 0))
-        for name, pinned in self.setup.project.pinned.items():
-            if name in self.setup.other_repos:
-                env[f"GIT_CONFIG_KEY_{count}"] = f"url.{self.setup.other_repos[name]}.insteadOf"
-                env[f"GIT_CONFIG_VALUE_{count}"] = pinned.repo
-                env["GIT_CONFIG_COUNT"] = str(count := count + 1)
-        return env
-
-    def _prepare(self, place: Entry, folder: Path, env: dict[str, str]) -> None:
-        """Install the build's requirements and complete its environment."""
-        recipe = self.setup.project.wheel_build
-        assert recipe is not None
-        steps = [*_fitting(recipe.tools, _reader(folder)), _frontend(recipe, _reader(folder))]
-        packages = [name for step in steps for name in step.requirements]
-        files = [folder / name for name in recipe.requirement_files if (folder / name).exists()]
-        tools, wanted = place.path / "tools", digest(packages, [file.read_bytes() for file in files])
-        stamp = tools / "installed"
-        if not stamp.exists():  # new, or killed while installing
-            shutil.rmtree(tools, ignore_errors=True)
-            self.installer.new_environment(tools)
-        if (packages or files) and (not stamp.exists() or stamp.read_text() != wanted):
-            stamp.unlink(missing_ok=True)
-            self.installer.install(tools, *packages, *(f"--requirements={file}" for file in files))
-        stamp.write_text(wanted)
-        for name in (*recipe.unset_env, "PYTHONPATH", "PYTHONHOME"):
-            env.pop(name, None)
-        defaults = dict(recipe.env)
+    def _wheel_environment(self, place: Entry, recipe: WheelBuild) -> dict[str, str]:
+        """The user's own variables win over the recipe's and the device's."""
+        tools = place.path / "tools"
+        defaults = {**recipe.env, **self.setup.device.build_env}
         if shutil.which("ccache"):
             defaults |= dict.fromkeys(recipe.ccache_env, "ccache")
             defaults |= {"CCACHE_DIR": str(place.path / "ccache"), "CCACHE_MAXSIZE": "25G"}
-        env |= defaults | env
-        env |= {"VIRTUAL_ENV": str(tools), "PATH": os.pathsep.join([str(tools / "bin"), env.get("PATH", "")])}
+        env = defaults | activated(tools)
+        for name in (*recipe.unset_env, "PYTHONPATH"):
+            env.pop(name, None)
+        # Libraries among the build's requirements, such as MKL, are found before any on the machine.
+        env["CMAKE_PREFIX_PATH"] = os.pathsep.join(filter(None, [str(tools), env.get("CMAKE_PREFIX_PATH")]))
+        return self.setup.own_packages.on_path(env) if self.setup.own_packages else env
+
+
+def _drop_what_moved(worktree: Worktree, recipe: WheelBuild, record: Path) -> None:
+    """Remove what an earlier build fetched for a pin that has moved since. `record` holds the pins of that build."""
+    before = json.loads(record.read_text()) if record.exists() else {}
+    now = {}
+    for fetched in recipe.refetched:
+        name = " ".join(fetched.pins)
+        files = sorted(path for pattern in fetched.pins for path in worktree.folder.glob(pattern))
+        now[name] = digest([(path.name, path.read_bytes()) for path in files])
+        if now[name] != before.get(name):
+            worktree.remove(fetched.paths)
+    write_atomically(record, json.dumps(now))

@@ -1,30 +1,40 @@
 """The packages beside torch: resolved once for a search, and held still."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from packaging.utils import canonicalize_name
 
 from bisect_tool.cache import REPLACEABLE, flock
 from bisect_tool.files import write_atomically
 from bisect_tool.model import digest
 from bisect_tool.provision.installer import Installer, InstallError
+from bisect_tool.provision.requirements import name_of
 from bisect_tool.provision.setup import Setup
+from bisect_tool.provision.steps import Steps
+from bisect_tool.provision.trouble import SetUpError
 
 FOLDER = "dependencies"
 HELD = "held.txt"
 
 
-def name_of(requirement: str) -> str:
-    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
+@dataclass(frozen=True)
+class Wanted:
+    """What a case requires, apart from what torch does.
+
+    `constraints` serve only some of a suite's models, so they give way where they cannot be met.
+    `as_of` is the date of a model zoo that adds to the rows.
+    """
+
+    rows: Sequence[str]
+    constraints: Sequence[str] = ()
+    as_of: str | None = None
 
 
 class Dependencies:
-    def __init__(self, setup: Setup, installer: Installer) -> None:
-        self.setup, self.installer = setup, installer
+    def __init__(self, setup: Setup, installer: Installer, steps: Steps) -> None:
+        self.setup, self.installer, self.steps = setup, installer, steps
         self.folder = setup.out / FOLDER
 
     @property
@@ -35,51 +45,67 @@ class Dependencies:
             options += ["--extra-index-url" if source.startswith("http") else "--find-links", source]
         return options
 
-    def resolve(self, wanted: Sequence[str], torch_requires: Sequence[str] = ()) -> list[str]:
+    def resolve(self, wanted: Wanted, torch_requires: Sequence[str] = ()) -> list[str]:
         """Exact versions. Those of earlier calls change only where what torch requires leaves no choice."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with flock(self.folder):
-            own = self._lock(sorted(set(wanted)), [])
-            return self._lock(sorted({*wanted, *torch_requires}), self._torch_sources) if torch_requires else own
+            own = self._lock(wanted, [], self._dated(wanted.as_of))
+            if not torch_requires:
+                return own
+            # Torch's exact pins may be on no index that gives dates, so its other requirements get theirs first.
+            loose = [row for row in torch_requires if not _is_exact(row)]
+            attempts = [*self._dated(None), self._torch_sources]
+            try:
+                self._lock(wanted, loose, attempts)
+                return self._lock(wanted, torch_requires, attempts)
+            except InstallError as error:
+                raise SetUpError(str(error)) from error
 
-    def _lock(self, requirements: list[str], more_sources: list[str]) -> list[str]:
-        recorded = self.folder / f"resolved-{digest(requirements, self.setup.python.abi)}.txt"
+    def _dated(self, zoo_date: str | None) -> list[list[str]]:
+        """The resolver's options, for each attempt in turn: the oldest date first, and at last none."""
+        ours, project = self.setup.as_of, self.setup.project
+        # Torch was compiled against these, so they stay at its date. An old one has no wheel for a new Python.
+        names = [name_of(row) for row in project.requirements]
+        options = [f"--only-binary={name}" for name in names]
+        attempts = []
+        for date in sorted(filter(None, {ours, zoo_date})):
+            held_back = [f"--exclude-newer-package={name}={ours}" for name in names if ours and date > ours]
+            attempts.append(["--exclude-newer", date, *options, *held_back])
+        return [*attempts, []]  # not every index gives dates
+
+    def _lock(self, wanted: Wanted, more: Sequence[str], attempts: list[list[str]]) -> list[str]:
+        requirements = sorted({*wanted.rows, *more})
+        constrained = [*requirements, *wanted.constraints]
+        recorded = self.folder / f"resolved-{digest(constrained, self.setup.python.abi)}.txt"
         if not recorded.exists():
-            pins = self._compile(requirements, more_sources)
-            self.hold(pins)
+            with self.steps.doing(f"resolving {len(requirements)} requirements"):
+                try:
+                    pins = self._compile(constrained, attempts)
+                except InstallError:
+                    if not wanted.constraints:
+                        raise
+                    pins = self._compile(requirements, attempts)
+            self._hold(pins)
             write_atomically(recorded, "".join(f"{pin}\n" for pin in pins))
         return recorded.read_text("utf-8").splitlines()
 
-    def held(self) -> list[str]:
+    def _held(self) -> list[str]:
         return (self.folder / HELD).read_text("utf-8").splitlines() if (self.folder / HELD).exists() else []
 
-    def hold(self, pins: Sequence[str]) -> None:
+    def _hold(self, pins: Sequence[str]) -> None:
         """The first version that a package gets is the one that it keeps."""
-        held = {name_of(pin): pin for pin in [*pins, *self.held()] if "==" in pin}
+        held = {name_of(pin): pin for pin in [*pins, *self._held()] if "==" in pin}
         write_atomically(self.folder / HELD, "".join(f"{held[name]}\n" for name in sorted(held)))
 
-    def _compile(self, requirements: list[str], more_sources: list[str]) -> list[str]:
-        project = self.setup.project
-        native = [name for name, companion in project.companions.items() if companion.native]
-        binary = [f"--only-binary={name_of(name)}" for name in project.requirements]
-        dated = [["--exclude-newer", self.setup.as_of, *binary]] if self.setup.as_of else []
-        with self.installer.cache.scratch() as scratch:
-            (scratch / "wanted.in").write_text("\n".join(requirements), "utf-8")
-            (scratch / "never.txt").write_text("\n".join([self.setup.package, *native]))
-            error = None
-            # Not every index gives dates, and most packages need no index but the user's own.
-            for options in (*dated, [], *([more_sources] if more_sources else [])):
-                (scratch / "lock.txt").write_text("\n".join(self.held()), "utf-8")
-                try:
-                    self.installer.resolve(
-                        scratch / "wanted.in", scratch / "lock.txt", "--excludes", scratch / "never.txt", *options
-                    )
-                except InstallError as failure:
-                    error = failure
-                    continue
-                rows = (scratch / "lock.txt").read_text("utf-8").splitlines()
-                return [row for row in rows if row.strip() and not row.startswith("#")]
-        raise InstallError(f"cannot resolve the dependencies: {error}")
+    def _compile(self, requirements: list[str], attempts: list[list[str]]) -> list[str]:
+        native = [name for name, companion in self.setup.project.companions.items() if companion.native]
+        try:
+            return self.installer.resolve(
+                requirements, attempts, preferred=self._held(), never=[self.setup.package, *native]
+            )
+        except InstallError as error:
+            advice = "Where there is no index, --own-packages takes them from --python's environment"
+            raise InstallError(f"cannot resolve the dependencies: {str(error).rstrip('.')}. {advice}") from error
 
     @contextmanager
     def layer(self, pins: Sequence[str]) -> Iterator[Path]:
@@ -87,11 +113,17 @@ class Dependencies:
             environment = self.installer.new_environment(folder / "env")
             (folder / "requirements.txt").write_text("\n".join(pins), "utf-8")
             arguments = ("--no-deps", "--requirements", folder / "requirements.txt")
-            try:
-                self.installer.install(environment, *arguments)
-            except InstallError:
-                self.installer.install(environment, *arguments, *self._torch_sources)
+            with self.steps.doing(f"installing {len(pins)} packages"):
+                try:
+                    self.installer.install(environment, *arguments)
+                except InstallError:
+                    self.installer.install(environment, *arguments, *self._torch_sources)
             return {"label": f"{len(pins)} packages for Python {self.setup.python.version}", "rank": REPLACEABLE}
 
         with self.installer.cache.using("packages", digest(pins, self.setup.python.abi), make) as entry:
             yield entry.path / "env"
+
+
+def _is_exact(row: str) -> bool:
+    requirement = row.partition(";")[0]  # a marker has comparisons of its own
+    return "==" in requirement or "@" in requirement

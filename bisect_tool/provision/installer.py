@@ -2,9 +2,9 @@
 
 import configparser
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +14,7 @@ from bisect_tool import process
 from bisect_tool.cache import DOWNLOADS, Cache
 from bisect_tool.errors import CannotRunError
 from bisect_tool.provision.interpreter import Interpreter
+from bisect_tool.provision.requirements import rows_of
 
 
 class InstallError(CannotRunError):
@@ -54,6 +55,7 @@ def _uv_environment() -> dict[str, str]:
 class Installer:
     cache: Cache
     python: Interpreter
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def _offline(self) -> list[str]:
@@ -68,7 +70,7 @@ class Installer:
     def _uv(self, *arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
         with self._downloads() as downloads:
             command: list[str | Path] = [uv.find_uv_bin(), "--cache-dir", downloads, *arguments]
-            done = process.run(command, cwd=self.cache.root, env={**_uv_environment(), **(env or {})})
+            done = process.run(command, cwd=self.cache.root, env={**_uv_environment(), **self.variables, **(env or {})})
         if done.code:
             lines = [
                 line.strip(" ×╰─▶├│") for line in done.stderr.splitlines() if not line.startswith(("warn", "Using"))
@@ -98,7 +100,35 @@ class Installer:
             env = {"TMPDIR": str(scratch), "UV_SKIP_WHEEL_FILENAME_CHECK": "1"}
             self._uv("pip", "install", *options, wheel, env=env)
 
-    def resolve(self, requirements: Path, lock: Path, *options: str | Path) -> None:
-        """Versions already in `lock` are kept where they fit."""
-        flags = ("--quiet", "--no-header", "--no-annotate", "--python", self.python.path)
-        self._uv("pip", "compile", requirements, "--output-file", lock, *flags, *self._offline, *options)
+    def sync(self, environment: Path, pins: Sequence[str]) -> None:
+        """Make it hold just these. Files are copied, so that a build system sees by their times which have changed."""
+        with self.cache.scratch() as scratch:
+            (scratch / "pins.txt").write_text("\n".join(pins), "utf-8")
+            options = ("--link-mode=copy", "--allow-empty-requirements", "--python", environment / "bin" / "python")
+            self._uv("pip", "sync", *options, *self._offline, scratch / "pins.txt")
+
+    def resolve(
+        self,
+        rows: Sequence[str],
+        attempts: Sequence[Sequence[str]],
+        *,
+        files: Sequence[Path] = (),
+        preferred: Sequence[str] = (),
+        never: Sequence[str] = (),
+    ) -> list[str]:
+        """Exact pins, by the first attempt's options that work. `preferred` pins are kept where they fit."""
+        with self.cache.scratch() as scratch:
+            wanted, excluded, lock = scratch / "wanted.in", scratch / "never.txt", scratch / "lock.txt"
+            wanted.write_text("\n".join(rows), "utf-8")
+            excluded.write_text("\n".join(never), "utf-8")
+            flags = ("--quiet", "--no-header", "--no-annotate", "--python", self.python.path, *self._offline)
+            paths: list[str | Path] = [wanted, *files, "--output-file", lock, "--excludes", excluded]
+            for options in attempts:
+                lock.write_text("\n".join(preferred), "utf-8")
+                try:
+                    self._uv("pip", "compile", *paths, *flags, *options)
+                except InstallError as failure:
+                    error = failure
+                else:
+                    return rows_of(lock.read_text("utf-8"))
+        raise error

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from bisect_tool import process
 from bisect_tool.errors import InputError
 from bisect_tool.recipe import Project
 
+KNOWN_MINORS = range(8, 100)
 _DESCRIBE = """
 import json, platform, sys, sysconfig
 print(json.dumps([platform.python_version(), sysconfig.get_config_var("SOABI"), [path for path in sys.path if path]]))
@@ -54,6 +56,11 @@ class Interpreter:
             raise InputError(f"--python {given} is no usable Python: {process.last_line(done.output)}") from None
 
 
+def active() -> Interpreter:
+    """That of the active virtual environment, or else the tool's own."""
+    return Interpreter.at(os.environ.get("VIRTUAL_ENV") or sys.executable)
+
+
 def supported_by(project: Project, versions: Sequence[str]) -> SpecifierSet:
     """The interpreters that all these versions of the project support."""
     table = sorted((Version(release), spec) for release, spec in project.pythons.items())
@@ -68,7 +75,7 @@ def supported_by(project: Project, versions: Sequence[str]) -> SpecifierSet:
 
 
 def choose(wanted: SpecifierSet) -> Interpreter:
-    """The tool's own interpreter if it fits, or else another on this machine that does, or else its own anyway."""
+    """The tool's own interpreter if it fits, or else another on this machine that does."""
     if ".".join(map(str, sys.version_info[:3])) in wanted:
         return Interpreter.at(sys.executable)
     # pyenv's shims answer only for the selected versions.
@@ -77,4 +84,22 @@ def choose(wanted: SpecifierSet) -> Interpreter:
     env = {**os.environ, "PATH": os.pathsep.join([*map(str, hidden), os.environ.get("PATH", "")])}
     command = [uv.find_uv_bin(), "python", "find", "--no-project", "--no-python-downloads", str(wanted)]
     found = process.run(command, env=env)
-    return Interpreter.at(found.stdout.strip() if found.code == 0 else sys.executable)
+    if found.code != 0:
+        raise InputError(_lacking(wanted))
+    return Interpreter.at(found.stdout.strip())
+
+
+def _lacking(wanted: SpecifierSet) -> str:
+    possible = list(wanted.filter(f"3.{minor}" for minor in KNOWN_MINORS))
+    if not possible:
+        return (
+            f"no Python can run torch.compile at both ends, which need {wanted}; give ends that are closer together, "
+            "or choose an interpreter with --python"
+        )
+    # The newest that old ends allow has the most wheels. Where there is no upper limit, the newest may not exist.
+    bounded = possible[-1] != f"3.{KNOWN_MINORS[-1]}"
+    version = possible[-1] if bounded else possible[0]
+    return (
+        f"the ends need Python {wanted}, and this machine has none; get one with "
+        f"`{shlex.quote(uv.find_uv_bin())} python install {version}`, or choose another with --python"
+    )

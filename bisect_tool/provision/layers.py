@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 
@@ -33,10 +34,11 @@ def link_tree(source: str | Path, destination: str | Path) -> None:
                 link(entry.path, target)
 
 
-def _mount(source: Path, destination: Path, skip: str = "") -> None:
+def mount(source: Path, destination: Path, skip: Sequence[str] = ()) -> None:
+    """A symbolic link for each entry that the destination lacks."""
     destination.mkdir(exist_ok=True)
     for entry in source.iterdir():
-        if entry.name not in (skip, "__pycache__") and not os.path.lexists(destination / entry.name):
+        if entry.name not in (*skip, "__pycache__") and not os.path.lexists(destination / entry.name):
             (destination / entry.name).symlink_to(entry)
 
 
@@ -46,11 +48,11 @@ def merge(layer: Path, environment: Path, *, symbolic: bool) -> None:
     link_tree(layer / "bin", environment / "bin")
     for folder in ("lib", "include", "share", "etc"):
         if (layer / folder).is_dir() and symbolic:
-            _mount(layer / folder, environment / folder, skip=site.parent.name)
+            mount(layer / folder, environment / folder, skip=[site.parent.name])
         elif (layer / folder).is_dir():
             link_tree(layer / folder, environment / folder)
     if symbolic:
-        _mount(site, site_packages(environment))
+        mount(site, site_packages(environment))
 
 
 def versions(environment: Path) -> dict[str, str]:

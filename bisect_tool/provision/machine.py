@@ -10,8 +10,10 @@ from pathlib import Path
 from bisect_tool import process
 from bisect_tool.errors import InputError
 from bisect_tool.model import digest
+from bisect_tool.provision.requirements import name_of
 from bisect_tool.provision.setup import Setup
-from bisect_tool.recipe import Device
+from bisect_tool.recipe import Device, Project
+from bisect_tool.recipe.stored_form import stored_form
 
 _ISA = re.compile(r"avx2|avx512(f|_bf16|_fp16|_vnni)|avx_vnni|amx_\w+|asimd|sve2?|bf16")
 # CI systems number their jobs with these; they reach no compiler.
@@ -35,6 +37,13 @@ def cores() -> list[int]:
 
 def cards(device: Device) -> list[str]:
     return process.answer(device.cards).splitlines()
+
+
+def toolkit(device: Device) -> str:
+    """What the vendor's compiler says of itself, or nothing where there is none."""
+    if not device.compiler:
+        return ""
+    return process.answer(f"{device.build_setup or ':'} && {device.compiler}")
 
 
 def fingerprint(device: Device, slot: tuple[str, ...] = ()) -> dict[str, str]:
@@ -66,5 +75,17 @@ def build_settings(setup: Setup) -> str:
     versions = process.answer(f"${{CC:-cc}} --version; ${{CXX:-c++}} --version; {device.compiler or ':'}; true")
     kinds = setup.path_kinds()
     patches = [patch.text for patch in setup.patches if any(map(kinds.is_native, patch.paths))]
-    how = [setup.project.build, recipe, device.name, device.build_env, device.build_setup, device.before_build]
-    return digest(how, setup.project.paths, setup.python.abi, flags, versions, patches, sorted(set(cards(device))))
+    project = setup.project
+    how: list[object] = [project.build, stored_form(recipe)]
+    how += [device.name, device.build_env, device.build_setup, device.before_build]
+    if setup.own_packages and recipe:
+        how.append(setup.own_packages.versions_of(_build_packages(project)))
+    paths = stored_form(project.paths)
+    return digest(how, paths, setup.python.abi, flags, versions, patches, sorted(set(cards(device))))
+
+
+def _build_packages(project: Project) -> list[str]:
+    """The names of the packages that can reach a build's binaries."""
+    steps = project.wheel_build.tools if project.wheel_build else []
+    requirements = [*project.requirements, *(row for step in steps for row in step.requirements)]
+    return [name_of(row) for row in requirements]

@@ -1,20 +1,33 @@
-"""Fetching over HTTP, with retries."""
+"""Fetching over HTTP, with retries. No wait for a server outlasts a cancellation or the time limit."""
 
 import hashlib
+import math
 import re
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
 from bisect_tool import process
 from bisect_tool.errors import CannotRunError
+from bisect_tool.provision.trouble import BadWheelError
 
-TIMEOUT = (15, 180)
+TIMEOUT = (15, 90)  # seconds to connect, and of silence after that
 ATTEMPTS = 4
+BUSY = (429, 500, 502, 503, 504)
+REQUESTS_AT_ONCE = 8
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
-class DownloadError(CannotRunError):
+class TimeLimitError(CannotRunError):
     pass
 
 
@@ -24,37 +37,94 @@ def without_password(url: str) -> str:
 
 def session() -> requests.Session:
     client = requests.Session()
-    retry = Retry(total=ATTEMPTS - 1, connect=1, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504))
+    retry = Retry(total=ATTEMPTS - 1, connect=1, read=1, backoff_factor=0.3, status_forcelist=BUSY)
     for scheme in ("http://", "https://"):
         client.mount(scheme, HTTPAdapter(max_retries=retry))
     return client
 
 
-def exists(url: str) -> bool:
-    try:
-        return session().head(url, timeout=TIMEOUT, allow_redirects=True).ok
-    except requests.RequestException:
-        return False
+def side_by_side(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    """For planning, when no probe is running: an interrupt cancels every request."""
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        try:
+            return list(pool.map(function, items))
+        except BaseException:
+            process.cancelled.set()
+            pool.shutdown(cancel_futures=True)
+            process.cancelled.clear()
+            raise
 
 
-def download(url: str, destination: Path, sha256: str | None) -> None:
+@dataclass(frozen=True)
+class Client:
+    """`deadline` is on the monotonic clock. Probes need none, since the time limit cancels them."""
+
+    deadline: float = math.inf
+
+    def awaiting(self, url: str, request: Callable[[], Answer]) -> Answer:
+        """A read from a socket cannot be interrupted, so it gets a thread that can be left behind."""
+        future: Future[Answer] = Future()
+
+        def work() -> None:
+            try:
+                future.set_result(request())
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        while not wait([future], timeout=0.1).done:
+            if process.cancelled.is_set():
+                raise process.CancelledError
+            if time.monotonic() > self.deadline:
+                raise TimeLimitError(f"the time limit was reached while waiting for {without_password(url)}")
+        return future.result()
+
+    def get(self, url: str) -> requests.Response:
+        response = self.awaiting(url, lambda: session().get(url, timeout=TIMEOUT))
+        response.raise_for_status()
+        return response
+
+    def exists(self, url: str) -> bool:
+        try:
+            return self.awaiting(url, lambda: session().head(url, timeout=TIMEOUT, allow_redirects=True).ok)
+        except requests.RequestException:
+            return False
+
+    def download(self, url: str, destination: Path, sha256: str | None) -> None:
+        abandoned = threading.Event()
+        try:
+            self.awaiting(url, lambda: _download(url, destination, sha256, abandoned))
+        finally:
+            abandoned.set()
+
+
+def _download(url: str, destination: Path, sha256: str | None, abandoned: threading.Event) -> None:
     trouble = ""
     for attempt in range(ATTEMPTS):
-        if process.cancelled.wait(0.3 * attempt):
-            raise process.CancelledError
-        checksum = hashlib.sha256()
+        if abandoned.wait(0.3 * attempt):
+            return
         try:
-            with session().get(url, stream=True, timeout=TIMEOUT) as response, destination.open("wb") as file:
-                response.raise_for_status()
-                for chunk in response.iter_content(1 << 20):
-                    if process.cancelled.is_set():
-                        raise process.CancelledError
-                    checksum.update(chunk)
-                    file.write(chunk)
+            checksum = _save(url, destination, abandoned)
+        except requests.HTTPError as error:  # the session has already retried a busy server
+            trouble = without_password(str(error))
+            break
         except requests.RequestException as error:
             trouble = without_password(str(error))
             continue
-        if sha256 in (None, checksum.hexdigest()):
+        if sha256 in (None, checksum):
             return
         trouble = "its SHA-256 hash is not the one that the index gives"
-    raise DownloadError(f"cannot download {destination.name}: {trouble}")
+    raise BadWheelError(f"cannot download {destination.name}: {trouble}")
+
+
+def _save(url: str, destination: Path, abandoned: threading.Event) -> str:
+    """The SHA-256 hash of what was saved."""
+    checksum = hashlib.sha256()
+    with destination.open("wb") as file, session().get(url, stream=True, timeout=TIMEOUT) as response:
+        response.raise_for_status()
+        for chunk in response.iter_content(1 << 20):
+            if abandoned.is_set():
+                break
+            checksum.update(chunk)
+            file.write(chunk)
+    return checksum.hexdigest()

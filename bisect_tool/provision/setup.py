@@ -8,6 +8,8 @@ from bisect_tool.history.changes import PathKinds
 from bisect_tool.history.trees import Patch
 from bisect_tool.model import Revision
 from bisect_tool.provision.interpreter import Interpreter
+from bisect_tool.provision.nightlies import NightlyFolder
+from bisect_tool.provision.own_packages import OwnPackages
 from bisect_tool.provision.wheel_index import Wheel
 from bisect_tool.recipe import Device, Project, Suite
 
@@ -31,6 +33,10 @@ class Setup:
     pins_from: str | None = None
     as_of: str | None = None
     wheels_by_commit: dict[str, Wheel] = field(default_factory=dict)
+    variant: str | None = None
+    nightlies: NightlyFolder | None = None
+    oldest_release: str | None = None
+    own_packages: OwnPackages | None = None
 
     def path_kinds(self) -> PathKinds:
         runner = self.project.runner if self.watch_runner and not self.runner else None
@@ -41,6 +47,18 @@ class Setup:
         folders = [os.path.dirname(self.python.path), os.environ.get("PATH", "")]
         path = os.pathsep.join(folders if self.python_was_chosen else reversed(folders))
         return {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+
+    def git_redirects(self) -> dict[str, str]:
+        """Variables that send git to the user's clones, for builds and installers that fetch by themselves."""
+        urls = {name: recipe.repo for name, recipe in self.project.pinned.items()}
+        urls |= {name: recipe.repo for name, recipe in self.project.companions.items()}
+        env, count = {}, int(os.environ.get("GIT_CONFIG_COUNT", 0))
+        for name in sorted(urls.keys() & self.other_repos.keys()):
+            env[f"GIT_CONFIG_KEY_{count}"] = f"url.{self.other_repos[name]}.insteadOf"
+            env[f"GIT_CONFIG_VALUE_{count}"] = urls[name]
+            count += 1
+            env["GIT_CONFIG_COUNT"] = str(count)
+        return env
 
     @property
     def package(self) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from dataclasses import dataclass
 from email.parser import HeaderParser
 from pathlib import Path
@@ -9,10 +10,16 @@ from typing import Any
 
 import requests
 from remotezip import RemoteZip, RemoteZipError
+from urllib3.exceptions import HTTPError as TransportError
 
 from bisect_tool.cache import COSTLY, Cache
 from bisect_tool.provision import remote
+from bisect_tool.provision.remote import Client
+from bisect_tool.provision.trouble import BadWheelError
 from bisect_tool.provision.wheel_index import Wheel
+
+# What zipfile raises, depending on which bytes are wrong.
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -40,28 +47,33 @@ def _facts_of_archive(archive: Any, package: str) -> WheelFacts:
     return _facts(*texts)
 
 
-def read_facts(wheel: Wheel, package: str, cache: Cache) -> WheelFacts:
+def _read_ranges(url: str, package: str) -> WheelFacts:
+    with RemoteZip(url, session=remote.session(), timeout=remote.TIMEOUT) as archive:
+        return _facts_of_archive(archive, package)
+
+
+def read_facts(wheel: Wheel, package: str, cache: Cache, client: Client | None = None) -> WheelFacts:
     if wheel.installed:
         return facts_of_installed(Path(wheel.location).parent, package)
     if not wheel.is_remote:
-        return _read_file(Path(wheel.location), package)
+        return _read_file(Path(wheel.location), package, shown=wheel.location)
+    network = client or Client()
 
     def make(folder: Path) -> dict[str, Any]:
         try:
-            with RemoteZip(wheel.location, session=remote.session(), timeout=remote.TIMEOUT) as archive:
-                facts = _facts_of_archive(archive, package)
-        except (RemoteZipError, requests.RequestException, zipfile.BadZipFile, ValueError):  # it serves no ranges
-            remote.download(wheel.location, folder / wheel.filename, wheel.sha256)
-            facts = _read_file(folder / wheel.filename, package)
+            facts = network.awaiting(wheel.location, lambda: _read_ranges(wheel.location, package))
+        except (RemoteZipError, requests.RequestException, TransportError, *DAMAGE):  # it may serve no ranges
+            network.download(wheel.location, folder / wheel.filename, wheel.sha256)
+            facts = _read_file(folder / wheel.filename, package, shown=wheel.filename)
         return {"label": f"facts of {wheel.filename}", "rank": COSTLY, **vars(facts)}
 
     with cache.using("facts", wheel.id, make) as entry:
         return WheelFacts(entry.facts["git_version"], entry.facts["requires"])
 
 
-def _read_file(path: Path, package: str) -> WheelFacts:
+def _read_file(path: Path, package: str, shown: str) -> WheelFacts:
     try:
         with zipfile.ZipFile(path) as archive:
             return _facts_of_archive(archive, package)
-    except (zipfile.BadZipFile, FileNotFoundError) as error:
-        raise remote.DownloadError(f"{path} is not a readable wheel; fetch it again or remove it") from error
+    except (OSError, *DAMAGE) as error:
+        raise BadWheelError(f"{shown} is not a readable wheel") from error

@@ -4,26 +4,30 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timezone
 from pathlib import Path
-from urllib.parse import quote, unquote, urlparse
+from urllib.parse import unquote, urlparse
 
 import requests
 from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
-from pypi_simple import NoSuchProjectError, ProjectPage, PyPISimple, UnsupportedContentTypeError
+from pypi_simple import IndexPage, NoSuchProjectError, ProjectPage, PyPISimple, UnsupportedContentTypeError
 
 from bisect_tool.errors import InputError
 from bisect_tool.model import digest
 from bisect_tool.provision import remote
 from bisect_tool.provision.interpreter import Interpreter
+from bisect_tool.provision.remote import Client
 from bisect_tool.recipe import Device
 
 
 @dataclass(frozen=True)
 class Wheel:
-    """`location` is a URL or a file; for a torch that is already installed, it is the dist-info folder."""
+    """`location` is a URL or a file; for a torch that is already installed, it is the dist-info folder.
+
+    `index` is the one that listed it.
+    """
 
     filename: str
     version: Version
@@ -32,6 +36,7 @@ class Wheel:
     uploaded: datetime | None = None
     requires_python: str | None = None
     installed: bool = False
+    index: str | None = None
 
     @property
     def is_remote(self) -> bool:
@@ -52,6 +57,12 @@ class Wheel:
         except ValueError:
             return None
 
+    @property
+    def published(self) -> datetime | None:
+        if self.day:
+            return datetime.combine(self.day, datetime.min.time(), timezone.utc)
+        return self.uploaded
+
 
 def _local(url: str) -> str:
     return unquote(urlparse(url).path) if url.startswith("file:") else url
@@ -65,56 +76,69 @@ def _wheel(package: str, filename: str, location: str) -> Wheel | None:
     return Wheel(unquote(filename), version, location) if name == canonicalize_name(package) else None
 
 
-def _page_wheels(package: str, page: ProjectPage) -> list[Wheel]:
-    return [
-        replace(
-            wheel, sha256=file.digests.get("sha256"), uploaded=file.upload_time, requires_python=file.requires_python
-        )
-        for file in page.packages
-        if (wheel := _wheel(package, file.filename, _local(file.url)))
-    ]
+def _page_wheels(package: str, page: ProjectPage, index: str) -> list[Wheel]:
+    wheels = []
+    for file in page.packages:
+        if wheel := _wheel(package, file.filename, _local(file.url)):
+            # A time with no zone could not be compared with the others.
+            uploaded = file.upload_time and file.upload_time.replace(tzinfo=file.upload_time.tzinfo or timezone.utc)
+            wheel = replace(wheel, sha256=file.digests.get("sha256"), requires_python=file.requires_python)
+            wheels.append(replace(wheel, uploaded=uploaded, index=index))
+    return wheels
 
 
-def list_wheels(source: str, package: str) -> list[Wheel]:
+def _folder_wheels(source: str, package: str) -> list[Wheel]:
+    folder = Path(_local(source)).expanduser().absolute()
+    if not folder.is_dir():
+        raise InputError(f"--wheels {source}: there is no such folder; give a folder, an index's URL or pypi")
+    page = folder / package / "index.html"
+    if page.exists():
+        return _page_wheels(package, ProjectPage.from_html(package, page.read_bytes(), page.as_uri()), source)
+    return [wheel for path in sorted(folder.rglob("*.whl")) if (wheel := _wheel(package, path.name, str(path)))]
+
+
+def _project_page(source: str, package: str, client: Client) -> ProjectPage:
+    index = PyPISimple(source, session=remote.session())
+    try:
+        return client.awaiting(source, lambda: index.get_project_page(package, remote.TIMEOUT))
+    except (NoSuchProjectError, requests.HTTPError):
+        return ProjectPage.from_response(client.get(source), package)
+
+
+def list_wheels(source: str, package: str, client: Client) -> list[Wheel]:
     """From a folder, a PEP 503 index, the package's own page on one, or a flat page of links."""
     if not source.startswith(("http://", "https://")):
-        folder = Path(_local(source)).expanduser().absolute()
-        if not folder.is_dir():
-            raise InputError(f"--wheels {source}: there is no such folder; give a folder, an index's URL or pypi")
-        page = folder / package / "index.html"
-        if page.exists():
-            return _page_wheels(package, ProjectPage.from_html(package, page.read_bytes(), page.as_uri()))
-        return [wheel for path in sorted(folder.rglob("*.whl")) if (wheel := _wheel(package, path.name, str(path)))]
-    client = remote.session()
+        return _folder_wheels(source, package)
     try:
-        try:
-            return _page_wheels(
-                package, PyPISimple(source, session=client).get_project_page(package, remote.TIMEOUT[1])
-            )
-        except (NoSuchProjectError, requests.HTTPError):
-            response = client.get(source, timeout=remote.TIMEOUT)
-            response.raise_for_status()
-            return _page_wheels(package, ProjectPage.from_response(response, package))
+        return _page_wheels(package, _project_page(source, package, client), source)
     except (requests.RequestException, UnsupportedContentTypeError, ValueError) as error:
         status = getattr(getattr(error, "response", None), "status_code", None)
         reason = f"it answers {status}" if status else type(error).__name__
         raise InputError(
             f"cannot reach the wheel index {remote.without_password(source)} ({reason}); "
-            "give --wheels DIR, URL or pypi, or --no-wheels"
+            "give --wheels DIR, URL or pypi, or --no-wheels; with no network at all, give --own-packages"
         ) from error
 
 
-def list_from_any(sources: Sequence[str], package: str) -> list[Wheel]:
+def list_from_any(sources: Sequence[str], package: str, client: Client) -> list[Wheel]:
     """From several sources, of which at least one must answer."""
     wheels, errors = [], []
     for source in sources:
         try:
-            wheels += list_wheels(source, package)
+            wheels += list_wheels(source, package, client)
         except InputError as error:
             errors.append(error)
     if errors and len(errors) == len(sources):
         raise errors[0]
     return wheels
+
+
+def list_folders(index: str, client: Client) -> list[str]:
+    """The names on an index's front page. PyTorch's has a folder for every variant that it has ever had."""
+    try:
+        return IndexPage.from_response(client.get(f"{index.rstrip('/')}/")).projects
+    except (requests.RequestException, UnsupportedContentTypeError, ValueError):
+        return []
 
 
 def fitting(wheels: Iterable[Wheel], python: Interpreter) -> list[Wheel]:
@@ -127,34 +151,32 @@ def fitting(wheels: Iterable[Wheel], python: Interpreter) -> list[Wheel]:
     ]
 
 
-def one_per_version(wheels: Sequence[Wheel], device: Device, *, prefer_untagged: bool = False) -> list[Wheel]:
-    """Oldest first. One variant is used wherever it exists, so that neighbours differ only in their sources."""
+def is_untagged(wheel: Wheel) -> bool:
+    """Whether its version names no variant."""
+    return not wheel.version.local or wheel.version.local.startswith("git")
+
+
+def one_per_version(
+    wheels: Sequence[Wheel], device: Device, *, variant: str | None = None, prefer_untagged: bool = False
+) -> list[Wheel]:
+    """Oldest first. One variant, by default the commonest, is used wherever it exists."""
 
     def is_for_device(wheel: Wheel) -> bool:
         return bool(re.fullmatch(device.variant, wheel.version.local or ""))
 
-    def is_untagged(wheel: Wheel) -> bool:
-        return not wheel.version.local or wheel.version.local.startswith("git")
-
     def name(wheel: Wheel) -> str:
         return str(wheel.version) if is_untagged(wheel) else wheel.version.public
+
+    def preference(wheel: Wheel) -> tuple[bool, bool, bool, int]:
+        local = wheel.version.local
+        chosen = variant is not None and local == variant
+        return prefer_untagged and is_untagged(wheel), chosen, is_for_device(wheel), coverage[local]
 
     usable = [w for w in wheels if not device.proof or is_for_device(w) or is_untagged(w)]
     usable = [w for w in usable if not device.proof or w.version.local or device.untagged_wheels or not w.is_remote]
     coverage = Counter(local for local, _ in {(w.version.local, name(w)) for w in usable})
-    usable.sort(key=lambda w: (prefer_untagged and is_untagged(w), is_for_device(w), coverage[w.version.local]))
+    usable.sort(key=preference)
     return sorted({name(wheel): wheel for wheel in usable}.values(), key=lambda wheel: wheel.version)
-
-
-def unlisted_nightly(listed: Wheel, release: str, day: date) -> Wheel | None:
-    """The index lists about 60 days, but older files may still be there under the name they had."""
-    version = Version(f"{release}.dev{day:%Y%m%d}" + (f"+{listed.version.local}" if listed.version.local else ""))
-    named = listed.filename.replace(str(listed.version), str(version))
-    for filename in dict.fromkeys([named, re.sub(r"manylinux_\d+_\d+", "linux", named)]):
-        url = f"{listed.location.rpartition('/')[0]}/{quote(filename)}"
-        if remote.exists(url):
-            return Wheel(filename, version, url)
-    return None
 
 
 def installed_wheel(python: Interpreter, package: str) -> Wheel | None:

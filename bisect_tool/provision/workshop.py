@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -15,24 +15,33 @@ from bisect_tool.history.trees import tree_of
 from bisect_tool.model import BuildRecord, Revision, digest
 from bisect_tool.model.environment import Environment
 from bisect_tool.provision import layers, machine, overlay
+from bisect_tool.provision.beside_torch import activated
 from bisect_tool.provision.binaries import Binaries, BinaryStore, NotBuiltError
 from bisect_tool.provision.build import Builder
-from bisect_tool.provision.companions import Companions, activated
-from bisect_tool.provision.dependencies import Dependencies
+from bisect_tool.provision.companions import Companions
+from bisect_tool.provision.dependencies import Dependencies, Wanted
 from bisect_tool.provision.installer import Installer
+from bisect_tool.provision.native_companions import NativeCompanions
 from bisect_tool.provision.setup import Needs, Setup, Source
+from bisect_tool.provision.steps import Steps
+from bisect_tool.provision.zoo import Zoo, Zoos
 
 
 class Workshop:
-    def __init__(self, setup: Setup, repository: Repository | None, settings: str | None = None) -> None:
+    def __init__(
+        self, setup: Setup, repository: Repository | None, settings: str | None = None, steps: Steps | None = None
+    ) -> None:
         """`settings` names the toolchain where that is another machine's."""
         self.setup, self.repository = setup, repository
         self.cache, self.kinds = Cache(setup.cache), setup.path_kinds()
-        self.installer = Installer(self.cache, setup.python)
+        self.installer = Installer(self.cache, setup.python, setup.git_redirects())
+        self.steps = steps or Steps()
         self.settings = settings or machine.build_settings(setup)
-        self.store = BinaryStore(setup, self.installer, self.settings)
-        self.dependencies = Dependencies(setup, self.installer)
-        self.companions = Companions(setup, self.dependencies, repository)
+        self.store = BinaryStore(setup, self.installer, self.settings, self.steps)
+        self.dependencies = Dependencies(setup, self.installer, self.steps)
+        self.companions = Companions(setup, repository, self.cache, self.steps)
+        self.native_companions = NativeCompanions(setup, self.installer, self.companions, self.steps)
+        self.zoos = Zoos(setup, self.installer, self.companions, self.steps)
         self._python_files = lru_cache(8)(lambda tree: overlay.python_files(self._history, self.kinds, tree))
 
     @property
@@ -42,7 +51,7 @@ class Workshop:
 
     @cached_property
     def builder(self) -> Builder:
-        return Builder(self.setup, self.installer, self._history, self.settings)
+        return Builder(self.setup, self.installer, self._history, self.settings, self.steps)
 
     def tree(self, revision: Revision) -> str:
         return tree_of(self._history, self.kinds, revision, self.setup.patches)
@@ -64,6 +73,8 @@ class Workshop:
 
     def requirements(self, needs: Needs) -> list[str]:
         setup = self.setup
+        if setup.own_packages:
+            return setup.own_packages.pins
         return [
             *setup.project.requirements,
             *setup.requirements,
@@ -71,8 +82,18 @@ class Workshop:
             *self.companions.requirements(needs),
         ]
 
+    def wanted(self, needs: Needs, zoo: Zoo | None) -> Wanted:
+        """With the zoo's own requirements, so that its installer finds them met, and in one set for all its models."""
+        rows, constraints = self.requirements(needs), needs.suite.constraints if needs.suite else []
+        if not zoo:
+            return Wanted(rows, constraints)
+        return Wanted([*rows, *zoo.requirements()], constraints, zoo.as_of)
+
     @contextmanager
-    def environment(self, revision: Revision, source: Source, needs: Needs) -> Iterator[Environment]:
+    def environment(
+        self, revision: Revision, source: Source, needs: Needs, inspect: Callable[[Environment], None] | None = None
+    ) -> Iterator[Environment]:
+        """`inspect` gets to see the binaries with their own Python files, before the revision's are laid over them."""
         tree = self.tree(revision) if self.repository else None
         with ExitStack() as stack:
             scratch = stack.enter_context(self.cache.scratch())
@@ -81,6 +102,8 @@ class Workshop:
                 return
             base = stack.enter_context(self.store.using(source))
             environment = self._assemble(stack, scratch, source, base, needs)
+            if inspect:
+                inspect(environment)
             site = layers.site_packages(scratch / "env")
             if tree:
                 present = (
@@ -99,39 +122,55 @@ class Workshop:
             if self.builder.memory().holds != source.id:
                 raise NotBuiltError("another run has used the worktree")
             env = self.setup.own_environment()
-            yield Environment(self.setup.python.path, env, scratch, cwd=place.path / "src")
+            yield Environment(self.setup.python.path, env, scratch, cwd=place.path / "src", is_own=True)
 
-    def _assemble(self, stack: ExitStack, scratch: Path, source: Source, base: Binaries, needs: Needs) -> Environment:
+    def _pins(self, source: Source, base: Binaries, needs: Needs, zoo: Zoo | None) -> list[str]:
         requiring, requires = needs.requirements_of or source, base.requires
         if needs.requirements_of:
-            requires = stack.enter_context(self.store.using(requiring)).requires
-        pins = self.dependencies.resolve(self.requirements(needs), [*requires, *self.companions.triton(requiring)])
-        packages = stack.enter_context(self.dependencies.layer(pins))
-        beside = [*stack.enter_context(self.companions.native_layers(needs, source, base, packages)), packages]
-        checkout = stack.enter_context(self.companions.checkout(needs))
-        if checkout and (
-            model := stack.enter_context(self.companions.model_layer(needs, checkout, [base.layer, *beside]))
-        ):
-            beside = [model]
+            with self.store.using(requiring) as other:
+                requires = other.requires
+        return self.dependencies.resolve(self.wanted(needs, zoo), [*requires, *self.companions.triton(requiring)])
 
+    @contextmanager
+    def _layers_beside(
+        self, source: Source, base: Binaries, needs: Needs, zoo: Zoo | None, pins: list[str]
+    ) -> Iterator[list[Path]]:
+        with ExitStack() as stack:
+            packages = stack.enter_context(self.dependencies.layer(pins))
+            native = stack.enter_context(self.native_companions.layers(needs, source, [base.layer, packages]))
+            beside = [*native, packages]
+            model = None
+            if zoo and needs.model:
+                model = stack.enter_context(self.zoos.model_layer(zoo, needs.model, source, [base.layer, *beside]))
+            yield [model] if model else beside
+
+    def _assemble(self, stack: ExitStack, scratch: Path, source: Source, base: Binaries, needs: Needs) -> Environment:
+        zoo = stack.enter_context(self.zoos.checkout(needs))
         folder = self.installer.new_environment(scratch / "env")
         layers.merge(base.layer, folder, symbolic=False)
-        for layer in beside:
-            layers.merge(layer, folder, symbolic=True)
+        env = activated(folder)
+        if own := self.setup.own_packages:
+            pins, env = own.pins, own.on_path(env)
+            own.mount(folder, self.setup.project.modules)
+        else:
+            pins = self._pins(source, base, needs, zoo)
+            for layer in stack.enter_context(self._layers_beside(source, base, needs, zoo, pins)):
+                layers.merge(layer, folder, symbolic=True)
         site, device = layers.site_packages(folder), self.setup.device
         shutil.copy(payload.FOLDER / "guard.py", site / "_bisect_acc_guard.py")
         arguments = json.dumps([self.setup.project.modules, str(site), str(scratch / "imported")])
         (site / "_bisect_acc.pth").write_text(f"import _bisect_acc_guard; _bisect_acc_guard.install(*{arguments})\n")
         return Environment(
             python=str(folder / "bin" / "python"),
-            env=activated(folder),
+            env=env,
             scratch=scratch,
             setup=device.run_wheel_setup if source.wheel else device.run_build_setup,
             site=site,
             version=base.version,
             dependencies=digest(pins),
             packages=layers.versions(folder),
-            checkout=checkout,
+            checkout=zoo.path if zoo else None,
+            is_own=own is not None,
         )
 
     def _runner(self, tree: str | None, scratch: Path) -> Path | None:

@@ -13,6 +13,8 @@ from bisect_tool.recipe.schema import CheckRecipe, Device, Project, Suite
 from bisect_tool.recipe.validate import convert
 
 KINDS = {"project": Project, "device": Device, "suite": Suite, "check": CheckRecipe}
+# Raised whenever a shipped recipe changes the names of builds or observations. recipes/edition_N keeps the old values.
+EDITION = 2
 
 
 def _merged(base: Any, changes: Any) -> Any:
@@ -22,14 +24,16 @@ def _merged(base: Any, changes: Any) -> Any:
 
 
 class Recipes:
-    def __init__(self, files: Sequence[Path] = ()) -> None:
+    def __init__(self, files: Sequence[Path] = (), edition: int = EDITION) -> None:
         self._documents: dict[tuple[str, str], dict[str, Any]] = {}
         self._recipes: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
         shipped = Path(str(resources.files("bisect_tool.recipes")))
-        for folder in (shipped, platformdirs.user_config_path("bisect-acc") / "recipes"):
+        current = [shipped / f"{kind}s" for kind in KINDS]
+        earlier = [shipped / f"edition_{number}" for number in reversed(range(edition, EDITION))]
+        for folder in (*current, *earlier, platformdirs.user_config_path("bisect-acc") / "recipes"):
             for path in sorted(folder.rglob("*.y*ml")):
                 self._add(path)
-        self.files = tuple(files)
+        self.files, self.edition = tuple(files), edition
         named = [self._add(path) for path in files]
         self.project: Project = self._get("project", dict(named).get("project", "pytorch"))
         self.suites: dict[str, Suite] = self._recipes["suite"]

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import NewType
 
 Regex = NewType("Regex", str)
+Release = NewType("Release", str)
+Specifier = NewType("Specifier", str)
 
 
 @dataclass(frozen=True)
@@ -15,11 +17,25 @@ class Paths:
 
 
 @dataclass(frozen=True)
+class VersionIn:
+    file: str
+    pattern: Regex
+    default: str
+
+
+@dataclass(frozen=True)
 class BuildStep:
     if_file: str | None = None
     containing: Regex | None = None
     requirements: list[str] = field(default_factory=list)
     command: str = ""
+    version: VersionIn | None = None
+
+
+@dataclass(frozen=True)
+class Refetched:
+    pins: list[str]
+    paths: list[str]
 
 
 @dataclass(frozen=True)
@@ -32,6 +48,7 @@ class WheelBuild:
     unset_env: list[str] = field(default_factory=list)
     flag_env: list[str] = field(default_factory=list)
     staging: list[str] = field(default_factory=list)
+    refetched: list[Refetched] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -41,11 +58,22 @@ class Pinned:
 
 
 @dataclass(frozen=True)
+class Numbering:
+    ours: Release
+    torch: Release
+
+
+@dataclass(frozen=True)
 class Companion:
     repo: str
     pins: list[str] = field(default_factory=list)
     native: bool = False
     requirements: list[str] = field(default_factory=list)
+    numbering: Numbering | None = None
+    any_torch_from: Release | None = None
+    build_requirements: list[str] = field(default_factory=list)
+    build_env: dict[str, str] = field(default_factory=dict)
+    source_folders: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -80,6 +108,13 @@ class Project:
 
 
 @dataclass(frozen=True)
+class VariantLimit:
+    runtime: Specifier
+    architecture: Regex | None = None
+    driver: Specifier | None = None
+
+
+@dataclass(frozen=True)
 class Device:
     name: str
     torch_device: str
@@ -98,6 +133,9 @@ class Device:
     run_wheel_setup: str | None = None
     native_paths: list[str] = field(default_factory=list)
     triton: Companion | None = None
+    architecture: str | None = None
+    toolkit_version: Regex | None = None
+    variant_limits: list[VariantLimit] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -106,6 +144,8 @@ class Checkout:
     link: str
     models: list[str] = field(default_factory=list)
     installer: str | None = None
+    installer_flags: dict[str, list[str]] = field(default_factory=dict)
+    requirement_files: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -117,6 +157,7 @@ class Suite:
     companions: list[str] = field(default_factory=list)
     tolerance: float = 1e-3
     checkout: Checkout | None = None
+    constraints: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

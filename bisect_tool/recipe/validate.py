@@ -2,11 +2,18 @@
 
 import difflib
 import re
+from collections.abc import Callable
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
 from bisect_tool.errors import InputError
-from bisect_tool.recipe.schema import Regex
+from bisect_tool.recipe.schema import Regex, Release, Specifier
+
+# These stay text, once their parser has accepted them.
+_PARSERS: dict[Any, Callable[[str], object]] = {Regex: re.compile, Release: Version, Specifier: SpecifierSet}
 
 
 def convert(value: Any, kind: Any, where: str) -> Any:
@@ -22,8 +29,9 @@ def convert(value: Any, kind: Any, where: str) -> Any:
         return {key: convert(item, arguments[1], f"{where}.{key}") for key, item in items}
     text = _expect(value, str, "one value", where)
     try:
-        if kind is Regex:
-            return re.compile(text).pattern
+        if kind in _PARSERS:
+            _PARSERS[kind](text)
+            return text
         return {"true": True, "yes": True, "false": False, "no": False}[text.lower()] if kind is bool else kind(text)
     except (KeyError, ValueError, re.error) as error:
         raise InputError(f"{where} must be a valid {kind.__name__.lower()}, not {text!r}") from error

@@ -47,4 +47,6 @@ def probe_words(seen: Observation) -> str:
     how = [f"{rung} {seen.version or ''}".strip(), "" if seen.exact else "a hint", seen.aside.partition(":")[0]]
     what = [outcome.signature, f"{outcome.figure:.5g}" if outcome.figure else "", margin_words(outcome)]
     how.append(duration(seen.seconds) if seen.ran else "not run")
+    if seen.install_seconds >= 1:
+        how.append(f"after {duration(seen.install_seconds)} of set-up")
     return f"{short(seen.commit)}  {', '.join(filter(None, how))}  {'; '.join(filter(None, what))}".rstrip()

@@ -27,7 +27,8 @@ threshold: rms_tol
 # A mismatch exits 0, and may be followed by the line of success.
 fails: 'FAILED:'
 passes: verification passed successfully
-unsupported: '(?i)(unknown|unrecognized|invalid) (flag|option|argument)'
+# It exits 0 on a flag that it lacks, too.
+unsupported: "Invalid input to|wasn't expected"
 figures:
   error: '(?:RMS Error|\berror): (\S+)'
   max_diff: 'Max diff: (\S+)'

@@ -4,21 +4,26 @@ torch_device: cuda
 variant: cu\d+
 untagged_wheels: true
 indexes:
-  - https://download.pytorch.org/whl/nightly/cu130
-  - https://download.pytorch.org/whl/nightly/cu128
-  - https://download.pytorch.org/whl/nightly/cu126
-  - https://download.pytorch.org/whl/cu130
-  - https://download.pytorch.org/whl/cu128
-  - https://download.pytorch.org/whl/cu126
-  - https://download.pytorch.org/whl/cu124
-  - https://download.pytorch.org/whl/cu121
-  - https://download.pytorch.org/whl/cu118
-proof: torch.cuda.is_available() and not getattr(torch.version, "hip", None)
+  - https://download.pytorch.org/whl/nightly
+  - https://download.pytorch.org/whl
+proof: not getattr(torch.version, "hip", None) and (torch.ones(8, device="cuda") * 2).sum().item() == 16
 cards: nvidia-smi --query-gpu=name --format=csv,noheader
 driver: nvidia-smi --query-gpu=driver_version --format=csv,noheader
 visible_env: CUDA_VISIBLE_DEVICES
 compiler: nvcc --version
+architecture: nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+toolkit_version: release (\d+\.\d+)
+variant_limits:
+  - {architecture: '[56]\.\d', runtime: "<12.8"}
+  - {architecture: '7\.[02]', runtime: "<13"}
+  - {architecture: '8\.9|9\.0', runtime: ">=11.8"}
+  - {architecture: '\d\d\.\d', runtime: ">=12.8"}
+  - {architecture: '11\.\d', runtime: ">=13"}
+  # A driver runs every runtime of its own major version, and older ones.
+  - {driver: "<525", runtime: "<12"}
+  - {driver: "<580", runtime: "<13"}
 build_env: {USE_CUDA: "1", USE_XPU: "0", USE_ROCM: "0"}
 triton:
   repo: https://github.com/triton-lang/triton.git
   pins: [.ci/docker/ci_commit_pins/triton.txt, .github/ci_commit_pins/triton.txt]
+  source_folders: [".", python]

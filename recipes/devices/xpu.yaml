@@ -5,7 +5,7 @@ variant: xpu
 indexes:
   - https://download.pytorch.org/whl/nightly/xpu
   - https://download.pytorch.org/whl/xpu
-proof: torch.xpu.is_available()
+proof: (torch.ones(8, device="xpu") * 2).sum().item() == 16
 cards: for card in /sys/class/drm/renderD*/device; do grep -qx 0x8086 "$card/vendor" && echo "Intel $(cat "$card/device")"; done
 driver: uname -r
 visible_env: ZE_AFFINITY_MASK
@@ -17,3 +17,4 @@ run_build_setup: *oneapi
 triton:
   repo: https://github.com/intel/intel-xpu-backend-for-triton.git
   pins: [.ci/docker/ci_commit_pins/triton-xpu.txt]
+  source_folders: [".", python]

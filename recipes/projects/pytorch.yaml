@@ -26,23 +26,23 @@ paths:
     - .ci/docker/triton*version.txt
     - "*/ci_commit_pins/triton*"
     - "*/ci_commit_pins/nccl*"
-    - "*/ci_commit_pins/vision.txt"
-    - "*/ci_commit_pins/audio.txt"
-    - "*/ci_commit_pins/timm.txt"
-    - "*/ci_commit_pins/huggingface*"
-    - "*/ci_commit_pins/torchbench.txt"
-    - "*/ci_commit_pins/torchao.txt"
+    - .ci/docker/aotriton_version.txt
+    - "*/ci_commit_pins/aotriton.txt"
+    - "*/ci_commit_pins/rocm-composable-kernel.txt"
+    - .ci/docker/common/install_mkl.sh
   native:
     - torch/csrc/*
     - torch/lib/*
     - torch/_native/*
     - torch/_vendor/quack/*
     - functorch/csrc/*
+    - "*build_variables.bzl"  # the one Bazel file that CMake reads
   ignored:
     - test/*
     - docs/*
     - benchmarks/*
-    - .ci/*
+    - scripts/*
+    - .ci/*  # with the companions' pins, which a search holds at the bad end's
     - .circleci/*
     - .github/*
     - .devcontainer/*
@@ -64,6 +64,12 @@ paths:
     - mypy*.ini
     - pyrefly.toml
     - pytest.ini
+    - "*.pyi.in"
+    - "*.bzl"
+    - "*.bazel"
+    - "*.BUILD"
+    - .bazel*
+    - WORKSPACE
   overlay:
     - torch/*.py
     - torch/*.pyi
@@ -81,6 +87,12 @@ wheel_build:
   tools:
     - {requirements: [setuptools, wheel]}
     - {if_file: CMakeLists.txt, requirements: [cmake, ninja, pyyaml, typing_extensions]}
+    # The MKL of the commit's own wheels. Without it, Inductor does not pack float32 linear layers under freezing.
+    - if_file: cmake/Modules/FindMKL.cmake
+      version: {file: .ci/docker/common/install_mkl.sh, pattern: 'MKL_VERSION="?([\d.]+)', default: "2022.2.1"}
+      requirements:
+        - mkl-static=={version}; platform_machine == "x86_64"
+        - mkl-include=={version}; platform_machine == "x86_64"
   # The first that fits is used. setup.py outlives the move to scikit-build-core, but only as a shim.
   frontends:
     - if_file: pyproject.toml
@@ -102,7 +114,9 @@ wheel_build:
   # Files are copied into these and never removed, so each build starts without them.
   staging:
     - dist
-    - build/lib
+    - build/lib/torch  # build/lib itself holds CMake's libraries, and without them everything is linked again
+    - build/lib/torchgen
+    - build/lib/functorch
     - build/lib.*
     - build/bdist.*
     - "*.egg-info"
@@ -113,6 +127,16 @@ wheel_build:
     - torch/lib/*.so*
     - torch/lib/*.a
     - torchgen/packaged
+  # The build fetches these only if they are absent, so they go when their pin moves.
+  refetched:
+    - pins: [.ci/docker/ci_commit_pins/nccl*]
+      paths: [third_party/nccl, build/nccl*, build/CMakeCache.txt]
+    - pins: [third_party/nccl_ep/pin.txt]
+      paths: [third_party/nccl-extensions, build/nccl_ep*, build/CMakeCache.txt]
+    - pins: [third_party/eigen_pin.txt]
+      paths: [third_party/eigen, build/CMakeCache.txt]
+    - pins: [.ci/docker/aotriton_version.txt, .ci/docker/ci_commit_pins/aotriton.txt, cmake/External/aotriton.cmake]
+      paths: [build/aotriton*, build/caffe2/aotriton*, torch/lib/aotriton.images, build/CMakeCache.txt]
 
 pinned:
   torch-xpu-ops:
@@ -124,10 +148,18 @@ companions:
   torchvision:
     native: true
     requirements: [pillow]
+    numbering: {ours: "0.15", torch: "2.0"}
+    any_torch_from: "2.14"
+    build_requirements: [ninja]
     repo: https://github.com/pytorch/vision.git
     pins: [.ci/docker/ci_commit_pins/vision.txt, .github/ci_commit_pins/vision.txt]
   torchaudio:
     native: true
+    numbering: {ours: "2.0", torch: "2.0"}
+    any_torch_from: "2.11"
+    build_requirements: [cmake, ninja]
+    # Its GPU kernels need the vendor's toolkit, and its codecs download their own sources.
+    build_env: {USE_CUDA: "0", USE_ROCM: "0", BUILD_SOX: "0", USE_FFMPEG: "0", CMAKE_POLICY_VERSION_MINIMUM: "3.5"}
     repo: https://github.com/pytorch/audio.git
     pins: [.ci/docker/ci_commit_pins/audio.txt, .github/ci_commit_pins/audio.txt]
   timm:
@@ -156,7 +188,7 @@ switches:
     env: {TORCHINDUCTOR_FREEZING: "0"}
   - name: no vectorisation
     devices: [cpu]
-    config: {cpp.simdlen: "1"}
+    env: {ATEN_CPU_CAPABILITY: default}
   - name: no pattern matcher
     config: {pattern_matcher: "False"}
   - name: no layout optimisation

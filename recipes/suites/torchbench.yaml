@@ -3,10 +3,14 @@ name: torchbench
 script: torchbench.py
 lists: [torchbench_models_list.txt, all_torchbench_models_list.txt, ci_expected_accuracy/*torchbench*.csv]
 requirements: [pandas, scipy, psutil, tqdm, pyyaml, pip, wheel]
+# TorchBench's detectron2 imports pkg_resources, which setuptools 82 dropped.
+constraints: [setuptools<82]
 companions: [torchvision, torchaudio]
 tolerance: 0.0001
 checkout:
   companion: torchbench
   link: torchbenchmark
   models: [torchbenchmark/models, torchbenchmark/canary_models]
+  requirement_files: [requirements.txt]
   installer: install.py
+  installer_flags: {torchbenchmark/canary_models: [--canary]}

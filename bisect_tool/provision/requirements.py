@@ -1,0 +1,24 @@
+"""Requirements as rows of text."""
+
+import re
+from datetime import datetime, time, timedelta, timezone
+
+from packaging.utils import canonicalize_name
+
+_COMMENT = re.compile(r"(^|\s)#.*")
+
+
+def name_of(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
+
+
+def rows_of(text: str) -> list[str]:
+    """The requirements in a requirements file."""
+    rows = (_COMMENT.sub("", line).strip() for line in text.splitlines())
+    return [row for row in rows if row]
+
+
+def cutoff_after(seconds: float) -> str:
+    """The newest upload that sources of this time can count on. Whole days, so that neighbouring commits agree."""
+    day = datetime.fromtimestamp(seconds, timezone.utc).date() + timedelta(days=1)
+    return f"{datetime.combine(day, time.max):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,28 @@
+"""The set-up that is done once and then cached. It is shown as it goes, and timed apart from the checks."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+Show = Callable[[str], AbstractContextManager[object]]
+
+
+class Steps:
+    def __init__(self, show: Show = nullcontext) -> None:
+        self._show = show
+        self._thread = threading.local()  # each check is set up in a thread of its own
+
+    @property
+    def seconds(self) -> float:
+        """Spent in this thread's steps so far."""
+        return float(getattr(self._thread, "seconds", 0.0))
+
+    @contextmanager
+    def doing(self, what: str) -> Iterator[None]:
+        began, before = time.monotonic(), self.seconds
+        try:
+            with self._show(what):
+                yield
+        finally:
+            self._thread.seconds = before + time.monotonic() - began

@@ -1,0 +1,189 @@
+"""What a suite model needs beside torch: its requirements, its installer and its native companions."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from indexes import dated_index
+from packing import use_real_build_tools
+from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, git, make_wheel, write
+
+from bisect_tool.check.signature import package_remedy
+
+VERSIONS = "import importlib.metadata as m; print('has', *sorted(f'{d.name}-{d.version}' for d in m.distributions()))\n"
+
+
+def search(tool, lab, *flags):
+    return tool("--model", "alexnet", "--good", lab.shas[0], "--bad", "main", *lab.places, "--out", "out", *flags)
+
+
+def installed(result):
+    assert result["verdict"] == "pass", result.stdout
+    return set(Path(result["log"]).read_text().partition("\nhas ")[2].partition("\n")[0].split())
+
+
+def zoo(folder, files, start=1772323200):
+    models = {f"torchbenchmark/models/{name}/__init__.py": VERSIONS for name in ("alexnet", "resnet18")}
+    sha = commit_trees(folder, [("The zoo", {**models, **files})], start=start)[0]
+    git(folder, "reset", "-q", "--hard")
+    return sha
+
+
+@pytest.mark.parametrize(
+    ("committed", "requirements", "expected"),
+    [
+        # Before 2024-06 it pinned an old numpy.
+        (1700000000, "numpy==1.0  # as the wheels\niopath\n", {"numpy-1.0", "iopath-1.0", "setuptools-1.0"}),
+        # As new as the bad end, when setuptools had lost pkg_resources.
+        (1772323200, "iopath\n", {"numpy-2.0", "iopath-2.0", "setuptools-81.0"}),
+        # Newer than the bad end: its own packages are too, but not the numpy that torch was compiled against.
+        (1790000000, "iopath>=3\n", {"numpy-2.0", "iopath-3.0", "setuptools-81.0"}),
+    ],
+)
+def test_a_zoos_requirements_are_resolved_with_ours_as_of_their_date(
+    project, tool, index, serve, monkeypatch, tmp_path, committed, requirements, expected
+):
+    dates = {"numpy-2.0": "2024-06-16", "numpy-3.0": "2026-06-01", "iopath-1.0": "2023-01-01"}
+    dates |= {"iopath-2.0": "2025-01-01", "iopath-3.0": "2026-06-01"}
+    dates |= {"setuptools-81.0": "2026-02-06", "setuptools-82.0": "2026-02-08"}
+    for name in dates:
+        make_wheel(index, *name.split("-"))
+    dated_index(serve, monkeypatch, index, dates)
+    pin = zoo(tmp_path / "zoo", {"requirements.txt": requirements}, start=committed)
+    lab = project({0: write(".github/ci_commit_pins/torchbench.txt", pin)}, commits=2, per_day=2)
+    flags = ["check", "--at", "main", *lab.places, "--model"]
+    first = tool(*flags, "alexnet", "--repo", f"torchbench={tmp_path / 'zoo'}")
+    assert expected <= installed(first)
+
+    second = tool(*flags, "resnet18", "--torchbench", tmp_path / "zoo")
+    assert installed(second) == installed(first)
+    assert "set-up: installing" in first.stderr and "set-up: installing" not in second.stderr
+
+
+def test_the_advice_for_a_missing_module_names_a_package_that_has_it():
+    assert package_remedy("pkg_resources", own_environment=False).endswith("--with 'setuptools<82'")
+    assert "`pip install pandas`" in package_remedy("pandas", own_environment=True)
+
+
+def test_a_canary_model_is_installed(project, tool, tmp_path):
+    installer = (
+        "import sys, sysconfig\nassert sys.argv[1:] == ['sparrow', '--canary']\n"
+        "open(sysconfig.get_path('purelib') + '/feathers.py', 'w')\n"
+    )
+    zoo(tmp_path / "zoo", {"install.py": installer, "torchbenchmark/canary_models/sparrow/__init__.py": ""})
+    runner = "benchmarks/dynamo/torchbench.py"
+    lab = project({0: write(runner, "import feathers\nprint('cpu eval sparrow\\npass')\n")}, commits=2)
+    result = tool("check", "--at", lab.shas[0], *lab.places, "--model", "sparrow", "--torchbench", tmp_path / "zoo")
+    assert result["verdict"] == "pass", result.stdout
+
+
+def test_what_an_installer_adds_is_held_for_the_whole_search(project, tool, index, tmp_path):
+    use_real_build_tools(index)
+    make_wheel(index, "fvcore", "1.0")
+    newer = make_wheel(tmp_path / "later", "fvcore", "2.0")
+    installer = (
+        "import shutil, subprocess, sys\n"
+        "subprocess.check_call([sys.executable, '-m', 'pip', 'install', 'fvcore'])\n"
+        f"shutil.copy({str(newer)!r}, {str(index)!r})\n"
+    )
+    zoo(tmp_path / "zoo", {"install.py": installer})
+    lab = project({}, commits=2, per_day=2)
+    flags = [*lab.places, "--model", "alexnet", "--torchbench", tmp_path / "zoo", "--out", "out"]
+    assert ["fvcore-1.0" in installed(tool("check", "--at", lab.shas[at], *flags)) for at in (0, 2)] == [True, True]
+
+
+@pytest.mark.parametrize("day", ["02", "04"])
+def test_an_installer_that_fails_over_one_torch_costs_only_that_torch(project, tool, day):
+    lab = project({4: PYTHON_BUG})
+    torchbench = lab.torchbench()
+    (torchbench / "install.py").write_text(f"import torch.version as v\nassert '202603{day}' not in v.__version__\n")
+    result = search(tool, lab, "--torchbench", torchbench)
+    assert result["guilty"] == lab.shas[4]
+    assert any(f"dev202603{day}+cpu was set aside: installing alexnet failed" in note for note in result["notes"])
+    assert not any(probe["verdict"] == "skip" for probe in result["probes"])
+
+
+def test_an_installer_that_fails_everywhere_is_an_error_before_any_build(project, tool):
+    lab = project({4: PYTHON_BUG}, commits=8)
+    torchbench = lab.torchbench()
+    (torchbench / "install.py").write_text(
+        "import sys\nprint('URLError: no route to the weights', file=sys.stderr)\n"
+        "raise RuntimeError('Failed to complete setup')\n"
+    )
+    result = search(tool, lab, "--torchbench", torchbench)
+    assert (result["status"], lab.count("build")) == ("error", 0) and "no route to the weights" in result["error"]
+
+
+def test_set_up_is_shown_and_is_no_part_of_the_estimate(project, tool):
+    lab = project({2: PYTHON_BUG}, commits=2, per_day=2)
+    torchbench = lab.torchbench()
+    (torchbench / "install.py").write_text("import time\ntime.sleep(1)\n")
+    result = search(tool, lab, "--torchbench", torchbench)
+    assert "set-up: installing alexnet" in result.stderr
+    firsts = {probe["base"]: probe for probe in reversed(result["probes"])}
+    assert all(1 <= probe["install_seconds"] <= probe["setup_seconds"] for probe in firsts.values())
+    assert all(probe["install_seconds"] == 0 for probe in result["probes"] if probe not in firsts.values())
+
+
+AUDIO_SETUP = """
+import os, setuptools, cmake, ninja, torch.version as v
+assert os.environ["USE_CUDA"] == "0" and "TOOLKIT" not in os.environ
+assert "20260302" not in v.__version__, "this torch is too new"
+setuptools.setup(name="torchaudio", version="1", py_modules=[])
+"""
+
+
+def test_a_companion_is_built_over_a_wheel_without_the_toolkit_and_a_failure_is_a_skip(project, tool, index, tmp_path):
+    use_real_build_tools(index)
+    for name in ("cmake", "ninja"):
+        make_wheel(index, name, "1.0")
+    audio = commit_trees(tmp_path / "audio", [("one", {"setup.py": AUDIO_SETUP})])[0]
+    lab = project({0: write(".github/ci_commit_pins/audio.txt", audio)}, commits=2, per_day=2)
+    (tmp_path / "cpu.yaml").write_text("kind: device\nextends: cpu\nbuild_setup: export TOOLKIT=1\n")
+    flags = [*lab.places, "--model", "alexnet", "--torchbench", lab.torchbench(source=VERSIONS)]
+    flags += ["--repo", f"torchaudio={tmp_path / 'audio'}", "--recipe", tmp_path / "cpu.yaml"]
+    assert "torchaudio-1" in installed(tool("check", "--at", lab.shas[0], *flags, env={"USE_CUDA": "1"}))
+    failed = tool("check", "--at", lab.shas[2], *flags)
+    assert (
+        failed.code == 125 and "building torchaudio failed: AssertionError: this torch is too new" in failed["remedy"]
+    )
+
+
+def test_a_torchaudio_that_names_no_torch_serves_builds_too_but_an_old_one_never_does(project, tool):
+    lab = project({1: NATIVE_BUG}, commits=3, per_day=3)
+    flags = ["check", "--at", lab.shas[0], *lab.places, "--model", "alexnet"]
+    flags += ["--torchbench", lab.torchbench(source=VERSIONS)]
+    make_wheel(lab.wheels, "torchaudio", "0.3.0+cpu")
+    assert not any(name.startswith("torchaudio") for name in installed(tool(*flags)))
+    make_wheel(lab.wheels, "torchaudio", "2.11.0+cpu")
+    make_wheel(lab.wheels, "torchaudio", "2.11.1+cu130")
+    assert "torchaudio-2.11.0+cpu" in installed(tool(*flags))
+    built = tool(*flags, "--at", lab.shas[1])
+    assert "torchaudio-2.11.0+cpu" in Path(built["log"]).read_text() and lab.count("build") == 1
+
+
+def findings(report, state="missing"):
+    return {one["name"]: one["detail"] for one in json.loads(report.stdout)["findings"] if one["state"] == state}
+
+
+def test_doctor_finds_what_would_stop_the_run(project, tool, index, tmp_path):
+    pins = write(".github/ci_commit_pins/torchbench.txt", zoo(tmp_path / "zoo", {}))
+    lab = project({0: both(pins, write(".github/ci_commit_pins/vision.txt", "0" * 40))}, commits=2, per_day=2)
+    flags = ["doctor", *lab.places, "--python", sys.executable, "--repo", f"torchbench={tmp_path / 'zoo'}", "--model"]
+    assert tool(*flags, "resnet18")["ok"]
+    assert "no suite has a model lenard_jonez_xyz" in findings(tool(*flags, "lenard_jonez_xyz"))["model"]
+    assert "no such folder" in findings(tool(*flags, "resnet18", "--repo", "torchvision=/no/such/path"))["torchvision"]
+    assert "absent-package" in findings(tool(*flags, "resnet18", "--with", "absent-package"))["packages"]
+    ends = ["--good", lab.shas[0], "--bad", "main", "--repo", f"torchvision={tmp_path / 'zoo'}"]
+    assert "pin of torchvision" in findings(tool(*flags, "resnet18", *ends))["companions"]
+    report = tool(*flags, "resnet81", env={"CXX": "absent-c++"})
+    assert (report.code, set(findings(report))) == (1, {"compiler", "model"})
+    assert "bisect-runs" not in os.listdir(tmp_path)
+
+
+def test_a_name_that_the_pinned_zoo_lacks_is_refused_before_any_set_up(project, tool, tmp_path):
+    lab = project({0: write(".github/ci_commit_pins/torchbench.txt", zoo(tmp_path / "zoo", {}))}, commits=2)
+    result = search(tool, lab, "--model", "lenard_jonez_xyz", "--repo", f"torchbench={tmp_path / 'zoo'}")
+    assert result.refused("no suite has a model lenard_jonez_xyz")
