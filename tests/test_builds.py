@@ -62,6 +62,15 @@ def test_build_requirements_are_those_of_the_commits_date(project, tool, index, 
     assert (tmp_path / "seen").read_text().split() == ["2.0", "1.0"]
 
 
+def test_sources_from_before_numpy_2_never_get_it_from_an_index_without_dates(project, tool, index, tmp_path):
+    make_wheel(index, "numpy", "2.0")
+    source, numpy = "torch/csrc/utils/tensor_numpy.cpp", recording(tmp_path, "__import__('numpy').VERSION")
+    first = both(write("requirements.txt", "numpy\n"), write(source, "size = descr->elsize;\n"), numpy)
+    lab = project({0: first, 1: write(source, "descr->elsize\nPyDataType_ELSIZE(descr)\n")}, commits=1, nightlies=False)
+    assert [build(tool, lab, at).code for at in (1, 0)] == [0, 0]
+    assert (tmp_path / "seen").read_text().split() == ["2.0", "1.0"]
+
+
 def test_cmakes_libraries_stay_and_what_was_fetched_for_a_moved_pin_goes(project, tool, tmp_path):
     generate = f"""
 nccl, library = pathlib.Path("third_party/nccl"), pathlib.Path("build/lib/libtorch_cpu.a")

@@ -116,6 +116,15 @@ def test_an_installer_that_fails_everywhere_is_an_error_before_any_build(project
     assert (result["status"], lab.count("build")) == ("error", 0) and "no route to the weights" in result["error"]
 
 
+def test_an_installer_that_fails_over_every_build_ends_the_building(project, tool):
+    lab = project({13: NATIVE_BUG}, per_day=24)
+    torchbench = lab.torchbench()
+    (torchbench / "install.py").write_text("import torch.version as v\nassert 'git' not in v.__version__\n")
+    result = search(tool, lab, "--torchbench", torchbench)
+    assert (result["status"], lab.count("build")) == ("range", 3) and lab.shas[13] in result["suspects"]
+    assert result["notes"][0].startswith("No build could be set up")
+
+
 def test_set_up_is_shown_and_is_no_part_of_the_estimate(project, tool):
     lab = project({2: PYTHON_BUG}, commits=2, per_day=2)
     torchbench = lab.torchbench()

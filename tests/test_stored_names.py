@@ -19,7 +19,7 @@ from bisect_tool.recipe.stored_form import stored_form
 CHECKS = {1: "c67f761d646b46c7b5d3", 2: "0d1dd306f834a69f4f9d"}
 BUILDS = {
     1: ["0446c52452c4430af736", "165421a6f2aa09efae42", "d194835e9b2c3ef5d389", "9e178e24957d2b6b9ed2"],
-    2: ["2a797e252cddde63f68d", "63e7b12b16a62a7f65fc", "14962b107ffffda74c18", "384ec33a2b054596dc0b"],
+    2: ["7bbfc23e425fbfead5f0", "d1dd13eaa7b83d28f799", "dddbc86efedad29b79d3", "1fdcf6f23c87fbbe4c91"],
 }
 
 

@@ -106,6 +106,13 @@ def test_where_no_variant_can_run_it_says_why(world, tool, now, machine, reason)
     assert plan["wheels"] == [] and reason in plan["notes"][0]
 
 
+def test_a_variants_own_index_is_the_users_choice(world, tool):
+    index, shas, flags = world("B200", "today", "today")
+    flags += ["--good", shas[0], "--bad", shas[-1], "--wheels", f"{index.url}/whl/nightly/cu132"]
+    plan = tool(*flags, "--run", "true", "--dry-run")
+    assert len(plan["wheels"]) == 3 and "cu132 needs a newer driver" in plan["notes"][0]
+
+
 def test_an_index_from_before_the_device_has_no_wheel_for_it(world, tool):
     index, shas, flags = world("xpu", "2023-11", "2023-11")
     ends = ["--good", shas[0], "--bad", shas[-1]]

@@ -120,6 +120,9 @@ class Hunt:
         answer = ask(self.course.terrain, self.goal, self.state())
         if self.set_aside.errors and not self.has_run:
             answer = self._wheels_before_building(answer)
+        if self._builds_are_in_vain(answer):
+            note = "No build could be set up for this case, so no more were made. Mend that, and run it again."
+            answer = give_up(self.course.terrain, self.goal, self.state(), note)
         self._stop_if_it_cannot_run(answer)
         if isinstance(answer, Ask):
             return self._good_end_before_building(answer)
@@ -141,6 +144,13 @@ class Hunt:
         if isinstance(answer, Ask) and self.set_aside.a_build_could_help:
             return answer
         raise self.set_aside.first_error
+
+    def _builds_are_in_vain(self, answer: Ask | Conclusion) -> bool:
+        """A companion that has wheels may still fail to compile for every build, each of which takes an hour."""
+        if not self.set_aside.are_many_builds or not isinstance(answer, Ask):
+            return False
+        one_has_served = any(seen.ran and seen.base_kind == "build" for seen in self.observations)
+        return not one_has_served and any(map(self.needs_build, answer.probes[:1]))
 
     def _conclude(self, conclusion: Conclusion) -> Ask | None:
         case = self.subject.case

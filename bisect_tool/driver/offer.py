@@ -53,6 +53,8 @@ class Offer:
 
     @cached_property
     def _runnable(self) -> list[str]:
+        if len(self._variants) == 1 and not any(map(is_from_root, self.listed)):
+            return list(self._variants)  # the user's own choice, and a container may bring a newer driver's libraries
         return sorted(variant for variant in self._variants if not self._accelerator.objection(variant))
 
     def _listed_coverage(self, variant: str) -> set[str]:
@@ -110,4 +112,6 @@ class Offer:
         reasons = f" ({'; '.join(self.objections[-3:])})" if self.objections else ""
         if self.listed and not self.wheels():
             return [f"No wheel fits Python {self.python.version} and {self.device.name}{reasons}; see --python."]
-        return [f"The wheels are {self.variant}{reasons}."] if self.variant and len(self._variants) > 1 else []
+        if self.variant and (reasons or len(self._variants) > 1):
+            return [f"The wheels are {self.variant}{reasons}."]
+        return []

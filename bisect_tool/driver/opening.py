@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ from bisect_tool.driver.course import Course
 from bisect_tool.driver.executor import Executor, LocalExecutor
 from bisect_tool.driver.request import Request
 from bisect_tool.driver.session import Session
-from bisect_tool.errors import InputError
+from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.repository import Repository, is_url, require_repository
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case
@@ -25,6 +25,7 @@ from bisect_tool.provision.remote import Client
 from bisect_tool.provision.setup import Needs, Setup
 from bisect_tool.provision.steps import Steps
 from bisect_tool.provision.workshop import Workshop
+from bisect_tool.recipe import Suite
 from bisect_tool.report.progress import Progress
 
 
@@ -72,10 +73,15 @@ class Run:
         known = subjects.catalog(self.request, self.repository, [end for end in chart.ends if end] if wanted else [])
         for case in (case for case in chart.cases if case.uses_runner):
             for suite in known.zoos_to_ask(case.model or "", case.suite):
-                with self.workshop(chart.setup).zoos.checkout(Needs(suite=suite)) as zoo:
-                    if zoo:
-                        known.add_checkout(zoo.path)
+                # If it cannot be had, the case says so when it needs it, and the rest of a batch goes on.
+                with suppress(InputError, CannotRunError):
+                    self._add_zoo(known, suite, chart.setup)
         return known
+
+    def _add_zoo(self, known: Catalog, suite: Suite, setup: Setup) -> None:
+        with self.workshop(setup).zoos.checkout(Needs(suite=suite)) as zoo:
+            if zoo:
+                known.add_checkout(zoo.path)
 
     def workshop(self, setup: Setup, settings: str | None = None) -> Workshop:
         return Workshop(setup, self.repository if setup.repo else None, settings, Steps(self.progress.preparing))

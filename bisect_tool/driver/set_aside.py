@@ -16,15 +16,18 @@ class SetAside:
     def __init__(self) -> None:
         self.errors: dict[str, Exception] = {}
         self.notes: list[str] = []
+        self._builds = 0
 
     def __contains__(self, base: Base) -> bool:
         return base.id in self.errors
 
     def add(self, base: Base, commit: str, error: Exception) -> None:
-        if base not in self:
-            name = f"The wheel {base.version}" if base.kind == "wheel" else f"The build of {short(commit)}"
-            self.errors[base.id] = error
-            self.notes.append(f"{name} was set aside: {error}")
+        if base in self:
+            return
+        name = f"The wheel {base.version}" if base.kind == "wheel" else f"The build of {short(commit)}"
+        self.errors[base.id] = error
+        self.notes.append(f"{name} was set aside: {error}")
+        self._builds += base.kind == "build"
 
     def usable(self, bases: Iterable[Base]) -> list[Base]:
         return [base for base in bases if base not in self]
@@ -36,6 +39,10 @@ class SetAside:
     @property
     def are_many(self) -> bool:
         return len(self.errors) >= MOST_BEFORE_ONE_WORKS
+
+    @property
+    def are_many_builds(self) -> bool:
+        return self._builds >= MOST_BEFORE_ONE_WORKS
 
     @property
     def a_build_could_help(self) -> bool:

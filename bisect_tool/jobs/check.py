@@ -50,6 +50,8 @@ def check(
 ) -> Verdict:
     if not at and (over or pins):
         raise InputError("--over and --pin need --at")
+    if request.wheels_only and (over or pins):
+        raise InputError("--wheels-only runs a wheel as it is, so it cannot go with --over or --pin")
     if not all(re.fullmatch(r"[\w./-]+=[0-9a-f]{40}", pin) for pin in pins):
         raise InputError("--pin takes PATH=SHA, with the full hash")
     request = replace(request, good={"": over or at or ""}, bad={"": at or ""}).checked()

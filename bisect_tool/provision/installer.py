@@ -16,9 +16,17 @@ from bisect_tool.errors import CannotRunError
 from bisect_tool.provision.interpreter import Interpreter
 from bisect_tool.provision.requirements import rows_of
 
+LONGEST_MESSAGE = 500
+
 
 class InstallError(CannotRunError):
     pass
+
+
+def _shortened(message: str) -> str:
+    """uv starts with what failed and ends with why."""
+    half = LONGEST_MESSAGE // 2
+    return message if len(message) <= LONGEST_MESSAGE else f"{message[:half]} ... {message[-half:]}"
 
 
 def _pip_settings() -> dict[str, str]:
@@ -75,7 +83,7 @@ class Installer:
             lines = [
                 line.strip(" ×╰─▶├│") for line in done.stderr.splitlines() if not line.startswith(("warn", "Using"))
             ]
-            raise InstallError(" ".join(filter(None, lines))[:500])
+            raise InstallError(_shortened(" ".join(filter(None, lines))))
         return done.stdout
 
     def sources(self) -> list[str]:

@@ -87,6 +87,10 @@ wheel_build:
   tools:
     - {requirements: [setuptools, wheel]}
     - {if_file: CMakeLists.txt, requirements: [cmake, ninja, pyyaml, typing_extensions]}
+    # A field that numpy 2 hid. The commit's date sees to this too, but not every index gives dates.
+    - if_file: torch/csrc/utils/tensor_numpy.cpp
+      containing: (?s)\A(?!.*PyDataType_ELSIZE).*->elsize
+      requirements: [numpy<2]
     # The MKL of the commit's own wheels. Without it, Inductor does not pack float32 linear layers under freezing.
     - if_file: cmake/Modules/FindMKL.cmake
       version: {file: .ci/docker/common/install_mkl.sh, pattern: 'MKL_VERSION="?([\d.]+)', default: "2022.2.1"}
