@@ -65,7 +65,7 @@ class Hunt:
     @property
     def has_run(self) -> bool:
         """Whether a check of the case has ever started, which shows that it can be set up."""
-        return any(seen.ran for seen in self.observations)
+        return bool(self._first_try) or any(seen.ran for seen in self.observations)
 
     def _base(self, observation: Observation, position: int) -> Base | None:
         if observation.base_kind == "wheel":
