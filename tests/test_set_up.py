@@ -160,6 +160,42 @@ def test_a_companion_is_built_over_a_wheel_without_the_toolkit_and_a_failure_is_
     )
 
 
+CMAKE_SETUP = """
+import os, setuptools
+from setuptools.command.build_ext import build_ext
+
+class Build(build_ext):
+    def run(self):
+        raise SystemExit(os.environ["TROUBLE"])
+
+extension = setuptools.Extension("_torchaudio", [])
+setuptools.setup(name="torchaudio", version="1", py_modules=["torchaudio"], ext_modules=[extension], cmdclass={"build_ext": Build})
+"""
+
+
+def test_torchaudio_goes_without_its_extension_only_where_cmake_cannot_configure_it(project, tool, index, tmp_path):
+    use_real_build_tools(index)
+    for name in ("cmake", "ninja"):
+        make_wheel(index, name, "1.0")
+    audio = commit_trees(tmp_path / "audio", [("one", {"setup.py": CMAKE_SETUP, "torchaudio.py": ""})])[0]
+    lab = project({0: write(".github/ci_commit_pins/audio.txt", audio)}, commits=1)
+    flags = [
+        "check",
+        "--at",
+        lab.shas[0],
+        *lab.places,
+        "--model",
+        "alexnet",
+        "--repo",
+        f"torchaudio={tmp_path / 'audio'}",
+    ]
+    flags += ["--torchbench", lab.torchbench(source="import torchaudio")]
+    broken = tool(*flags, env={"TROUBLE": "CMake Error at install.cmake:9 (file):\n  cannot copy it"})
+    assert "building torchaudio failed: cannot copy it" in broken["remedy"]
+    no_toolkit = tool(*flags, env={"TROUBLE": "-- Configuring incomplete, errors occurred!"})
+    assert no_toolkit["verdict"] == "pass" and "without its extension" in no_toolkit.stderr
+
+
 def test_a_torchaudio_that_names_no_torch_serves_builds_too_but_an_old_one_never_does(project, tool):
     lab = project({1: NATIVE_BUG}, commits=3, per_day=3)
     flags = ["check", "--at", lab.shas[0], *lab.places, "--model", "alexnet"]

@@ -13,12 +13,18 @@ from bisect_tool.provision import layers
 from bisect_tool.provision.installer import Installer
 from bisect_tool.provision.setup import Setup, Source
 
-_ERROR = re.compile(r"(?m)^.*(?:\w*Error: |\berror: |\bERROR: ).*$")
+_ERROR = re.compile(r"(?m)(?<=CMake Error)(?:.*\n)(.*)$|^(.*(?:Error|\berror|\bERROR): .*)$")
 # pip and TorchBench end with their own account of a child's failure, which says nothing of its cause.
 _SUMMARY = re.compile(
     r"CalledProcessError|subprocess-exited-with-error|Failed to complete setup|Failed (building|to build)"
     r"|failed-wheel-build|metadata-generation-failed|Error compiling objects|error: command .* failed"
 )
+
+
+class CommandError(CannotRunError):
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
+        self.output = output
 
 
 def activated(environment: Path) -> dict[str, str]:
@@ -27,7 +33,8 @@ def activated(environment: Path) -> dict[str, str]:
 
 
 def _cause(output: str) -> str:
-    errors = [line.strip() for line in _ERROR.findall(output) if not _SUMMARY.search(line)]
+    lines = (under_cmakes or plain for under_cmakes, plain in _ERROR.findall(output))
+    errors = [line.strip() for line in lines if not _SUMMARY.search(line)]
     return (errors[-1] if errors else process.last_line(output))[:300]
 
 
@@ -55,4 +62,4 @@ class BesideTorch:
         full_env = {**activated(environment), **self.setup.git_redirects(), **env}
         done = process.run(process.after(snippet, command), cwd=cwd, env=full_env, stdout=log, stderr=log)
         if done.code:
-            raise CannotRunError(f"{what} failed: {_cause(done.output)} (see {log})")
+            raise CommandError(f"{what} failed: {_cause(done.output)} (see {log})", done.output)

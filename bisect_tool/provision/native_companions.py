@@ -1,5 +1,6 @@
 """Companions that link against torch, such as torchvision, as layers: from a wheel, or else built from their pin."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.history.repository import Repository
 from bisect_tool.history.worktree import Worktree
 from bisect_tool.model import Revision, digest
-from bisect_tool.provision.beside_torch import BesideTorch
+from bisect_tool.provision.beside_torch import BesideTorch, CommandError
 from bisect_tool.provision.binaries import unpack
 from bisect_tool.provision.companion_wheels import CompanionWheels
 from bisect_tool.provision.companions import Companions
@@ -20,7 +21,8 @@ from bisect_tool.provision.steps import Steps
 from bisect_tool.provision.trouble import SetUpError, SetUpFailures
 from bisect_tool.provision.wheel_index import Wheel
 
-_BUILD_WHEEL = ("python", "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir")
+_BUILD_WHEEL = ("python", "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--wheel-dir")
+_PACK_PYTHON = ("python", "setup.py", "build_py", "bdist_wheel", "--skip-build", "--dist-dir")
 
 
 class NativeCompanions:
@@ -89,6 +91,12 @@ class NativeCompanions:
             Worktree(repository, scratch / "src").switch(Revision(commit), commit, {})
             environment = beside.environment(scratch / "env", below)
             self.installer.install(environment, "pip", "wheel", *companion.build_requirements)
-            command = [*_BUILD_WHEEL, "--wheel-dir", str(scratch / "dist"), "."]
-            beside.run(f"building {name}", command, environment, scratch / "src", companion.build_env)
+            where = environment, scratch / "src", companion.build_env
+            try:
+                beside.run(f"building {name}", [*_BUILD_WHEEL, scratch / "dist", "."], *where)
+            except CommandError as error:
+                if not companion.python_only_if or not re.search(companion.python_only_if, error.output):
+                    raise
+                with self.steps.doing(f"packing {name} without its extension, which cannot be configured here"):
+                    beside.run(f"packing {name}", [*_PACK_PYTHON, scratch / "dist"], *where)
         return next(scratch.glob("dist/*.whl"))

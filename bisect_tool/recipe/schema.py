@@ -73,6 +73,7 @@ class Companion:
     any_torch_from: Release | None = None
     build_requirements: list[str] = field(default_factory=list)
     build_env: dict[str, str] = field(default_factory=dict)
+    python_only_if: Regex | None = None
     source_folders: list[str] = field(default_factory=list)
 
 

@@ -164,6 +164,8 @@ companions:
     build_requirements: [cmake, ninja]
     # Its GPU kernels need the vendor's toolkit, and its codecs download their own sources.
     build_env: {USE_CUDA: "0", USE_ROCM: "0", BUILD_SOX: "0", USE_FFMPEG: "0", CMAKE_POLICY_VERSION_MINIMUM: "3.5"}
+    # Even so, a GPU wheel's TorchConfig.cmake insists on the toolkit. torchaudio imports without its extension.
+    python_only_if: Configuring incomplete
     repo: https://github.com/pytorch/audio.git
     pins: [.ci/docker/ci_commit_pins/audio.txt, .github/ci_commit_pins/audio.txt]
   timm:
