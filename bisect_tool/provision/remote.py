@@ -45,10 +45,20 @@ def session() -> requests.Session:
 
 def side_by_side(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
     """For planning, when no probe is running: an interrupt cancels every request."""
+    # An interrupt while the pool starts a thread leaves one that it never waits for. So none begins until all are up.
+    all_started: Future[None] = Future()
+
+    def work(item: Item) -> Answer:
+        all_started.result()
+        return function(item)
+
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         try:
-            return list(pool.map(function, items))
+            answers = pool.map(work, items)
+            all_started.set_result(None)
+            return list(answers)
         except BaseException:
+            all_started.cancel()
             process.cancelled.set()
             pool.shutdown(cancel_futures=True)
             process.cancelled.clear()
