@@ -14,7 +14,7 @@ from typing import Any
 
 import platformdirs
 
-from bisect_tool import process
+from bisect_tool import cancellation
 from bisect_tool.errors import InputError
 from bisect_tool.files import write_atomically
 
@@ -58,8 +58,7 @@ def flock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[No
             except BlockingIOError:
                 if not wait:
                     raise
-                if process.cancelled.wait(0.05):
-                    raise process.CancelledError from None
+                cancellation.sleep(cancellation.POLL_SECONDS)
         yield
     finally:
         os.close(descriptor)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from bisect_tool.binaries.wheel_index import installed_wheel
 from bisect_tool.cache import REPLACEABLE, Cache
-from bisect_tool.driver.request import Request
+from bisect_tool.commands.bisect import bisect
 from bisect_tool.errors import InputError
 from bisect_tool.history.authoring import write_history
-from bisect_tool.jobs.bisect import bisect
+from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.model import Case, Result, digest
-from bisect_tool.provision.interpreter import Interpreter
-from bisect_tool.provision.wheel_index import installed_wheel
+from bisect_tool.plan.request import Request
 from bisect_tool.report.progress import Progress
 
 VERSION = "2.13.0"

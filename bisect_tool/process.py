@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 import uuid
 from collections.abc import Mapping, Sequence
@@ -14,18 +13,13 @@ from pathlib import Path
 
 import psutil
 
+from bisect_tool import cancellation
 from bisect_tool.errors import CannotRunError
 from bisect_tool.files import read_tail
 
 MARK = "BISECT_ACC_PROCESS"
 # Standard input is a pipe that the tool holds open. If the tool is killed, the pipe closes and the group dies.
 _WATCHDOG = 'exec 3<&0 </dev/null; ( (read _ <&3; kill -9 0) >/dev/null 2>&1 & ); exec "$@" 3<&-'
-
-cancelled = threading.Event()
-
-
-class CancelledError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -78,8 +72,7 @@ def run(
 
 def _wait(child: subprocess.Popen[bytes], deadline: float | None) -> int | None:
     while deadline is None or time.monotonic() < deadline:
-        if cancelled.is_set():
-            raise CancelledError
+        cancellation.raise_if_cancelled()
         with suppress(subprocess.TimeoutExpired):
             return child.wait(0.1)
     return None

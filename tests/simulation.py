@@ -3,8 +3,8 @@
 import random
 from dataclasses import dataclass, field
 
-from bisect_tool.model import Base, Outcome
-from bisect_tool.search import Conclusion, Goal, Sighting, State, Terrain, ask
+from bisect_tool.model import Binaries, Outcome
+from bisect_tool.search import Conclusion, Goal, ProbeResult, SearchSpace, State, ask
 
 PASS, FAIL = Outcome("pass"), Outcome("fail", "wrong result")
 
@@ -64,7 +64,7 @@ class World:
 
     def search(self, goal=None, max_builds=1000):
         flips = [edge for stretch in self.broken for edge in stretch if 0 < edge <= self.last]
-        terrain = Terrain(
+        space = SearchSpace(
             self.keys,
             [not native for native in self.native],
             self.native,
@@ -72,17 +72,17 @@ class World:
             can_undo=lambda edge: True,
             brackets=lambda older, newer: newer.position - older.position <= 100,
         )
-        bases = [Base(f"wheel-{place}", "wheel", self.keys[place], place) for place in self.wheels]
-        sightings, unbuildable = [], set()
+        bases = [Binaries(f"wheel-{place}", "wheel", self.keys[place], place) for place in self.wheels]
+        results, unbuildable = [], set()
         while True:
             ready = frozenset(base.id for base in bases)
-            state = State(bases, ready, sightings, frozenset(unbuildable), may_build=self.builds < max_builds)
-            answer = ask(terrain, goal or Goal(), state)
+            state = State(bases, ready, results, frozenset(unbuildable), may_build=self.builds < max_builds)
+            answer = ask(space, goal or Goal(), state)
             if isinstance(answer, Conclusion):
                 return answer
             probe = answer.probes[0]
             if probe.base.id in ready:
-                sightings.append(Sighting(probe, self.run(probe)))
+                results.append(ProbeResult(probe, self.run(probe)))
                 continue
             self.builds += 1
             assert probe.base.key not in unbuildable, "asked again for a build that failed"

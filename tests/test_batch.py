@@ -12,7 +12,7 @@ from conftest import TOOL
 from standin import NATIVE_BUG, OPS, PYTHON_BUG, change
 from test_endurance import until
 
-from bisect_tool.provision.machine import cores
+from bisect_tool.host.machine import cores
 
 CAUSES = [5, 5, 21, 12, 21]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, both, change, make_wheel, write
 
-from bisect_tool.provision.interpreter import Interpreter, supported_by
+from bisect_tool.host.interpreter import Interpreter, supported_by
 from bisect_tool.recipe import Recipes
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from standin import NATIVE_BUG, both, write
 
+from bisect_tool.binaries import toolchain
+from bisect_tool.binaries.setup import Setup
+from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.model import digest
-from bisect_tool.provision import machine
-from bisect_tool.provision.interpreter import Interpreter
-from bisect_tool.provision.setup import Setup
 from bisect_tool.recipe import Recipes
 from bisect_tool.recipe.book import EDITION
 from bisect_tool.recipe.stored_form import stored_form
@@ -26,10 +26,10 @@ BUILDS = {
 @pytest.mark.parametrize("edition", range(1, EDITION + 1))
 def test_names_stay_as_they_were(edition, monkeypatch):
     recipes, python = Recipes(edition=edition), Interpreter("python", "3.11.7", "cpython-311-x86_64-linux-gnu", (), ())
-    monkeypatch.setattr(machine.process, "answer", lambda script: "")  # the compilers' versions, and the cards
+    monkeypatch.setattr(toolchain.process, "answer", lambda script: "")  # the compilers' versions, and the cards
     monkeypatch.setattr(os, "environ", {})
     setups = [Setup(recipes.project, recipes.device(d), python, Path(), Path()) for d in ("cpu", "cuda", "xpu", "rocm")]
-    assert list(map(machine.build_settings, setups)) == BUILDS[edition]
+    assert list(map(toolchain.build_settings, setups)) == BUILDS[edition]
     assert digest(stored_form(recipes.check("migraphx"))) == CHECKS[edition]
 
 

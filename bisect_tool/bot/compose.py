@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bisect_tool.jobs.check import Verdict
+from bisect_tool.commands.check import Verdict
 from bisect_tool.model import Case, Result
 from bisect_tool.report import markdown
 from bisect_tool.report.folder import long_log, long_log_name

@@ -9,9 +9,9 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from bisect_tool.driver.request import by_repository
 from bisect_tool.errors import InputError
 from bisect_tool.files import read_text
+from bisect_tool.plan.request import by_repository
 from bisect_tool.triage.untrusted import WORDS
 from bisect_tool.triage.vocabulary import Settings
 

@@ -10,14 +10,14 @@ from bisect_tool.bot import compose
 from bisect_tool.bot.comment import Comment
 from bisect_tool.bot.event import Event, Order, parse_order
 from bisect_tool.cache import Cache, flock
-from bisect_tool.driver.request import Request
+from bisect_tool.commands.check import check
+from bisect_tool.commands.triage import run_plan, settled
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.files import decode, write_atomically
 from bisect_tool.github import GitHub, GitHubError
 from bisect_tool.history.repository import Repository
-from bisect_tool.jobs.check import check
-from bisect_tool.jobs.triage import run_plan, settled
 from bisect_tool.model import Case, digest
+from bisect_tool.plan.request import Request
 from bisect_tool.report.progress import Progress
 from bisect_tool.triage.plan import MAIN, Plan
 from bisect_tool.triage.report import read_report

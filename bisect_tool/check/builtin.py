@@ -6,8 +6,8 @@ import shutil
 from dataclasses import replace
 
 from bisect_tool import payload
-from bisect_tool.check.job import Job
 from bisect_tool.check.signature import failure
+from bisect_tool.check.spec import CheckSpec
 from bisect_tool.errors import InputError
 from bisect_tool.model import Outcome
 from bisect_tool.model.environment import Environment
@@ -18,20 +18,20 @@ SEED = 1337
 OPTIONS = ("tolerance",)
 
 
-def run_builtin(job: Job, environment: Environment) -> tuple[Outcome, str]:
-    case, scratch = job.case, environment.scratch
-    settings = {**vars(case), "device": job.device.torch_device, "threads": case.thread_count, "loaded_mark": LOADED}
+def run_builtin(spec: CheckSpec, environment: Environment) -> tuple[Outcome, str]:
+    case, scratch = spec.case, environment.scratch
+    settings = {**vars(case), "device": spec.device.torch_device, "threads": case.thread_count, "loaded_mark": LOADED}
     settings |= {"options": dict(case.options), "seed": SEED, "reseed": False, "switches": {}, "locate": False}
-    (scratch / "case.json").write_text(json.dumps(settings | job.probing))
+    (scratch / "case.json").write_text(json.dumps(settings | spec.probing))
     shutil.copytree(payload.FOLDER, scratch / "path" / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
     launch = f"import runpy, sys; sys.path[0] = sys.argv.pop(1); runpy.run_module('{PACKAGE}.check', None, '__main__')"
     files = [str(scratch / name) for name in ("path", "case.json", "result.json")]
-    done = job.start(environment, [environment.python, "-c", launch, *files])
+    done = spec.start(environment, [environment.python, "-c", launch, *files])
     if done.code != 0 or not (scratch / "result.json").exists():
         outcome = failure(done, own_environment=environment.is_own)
         if LOADED in done.stdout:
             return outcome, done.output
-        remedy = outcome.remedy or f"the model does not load; see {job.log}"
+        remedy = outcome.remedy or f"the model does not load; see {spec.log}"
         return replace(outcome, verdict="skip", remedy=remedy, unloaded=True), done.output
     result = json.loads((scratch / "result.json").read_text())
     if "unusable" in result:

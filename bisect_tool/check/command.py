@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 
 from bisect_tool import process
-from bisect_tool.check.job import Job
 from bisect_tool.check.signature import accuracy_figures, failure
+from bisect_tool.check.spec import CheckSpec
 from bisect_tool.errors import InputError
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
@@ -35,11 +35,11 @@ def _with_metric(case: Case, outcome: Outcome, text: str) -> Outcome:
     return replace(outcome, figure=figure)
 
 
-def run_command(job: Job, environment: Environment) -> tuple[Outcome, str]:
-    done = job.start(environment, process.shell(job.case.run or ""))
+def run_command(spec: CheckSpec, environment: Environment) -> tuple[Outcome, str]:
+    done = spec.start(environment, process.shell(spec.case.run or ""))
     figures = accuracy_figures(done.output, 1e-4)
     if done.code == 0:
-        return _with_metric(job.case, Outcome("pass", figures=figures), done.output), done.output
+        return _with_metric(spec.case, Outcome("pass", figures=figures), done.output), done.output
     if done.code == SKIP:
         return Outcome("skip", "exit 125"), done.output
     outcome = failure(done, figures=figures, own_environment=environment.is_own)
@@ -84,11 +84,11 @@ def _line_matching(pattern: str | None, text: str) -> str | None:
     return text[start:].partition("\n")[0].strip()
 
 
-def run_recipe(job: Job, environment: Environment) -> tuple[Outcome, str]:
-    case, recipe = job.case, job.recipe
+def run_recipe(spec: CheckSpec, environment: Environment) -> tuple[Outcome, str]:
+    case, recipe = spec.case, spec.recipe
     assert recipe is not None
     reading = recipe.with_data if case.inputs and recipe.with_data else recipe
-    done = job.start(environment, recipe_command(case, recipe))
+    done = spec.start(environment, recipe_command(case, recipe))
     text = done.output
     figures = {name: value for name, regex in recipe.figures.items() if (value := _figure(regex, text)) is not None}
     if recipe.threshold and (threshold := _figure("(.+)", recipe_values(case, recipe).get(recipe.threshold, ""))):

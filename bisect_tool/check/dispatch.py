@@ -8,10 +8,10 @@ from dataclasses import replace
 from bisect_tool import payload, process
 from bisect_tool.check.builtin import run_builtin
 from bisect_tool.check.command import recipe_command, run_command, run_recipe
-from bisect_tool.check.job import Job
 from bisect_tool.check.runner import run_runner
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
 from bisect_tool.check.signature import crash_signature
+from bisect_tool.check.spec import CheckSpec
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import Device, Project, Suite
@@ -21,10 +21,10 @@ def matched_signature(case: Case) -> str | None:
     return f"matches {case.failure}" if case.failure else None
 
 
-def run_check(job: Job, environment: Environment) -> Outcome:
-    case = job.case
+def run_check(spec: CheckSpec, environment: Environment) -> Outcome:
+    case = spec.case
     kind = run_command if case.run else run_recipe if case.check else run_runner if case.uses_runner else run_builtin
-    outcome, output = kind(job, environment)
+    outcome, output = kind(spec, environment)
     failed = outcome.verdict == "fail" or outcome.unloaded
     if failed and case.failure and re.search(case.failure, f"{output}\n{outcome.signature}", re.MULTILINE):
         return replace(outcome, signature=matched_signature(case) or "")
@@ -51,20 +51,20 @@ def needs_of(case: Case, project: Project, suite: Suite | None) -> tuple[tuple[s
     return ("torchao",) * (case.dtype == "int8"), tuple(project.libraries.get(case.library or "", ()))
 
 
-def command_line(job: Job, runner_source: str = "") -> str:
+def command_line(spec: CheckSpec, runner_source: str = "") -> str:
     """For a person to read."""
-    case = job.case
+    case = spec.case
     if case.run:
         return case.run
-    if job.recipe:
-        return shlex.join(recipe_command(case, job.recipe))
-    if not job.suite:
+    if spec.recipe:
+        return shlex.join(recipe_command(case, spec.recipe))
+    if not spec.suite:
         return f"the built-in {case.scenario} check of {case.model}"
     try:
-        call = invocation(case, job.device, Abilities(runner_source))
+        call = invocation(case, spec.device, Abilities(runner_source))
     except UnhonouredError as error:
         return str(error)
     settings = [f"{name}={value}" for name, value in {**call.env, **dict(case.env)}.items()]
     return shlex.join(
-        [*settings, "python", f"benchmarks/dynamo/{job.suite.script}", *call.flags, "--output", "RESULT.csv"]
+        [*settings, "python", f"benchmarks/dynamo/{spec.suite.script}", *call.flags, "--output", "RESULT.csv"]
     )

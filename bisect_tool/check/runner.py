@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_tool.check import signature
-from bisect_tool.check.job import Job
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
+from bisect_tool.check.spec import CheckSpec
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.process import Finished, last_line
@@ -25,13 +25,13 @@ def finds_a_zoo_from(cwd: Path) -> bool:
     return (cwd / _ZOO_FOLDERS[0]).exists() or any(path.exists() for path in beside)
 
 
-def run_runner(job: Job, environment: Environment) -> tuple[Outcome, str]:
-    suite, runner = job.suite, environment.runner
+def run_runner(spec: CheckSpec, environment: Environment) -> tuple[Outcome, str]:
+    suite, runner = spec.suite, environment.runner
     assert suite is not None
     if not runner or not (runner / suite.script).exists():
         return Outcome("skip", f"there is no {suite.script}", remedy="give the runner's folder with --runner"), ""
     try:
-        call = invocation(job.case, job.device, Abilities.read(runner, environment.site))
+        call = invocation(spec.case, spec.device, Abilities.read(runner, environment.site))
     except UnhonouredError as error:
         return Outcome("skip", str(error), remedy="choose other settings or other ends"), ""
     # The runner appends to its file, so that is new for each check; and it looks for TorchBench in ./ and above.
@@ -40,11 +40,11 @@ def run_runner(job: Job, environment: Environment) -> tuple[Outcome, str]:
     if suite.checkout and environment.checkout:
         (cwd / suite.checkout.link).symlink_to(environment.checkout)
     else:
-        cwd = job.cwd
+        cwd = spec.cwd
     command = [environment.python, str(runner / suite.script), *call.flags, "--output", str(table)]
-    done = job.start(environment, command, env=call.env, cwd=cwd)
-    tolerance = suite.tolerance * (10 if job.case.mode == "training" or job.case.dtype != "float32" else 1)
-    outcome = read_verdict(job.case, done, _last_row(table), min(tolerance, 1e-2), own_environment=environment.is_own)
+    done = spec.start(environment, command, env=call.env, cwd=cwd)
+    tolerance = suite.tolerance * (10 if spec.case.mode == "training" or spec.case.dtype != "float32" else 1)
+    outcome = read_verdict(spec.case, done, _last_row(table), min(tolerance, 1e-2), own_environment=environment.is_own)
     return outcome, done.output
 
 

@@ -36,8 +36,8 @@ def command(as_json: bool, dry_run: bool, **given: Any) -> int:
     """
     from bisect_tool.cli import flags
     from bisect_tool.cli.show import print_json, show
-    from bisect_tool.jobs.bisect import bisect
-    from bisect_tool.jobs.forecast import forecast, forecast_text
+    from bisect_tool.commands.bisect import bisect
+    from bisect_tool.commands.forecast import forecast, forecast_text
     from bisect_tool.report.progress import Progress
 
     request = flags.request_of(given)

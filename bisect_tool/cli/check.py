@@ -19,7 +19,7 @@ def command(at: str | None, over: str | None, pin: tuple[str, ...], as_json: boo
     """Run one case once. Exits 0 if it passes, 1 if it fails and 125 if it cannot be tested."""
     from bisect_tool.cli import flags
     from bisect_tool.cli.show import print_json
-    from bisect_tool.jobs.check import check, check_json, check_text
+    from bisect_tool.commands.check import check, check_json, check_text
     from bisect_tool.report.progress import Progress
 
     request = flags.request_of(given)

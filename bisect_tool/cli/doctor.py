@@ -14,7 +14,7 @@ def command(as_json: bool, **given: Any) -> int:
     """Find what would stop a run with these flags. Exits 1 if something that it needs is missing."""
     from bisect_tool.cli import flags
     from bisect_tool.cli.show import print_json
-    from bisect_tool.jobs.doctor import examine
+    from bisect_tool.commands.doctor import examine
     from bisect_tool.model import Case
     from bisect_tool.report.progress import Progress
 

@@ -13,7 +13,7 @@ from bisect_tool.cli import options
 def command(run: Path, explain_time: float | None, max_builds: int | None, as_json: bool) -> int:
     """Go on from a finished run's commit to the cause. RUN is that run's folder."""
     from bisect_tool.cli.show import show
-    from bisect_tool.jobs.explain import explain_run
+    from bisect_tool.commands.explain import explain_run
     from bisect_tool.report.progress import Progress
 
     with Progress() as progress:

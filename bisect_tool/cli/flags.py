@@ -5,11 +5,11 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from bisect_tool.driver.request import Request, by_repository
 from bisect_tool.errors import InputError
 from bisect_tool.files import parse_yaml, read_text
 from bisect_tool.model import Case
 from bisect_tool.model.case import overridden
+from bisect_tool.plan.request import Request, by_repository
 from bisect_tool.recipe import Recipes
 from bisect_tool.triage.repro import parse_repro
 

@@ -19,7 +19,7 @@ def command(sources: tuple[str, ...], only_plan: bool, as_json: bool, **given: A
 
     from bisect_tool.cli import flags
     from bisect_tool.cli.show import print_json, show
-    from bisect_tool.jobs.triage import read_plan, run_plan, settled
+    from bisect_tool.commands.triage import read_plan, run_plan, settled
     from bisect_tool.report.progress import Progress
 
     request = flags.request_of(given).checked(complete=False)

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Verdict = Literal["pass", "fail", "skip"]
+# How a check went wrong. A signature is text for telling failures apart; decisions are made on this.
+Symptom = Literal["wrong_result", "exception", "missing_module", "signal", "timeout", "other"]
 BORDERLINE = 1.1
 
 
 @dataclass(frozen=True)
-class Base:
+class Binaries:
     """Binaries that Python files can be laid over. `position` may lie just outside the line."""
 
     id: str
@@ -30,6 +32,11 @@ class Outcome:
     figures: dict[str, float] = field(default_factory=dict)
     remedy: str | None = None
     unloaded: bool = False
+    symptom: Symptom | None = None
+    # It went wrong before the compiler had any part.
+    in_eager: bool = False
+    # From a probe that asks PyTorch's compiler bisector: the `backend`, `subsystem` and `detail` that it found.
+    location: dict[str, str | None] | None = None
 
     @property
     def margin(self) -> float | None:

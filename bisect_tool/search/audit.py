@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
 
-from bisect_tool.model import Base
+from bisect_tool.model import Binaries
 from bisect_tool.search.contradictions import SETTLED, SURPRISING, chance_of_luck
 from bisect_tool.search.evidence import Evidence, Tally
 from bisect_tool.search.problem import Conclusion, Probe
@@ -32,14 +32,14 @@ def _unsettled(evidence: Evidence, tally: Tally, luck: float = SETTLED) -> bool:
 
 
 def _later_wheels(evidence: Evidence) -> list[Probe]:
-    oldest = min((tally.position for tally in evidence.exact if tally.fails), default=evidence.terrain.last)
+    oldest = min((tally.position for tally in evidence.exact if tally.fails), default=evidence.space.last)
     wheels = [base for base in evidence.anchors if base.kind == "wheel" and not base.hint_only]
-    return [Probe(base.position, base) for base in wheels if oldest < base.position < evidence.terrain.last]
+    return [Probe(base.position, base) for base in wheels if oldest < base.position < evidence.space.last]
 
 
 def sweep(evidence: Evidence, first: int) -> Probe | None:
     """A few of the wheels between the oldest failure and the bad end must fail too."""
-    if evidence.terrain.seeks_fix or evidence.terrain.wheels_only:
+    if evidence.space.seeks_fix or evidence.space.wheels_only:
         return None
     wheels = [probe for probe in _spread(_later_wheels(evidence), LATER_WHEELS) if probe.position > first]
     failing = [tally.position for tally in evidence.exact if tally.fails and tally.position >= first]
@@ -69,47 +69,49 @@ def _must_pass(evidence: Evidence, position: int, *, native: bool) -> Probe | No
 
 def _undone(evidence: Evidence, edge: int, position: int) -> Tally | None:
     probes = evidence.free_probes(position)
-    if evidence.terrain.native[edge - 1]:
-        keys = evidence.terrain.keys
+    if evidence.space.native[edge - 1]:
+        keys = evidence.space.keys
         key = f"{keys[position]}-{keys[edge]}-{keys[edge - 1]}"
         probes = (
-            [] if key in evidence.state.unbuildable else [Probe(position, Base(f"build-{key}", "build", key, position))]
+            []
+            if key in evidence.state.unbuildable
+            else [Probe(position, Binaries(f"build-{key}", "build", key, position))]
         )
     return evidence[replace(probes[0], aside=f"undo:{edge}")] if probes else None
 
 
 def _second_cause(evidence: Evidence, edge: int) -> Probe | None:
     """With the suspect undone the bad end still fails: find where that starts, and look for a gap there."""
-    terrain = evidence.terrain
-    low, high = edge, terrain.last
-    while high - low > 1 and not terrain.native[edge - 1]:
+    space = evidence.space
+    low, high = edge, space.last
+    while high - low > 1 and not space.native[edge - 1]:
         tally = _undone(evidence, edge, (low + high) // 2)
         if tally and _unsettled(evidence, tally, SURPRISING):
             return tally.probe
         low, high = (low, (low + high) // 2) if tally and tally.fails else ((low + high) // 2, high)
-    sides = [None if terrain.native[edge - 1] else _undone(evidence, edge, place) for place in (low, high)]
+    sides = [None if space.native[edge - 1] else _undone(evidence, edge, place) for place in (low, high)]
     if sides[0] and sides[1] and sides[0].probe.base == sides[1].probe.base:
         return _first(_must_fail(evidence, place, native=False) for place in (low, high) if place > edge)
     # It starts with other binaries, so it is native. Builds of this audit must not move the places that it tries.
     wheels = [base.position for base in evidence.anchors if base.kind == "wheel" and not base.hint_only]
     start = max([edge, *(place for place in wheels if place <= low)])
-    end = min([terrain.last, *(place for place in wheels if place >= high)])
+    end = min([space.last, *(place for place in wheels if place >= high)])
     return _first(_must_fail(evidence, place, native=True) for place in _spread(range(start + 1, end), BLIND_BUILDS))
 
 
 def _places_to_try(evidence: Evidence, edge: int) -> list[tuple[int, bool]]:
     """Around the later commits on the suspect's lines, each with whether it needs a build to be seen."""
-    terrain = evidence.terrain
-    later = [other for other in terrain.same_lines(edge) if other > edge]
-    native = [other for other in later if terrain.native[other - 1]]
-    python = [other for other in later if not terrain.native[other - 1]]
+    space = evidence.space
+    later = [other for other in space.same_lines(edge) if other > edge]
+    native = [other for other in later if space.native[other - 1]]
+    python = [other for other in later if not space.native[other - 1]]
     places = [(place, False) for other in reversed(python[-RELATED_COMMITS:]) for place in (other - 1, other)]
     places += [(other, False) for other in python[:1]]
     # Each of these costs a build, and lines that change all the time say little.
     places += [(other, True) for other in native[:1] + (native[-2:] if len(native) <= FEW_NATIVE_CHANGES else [])]
     places = [(place, built) for place, built in places if not built or place in later[:-1] or len(later) == 1]
     places += [(mend, True) for mend, reland in pairwise(later) if mend in python and reland in native][-1:]
-    return [(place, built) for place, built in places if edge < place < terrain.last]
+    return [(place, built) for place, built in places if edge < place < space.last]
 
 
 def mended_later(evidence: Evidence, edges: Sequence[int], first: int) -> Probe | None:
@@ -120,7 +122,7 @@ def mended_later(evidence: Evidence, edges: Sequence[int], first: int) -> Probe 
 
 def possible_relands(evidence: Evidence, edge: int) -> list[int]:
     """Later commits on the suspect's lines before which the failure could not be seen to persist."""
-    later = [other for other in evidence.terrain.same_lines(edge) if other > edge]
+    later = [other for other in evidence.space.same_lines(edge) if other > edge]
     tried, hidden = dict(_places_to_try(evidence, edge)), []
     for mend, reland in pairwise(later):
         between = [tally for tally in evidence.tallies if mend <= tally.position < reland]
@@ -132,10 +134,10 @@ def possible_relands(evidence: Evidence, edge: int) -> list[int]:
 
 
 def audit(evidence: Evidence, found: Conclusion, first: int) -> Probe | Conclusion:
-    terrain, edge = evidence.terrain, found.edge
+    space, edge = evidence.space, found.edge
     assert edge is not None
-    native, earlier = terrain.native[edge - 1], [other for other in terrain.same_lines(edge) if other < edge]
-    if terrain.seeks_fix:
+    native, earlier = space.native[edge - 1], [other for other in space.same_lines(edge) if other < edge]
+    if space.seeks_fix:
         places = [place for other in earlier[:RELATED_COMMITS] for place in (other, other - 1)]
         return (
             _first(_must_pass(evidence, place, native=native) for place in (places[-1:] if native else places)) or found
@@ -147,8 +149,8 @@ def audit(evidence: Evidence, found: Conclusion, first: int) -> Probe | Conclusi
         note = "The first suspect breaks it, but later commits that cannot be tested may have mended it in between."
         return Conclusion("range", suspects=(edge, *relands), notes=(note,))
     # Undoing native code costs a build, so it is done only where no later wheel could show a gap.
-    if edge < terrain.last and terrain.can_undo(edge) and not (native and _later_wheels(evidence)):
-        undone = _undone(evidence, edge, terrain.last)
+    if edge < space.last and space.can_undo(edge) and not (native and _later_wheels(evidence)):
+        undone = _undone(evidence, edge, space.last)
         if undone and _unsettled(evidence, undone, SURPRISING):
             return undone.probe
         if undone and undone.fails and (probe := _second_cause(evidence, edge)):

@@ -44,7 +44,7 @@ def chance_of_luck(evidence: Evidence, clean: list[Tally]) -> float:
     failing = [tally for tally in evidence.tallies if tally.fails]
     passes = sum(tally.passes for tally in failing)
     if passes:  # known to be flaky, so other clean probes after a failure were probably lucky too
-        oldest = min((tally.position for tally in failing if tally.exact), default=evidence.terrain.last)
+        oldest = min((tally.position for tally in failing if tally.exact), default=evidence.space.last)
         others = [t for t in evidence.exact if t.clean and t.position > oldest and t not in clean]
         passes += sum(tally.passes for tally in others)
     return rates.chance_of_passing(
@@ -70,16 +70,16 @@ def _reliable(evidence: Evidence) -> list[list[Tally]]:
 
 def live_span(evidence: Evidence) -> Span | Probe:
     """Where the failure came and went, the span after its last absence; for a fix, the span of the one that lasted."""
-    last = evidence.terrain.last
+    last = evidence.space.last
     stretches = [
         (clean, [tally for spot in spots for tally in spot])
         for clean, spots in groupby(_reliable(evidence), key=lambda spot: all(tally.clean for tally in spot))
     ]
     gaps = [index for index, (clean, _) in enumerate(stretches) if clean and index > 0]
-    for index in gaps if evidence.terrain.seeks_fix else reversed(gaps):
+    for index in gaps if evidence.space.seeks_fix else reversed(gaps):
         failing, clean = stretches[index - 1][1], stretches[index][1]
         luck = chance_of_luck(evidence, clean)
-        if luck <= SETTLED and evidence.terrain.seeks_fix:
+        if luck <= SETTLED and evidence.space.seeks_fix:
             return Span(0, failing[-1].position, last)
         if luck <= SETTLED:
             return Span(clean[0].position, last, failing[0].position)

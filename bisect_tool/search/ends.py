@@ -13,12 +13,12 @@ PASSES_THAT_EXCUSE_A_FAILURE = 20
 def _end_tally(evidence: Evidence, position: int) -> Tally | None:
     """An end is judged on the binaries that were first used for it."""
     probes = evidence.exact_probes(position)
-    used = next((s.probe for s in evidence.state.sightings if s.probe in probes), None)
+    used = next((s.probe for s in evidence.state.results if s.probe in probes), None)
     return evidence[used or probes[-1]] if probes else None
 
 
 def _trouble(evidence: Evidence, probe: Probe) -> str:
-    return next(s.outcome.signature for s in reversed(evidence.state.sightings) if s.probe == probe)
+    return next(s.outcome.signature for s in reversed(evidence.state.results) if s.probe == probe)
 
 
 def _unbuilt_end(evidence: Evidence, position: int, name: str) -> Step:
@@ -28,7 +28,7 @@ def _unbuilt_end(evidence: Evidence, position: int, name: str) -> Step:
 
 def _stand_ins(evidence: Evidence, position: int) -> tuple[list[Tally], list[Tally]]:
     """For an end without binaries: its overlays, and the wheels inside the range from the nearest on."""
-    last = evidence.terrain.last
+    last = evidence.space.last
     inside = [b for b in evidence.anchors if b.kind == "wheel" and not b.hint_only and 0 <= b.position <= last]
     inside.sort(key=lambda base: abs(base.position - position))
     overlays = evidence.hints(position)
@@ -38,17 +38,17 @@ def _stand_ins(evidence: Evidence, position: int) -> tuple[list[Tally], list[Tal
 
 
 def verify_bad_end(evidence: Evidence) -> Step:
-    last = evidence.terrain.last
+    last = evidence.space.last
     tally = _end_tally(evidence, last)
     if tally is None:
         return _verify_bad_end_by_wheel(evidence)
     if tally.fails:
         others = any(other.hidden and other is not tally for other in evidence.exact)
-        # One sighting may have been some other, passing trouble.
+        # One result may have been some other, passing trouble.
         return tally.probe if others and tally.fails == 1 and not tally.passes + tally.hidden else None
     if tally.blocked and tally.hidden >= TRIES_WHEN_HIDDEN:
         note = f"The bad end cannot be tested: {_trouble(evidence, tally.probe)}"
-        failed_otherwise = any(s.outcome.verdict == "fail" for s in evidence.state.sightings if s.probe == tally.probe)
+        failed_otherwise = any(s.outcome.verdict == "fail" for s in evidence.state.results if s.probe == tally.probe)
         return Conclusion("not_reproduced" if failed_otherwise else "range", notes=(note,))
     if tally.passes < evidence.goal.tries_at_bad_end:
         return tally.probe
@@ -61,7 +61,7 @@ def verify_bad_end(evidence: Evidence) -> Step:
 
 
 def _verify_bad_end_by_wheel(evidence: Evidence) -> Step:
-    last = evidence.terrain.last
+    last = evidence.space.last
     overlays, wheels = _stand_ins(evidence, last)
     # Even where no wheel can vouch for it, an overlay shows a missing package before a build is spent.
     if overlays and not any(tally.decisive or tally.hidden for tally in overlays):
@@ -79,7 +79,7 @@ def _verify_bad_end_by_wheel(evidence: Evidence) -> Step:
 
 
 def verify_good_end(evidence: Evidence) -> Step:
-    if evidence.terrain.walk_back:
+    if evidence.space.walk_back:
         return _walk_back(evidence)
     tally = _end_tally(evidence, 0)
     if tally is None:
@@ -87,7 +87,7 @@ def verify_good_end(evidence: Evidence) -> Step:
     if tally.fails >= 2:
         return Conclusion("good_fails", notes=(f"The good end fails as the bad end does: {evidence.signature}",))
     if tally.blocked and tally.hidden >= TRIES_WHEN_HIDDEN:
-        failed = any(s.outcome.verdict == "fail" for s in evidence.state.sightings if s.probe == tally.probe)
+        failed = any(s.outcome.verdict == "fail" for s in evidence.state.results if s.probe == tally.probe)
         note = f"The good end {'fails in another way' if failed else 'cannot be tested'}"
         return Conclusion("good_fails" if failed else "range", notes=(f"{note}: {_trouble(evidence, tally.probe)}",))
     return None if tally.passes >= max(1, tally.fails * PASSES_THAT_EXCUSE_A_FAILURE) else tally.probe
@@ -104,16 +104,16 @@ def _verify_good_end_by_wheel(evidence: Evidence) -> Step:
 
 def known_good(evidence: Evidence) -> int | None:
     """The newest stop of the walk back that passes and is older than every failure."""
-    oldest_failure = min((t.position for t in evidence.exact if t.fails), default=evidence.terrain.last)
+    oldest_failure = min((t.position for t in evidence.exact if t.fails), default=evidence.space.last)
     passing = [t.position for t in evidence.exact if t.clean and t.position < oldest_failure]
-    return max(set(passing) & set(evidence.terrain.walk_back), default=min(passing, default=None))
+    return max(set(passing) & set(evidence.space.walk_back), default=min(passing, default=None))
 
 
 def _walk_back(evidence: Evidence) -> Step:
     if known_good(evidence) is not None:
         return None
-    oldest_failure = min((t.position for t in evidence.exact if t.fails), default=evidence.terrain.last)
-    for stop in evidence.terrain.walk_back:
+    oldest_failure = min((t.position for t in evidence.exact if t.fails), default=evidence.space.last)
+    for stop in evidence.space.walk_back:
         probe = evidence.exact_probe(stop)
         if stop < oldest_failure and probe and not evidence[probe].blocked:
             return probe

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from bisect_tool.model import Base, Outcome
-from bisect_tool.search.problem import Goal, Probe, State, Terrain
+from bisect_tool.model import Binaries, Outcome
+from bisect_tool.search.problem import Goal, Probe, SearchSpace, State
 
 LOG_ODDS_OF_A_VERDICT = 4.5
 MOST_TIMINGS_FOR_A_VERDICT = 10
@@ -53,18 +53,18 @@ def _is_failure(outcome: Outcome) -> bool:
 
 
 class Evidence:
-    def __init__(self, terrain: Terrain, goal: Goal, state: State) -> None:
-        self.terrain, self.goal, self.state = terrain, goal, state
+    def __init__(self, space: SearchSpace, goal: Goal, state: State) -> None:
+        self.space, self.goal, self.state = space, goal, state
         self.signature = goal.signature or self._bad_end_signature()
         self._tallies: dict[Probe, Tally] = {}
-        for sighting in state.sightings:
-            tally = self._tallies[sighting.probe] = self[sighting.probe]
-            tally.dependencies = sighting.dependencies
-            if sighting.log_odds is not None:
-                tally.add_timing(sighting.log_odds)
-            elif sighting.outcome.verdict == "pass":
+        for result in state.results:
+            tally = self._tallies[result.probe] = self[result.probe]
+            tally.dependencies = result.dependencies
+            if result.log_odds is not None:
+                tally.add_timing(result.log_odds)
+            elif result.outcome.verdict == "pass":
                 tally.passes += 1
-            elif self.is_the_failure(sighting.outcome):
+            elif self.is_the_failure(result.outcome):
                 tally.fails += 1
             else:
                 tally.hidden += 1
@@ -76,15 +76,13 @@ class Evidence:
 
     def _bad_end_signature(self) -> str | None:
         failures = [
-            sighting
-            for sighting in self.state.sightings
-            if sighting.probe.position == self.terrain.last
-            and not sighting.probe.aside
-            and _is_failure(sighting.outcome)
+            result
+            for result in self.state.results
+            if result.probe.position == self.space.last and not result.probe.aside and _is_failure(result.outcome)
         ]
-        if self.exact_probes(self.terrain.last):
-            failures = [sighting for sighting in failures if self.is_exact(sighting.probe)]
-        counts = Counter(sighting.outcome.signature for sighting in failures)
+        if self.exact_probes(self.space.last):
+            failures = [result for result in failures if self.is_exact(result.probe)]
+        counts = Counter(result.outcome.signature for result in failures)
         return counts.most_common(1)[0][0] if counts else None
 
     def is_the_failure(self, outcome: Outcome) -> bool:
@@ -93,22 +91,22 @@ class Evidence:
         return _is_failure(outcome) and outcome.signature == self.signature
 
     def is_exact(self, probe: Probe) -> bool:
-        return not probe.base.hint_only and probe.base.key == self.terrain.keys[probe.position]
+        return not probe.base.hint_only and probe.base.key == self.space.keys[probe.position]
 
     def needs_build(self, probe: Probe) -> bool:
         return probe.base.kind == "build" and probe.base.id not in self.state.ready
 
     def build_probe(self, position: int) -> Probe | None:
         """The probe of a position on a local build, unless there can be none."""
-        if self.terrain.wheels_only or self.terrain.keys[position] in self.state.unbuildable:
+        if self.space.wheels_only or self.space.keys[position] in self.state.unbuildable:
             return None
-        return Probe(position, self.terrain.build_for(position))
+        return Probe(position, self.space.build_for(position))
 
     def exact_probes(self, position: int) -> list[Probe]:
         """The exact probes on known binaries: a local build first, then the nearest wheel."""
-        bases = [b for b in self.state.bases if not b.hint_only and b.key == self.terrain.keys[position]]
+        bases = [b for b in self.state.bases if not b.hint_only and b.key == self.space.keys[position]]
         wheels = sorted((b for b in bases if b.kind == "wheel"), key=lambda b: abs(b.position - position))
-        builds = [self.terrain.build_for(position)] if len(wheels) < len(bases) else []
+        builds = [self.space.build_for(position)] if len(wheels) < len(bases) else []
         return [Probe(position, base) for base in builds + wheels]
 
     def exact_probe(self, position: int) -> Probe | None:
@@ -116,10 +114,10 @@ class Evidence:
         return next(iter(self.exact_probes(position)), None) or self.build_probe(position)
 
     @cached_property
-    def anchors(self) -> list[Base]:
+    def anchors(self) -> list[Binaries]:
         return sorted(self.state.bases, key=lambda base: (base.position, base.kind))
 
-    def neighbours(self, position: int, *, hint_only: bool = True) -> tuple[Base | None, Base | None]:
+    def neighbours(self, position: int, *, hint_only: bool = True) -> tuple[Binaries | None, Binaries | None]:
         """The nearest binaries on the good side and on the bad side of a position."""
         bases = [base for base in self.anchors if hint_only or not base.hint_only]
         before = next((base for base in reversed(bases) if base.position <= position), None)
@@ -127,7 +125,7 @@ class Evidence:
 
     def hints(self, position: int) -> list[Probe]:
         """Overlays of a position on its neighbours, the nearer first."""
-        bases = [base for base in self.neighbours(position) if base and self.terrain.overlays]
+        bases = [base for base in self.neighbours(position) if base and self.space.overlays]
         return [Probe(position, base) for base in sorted(bases, key=lambda base: abs(base.position - position))]
 
     def free_probes(self, position: int) -> list[Probe]:

@@ -10,14 +10,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from bisect_tool.model import Base, Outcome
+from bisect_tool.model import Binaries, Outcome
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 
 
 @dataclass
-class Terrain:
+class SearchSpace:
     """The line as the search sees it. `python` and `native` say what edge i + 1 changes."""
 
     keys: Sequence[str]
@@ -30,7 +30,7 @@ class Terrain:
     walk_back: Sequence[int] = ()
     same_lines: Callable[[int], Sequence[int]] = lambda edge: ()
     can_undo: Callable[[int], bool] = lambda edge: False
-    brackets: Callable[[Base, Base], bool] = lambda older, newer: False
+    brackets: Callable[[Binaries, Binaries], bool] = lambda older, newer: False
 
     @property
     def last(self) -> int:
@@ -51,11 +51,11 @@ class Terrain:
             positions.setdefault(key, []).append(position)
         return positions
 
-    def build_for(self, position: int) -> Base:
+    def build_for(self, position: int) -> Binaries:
         """The one build that serves every neighbour with the same native sources."""
         index = int(np.searchsorted(self.native_edges, position, side="right"))
         key = self.keys[position]
-        return Base(f"build-{key}", "build", key, int(self.native_edges[index - 1]) if index else 0)
+        return Binaries(f"build-{key}", "build", key, int(self.native_edges[index - 1]) if index else 0)
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,12 @@ class Probe:
     """A position over some binaries. One with an `aside` answers a side question and is no evidence of guilt."""
 
     position: int
-    base: Base
+    base: Binaries
     aside: str = ""
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ProbeResult:
     """`log_odds` is set for a timing: how much likelier its figure is on a slow commit than on a fast one."""
 
     probe: Probe
@@ -100,11 +100,11 @@ class Sighting:
 
 @dataclass(frozen=True)
 class State:
-    """`bases` are the wheels on offer and the builds made; `ready` names those that are at hand now."""
+    """`bases` are the wheels on candidate and the builds made; `ready` names those that are at hand now."""
 
-    bases: Sequence[Base]
+    bases: Sequence[Binaries]
     ready: frozenset[str]
-    sightings: Sequence[Sighting]
+    results: Sequence[ProbeResult]
     unbuildable: frozenset[str] = frozenset()
     pending: frozenset[Probe] = frozenset()
     costs: Costs = field(default_factory=Costs)

@@ -4,15 +4,15 @@ import math
 from dataclasses import replace
 
 from bisect_tool.search import audit, contradictions, conviction, ends, suspects
-from bisect_tool.search.belief import Belief
 from bisect_tool.search.contradictions import Span
 from bisect_tool.search.evidence import Evidence
-from bisect_tool.search.gain import Market
+from bisect_tool.search.posterior import Posterior
 from bisect_tool.search.problem import Ask, Conclusion, Probe
+from bisect_tool.search.ranking import ProbeRanker
 
 OUT_OF_BUILDS = "The limit on builds was reached. Run it again, with --max-builds above 0, to go on."
 CLEAR_SUSPECT = 0.8
-WORTH_CHARGING = 0.35
+WORTH_PROVING = 0.35
 MOST_CHECKS = 1500
 HOPELESS_AFTER_FAILED_BUILDS = 5
 SIDE_BY_SIDE = 4
@@ -24,8 +24,8 @@ SUSPECTS_AUDITED = 12
 class Strategy:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        self.span = Span(0, evidence.terrain.last)
-        self.belief: Belief | None = None
+        self.span = Span(0, evidence.space.last)
+        self.posterior: Posterior | None = None
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -35,7 +35,7 @@ class Strategy:
         answer, state = self._next(), self.evidence.state
         if isinstance(answer, Conclusion):
             return self._complete(answer)
-        if len(state.sightings) >= MOST_CHECKS:
+        if len(state.results) >= MOST_CHECKS:
             return self.give_up(f"{MOST_CHECKS} checks did not settle it: the check is too noisy.")
         if not self.evidence.needs_build(answer.probes[0]):
             return answer
@@ -53,7 +53,7 @@ class Strategy:
     def _before_it_is_replaced(self, answer: Ask) -> Probe | None:
         """Where each build replaces the last, a repeat that may be needed later would cost a build then."""
         evidence = self.evidence
-        if not evidence.terrain.one_build_at_a_time or evidence.goal.timing or answer.commits_left > NEARLY_THERE:
+        if not evidence.space.one_build_at_a_time or evidence.goal.timing or answer.commits_left > NEARLY_THERE:
             return None
         for tally in (tally for tally in evidence.exact if not evidence.needs_build(tally.probe) and not tally.hidden):
             if tally.fails == 1 or (
@@ -71,16 +71,16 @@ class Strategy:
         evidence = self.evidence
         if conclusion.status == "range" and not conclusion.suspects:
             conclusion = replace(conclusion, suspects=suspects.ranked_suspects(evidence, self.bounds))
-        if evidence.terrain.walk_back and conclusion.status != "no_good_found":
+        if evidence.space.walk_back and conclusion.status != "no_good_found":
             conclusion = replace(conclusion, good=ends.known_good(evidence) or 0)
         return replace(conclusion, signature=evidence.signature)
 
     def _ask(self, why: str, *probes: Probe) -> Ask:
-        if self.belief is None:
+        if self.posterior is None:
             return Ask(probes, why, self.span.last - self.span.first)
-        size, native = self.belief.effective_size, float(self.belief.weights @ self.belief.native)
+        size, native = self.posterior.effective_size, float(self.posterior.weights @ self.posterior.native)
         among_wheels = size / max(1, size * len(self.evidence.anchors) / max(1, self.span.last))
-        builds = 0 if self.evidence.terrain.wheels_only else native * math.log2(max(2, among_wheels * native))
+        builds = 0 if self.evidence.space.wheels_only else native * math.log2(max(2, among_wheels * native))
         return Ask(probes, why, size, builds)
 
     def _answer(self, why: str, step: Probe | Conclusion) -> Ask | Conclusion:
@@ -98,31 +98,31 @@ class Strategy:
             return self._ask("verifying the bad end", bad, *(p for p in beside if not evidence[p].decisive))
         if isinstance(good, Conclusion):
             return self._answer("verifying the bad end", bad or good)
-        if good and (evidence.terrain.walk_back or not evidence.needs_build(good)):
-            return self._ask("walking back" if evidence.terrain.walk_back else "verifying the good end", good)
+        if good and (evidence.space.walk_back or not evidence.needs_build(good)):
+            return self._ask("walking back" if evidence.space.walk_back else "verifying the good end", good)
 
         span = contradictions.live_span(evidence)
         if isinstance(span, Probe):
             return self._ask("repeating a pass that follows a failure", span)
-        self.span, self.belief = span, Belief(evidence, (span.first, span.last))
-        return self._narrow(self.belief, unverified_end=bad or good)
+        self.span, self.posterior = span, Posterior(evidence, (span.first, span.last))
+        return self._narrow(self.posterior, unverified_end=bad or good)
 
-    def _narrow(self, belief: Belief, unverified_end: Probe | None) -> Ask | Conclusion:
+    def _narrow(self, posterior: Posterior, unverified_end: Probe | None) -> Ask | Conclusion:
         evidence = self.evidence
-        edge, chance = belief.suspect
-        worth_charging = chance >= WORTH_CHARGING and edge > self.span.first and not unverified_end
-        charge = conviction.charge(evidence, edge) if worth_charging else None
-        step = conviction.prosecute(evidence, charge, self.bounds) if charge else None
+        edge, chance = posterior.suspect
+        worth_proving = chance >= WORTH_PROVING and edge > self.span.first and not unverified_end
+        proof = conviction.proof(evidence, edge) if worth_proving else None
+        step = conviction.pursue(evidence, proof, self.bounds) if proof else None
         if isinstance(step, Conclusion):
             if step.status == "found":
                 step = audit.audit(evidence, replace(step, episode=self.span.episode), self.span.first)
             return self._answer("making sure that it was not mended and broken again", step)
         if step and chance >= CLEAR_SUSPECT and not evidence.needs_build(step):
-            return replace(self._ask("confirming the suspect", step), pairs=charge.pairs if charge else ())
+            return replace(self._ask("confirming the suspect", step), pairs=proof.pairs if proof else ())
 
-        market = Market(evidence, belief)
-        if market.checks:
-            probes = self._apart(market)
+        ranker = ProbeRanker(evidence, posterior)
+        if ranker.checks:
+            probes = self._apart(ranker)
             return self._ask("narrowing", self._steadiness_test(probes[0]) or probes[0], *probes[1:])
         if step and not evidence.needs_build(step):
             return self._ask("confirming the suspect", step)
@@ -132,8 +132,8 @@ class Strategy:
             return self._ask("looking for a mended stretch before building", later_wheel)
         if step:
             return self._ask("confirming the suspect", step)
-        if market.fallback:
-            return self._ask("narrowing", market.fallback.probe)
+        if ranker.fallback:
+            return self._ask("narrowing", ranker.fallback.probe)
         return self._close()
 
     def _steadiness_test(self, wanted: Probe) -> Probe | None:
@@ -148,26 +148,26 @@ class Strategy:
             at_hand[0] if at_hand and fails < min(FAILURES_THAT_LOOK_STEADY, 3 * evidence[wanted].passes + 1) else None
         )
 
-    def _apart(self, market: Market) -> list[Probe]:
+    def _apart(self, ranker: ProbeRanker) -> list[Probe]:
         """The best checks that are far enough apart to tell different things."""
-        assert self.belief is not None
-        mass, chosen = self.belief.by_edge.cumsum(), list[Probe]()
-        for offer in market.checks:
-            if all(abs(mass[offer.probe.position] - mass[other.position]) > 0.15 for other in chosen):
-                chosen.append(offer.probe)
+        assert self.posterior is not None
+        mass, chosen = self.posterior.by_edge.cumsum(), list[Probe]()
+        for candidate in ranker.checks:
+            if all(abs(mass[candidate.probe.position] - mass[other.position]) > 0.15 for other in chosen):
+                chosen.append(candidate.probe)
         return chosen[:SIDE_BY_SIDE]
 
     def _close(self) -> Ask | Conclusion:
         """Hints have led to something that cannot be tested: see how near exact probes can get."""
         evidence = self.evidence
-        belief = Belief(evidence, self.bounds, hints=False)
-        market = Market(evidence, belief, hints=False)
-        if offer := market.checks[0] if market.checks else market.fallback:
-            return self._ask("finding the extent of an untestable stretch", offer.probe)
+        posterior = Posterior(evidence, self.bounds, hints=False)
+        ranker = ProbeRanker(evidence, posterior, hints=False)
+        if candidate := ranker.checks[0] if ranker.checks else ranker.fallback:
+            return self._ask("finding the extent of an untestable stretch", candidate.probe)
         if repeat := suspects.shorten(evidence, self.bounds):
             return self._ask("shortening the list of suspects", repeat)
         ranked = suspects.ranked_suspects(evidence, self.bounds)
-        audited = () if evidence.terrain.seeks_fix else ranked[:SUSPECTS_AUDITED]
+        audited = () if evidence.space.seeks_fix else ranked[:SUSPECTS_AUDITED]
         if probe := audit.mended_later(evidence, audited, self.span.first):
             return self._ask("making sure that it was not mended and broken again", probe)
         relands = [reland for edge in audited for reland in audit.possible_relands(evidence, edge)]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bisect_tool.search.belief import Belief
 from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.posterior import Posterior
 from bisect_tool.search.problem import Probe
 
 MOST_REPEATS = 60
@@ -12,7 +12,7 @@ FEW = 6
 
 def _interval(evidence: Evidence, span: tuple[int, int]) -> tuple[int, int]:
     """The first and last edge that exact probes leave open. Hints cannot clear a commit."""
-    cumulative = np.cumsum(Belief(evidence, span, convicting=True, hints=False).by_edge)
+    cumulative = np.cumsum(Posterior(evidence, span, convicting=True, hints=False).by_edge)
     tail = (1 - evidence.goal.confidence) / 2
     low, high = np.searchsorted(cumulative, [tail, 1 - tail])
     seen = [tally.position for tally in evidence.exact if tally.decisive]
@@ -22,8 +22,8 @@ def _interval(evidence: Evidence, span: tuple[int, int]) -> tuple[int, int]:
 
 def ranked_suspects(evidence: Evidence, span: tuple[int, int]) -> tuple[int, ...]:
     low, high = _interval(evidence, span)
-    chances, terrain = Belief(evidence, span).by_edge, evidence.terrain
-    edges = [edge for edge in range(low, high + 1) if terrain.python[edge - 1] or terrain.native[edge - 1]]
+    chances, space = Posterior(evidence, span).by_edge, evidence.space
+    edges = [edge for edge in range(low, high + 1) if space.python[edge - 1] or space.native[edge - 1]]
     return tuple(sorted(edges, key=lambda edge: -round(float(chances[edge]), 9)))
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from bisect_tool.model import Outcome
 from bisect_tool.search.evidence import Evidence
-from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, Sighting, State, Terrain
+from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, ProbeResult, SearchSpace, State
 from bisect_tool.search.scale import Difference, Scale
 from bisect_tool.search.strategy import OUT_OF_BUILDS, Strategy
 
@@ -27,10 +27,10 @@ def _plain(probe: Probe) -> Probe:
 
 
 class Timing:
-    def __init__(self, terrain: Terrain, goal: Goal, state: State) -> None:
-        self.terrain, self.goal, self.state = terrain, goal, state
-        self.evidence = Evidence(terrain, goal, state)
-        self.log = [(s.probe, math.log(s.outcome.figure)) for s in state.sightings if s.outcome.figure]
+    def __init__(self, space: SearchSpace, goal: Goal, state: State) -> None:
+        self.space, self.goal, self.state = space, goal, state
+        self.evidence = Evidence(space, goal, state)
+        self.log = [(s.probe, math.log(s.outcome.figure)) for s in state.results if s.outcome.figure]
 
     def _in_turn(self, pairs: Sequence[tuple[Probe, Probe]], aside: str) -> tuple[Difference, Probe]:
         """Measure before, after, after, before: the differences so far and the next probe."""
@@ -42,11 +42,11 @@ class Timing:
 
     def _ask(self, why: str, probe: Probe) -> Ask | Conclusion:
         if self.evidence[probe].hidden >= 2 and self.evidence[probe].blocked:
-            trouble = next(s.outcome.signature for s in self.state.sightings if s.probe == probe)
+            trouble = next(s.outcome.signature for s in self.state.results if s.probe == probe)
             return self.give_up(f"A commit that must be timed gives no figure: {trouble}")
         if self.evidence.needs_build(probe) and not self.state.may_build:
             return self.give_up(OUT_OF_BUILDS)
-        return Ask([probe], why, self.terrain.last)
+        return Ask([probe], why, self.space.last)
 
     def give_up(self, note: str) -> Conclusion:
         references = next((pair for pair in self._references() if self._in_turn([pair], "ends")[0].is_real(0.01)), None)
@@ -54,7 +54,7 @@ class Timing:
 
     def _references(self) -> list[tuple[Probe, Probe]]:
         """Ways to time the ends, cheapest first. Only exact ones can show that they do not differ."""
-        places = [(stop, self.terrain.last) for stop in self.terrain.walk_back] or [(0, self.terrain.last)]
+        places = [(stop, self.space.last) for stop in self.space.walk_back] or [(0, self.space.last)]
         pairs = []
         for good, bad in places:
             free = [self.evidence.hints(p)[:1] if not self._wheel(p) else [self._wheel(p)] for p in (good, bad)]
@@ -86,37 +86,37 @@ class Timing:
         if ends is None:
             return self.give_up("An end does not build here.")
         note = "The bad end is the faster." if ends.is_real(0.002) else "The two ends cannot be told apart."
-        status = "no_good_found" if self.terrain.walk_back else "not_reproduced"
+        status = "no_good_found" if self.space.walk_back else "not_reproduced"
         return Conclusion(status, change=ends.as_ratio(self.goal.confidence), notes=(note,))
 
     def _is_worse(self, difference: Difference) -> bool:
         return self.goal.higher_is_worse in (None, difference.mean > 0)
 
-    def _weighed(self, references: tuple[Probe, Probe]) -> list[Sighting]:
+    def _weighed(self, references: tuple[Probe, Probe]) -> list[ProbeResult]:
         scale = Scale([(_plain(probe), value) for probe, value in self.log], references)
         zero = self._calibration(references)
         offsets = [scale.height(moment) for moment, (probe, _) in enumerate(self.log) if _plain(probe) == zero]
-        sightings, moment = [], 0
-        for sighting in self.state.sightings:
-            probe = _plain(sighting.probe)
-            if not sighting.outcome.figure:
-                sightings.append(Sighting(probe, Outcome("skip", sighting.outcome.signature)))
+        results, moment = [], 0
+        for result in self.state.results:
+            probe = _plain(result.probe)
+            if not result.outcome.figure:
+                results.append(ProbeResult(probe, Outcome("skip", result.outcome.signature)))
                 continue
             offset = statistics.fmean(offsets) if offsets and probe.base.kind == "build" else 0
             odds = scale.step * (scale.height(moment) - offset - scale.step / 2) / scale.variance
             odds = (1 if probe == references[1] else -1) * math.inf if probe in references else odds
             odds = max(-LOG_ODDS_OF_A_FIGURE, min(LOG_ODDS_OF_A_FIGURE, odds))
-            sightings.append(replace(sighting, probe=probe, log_odds=odds))
+            results.append(replace(result, probe=probe, log_odds=odds))
             moment += 1
-        return sightings
+        return results
 
     def _calibration(self, references: tuple[Probe, Probe]) -> Probe | None:
         """A local build is not as fast as a wheel of the same commit, so builds get a zero of their own."""
         return self.evidence.build_probe(references[0].position) if references[0].base.kind == "wheel" else None
 
-    def _strategy(self, sightings: list[Sighting]) -> Strategy:
+    def _strategy(self, results: list[ProbeResult]) -> Strategy:
         goal = replace(self.goal, signature=SLOWER, tries_at_bad_end=3)
-        return Strategy(Evidence(self.terrain, goal, replace(self.state, sightings=sightings)))
+        return Strategy(Evidence(self.space, goal, replace(self.state, results=results)))
 
     def _search(self, references: tuple[Probe, Probe], ends: Difference) -> Ask | Conclusion:
         answer = self._strategy(self._weighed(references)).decide()
@@ -146,4 +146,4 @@ class Timing:
         if not difference.is_hopeless():
             return self._ask("timing the suspect and its parent in turn", probe)
         note = "No single commit makes a change that stands out of the noise; it may be gradual."
-        return Conclusion("range", suspects=tuple(range(1, self.terrain.last + 1)), notes=(note,))
+        return Conclusion("range", suspects=tuple(range(1, self.space.last + 1)), notes=(note,))

@@ -1,0 +1,1 @@
+"""What follows a search: its result, and further probes that refine or explain it."""

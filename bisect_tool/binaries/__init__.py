@@ -1,0 +1,1 @@
+"""Where torch's binaries come from: wheels, or builds made here."""

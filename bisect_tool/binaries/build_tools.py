@@ -1,0 +1,76 @@
+"""The environment that a source build runs in: the commit's own build requirements, as of its date."""
+
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from bisect_tool.binaries.setup import Setup
+from bisect_tool.host.installer import Installer
+from bisect_tool.host.requirements import cutoff_after, name_of
+from bisect_tool.host.steps import Steps
+from bisect_tool.model import digest
+from bisect_tool.recipe.schema import BuildStep, WheelBuild
+
+Reader = Callable[[str], str | None]
+
+
+def reader(folder: Path) -> Reader:
+    return lambda name: (folder / name).read_text("utf-8", "replace") if (folder / name).is_file() else None
+
+
+def _fits(step: BuildStep, read: Reader) -> bool:
+    text = read(step.if_file) if step.if_file else ""
+    return text is not None and re.search(step.containing or "", text) is not None
+
+
+def frontend(recipe: WheelBuild, read: Reader) -> BuildStep:
+    return next((step for step in recipe.frontends if _fits(step, read)), recipe.frontends[-1])
+
+
+def _requirements_of(step: BuildStep, read: Reader) -> list[str]:
+    if not step.version:
+        return step.requirements
+    found = re.search(step.version.pattern, read(step.version.file) or "")
+    version = found[1] if found else step.version.default
+    return [row.replace("{version}", version) for row in step.requirements]
+
+
+def tool_requirements(recipe: WheelBuild, read: Reader) -> list[str]:
+    """What the recipe adds to the commit's own requirement files."""
+    steps = [*(step for step in recipe.tools if _fits(step, read)), frontend(recipe, read)]
+    return [row for step in steps for row in _requirements_of(step, read)]
+
+
+class BuildTools:
+    """One environment for a worktree's whole life, since CMake remembers its paths."""
+
+    def __init__(self, setup: Setup, installer: Installer, steps: Steps, folder: Path) -> None:
+        self.setup, self.installer, self.steps, self.folder = setup, installer, steps, folder
+        self._stamp = folder / "installed"
+
+    def prepare(self, recipe: WheelBuild, sources: Path, committed: int) -> None:
+        own = self.setup.own_packages
+        rows = tool_requirements(recipe, reader(sources))
+        files = [sources / name for name in recipe.requirement_files if (sources / name).exists()]
+        as_of = cutoff_after(committed)
+        wanted = digest(own.pins) if own else digest(rows, [file.read_bytes() for file in files], as_of)
+        if self._stamp.exists() and self._stamp.read_text() == wanted:
+            return
+        if own or not self._stamp.exists():  # the stamp is absent if it is new, or was killed while installing
+            shutil.rmtree(self.folder, ignore_errors=True)
+            self.installer.new_environment(self.folder)
+        self._stamp.unlink(missing_ok=True)
+        if own:
+            own.mount(self.folder, self.setup.project.modules)
+        elif rows or files:
+            with self.steps.doing("installing the build's requirements"):
+                self._install(rows, files, as_of)
+        self._stamp.write_text(wanted)
+
+    def _install(self, rows: list[str], files: list[Path], as_of: str) -> None:
+        # An old numpy has no wheel for a new Python, and an index may give no dates: then today's versions serve.
+        wheels_only = [f"--only-binary={name_of(row)}" for row in self.setup.project.requirements]
+        attempts = [["--exclude-newer", as_of, *wheels_only], []]
+        pins = self.installer.resolve(rows, attempts, files=files, never=[self.setup.package])
+        self.installer.sync(self.folder, pins)

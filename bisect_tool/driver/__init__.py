@@ -1,1 +1,0 @@
-"""The loop: it asks the search, runs probes on an executor, and alone writes the journal."""

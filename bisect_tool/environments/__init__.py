@@ -1,0 +1,1 @@
+"""Binaries, packages and overlays, put together for one check."""

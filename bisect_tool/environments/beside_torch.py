@@ -1,0 +1,59 @@
+"""Running another project's build or installer in an environment that holds the torch under test."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisect_tool import process
+from bisect_tool.binaries.setup import Setup, Source
+from bisect_tool.errors import CannotRunError
+from bisect_tool.host import layers
+from bisect_tool.host.installer import Installer
+from bisect_tool.model import digest
+
+_ERROR = re.compile(r"(?m)(?<=CMake Error)(?:.*\n)(.*)$|^(.*(?:Error|\berror|\bERROR): .*)$")
+# pip and TorchBench end with their own account of a child's failure, which says nothing of its cause.
+_SUMMARY = re.compile(
+    r"CalledProcessError|subprocess-exited-with-error|Failed to complete setup|Failed (building|to build)"
+    r"|failed-wheel-build|metadata-generation-failed|Error compiling objects|error: command .* failed"
+)
+
+
+class CommandError(CannotRunError):
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
+        self.output = output
+
+
+def _cause(output: str) -> str:
+    lines = (under_cmakes or plain for under_cmakes, plain in _ERROR.findall(output))
+    errors = [line.strip() for line in lines if not _SUMMARY.search(line)]
+    return (errors[-1] if errors else process.last_line(output))[:300]
+
+
+@dataclass(frozen=True)
+class BesideTorch:
+    setup: Setup
+    installer: Installer
+    source: Source
+
+    def environment(self, folder: Path, stack: Sequence[Path]) -> Path:
+        """Hard links to these layers' files, which pip may remove without harm to them."""
+        environment = self.installer.new_environment(folder)
+        for layer in stack:
+            layers.merge(layer, environment, symbolic=False)
+        return environment
+
+    def run(
+        self, what: str, command: Sequence[str | Path], environment: Path, cwd: Path, env: Mapping[str, str]
+    ) -> None:
+        log = self.setup.out / "logs" / f"setup-{digest(what, self.source.id)}.log"
+        log.parent.mkdir(parents=True, exist_ok=True)
+        device = self.setup.device
+        # A wheel brings its own runtime, which the toolkit's would shadow.
+        snippet = device.run_wheel_setup if self.source.wheel else device.build_setup
+        full_env = {**layers.activated(environment), **self.setup.git_redirects(), **env}
+        done = process.run(process.after(snippet, command), cwd=cwd, env=full_env, stdout=log, stderr=log)
+        if done.code:
+            raise CommandError(f"{what} failed: {_cause(done.output)} (see {log})", done.output)

@@ -1,0 +1,18 @@
+"""What a case needs beside torch."""
+
+from dataclasses import dataclass
+
+from bisect_tool.binaries.setup import Source
+from bisect_tool.recipe import Suite
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a case needs beside torch. `pins_from` and `requirements_of` override where that is read from."""
+
+    requirements: tuple[str, ...] = ()
+    companions: tuple[str, ...] = ()
+    suite: Suite | None = None
+    model: str | None = None
+    pins_from: str | None = None
+    requirements_of: Source | None = None

@@ -1,0 +1,163 @@
+"""A suite's model zoo, TorchBench: its checkout, its requirements, and what its installer adds for a model."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bisect_tool.binaries.setup import Setup, Source
+from bisect_tool.cache import COSTLY, DOWNLOADS, flock
+from bisect_tool.environments import dependencies
+from bisect_tool.environments.beside_torch import BesideTorch
+from bisect_tool.environments.companions import Companions
+from bisect_tool.environments.needs import Needs
+from bisect_tool.errors import InputError
+from bisect_tool.files import read_text, write_atomically
+from bisect_tool.history.repository import Repository, time_of_checkout
+from bisect_tool.host import layers
+from bisect_tool.host.installer import Installer
+from bisect_tool.host.requirements import cutoff_after, name_of, rows_of
+from bisect_tool.host.steps import Steps
+from bisect_tool.host.trouble import SetUpFailures
+from bisect_tool.model import digest
+from bisect_tool.recipe.schema import Checkout
+
+
+@dataclass(frozen=True)
+class Zoo:
+    """`committed` is when its sources were, where that is known."""
+
+    recipe: Checkout
+    path: Path
+    committed: int | None
+
+    @property
+    def as_of(self) -> str | None:
+        return cutoff_after(self.committed) if self.committed else None
+
+    def requirements(self) -> list[str]:
+        files = [self.path / name for name in self.recipe.requirement_files]
+        return [row for file in files if file.is_file() for row in rows_of(read_text(file))]
+
+    def _home_of(self, model: str) -> str | None:
+        return next((folder for folder in self.recipe.models if (self.path / folder / model).exists()), None)
+
+    def has(self, model: str) -> bool:
+        """A zoo that keeps its models somewhere else may have any."""
+        keeps_folders = any((self.path / folder).is_dir() for folder in self.recipe.models)
+        return bool(self._home_of(model)) or not keeps_folders
+
+    def install_command(self, model: str) -> list[str] | None:
+        """None where there is nothing to install."""
+        recipe = self.recipe
+        if not recipe.installer or not (self.path / recipe.installer).exists():
+            return None
+        if not self.has(model):
+            return None
+        return ["python", recipe.installer, model, *recipe.installer_flags.get(self._home_of(model) or "", [])]
+
+
+class Zoos:
+    def __init__(self, setup: Setup, installer: Installer, companions: Companions, steps: Steps) -> None:
+        self.setup, self.installer, self.companions, self.steps = setup, installer, companions, steps
+        self.cache = installer.cache
+        self._failures = SetUpFailures()
+
+    @contextmanager
+    def checkout(self, needs: Needs) -> Iterator[Zoo | None]:
+        """The user's, or one at PyTorch's pin."""
+        recipe = needs.suite.checkout if needs.suite else None
+        if recipe and self.setup.torchbench:
+            yield Zoo(recipe, self.setup.torchbench, time_of_checkout(self.setup.torchbench))
+            return
+        companion = self.setup.project.companions.get(recipe.companion) if recipe else None
+        pin = self.companions.pin(companion, needs.pins_from) if companion else None
+        if not recipe or not companion or not pin:
+            yield None
+            return
+        name, location = recipe.companion, self.companions.location(recipe.companion, companion)
+
+        def make(folder: Path) -> dict[str, Any]:
+            with (
+                self.steps.doing(f"fetching {name} at {pin[:12]}"),
+                Repository.open(location, self.cache, hint=f"--repo {name}=PATH") as repository,
+            ):
+                if not repository.export(pin, "", folder / "src"):
+                    raise InputError(f"{location} lacks {pin}, PyTorch's pin; give a checkout with --torchbench")
+                return {"label": f"{name} at {pin[:12]}", "rank": COSTLY, "committed": repository.time(pin)}
+
+        with self.cache.using("checkouts", digest(name, pin), make) as entry:
+            yield Zoo(recipe, entry.path / "src", entry.facts.get("committed"))
+
+    @contextmanager
+    def model_layer(self, zoo: Zoo, model: str, source: Source, stack: list[Path]) -> Iterator[Path | None]:
+        """`stack`, which starts with torch's layer, with what the zoo's installer adds. It holds no torch."""
+        command = zoo.install_command(model)
+        if not command:
+            yield None
+            return
+        # What the installer chose over the first binaries is held for the others, so that only torch differs.
+        record = self.setup.out / dependencies.FOLDER / f"model-{digest(model, zoo.path)}.txt"
+        held = record.read_text("utf-8").splitlines() if record.exists() else []
+        name = digest(command, zoo.path, os.stat(zoo.path).st_ino, stack)
+        cached = self.cache.find("models", name)
+        if cached and _disagree(cached.facts["added"], held):
+            name = digest(name, held)
+
+        def make(folder: Path) -> dict[str, Any]:
+            with self._failures.remembering(name), self.steps.doing(f"installing {model}"):
+                beside = BesideTorch(self.setup, self.installer, source)
+                environment = beside.environment(folder / "env", stack)
+                before = layers.versions(environment)
+                (folder / "constraints.txt").write_text("\n".join([*self._fixed(before), *held]), "utf-8")
+                with self._pip_cache(stack[0]) as pip_cache, flock(zoo.path):
+                    env = {"PIP_CONSTRAINT": (folder / "constraints.txt").as_uri(), "PIP_CACHE_DIR": str(pip_cache)}
+                    beside.run(f"installing {model}", command, environment, zoo.path, env)
+            self._remove_torch(environment)
+            return {"label": f"set-up of {model}", "rank": COSTLY, "added": _added(before, environment)}
+
+        with self.cache.using("models", name, make) as entry:
+            if not record.exists():
+                write_atomically(record, "".join(f"{pin}\n" for pin in entry.facts["added"]))
+            yield entry.path / "env"
+
+    def _fixed(self, versions: dict[str, str]) -> list[str]:
+        """What no model may replace: torch, whatever is compiled together with it, and the user's choices."""
+        project = self.setup.project
+        names = {self.setup.package, *map(name_of, [*project.requirements, *self.setup.requirements])}
+        names |= {name for name, companion in project.companions.items() if companion.native}
+        return [f"{name}=={version}" for name, version in versions.items() if name in names]
+
+    @contextmanager
+    def _pip_cache(self, torch: Path) -> Iterator[Path]:
+        """One for each torch: pip reuses the wheels that it has built, and detectron2's fits only its own."""
+        facts = {"label": "packages built and fetched for models", "rank": DOWNLOADS}
+        with self.cache.using("pip", digest(torch), lambda _: facts) as entry:
+            try:
+                yield entry.path / "pip"
+            finally:
+                self.cache.remeasure(entry)
+
+    def _remove_torch(self, environment: Path) -> None:
+        """Whatever the installer did to torch, the probe's own is used."""
+        site = layers.site_packages(environment)
+        for module in self.setup.project.modules:
+            for path in (*site.glob(module), *site.glob(f"{module}-*.dist-info")):
+                shutil.rmtree(path)
+
+
+def _added(before: dict[str, str], environment: Path) -> list[str]:
+    """Pins of what came from an index. What came from a URL is pinned by that."""
+    site = layers.site_packages(environment)
+    from_urls = {name_of(path.parent.name.partition("-")[0]) for path in site.glob("*/direct_url.json")}
+    versions = layers.versions(environment).items()
+    changed = {name: version for name, version in versions if before.get(name) != version}
+    return [f"{name}=={version}" for name, version in changed.items() if name_of(name) not in from_urls]
+
+
+def _disagree(pins: list[str], others: list[str]) -> bool:
+    by_name = {name_of(pin): pin for pin in others}
+    return any(by_name.get(name_of(pin), pin) != pin for pin in pins)

@@ -1,5 +1,0 @@
-"""From a found commit to its cause, through more probes."""
-
-from bisect_tool.explain.inquiry import explain
-
-__all__ = ["explain"]

@@ -1,0 +1,1 @@
+"""This machine: its hardware, interpreters, package installer and network."""

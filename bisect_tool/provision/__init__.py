@@ -1,1 +1,0 @@
-"""From a commit to a runnable environment: cache, wheel, overlay or build."""

@@ -1,0 +1,34 @@
+"""The search's two entry points."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.problem import Ask, Conclusion, Goal, SearchSpace, State
+from bisect_tool.search.strategy import Strategy
+
+
+class _Searcher(Protocol):
+    def decide(self) -> Ask | Conclusion: ...
+    def give_up(self, note: str) -> Conclusion: ...
+
+
+def _searcher(space: SearchSpace, goal: Goal, state: State) -> _Searcher:
+    if goal.timing:
+        from bisect_tool.search.timing import Timing  # SciPy is slow to import
+
+        return Timing(space, goal, state)
+    return Strategy(Evidence(space, goal, state))
+
+
+def ask(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
+    """The probes to run next, which are none while the best is pending, or the conclusion."""
+    answer = _searcher(space, goal, state).decide()
+    if isinstance(answer, Conclusion):
+        return answer
+    return replace(answer, probes=[probe for probe in answer.probes if probe not in state.pending])
+
+
+def give_up(space: SearchSpace, goal: Goal, state: State, note: str) -> Conclusion:
+    """The ranked suspects so far."""
+    return _searcher(space, goal, state).give_up(note)
