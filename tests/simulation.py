@@ -4,7 +4,9 @@ import random
 from dataclasses import dataclass, field
 
 from bisect_tool.model import Binaries, Outcome
-from bisect_tool.search import Conclusion, Goal, ProbeResult, SearchSpace, State, ask
+from bisect_tool.model.purpose import Question
+from bisect_tool.search.decide import ask
+from bisect_tool.search.problem import Conclusion, Goal, ProbeResult, SearchSpace, State
 
 PASS, FAIL = Outcome("pass"), Outcome("fail", "wrong result")
 
@@ -38,7 +40,7 @@ class World:
             self.keys.append(str(count))
 
     def has_failure(self, probe):
-        undone = int(probe.aside[5:]) if probe.aside.startswith("undo:") else None
+        undone = probe.purpose.edge if probe.purpose.question is Question.UNDO else None
 
         def present(edge):
             if edge == 0 or edge > self.last:
@@ -58,7 +60,7 @@ class World:
                 return outcome
         if self.slowdown or self.drift:
             level = 1 + self.slowdown * self.has_failure(probe) + self.drift * self.checks
-            level *= 1 + self.build_slowdown * (probe.base.kind == "build")
+            level *= 1 + self.build_slowdown * (probe.base.is_built)
             return Outcome("pass", figure=10 * level * self.random.gauss(1, self.noise))
         return FAIL if self.has_failure(probe) and self.random.random() < self.rate else PASS
 
@@ -72,7 +74,7 @@ class World:
             can_undo=lambda edge: True,
             brackets=lambda older, newer: newer.position - older.position <= 100,
         )
-        bases = [Binaries(f"wheel-{place}", "wheel", self.keys[place], place) for place in self.wheels]
+        bases = [Binaries.wheel(str(place), self.keys[place], place, None, None) for place in self.wheels]
         results, unbuildable = [], set()
         while True:
             ready = frozenset(base.id for base in bases)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from simulation import FAIL, World, lab_world, uniform_world
 
 from bisect_tool.model import Outcome
-from bisect_tool.search import Goal
+from bisect_tool.model.measure import METRIC
+from bisect_tool.search.problem import Goal
 
 
 @st.composite
@@ -99,18 +100,18 @@ def test_a_later_bug_on_other_lines_is_found_by_undoing():
 def test_a_slowdown_is_found_on_a_machine_that_may_drift(drift):
     for seed in range(6):
         guilty = random.Random(seed).randint(1, 350)
-        conclusion = lab_world(seed, guilty, slowdown=0.15, drift=drift).search(Goal(timing=True))
+        conclusion = lab_world(seed, guilty, slowdown=0.15, drift=drift).search(Goal(measure=METRIC))
         assert conclusion.edge == guilty
-        assert 1 < conclusion.change["low"] < conclusion.change["ratio"] < conclusion.change["high"]
+        assert 1 < conclusion.change.low < conclusion.change.ratio < conclusion.change.high
 
 
 def test_drift_alone_convicts_nobody():
-    statuses = {lab_world(seed, 100, drift=0.01).search(Goal(timing=True)).status for seed in range(20)}
+    statuses = {lab_world(seed, 100, drift=0.01).search(Goal(measure=METRIC)).status for seed in range(20)}
     assert statuses == {"not_reproduced"}
 
 
 def test_builds_slower_than_wheels_do_not_mislead():
-    assert lab_world(2, 137, native=True, slowdown=0.15, build_slowdown=0.3).search(Goal(timing=True)).edge == 137
+    assert lab_world(2, 137, native=True, slowdown=0.15, build_slowdown=0.3).search(Goal(measure=METRIC)).edge == 137
 
 
 def test_one_skewed_base_cannot_hide_a_mended_stretch():

@@ -1,12 +1,30 @@
 """The values that pass between the layers."""
 
+from typing import TYPE_CHECKING
+
+from bisect_tool import legacy
+from bisect_tool.model.binaries import Binaries
 from bisect_tool.model.case import Case
 from bisect_tool.model.digest import digest
 from bisect_tool.model.line import Commit, Line, Revision, Step
-from bisect_tool.model.probe import Binaries, BuildRecord, Observation, Outcome
-from bisect_tool.model.result import End, Result
+from bisect_tool.model.probe import BuildRecord, Observation, Outcome
+from bisect_tool.model.result import BisectResult, CheckResult, End
 
 __all__ = [
-    "Binaries", "BuildRecord", "Case", "Commit", "End", "Line", "Observation", "Outcome", "Result", "Revision", "Step",
+    "Binaries",
+    "BisectResult",
+    "BuildRecord",
+    "Case",
+    "CheckResult",
+    "Commit",
+    "End",
+    "Line",
+    "Observation",
+    "Outcome",
+    "Revision",
+    "Step",
     "digest",
-]  # fmt: skip
+]
+
+if not TYPE_CHECKING:
+    legacy.keep(__name__, "Base", "Result")

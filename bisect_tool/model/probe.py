@@ -1,36 +1,30 @@
-"""Binaries, and what was seen on them."""
+"""What was seen of a build or a check. The fields' names are the keys of journals and of results' JSON."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bisect_tool.model.binaries import ORIGINS, Origin
+from bisect_tool.model.purpose import Purpose
+
 Verdict = Literal["pass", "fail", "skip"]
 # How a check went wrong. A signature is text for telling failures apart; decisions are made on this.
 Symptom = Literal["wrong_result", "exception", "missing_module", "signal", "timeout", "other"]
+# An error within a tenth of its threshold was near it before, so any commit could have tipped it over.
 BORDERLINE = 1.1
 
 
 @dataclass(frozen=True)
-class Binaries:
-    """Binaries that Python files can be laid over. `position` may lie just outside the line."""
-
-    id: str
-    kind: Literal["wheel", "build"]
-    key: str
-    position: int
-    commit: str | None = None
-    version: str | None = None
-    hint_only: bool = False
-
-
-@dataclass(frozen=True)
 class Outcome:
-    """One check's verdict. A model that is `unloaded` has regressed only if it loads at the good end."""
+    """One check's verdict."""
 
     verdict: Verdict
     signature: str = ""
+    # What a performance search compares.
     figure: float | None = None
     figures: dict[str, float] = field(default_factory=dict)
+    # What the user can do, where the trouble may lie with the set-up rather than with the commit.
     remedy: str | None = None
+    # The model did not load. That is a regression only if it loads at the good end.
     unloaded: bool = False
     symptom: Symptom | None = None
     # It went wrong before the compiler had any part.
@@ -41,37 +35,67 @@ class Outcome:
     @property
     def margin(self) -> float | None:
         """The error as a multiple of its threshold; above 1 fails."""
-        error, threshold = self.figures.get("error"), self.figures.get("threshold")
-        return error / threshold if error is not None and threshold else None
+        error = self.figures.get("error")
+        threshold = self.figures.get("threshold")
+        if error is None or not threshold:
+            return None
+        return error / threshold
 
     @property
     def borderline(self) -> bool:
-        return self.verdict == "fail" and self.margin is not None and 1 <= self.margin <= BORDERLINE
+        if self.verdict != "fail" or self.margin is None:
+            return False
+        return 1 <= self.margin <= BORDERLINE
 
 
 @dataclass(frozen=True)
 class Observation:
-    """A finished probe, as the journal keeps it. `install_seconds` is the part of its set-up that is done only once."""
+    """A finished probe."""
 
+    # The key of the case: see plan/case_key.py.
     case: str
     revision: str
     commit: str
     native_key: str
+    # The id of the binaries, and the name of their origin.
     base: str
     base_kind: str
+    # "overlay" if Python files were laid over the binaries, and else the same as `base_kind`.
     rung: str
     exact: bool
     outcome: Outcome
+    # The stored form of `purpose`.
     aside: str = ""
+    # The id of the search plan. A purpose may name an edge, which means nothing in another plan.
     course: str = ""
     ran: bool = True
     seconds: float = 0.0
     setup_seconds: float = 0.0
     version: str | None = None
+    # A digest of the other packages' versions.
     dependencies: str = ""
+    # What torch said of itself and of the device.
     torch: dict[str, str] = field(default_factory=dict)
     log: str | None = None
+    # The part of the set-up that is done only once.
     install_seconds: float = 0.0
+
+    @property
+    def purpose(self) -> Purpose:
+        return Purpose.from_stored(self.aside)
+
+    @property
+    def origin(self) -> Origin:
+        return ORIGINS[self.base_kind]
+
+    @property
+    def is_overlay(self) -> bool:
+        return self.rung == "overlay"
+
+    @property
+    def hardware(self) -> dict[str, str]:
+        """The machine as torch saw it, for a fingerprint."""
+        return {name: value for name, value in self.torch.items() if name.startswith("torch_")}
 
 
 @dataclass(frozen=True)
@@ -79,9 +103,12 @@ class BuildRecord:
     base: str
     commit: str
     ok: bool
+    # Two if it was tried again from a clean tree, and none if another run had made it meanwhile.
     attempts: int
     seconds: float
     log: str
     error: str = ""
+    # The key of the case that asked for it.
     case: str = ""
+    # The digest of the toolchain.
     settings: str = ""

@@ -1,17 +1,31 @@
-"""The answer to one case."""
+"""The answers that the tool gives. docs/formats.md says what their fields mean."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from bisect_tool.model.case import Case
+from bisect_tool.model.explanation import Explanation
 from bisect_tool.model.line import Commit
+from bisect_tool.model.measure import Kind
 from bisect_tool.model.probe import Observation, Outcome
 
+# The version of results, journals and plans.
 FORMAT = 1
-EXIT_CODES = {
-    "found": 0, "error": 1, "not_reproduced": 3, "good_fails": 3, "no_good_found": 3, "range": 4, "outside_source": 4,
-}  # fmt: skip
+
+Status = Literal["found", "error", "not_reproduced", "good_fails", "no_good_found", "range", "outside_source"]
+Grade = Literal["exact", "bracketed"]
+
+EXIT_CODES: dict[Status, int] = {
+    "found": 0,
+    "error": 1,
+    "not_reproduced": 3,
+    "good_fails": 3,
+    "no_good_found": 3,
+    "range": 4,
+    "outside_source": 4,
+}
 
 
 @dataclass(frozen=True)
@@ -20,36 +34,54 @@ class End:
     version: str | None = None
 
 
-@dataclass
-class Result:
-    status: str
+@dataclass(frozen=True)
+class Change:
+    """The slow side's figure over the fast side's, with its interval."""
+
+    ratio: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class BisectResult:
+    """The answer to one case."""
+
+    status: Status
     case: Case
     out: Path
+    # Whose commit it is: the project's, or else that of a repository which the project pins.
     repo: str = "pytorch"
-    kind: str = "crash"
+    kind: Kind = "crash"
     commit: Commit | None = None
+    # The project's commit that moved the pin.
     via: str | None = None
     pinned: bool = False
     good: End | None = None
     bad: End | None = None
     last_good: End | None = None
     first_bad: End | None = None
-    evidence: str | None = None
+    evidence: Grade | None = None
     confidence: float | None = None
+    # The outcomes at the guilty commit and at its parent.
     failure: Outcome | None = None
     passing: Outcome | None = None
-    change: dict[str, float] | None = None
-    timings: dict[str, dict[str, float]] = field(default_factory=dict)
-    suspects: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    change: Change | None = None
+    timings: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    suspects: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
     builds: int = 0
     checks: int = 0
-    probes: list[Observation] = field(default_factory=list)
-    positions: dict[str, int] = field(default_factory=dict)
-    fingerprint: dict[str, str] = field(default_factory=dict)
+    probes: tuple[Observation, ...] = ()
+    # For each probed revision, its steps from the good end.
+    positions: Mapping[str, int] = field(default_factory=dict)
+    fingerprint: Mapping[str, str] = field(default_factory=dict)
+    # The folder that the probes' logs are relative to. In a batch it is the parent of `out`.
     logs: Path | None = None
     reproduce: str | None = None
-    explanation: dict[str, Any] | None = None
+    explanation: Explanation | None = None
+    # The time limit cut the search short, so the same request would go on.
+    timed_out: bool = False
 
     @property
     def guilty(self) -> str | None:
@@ -62,3 +94,23 @@ class Result:
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.status]
+
+    def with_notes(self, *notes: str) -> "BisectResult":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def with_first_note(self, note: str) -> "BisectResult":
+        """A batch's summary shows only the first."""
+        return replace(self, notes=(note, *self.notes))
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """One run of one case."""
+
+    outcome: Outcome
+    commit: str | None = None
+    version: str | None = None
+    # False if it ran over another commit's binaries.
+    exact: bool = True
+    log: Path | None = None
+    fingerprint: Mapping[str, str] = field(default_factory=dict)

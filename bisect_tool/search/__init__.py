@@ -1,6 +1,5 @@
-"""Ask and tell: from what was seen so far to the next probes or a conclusion. No I/O, clock or git."""
+"""From what was seen so far to the next probes or a conclusion. No I/O, clock or git. It starts at `decide.ask`."""
 
-from bisect_tool.search.decide import ask, give_up
-from bisect_tool.search.problem import Ask, Conclusion, Costs, Goal, Probe, ProbeResult, SearchSpace, State
+from bisect_tool import legacy
 
-__all__ = ["Ask", "Conclusion", "Costs", "Goal", "Probe", "ProbeResult", "SearchSpace", "State", "ask", "give_up"]
+legacy.keep(__name__, "Ask", "Conclusion", "Costs", "Goal", "Probe", "Sighting", "State", "Terrain", "ask", "give_up")

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 from bisect_tool.model import Binaries
+from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.search.contradictions import SETTLED, SURPRISING, chance_of_luck
 from bisect_tool.search.evidence import Evidence, Tally
 from bisect_tool.search.problem import Conclusion, Probe
@@ -33,13 +34,13 @@ def _unsettled(evidence: Evidence, tally: Tally, luck: float = SETTLED) -> bool:
 
 def _later_wheels(evidence: Evidence) -> list[Probe]:
     oldest = min((tally.position for tally in evidence.exact if tally.fails), default=evidence.space.last)
-    wheels = [base for base in evidence.anchors if base.kind == "wheel" and not base.hint_only]
+    wheels = [base for base in evidence.anchors if base.is_fetched and not base.hint_only]
     return [Probe(base.position, base) for base in wheels if oldest < base.position < evidence.space.last]
 
 
 def sweep(evidence: Evidence, first: int) -> Probe | None:
     """A few of the wheels between the oldest failure and the bad end must fail too."""
-    if evidence.space.seeks_fix or evidence.space.wheels_only:
+    if evidence.space.seeks_fix or evidence.space.prebuilt:
         return None
     wheels = [probe for probe in _spread(_later_wheels(evidence), LATER_WHEELS) if probe.position > first]
     failing = [tally.position for tally in evidence.exact if tally.fails and tally.position >= first]
@@ -72,12 +73,8 @@ def _undone(evidence: Evidence, edge: int, position: int) -> Tally | None:
     if evidence.space.native[edge - 1]:
         keys = evidence.space.keys
         key = f"{keys[position]}-{keys[edge]}-{keys[edge - 1]}"
-        probes = (
-            []
-            if key in evidence.state.unbuildable
-            else [Probe(position, Binaries(f"build-{key}", "build", key, position))]
-        )
-    return evidence[replace(probes[0], aside=f"undo:{edge}")] if probes else None
+        probes = [] if key in evidence.state.unbuildable else [Probe(position, Binaries.build(key, position))]
+    return evidence[replace(probes[0], purpose=Purpose(Question.UNDO, edge))] if probes else None
 
 
 def _second_cause(evidence: Evidence, edge: int) -> Probe | None:
@@ -93,7 +90,7 @@ def _second_cause(evidence: Evidence, edge: int) -> Probe | None:
     if sides[0] and sides[1] and sides[0].probe.base == sides[1].probe.base:
         return _first(_must_fail(evidence, place, native=False) for place in (low, high) if place > edge)
     # It starts with other binaries, so it is native. Builds of this audit must not move the places that it tries.
-    wheels = [base.position for base in evidence.anchors if base.kind == "wheel" and not base.hint_only]
+    wheels = [base.position for base in evidence.anchors if base.is_fetched and not base.hint_only]
     start = max([edge, *(place for place in wheels if place <= low)])
     end = min([space.last, *(place for place in wheels if place >= high)])
     return _first(_must_fail(evidence, place, native=True) for place in _spread(range(start + 1, end), BLIND_BUILDS))
@@ -163,7 +160,7 @@ def audit(evidence: Evidence, found: Conclusion, first: int) -> Probe | Conclusi
 def _with_earlier_episode(evidence: Evidence, found: Conclusion, earlier: Sequence[int]) -> Probe | Conclusion:
     """A reland found directly: the commit before the one that undid it should show the first episode."""
     for probe in evidence.free_probes(earlier[-1] - 1)[:1] if len(earlier) > 1 else []:
-        tally = evidence[replace(probe, aside="episode")]
+        tally = evidence[replace(probe, purpose=Purpose(Question.EPISODE))]
         if not tally.decisive and not tally.hidden:
             return tally.probe
         if tally.fails:

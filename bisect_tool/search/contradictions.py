@@ -24,7 +24,7 @@ def wheels_against_builds(evidence: Evidence) -> Probe | Conclusion | None:
     for failing in (tally for tally in evidence.exact if tally.fails):
         for passing in evidence.exact:
             first, second = failing.probe.base, passing.probe.base
-            if first.key != second.key or first.kind == second.kind:
+            if first.key != second.key or first.toolchain == second.toolchain:
                 continue
             if not passing.clean or passing.position < failing.position:
                 continue
@@ -51,7 +51,7 @@ def chance_of_luck(evidence: Evidence, clean: list[Tally]) -> float:
         sum(tally.passes for tally in clean),
         fails=sum(tally.fails for tally in failing),
         passes=passes,
-        steady=evidence.goal.timing,
+        steady=evidence.goal.measure.is_noisy,
     )
 
 

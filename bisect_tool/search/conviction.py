@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bisect_tool.model.purpose import Purpose, Question
+from bisect_tool.model.result import Grade
 from bisect_tool.search import rates
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.posterior import Posterior
@@ -18,7 +20,7 @@ class Proof:
     """The pairs (before the edge, after it) that must pass and fail for an edge to be convicted."""
 
     edge: int
-    evidence: str
+    evidence: Grade
     pairs: tuple[Pair, ...]
 
 
@@ -32,7 +34,7 @@ def proof(evidence: Evidence, edge: int) -> Proof | None:
     """The cheapest evidence that is still open for an edge."""
     space = evidence.space
     candidates = []
-    if space.wheels_only:
+    if space.prebuilt:
         pair = (evidence.exact_probes(edge - 1)[0], evidence.exact_probes(edge)[0])
         candidates.append(Proof(edge, "exact", (pair,)))
     elif not space.native[edge - 1]:
@@ -56,7 +58,7 @@ def _collapsed(evidence: Evidence, proof: Proof) -> bool:
         if parent.blocked or suspect.blocked or parent.fails > tolerated:
             return True
         if not suspect.exact and suspect.clean:
-            return rates.chance_of_passing(suspect.passes, **record, steady=evidence.goal.timing) < 0.02
+            return rates.chance_of_passing(suspect.passes, **record, steady=evidence.goal.measure.is_noisy) < 0.02
     return False
 
 
@@ -71,7 +73,7 @@ def pursue(evidence: Evidence, proof: Proof, span: tuple[int, int]) -> Probe | C
     posterior = Posterior(evidence, span, convicting=True, trusted=trusted)
     earlier, later = posterior.by_edge[: proof.edge].sum(), posterior.by_edge[proof.edge + 1 :].sum()
     record, passes = bad_record(evidence, proof.edge, trusted), sum(evidence[probe].passes for probe in befores)
-    parent_was_lucky = rates.chance_of_passing(passes, **record, steady=evidence.goal.timing)
+    parent_was_lucky = rates.chance_of_passing(passes, **record, steady=evidence.goal.measure.is_noisy)
     doubt = max(float(earlier + later), parent_was_lucky)
     if doubt > SAFETY * (1 - evidence.goal.confidence):
         # Another failure shows that the check is steady, which can do more for the parent than another pass.
@@ -88,9 +90,9 @@ def pursue(evidence: Evidence, proof: Proof, span: tuple[int, int]) -> Probe | C
 def _with_equal_dependencies(evidence: Evidence, found: Conclusion) -> Probe | Conclusion:
     """Two builds may ask for different packages; the parent must then pass with the suspect's."""
     before, after = found.pairs[0]
-    if evidence.space.wheels_only or evidence[before].dependencies == evidence[after].dependencies:
+    if evidence.space.prebuilt or evidence[before].dependencies == evidence[after].dependencies:
         return found
-    swapped = evidence[Probe(before.position, before.base, f"dependencies:{after.base.id}")]
+    swapped = evidence[Probe(before.position, before.base, Purpose(Question.DEPENDENCIES, label=after.base.id))]
     if swapped.fails:
         note = "The commit changes what torch requires, and its parent fails too with those packages."
         return Conclusion("outside_source", pairs=found.pairs, notes=(note,))

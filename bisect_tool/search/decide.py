@@ -14,7 +14,7 @@ class _Searcher(Protocol):
 
 
 def _searcher(space: SearchSpace, goal: Goal, state: State) -> _Searcher:
-    if goal.timing:
+    if goal.measure.is_noisy:
         from bisect_tool.search.timing import Timing  # SciPy is slow to import
 
         return Timing(space, goal, state)

@@ -29,7 +29,7 @@ def _unbuilt_end(evidence: Evidence, position: int, name: str) -> Step:
 def _stand_ins(evidence: Evidence, position: int) -> tuple[list[Tally], list[Tally]]:
     """For an end without binaries: its overlays, and the wheels inside the range from the nearest on."""
     last = evidence.space.last
-    inside = [b for b in evidence.anchors if b.kind == "wheel" and not b.hint_only and 0 <= b.position <= last]
+    inside = [b for b in evidence.anchors if b.is_fetched and not b.hint_only and 0 <= b.position <= last]
     inside.sort(key=lambda base: abs(base.position - position))
     overlays = evidence.hints(position)
     if inside and overlays and Probe(position, inside[0]) not in overlays:

@@ -68,7 +68,9 @@ class Evidence:
                 tally.fails += 1
             else:
                 tally.hidden += 1
-        self.tallies = sorted((t for t in self._tallies.values() if not t.probe.aside), key=lambda t: t.position)
+        self.tallies = sorted(
+            (t for t in self._tallies.values() if not t.probe.purpose.is_aside), key=lambda t: t.position
+        )
         self.exact = [tally for tally in self.tallies if tally.exact]
 
     def __getitem__(self, probe: Probe) -> Tally:
@@ -78,7 +80,9 @@ class Evidence:
         failures = [
             result
             for result in self.state.results
-            if result.probe.position == self.space.last and not result.probe.aside and _is_failure(result.outcome)
+            if result.probe.position == self.space.last
+            and not result.probe.purpose.is_aside
+            and _is_failure(result.outcome)
         ]
         if self.exact_probes(self.space.last):
             failures = [result for result in failures if self.is_exact(result.probe)]
@@ -94,18 +98,18 @@ class Evidence:
         return not probe.base.hint_only and probe.base.key == self.space.keys[probe.position]
 
     def needs_build(self, probe: Probe) -> bool:
-        return probe.base.kind == "build" and probe.base.id not in self.state.ready
+        return self.state.needs_build(probe)
 
     def build_probe(self, position: int) -> Probe | None:
         """The probe of a position on a local build, unless there can be none."""
-        if self.space.wheels_only or self.space.keys[position] in self.state.unbuildable:
+        if self.space.prebuilt or self.space.keys[position] in self.state.unbuildable:
             return None
         return Probe(position, self.space.build_for(position))
 
     def exact_probes(self, position: int) -> list[Probe]:
         """The exact probes on known binaries: a local build first, then the nearest wheel."""
         bases = [b for b in self.state.bases if not b.hint_only and b.key == self.space.keys[position]]
-        wheels = sorted((b for b in bases if b.kind == "wheel"), key=lambda b: abs(b.position - position))
+        wheels = sorted((b for b in bases if b.is_fetched), key=lambda b: abs(b.position - position))
         builds = [self.space.build_for(position)] if len(wheels) < len(bases) else []
         return [Probe(position, base) for base in builds + wheels]
 
@@ -115,7 +119,7 @@ class Evidence:
 
     @cached_property
     def anchors(self) -> list[Binaries]:
-        return sorted(self.state.bases, key=lambda base: (base.position, base.kind))
+        return sorted(self.state.bases, key=lambda base: (base.position, base.origin.name))
 
     def neighbours(self, position: int, *, hint_only: bool = True) -> tuple[Binaries | None, Binaries | None]:
         """The nearest binaries on the good side and on the bad side of a position."""

@@ -4,7 +4,7 @@ An exact probe tells the truth. The hints over one base are true or skewed toget
 place of its own, so however many hints agree on it, they are one witness.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from bisect_tool.search.problem import Floats, Ints, Probe
 
 SKEWED = 0.15
 GOOD_END_IS_BAD = 0.01
-LEAD_SHARE = 0.5
+FAVOURED_SHARE = 0.5
 MISLEADING_TIMING = 0.1
 
 
@@ -48,14 +48,14 @@ class Posterior:
             self._tracks[base] = (if_true, either)
             log_likelihood += np.log(either)
 
-        rate_prior = rates.STEADY if evidence.goal.timing else rates.FLAT if convicting else rates.STEERING
-        prior = self._prior if convicting else self._favouring(evidence.goal.leads)
+        rate_prior = rates.STEADY if evidence.goal.measure.is_noisy else rates.FLAT if convicting else rates.STEERING
+        prior = self._prior if convicting else self._favouring(evidence.goal.prior)
         joint = np.exp(log_likelihood - log_likelihood[:, rate_prior > 0].max()) * rate_prior * prior[:, None]
         self._joint = joint / joint.sum()
         self.weights: Floats = self._joint.sum(axis=1)
         self.rates: Floats = self._joint @ rates.RATES / (self.weights + 1e-300)
         self.false_failure = rates.FALSE_FAILURE
-        if evidence.goal.timing:
+        if evidence.goal.measure.is_noisy:
             self.rates, self.false_failure = np.full_like(self.rates, 1 - MISLEADING_TIMING), MISLEADING_TIMING
         self.by_edge: Floats = self.per_edge(self.weights)
 
@@ -70,11 +70,15 @@ class Posterior:
         prior[self.edges == self.first] = GOOD_END_IS_BAD * prior.sum() / 2
         self._prior: Floats = prior / prior.sum()
 
-    def _favouring(self, leads: Sequence[int]) -> Floats:
-        favoured = np.isin(self.edges, leads) & (self.edges > self.first) if leads else None
-        if favoured is None or not favoured.any():
+    def _favouring(self, weights: Mapping[int, float]) -> Floats:
+        by_edge = np.zeros(self.last + 1)
+        for edge, weight in weights.items():
+            if self.first < edge <= self.last:
+                by_edge[edge] = weight
+        favoured = by_edge[self.edges]
+        if not favoured.any():
             return self._prior
-        return np.asarray((1 - LEAD_SHARE) * self._prior + LEAD_SHARE * favoured / favoured.sum())
+        return np.asarray((1 - FAVOURED_SHARE) * self._prior + FAVOURED_SHARE * favoured / favoured.sum())
 
     @staticmethod
     def _log_likelihood(tallies: Sequence[Tally], places: Sequence[int], edges: Ints) -> Floats:

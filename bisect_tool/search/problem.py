@@ -3,7 +3,7 @@
 Positions count from the good end (0) to the bad end. Edge e lies between positions e - 1 and e.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisect_tool.model import Binaries, Outcome
+from bisect_tool.model.measure import VERDICT, Measure
+from bisect_tool.model.purpose import SEARCH, Purpose
+from bisect_tool.model.result import Change, Grade, Status
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -18,18 +21,29 @@ Ints = NDArray[np.intp]
 
 @dataclass
 class SearchSpace:
-    """The line as the search sees it. `python` and `native` say what edge i + 1 changes."""
+    """The positions from the good end to the bad end, and what differs between neighbours."""
 
+    # For each position, the hash of its native sources.
     keys: Sequence[str]
+    # Whether edge i + 1 changes Python files, and whether it changes native ones.
     python: Sequence[bool]
     native: Sequence[bool]
+    # Python files can be laid over other positions' binaries.
     overlays: bool = True
-    wheels_only: bool = False
+    # Each position is a finished package. Nothing can be built, and all that differs belongs to the edge.
+    prebuilt: bool = False
+    # Each build replaces the last.
     one_build_at_a_time: bool = False
+    # The good end is the newer.
     seeks_fix: bool = False
+    # Where no good end is known: the positions to try for one, newest first.
     walk_back: Sequence[int] = ()
+
+    # These ask git, which is too slow to do for every edge beforehand.
+    # The other edges that change an edge's lines.
     same_lines: Callable[[int], Sequence[int]] = lambda edge: ()
     can_undo: Callable[[int], bool] = lambda edge: False
+    # Whether two binaries are so alike that a flip over both stands for a flip over any in between.
     brackets: Callable[[Binaries, Binaries], bool] = lambda older, newer: False
 
     @property
@@ -51,11 +65,17 @@ class SearchSpace:
             positions.setdefault(key, []).append(position)
         return positions
 
+    def nearest(self, position: int) -> int:
+        """The position itself, or the end that it lies beyond."""
+        return min(max(position, 0), self.last)
+
     def build_for(self, position: int) -> Binaries:
-        """The one build that serves every neighbour with the same native sources."""
-        index = int(np.searchsorted(self.native_edges, position, side="right"))
-        key = self.keys[position]
-        return Binaries(f"build-{key}", "build", key, int(self.native_edges[index - 1]) if index else 0)
+        """The one build that serves every neighbour with the same native sources. It stands at the first of them."""
+        native_edges_so_far = int(np.searchsorted(self.native_edges, position, side="right"))
+        first = 0
+        if native_edges_so_far:
+            first = int(self.native_edges[native_edges_so_far - 1])
+        return Binaries.build(self.keys[position], first)
 
 
 @dataclass(frozen=True)
@@ -63,16 +83,18 @@ class Goal:
     confidence: float = 0.99
     exact_only: bool = False
     any_failure: bool = False
+    # The failure that is meant. Default: the bad end's.
     signature: str | None = None
-    timing: bool = False
-    higher_is_worse: bool | None = None
+    measure: Measure = VERDICT
+    # So many passes rule out, at 99%, a failure that shows in a quarter of the runs.
     tries_at_bad_end: int = 17
-    leads: tuple[int, ...] = ()
+    # A weight for each edge that something outside this search points to. It steers, and never convicts.
+    prior: Mapping[int, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Costs:
-    """Seconds, as measured on this machine."""
+    """Seconds, as measured on this machine. The defaults are a small model's check and an incremental build of torch."""
 
     check: float = 60.0
     fetch: float = 60.0
@@ -81,58 +103,67 @@ class Costs:
 
 @dataclass(frozen=True)
 class Probe:
-    """A position over some binaries. One with an `aside` answers a side question and is no evidence of guilt."""
+    """A position's Python files over some binaries."""
 
     position: int
     base: Binaries
-    aside: str = ""
+    purpose: Purpose = SEARCH
 
 
 @dataclass(frozen=True)
 class ProbeResult:
-    """`log_odds` is set for a timing: how much likelier its figure is on a slow commit than on a fast one."""
-
     probe: Probe
     outcome: Outcome
+    # A digest of the other packages' versions.
     dependencies: str = ""
+    # For a noisy figure: how much likelier it is on a slow commit than on a fast one.
     log_odds: float | None = None
 
 
 @dataclass(frozen=True)
 class State:
-    """`bases` are the wheels on candidate and the builds made; `ready` names those that are at hand now."""
-
+    # The wheels on offer and the builds made.
     bases: Sequence[Binaries]
+    # The ids of the binaries that are at hand now.
     ready: frozenset[str]
     results: Sequence[ProbeResult]
+    # The native keys whose builds have failed.
     unbuildable: frozenset[str] = frozenset()
+    # The probes that are running.
     pending: frozenset[Probe] = frozenset()
     costs: Costs = field(default_factory=Costs)
     may_build: bool = True
 
+    def needs_build(self, probe: Probe) -> bool:
+        return probe.base.is_built and probe.base.id not in self.ready
+
 
 @dataclass(frozen=True)
 class Ask:
-    """Probes, best first. Those after the first are worth running beside it."""
-
+    # Best first. Those after the first are worth running beside it.
     probes: Sequence[Probe]
     why: str
     commits_left: int
     builds_left: float = 0.0
+    # While a suspect is being confirmed: the probes before and after it.
     pairs: tuple[tuple[Probe, Probe], ...] = ()
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    status: str
+    status: Status
     edge: int | None = None
-    evidence: str | None = None
+    evidence: Grade | None = None
     confidence: float | None = None
+    # The probes that pass and fail, and so show it.
     pairs: tuple[tuple[Probe, Probe], ...] = ()
+    # Edges, likeliest first.
     suspects: tuple[int, ...] = ()
     signature: str | None = None
+    # The position that served as the good end, which a walk back finds.
     good: int = 0
+    # A position at which the failure had shown before, only to be fixed again.
     episode: int | None = None
     undo_passes: bool | None = None
-    change: dict[str, float] | None = None
+    change: Change | None = None
     notes: tuple[str, ...] = ()

@@ -68,7 +68,7 @@ class ProbeRanker:
 
     def _is_new_wheel(self, candidate: Candidate) -> bool:
         tally = self.evidence[candidate.probe]
-        return tally.exact and not tally.decisive and candidate.probe.base.kind == "wheel"
+        return tally.exact and not tally.decisive and candidate.probe.base.is_fetched
 
     def _candidate(self, probe: Probe, gain: float) -> Candidate:
         state = self.evidence.state
@@ -89,7 +89,7 @@ class ProbeRanker:
         hidden = {tally.position for tally in evidence.exact if tally.blocked}
         if not hidden:
             return np.ones(last + 1)
-        blocked = [s for s in evidence.state.results if not s.probe.aside and evidence[s.probe].blocked]
+        blocked = [s for s in evidence.state.results if not s.probe.purpose.is_aside and evidence[s.probe].blocked]
         troubles = {s.outcome.signature for s in blocked if evidence.is_exact(s.probe)}
         clear = {tally.position for tally in evidence.tallies if tally.decisive}
         hidden |= {s.probe.position for s in blocked if s.outcome.signature in troubles} - clear
@@ -105,7 +105,7 @@ class ProbeRanker:
                 probe = evidence.exact_probes(int(positions[gains[positions].argmax()]))[0]
                 # The wheel itself is nearly as telling as an overlay on it, and is what users installed.
                 if probe.base.position in positions and gains[probe.base.position] > 0.9 * gains[probe.position]:
-                    probe = Probe(probe.base.position, probe.base) if probe.base.kind == "wheel" else probe
+                    probe = Probe(probe.base.position, probe.base) if probe.base.is_fetched else probe
                 if not evidence.needs_build(probe):
                     candidates.append(self._candidate(probe, gains[probe.position]))
         return candidates
@@ -138,12 +138,12 @@ class ProbeRanker:
 
     def _best_build(self) -> Candidate | None:
         evidence, last = self.evidence, self.posterior.last
-        if evidence.space.wheels_only:
+        if evidence.space.prebuilt:
             return None
         by_key = evidence.space.positions_by_key
         broken = [position for key in evidence.state.unbuildable for position in by_key.get(key, [])]
         at_hand = [base.key for base in evidence.anchors if not base.hint_only and base.id in evidence.state.ready]
-        wheels = [base.key for base in evidence.anchors if not base.hint_only and base.kind == "wheel"]
+        wheels = [base.key for base in evidence.anchors if not base.hint_only and base.is_fetched]
         served = [position for key in at_hand + wheels for position in by_key.get(key, []) if position <= last]
         gains = self.exact_gains * self._testable * chance_testable(last, broken, served, self._width)
         gains[served] = 0

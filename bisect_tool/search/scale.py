@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import stdtrit
 
+from bisect_tool.model.result import Change
 from bisect_tool.search.problem import Floats, Ints, Probe
 
 FEWEST_PAIRS, USUAL_PAIRS, MOST_PAIRS = 4, 10, 40
@@ -36,9 +37,9 @@ class Difference:
     def is_hopeless(self) -> bool:
         return len(self.samples) >= MOST_PAIRS or (len(self.samples) >= USUAL_PAIRS and not self.is_real(0.1))
 
-    def as_ratio(self, confidence: float) -> dict[str, float]:
+    def as_ratio(self, confidence: float) -> Change:
         width = self.half_width(1 - confidence)
-        return {"ratio": math.exp(self.mean), "low": math.exp(self.mean - width), "high": math.exp(self.mean + width)}
+        return Change(math.exp(self.mean), low=math.exp(self.mean - width), high=math.exp(self.mean + width))
 
 
 class Scale:

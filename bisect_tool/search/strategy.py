@@ -41,7 +41,7 @@ class Strategy:
             return answer
         if repeat := self._before_it_is_replaced(answer):
             return replace(answer, probes=[repeat])
-        never_built = not any(base.kind == "build" for base in state.bases)
+        never_built = not any(base.is_built for base in state.bases)
         if never_built and len(state.unbuildable) >= HOPELESS_AFTER_FAILED_BUILDS:
             return self.give_up("Every build failed. See the build logs, and `bisect-acc doctor`.")
         if state.may_build:
@@ -53,7 +53,11 @@ class Strategy:
     def _before_it_is_replaced(self, answer: Ask) -> Probe | None:
         """Where each build replaces the last, a repeat that may be needed later would cost a build then."""
         evidence = self.evidence
-        if not evidence.space.one_build_at_a_time or evidence.goal.timing or answer.commits_left > NEARLY_THERE:
+        if (
+            not evidence.space.one_build_at_a_time
+            or evidence.goal.measure.is_noisy
+            or answer.commits_left > NEARLY_THERE
+        ):
             return None
         for tally in (tally for tally in evidence.exact if not evidence.needs_build(tally.probe) and not tally.hidden):
             if tally.fails == 1 or (
@@ -80,7 +84,7 @@ class Strategy:
             return Ask(probes, why, self.span.last - self.span.first)
         size, native = self.posterior.effective_size, float(self.posterior.weights @ self.posterior.native)
         among_wheels = size / max(1, size * len(self.evidence.anchors) / max(1, self.span.last))
-        builds = 0 if self.evidence.space.wheels_only else native * math.log2(max(2, among_wheels * native))
+        builds = 0 if self.evidence.space.prebuilt else native * math.log2(max(2, among_wheels * native))
         return Ask(probes, why, size, builds)
 
     def _answer(self, why: str, step: Probe | Conclusion) -> Ask | Conclusion:
@@ -140,7 +144,7 @@ class Strategy:
         """Passes are repeated for fear of a flaky failure, which is quicker to dispel by seeing it again."""
         evidence = self.evidence
         failing = [tally for tally in evidence.tallies if tally.fails]
-        if evidence.goal.timing or not evidence[wanted].clean or any(tally.passes for tally in failing):
+        if evidence.goal.measure.is_noisy or not evidence[wanted].clean or any(tally.passes for tally in failing):
             return None
         at_hand = [tally.probe for tally in failing if not evidence.needs_build(tally.probe) and not tally.hidden]
         fails = sum(tally.fails for tally in failing)

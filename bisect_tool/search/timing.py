@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bisect_tool.model import Outcome
+from bisect_tool.model.purpose import SEARCH, Purpose, Question
+from bisect_tool.model.result import Status
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, ProbeResult, SearchSpace, State
 from bisect_tool.search.scale import Difference, Scale
@@ -23,7 +25,7 @@ REFERENCE_EVERY = 3
 
 
 def _plain(probe: Probe) -> Probe:
-    return replace(probe, aside="") if probe.aside.startswith(("ends", "pair")) else probe
+    return replace(probe, purpose=SEARCH) if probe.purpose.is_timed_in_turn else probe
 
 
 class Timing:
@@ -32,9 +34,9 @@ class Timing:
         self.evidence = Evidence(space, goal, state)
         self.log = [(s.probe, math.log(s.outcome.figure)) for s in state.results if s.outcome.figure]
 
-    def _in_turn(self, pairs: Sequence[tuple[Probe, Probe]], aside: str) -> tuple[Difference, Probe]:
+    def _in_turn(self, pairs: Sequence[tuple[Probe, Probe]], purpose: Purpose) -> tuple[Difference, Probe]:
         """Measure before, after, after, before: the differences so far and the next probe."""
-        order = [replace(probe, aside=aside) for before, after in pairs for probe in (before, after, after, before)]
+        order = [replace(probe, purpose=purpose) for before, after in pairs for probe in (before, after, after, before)]
         seen = [(probe, value) for probe, value in self.log if probe in order]
         couples = zip(seen[::2], seen[1::2], strict=False)
         samples = [(b - a) * (1 if p.position < q.position else -1) for (p, a), (q, b) in couples if p != q]
@@ -49,7 +51,10 @@ class Timing:
         return Ask([probe], why, self.space.last)
 
     def give_up(self, note: str) -> Conclusion:
-        references = next((pair for pair in self._references() if self._in_turn([pair], "ends")[0].is_real(0.01)), None)
+        references = next(
+            (pair for pair in self._references() if self._in_turn([pair], Purpose(Question.ENDS))[0].is_real(0.01)),
+            None,
+        )
         return self._strategy(self._weighed(references) if references else []).give_up(note)
 
     def _references(self) -> list[tuple[Probe, Probe]]:
@@ -59,7 +64,7 @@ class Timing:
         for good, bad in places:
             free = [self.evidence.hints(p)[:1] if not self._wheel(p) else [self._wheel(p)] for p in (good, bad)]
             before, after = (probes[0] if probes else None for probes in free)
-            if before and after and before.base.kind == after.base.kind == "wheel":
+            if before and after and before.base.is_fetched and after.base.is_fetched:
                 pairs.append((before, after))
                 if self.evidence.is_exact(before) and self.evidence.is_exact(after):
                     continue
@@ -69,12 +74,12 @@ class Timing:
         return pairs
 
     def _wheel(self, position: int) -> Probe | None:
-        return next((p for p in self.evidence.exact_probes(position) if p.base.kind == "wheel"), None)
+        return next((p for p in self.evidence.exact_probes(position) if p.base.is_fetched), None)
 
     def decide(self) -> Ask | Conclusion:
         ends = None
         for pair in self._references():
-            difference, probe = self._in_turn([pair], "ends")
+            difference, probe = self._in_turn([pair], Purpose(Question.ENDS))
             differ = len(difference.samples) >= PAIRS_AT_THE_ENDS and difference.is_real(0.002)
             if differ and self._is_worse(difference):
                 return self._search(pair, difference)
@@ -86,11 +91,11 @@ class Timing:
         if ends is None:
             return self.give_up("An end does not build here.")
         note = "The bad end is the faster." if ends.is_real(0.002) else "The two ends cannot be told apart."
-        status = "no_good_found" if self.space.walk_back else "not_reproduced"
+        status: Status = "no_good_found" if self.space.walk_back else "not_reproduced"
         return Conclusion(status, change=ends.as_ratio(self.goal.confidence), notes=(note,))
 
     def _is_worse(self, difference: Difference) -> bool:
-        return self.goal.higher_is_worse in (None, difference.mean > 0)
+        return self.goal.measure.is_regression(difference.mean)
 
     def _weighed(self, references: tuple[Probe, Probe]) -> list[ProbeResult]:
         scale = Scale([(_plain(probe), value) for probe, value in self.log], references)
@@ -102,7 +107,7 @@ class Timing:
             if not result.outcome.figure:
                 results.append(ProbeResult(probe, Outcome("skip", result.outcome.signature)))
                 continue
-            offset = statistics.fmean(offsets) if offsets and probe.base.kind == "build" else 0
+            offset = statistics.fmean(offsets) if offsets and probe.base.is_built else 0
             odds = scale.step * (scale.height(moment) - offset - scale.step / 2) / scale.variance
             odds = (1 if probe == references[1] else -1) * math.inf if probe in references else odds
             odds = max(-LOG_ODDS_OF_A_FIGURE, min(LOG_ODDS_OF_A_FIGURE, odds))
@@ -112,7 +117,7 @@ class Timing:
 
     def _calibration(self, references: tuple[Probe, Probe]) -> Probe | None:
         """A local build is not as fast as a wheel of the same commit, so builds get a zero of their own."""
-        return self.evidence.build_probe(references[0].position) if references[0].base.kind == "wheel" else None
+        return self.evidence.build_probe(references[0].position) if references[0].base.is_fetched else None
 
     def _strategy(self, results: list[ProbeResult]) -> Strategy:
         goal = replace(self.goal, signature=SLOWER, tries_at_bad_end=3)
@@ -125,12 +130,12 @@ class Timing:
                 return self._confirm(answer, ends)
             return replace(answer, change=ends.as_ratio(self.goal.confidence))
         if answer.pairs:
-            probe = self._in_turn(answer.pairs, f"pair:{answer.pairs[0][1].position}")[1]
+            probe = self._in_turn(answer.pairs, Purpose(Question.PAIR, answer.pairs[0][1].position))[1]
             if not self.evidence.needs_build(probe) and not self.evidence[probe].hidden:
                 return replace(answer, probes=[probe])
         probe, zero = answer.probes[0], self._calibration(references)
         timed = [_plain(seen) for seen, _ in self.log]
-        if probe.base.kind == "build" and zero and timed.count(zero) < PAIRS_AT_THE_ENDS:
+        if probe.base.is_built and zero and timed.count(zero) < PAIRS_AT_THE_ENDS:
             probe = probe if self.evidence[zero].blocked else zero
         reference = min(references, key=timed.count)
         if not set(timed[-REFERENCE_EVERY:]) & set(references) and not self.evidence.needs_build(reference):
@@ -138,7 +143,7 @@ class Timing:
         return replace(answer, probes=[probe])
 
     def _confirm(self, found: Conclusion, ends: Difference) -> Ask | Conclusion:
-        difference, probe = self._in_turn(found.pairs, f"pair:{found.edge}")
+        difference, probe = self._in_turn(found.pairs, Purpose(Question.PAIR, found.edge))
         if difference.is_real(1 - self.goal.confidence) and difference.mean * ends.mean > 0:
             partial = abs(difference.mean) + difference.half_width(0.05) < abs(ends.mean) - ends.half_width(0.05)
             notes = (f"The ends differ by {math.expm1(ends.mean):+.1%}, so other commits add to it.",) * partial

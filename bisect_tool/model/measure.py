@@ -1,0 +1,46 @@
+"""What is compared between the two ends."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+# The last word of a result's long log, as the nightly reports spell it.
+Kind = Literal["crash", "fixed", "drop", "improve"]
+
+
+class Worse(Enum):
+    """Which way a figure moves in a regression."""
+
+    HIGHER = "higher"
+    EITHER = "either"
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    # None where the check gives a verdict and no figure.
+    worse: Worse | None
+    # A noisy figure is weighed against the ends' figures, and is measured with nothing else running.
+    is_noisy: bool
+
+    @property
+    def is_figure(self) -> bool:
+        return self.worse is not None
+
+    def is_regression(self, change: float) -> bool:
+        """`change` is the bad end's figure minus the good end's."""
+        return self.worse is Worse.EITHER or change > 0
+
+    @property
+    def kind_of_regression(self) -> Kind:
+        return "drop" if self.is_figure else "crash"
+
+    @property
+    def kind_of_fix(self) -> Kind:
+        return "improve" if self.is_figure else "fixed"
+
+
+VERDICT = Measure("verdict", worse=None, is_noisy=False)
+LATENCY = Measure("latency", Worse.HIGHER, is_noisy=True)
+# The figure of --metric may be a time or a throughput, so a change either way counts.
+METRIC = Measure("metric", Worse.EITHER, is_noisy=True)
