@@ -1,75 +1,102 @@
-"""What differs between two sets of binaries, apart from their sources."""
+"""Where no commit is to blame: what differs between the passing and the failing binaries, apart from their sources."""
 
 import filecmp
 from collections.abc import Mapping
-from itertools import product
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from bisect_tool.analysis.companion_pins import moved_pins
 from bisect_tool.check import describe
 from bisect_tool.engine.case_search import CaseSearch
+from bisect_tool.environments.layered import LayeredEnvironments
 from bisect_tool.host import layers
-from bisect_tool.model import Binaries
-from bisect_tool.report.build_config import MOST_LISTED, changes, comparable_settings, settings_of
-from bisect_tool.report.words import short
+from bisect_tool.model import Binaries, BisectResult, End
+from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.report.build_config import MOST_LISTED, changes, settings_of
+from bisect_tool.search.problem import Probe
 
 
-def _changed(title: str, before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    listed = changes(before, after)
-    return [f"{title} that differ: {listed}." if listed else f"{title} are the same."]
+class _Contents(NamedTuple):
+    packages: dict[str, str]
+    settings: dict[str, str]
+    libraries: dict[str, Path]
 
 
-def build_unlike_wheel(hunt: CaseSearch) -> str | None:
-    """How the build and the wheel that are nearest to each other were configured, if differently."""
-    described = [(probe.base, seen) for probe, seen in hunt.sighted() if seen.torch.get("build_config")]
-    wheels = [(base, seen) for base, seen in described if base.kind == "wheel"]
-    builds = [(base, seen) for base, seen in described if base.kind == "build"]
-    if not wheels or not builds:
-        return None
-    pairs = product(wheels, builds)
-    (_, wheel), (_, build) = min(pairs, key=lambda pair: abs(pair[0][0].position - pair[1][0].position))
-    listed = changes(*(comparable_settings(seen.torch["build_config"]) for seen in (wheel, build)))
-    if not listed:
-        return None
-    return f"From the wheel {wheel.version} to the build of {short(build.commit)}, torch.__config__ differs: {listed}."
+@dataclass(frozen=True)
+class BinaryDifferences:
+    environments: LayeredEnvironments
+
+    def refine(self, search: CaseSearch, result: BisectResult) -> BisectResult:
+        if not search.conclusion or search.conclusion.status != "outside_source":
+            return result
+        plan = search.plan
+        passing, failing = search.conclusion.pairs[0]
+        if passing.base.toolchain != failing.base.toolchain:
+            commit = plan.line.revisions[failing.position].commit[:12]
+            note = f"{commit} passes as a {passing.base.origin.name} and fails as a {failing.base.origin.name}."
+            result = result.with_first_note(note)
+            passing, failing = _as_two_wheels(search, passing, failing)
+
+        result = replace(result, last_good=_end_of(plan, passing), first_bad=_end_of(plan, failing))
+        result = result.with_notes(*self._compare(search, passing.base, failing.base))
+        if moved := moved_pins(search, self.environments):
+            note = f"PyTorch's pin of {', '.join(moved)} differs between the ends, and may be the cause."
+            return result.with_notes(note)
+        return result
+
+    def _compare(self, search: CaseSearch, passing: Binaries, failing: Binaries) -> list[str]:
+        old = self._contents(search, passing)
+        new = self._contents(search, failing)
+        notes = [f"The wheel {passing.version} passes and {failing.version} fails."]
+        notes.append(_changed("Dependencies", old.packages, new.packages))
+        if old.settings or new.settings:
+            notes.append(_changed("Build settings", old.settings, new.settings))
+        else:
+            notes.append("They report no build settings.")
+        if libraries := _differing_files(old.libraries, new.libraries):
+            notes.append(f"Libraries that differ: {', '.join(libraries[:MOST_LISTED])}.")
+        return notes
+
+    def _contents(self, search: CaseSearch, base: Binaries) -> _Contents:
+        plan = search.plan
+        setup = self.environments.setup
+        revision = plan.line.revisions[plan.space.nearest(base.position)]
+        source = plan.source(base, revision)
+        with self.environments.environment(revision, source, search.case.needs) as environment:
+            packages = {name: version for name, version in environment.packages.items() if name != setup.package}
+            settings = settings_of(describe(setup.device, environment).get("build_config", ""))
+        with self.environments.unpacked(source) as unpacked:
+            site = layers.site_packages(unpacked.layer)
+            libraries = {str(path.relative_to(site)): path for path in site.rglob("*.so*") if path.is_file()}
+        return _Contents(packages, settings, libraries)
 
 
-def _libraries(site: Path) -> dict[str, Path]:
-    return {str(path.relative_to(site)): path for path in site.rglob("*.so*") if path.is_file()}
+def _as_two_wheels(search: CaseSearch, passing: Probe, failing: Probe) -> tuple[Probe, Probe]:
+    """Users install wheels, so the build gives way to the nearest wheel that behaves as it does, if there is one."""
+    evidence = search.evidence()
+    # A noisy figure's tally holds no verdicts here, and so is never decisive.
+    tested = [tally for tally in evidence.exact if tally.decisive or evidence.goal.measure.is_noisy]
+    wheels = [tally for tally in tested if tally.probe.base.is_fetched]
+    if failing.base.is_fetched:
+        older = [tally.probe for tally in wheels if tally.position < failing.position and not tally.fails]
+        return next(reversed(older), passing), failing
+    newer = [tally.probe for tally in wheels if tally.position > passing.position and not tally.clean]
+    return passing, next(iter(newer), failing)
 
 
-def between_wheels(hunt: CaseSearch, passing: Binaries, failing: Binaries) -> list[str]:
-    workshop, course = hunt.session.workshop, hunt.course
-    packages, settings, libraries = [], [], []
-    for base in (passing, failing):
-        revision = course.line.revisions[min(max(base.position, 0), course.space.last)]
-        source = course.source(base, revision)
-        with workshop.environment(revision, source, hunt.subject.needs) as environment:
-            packages.append({name: v for name, v in environment.packages.items() if name != workshop.setup.package})
-            settings.append(settings_of(describe(workshop.setup.device, environment).get("build_config", "")))
-        with workshop.store.using(source) as binaries:
-            libraries.append(_libraries(layers.site_packages(binaries.layer)))
-    old, new = libraries
-    differing = [
-        name
-        for name in sorted(old | new)
-        if not (name in old and name in new and filecmp.cmp(old[name], new[name], False))
-    ]
-    return [
-        f"The wheel {passing.version} passes and {failing.version} fails.",
-        *_changed("Dependencies", *packages),
-        *(_changed("Build settings", *settings) if any(settings) else ["They report no build settings."]),
-        *([f"Libraries that differ: {', '.join(differing[:MOST_LISTED])}."] if differing else []),
-    ]
+def _end_of(plan: SearchPlan, probe: Probe) -> End:
+    if probe.base.is_fetched:
+        return End(probe.base.commit, probe.base.version)
+    return plan.end(probe.position)
 
 
-def moved_pins(hunt: CaseSearch) -> list[str]:
-    """The model's companions whose pins differ between the ends."""
-    workshop, needs = hunt.session.workshop, hunt.subject.needs
-    zoo = (
-        [needs.suite.checkout.companion]
-        if needs.suite and needs.suite.checkout and not workshop.setup.torchbench
-        else []
-    )
-    ends = [hunt.course.line.revisions[place].commit for place in (0, -1)]
-    recipes = {name: workshop.setup.project.companions[name] for name in (*needs.companions, *zoo)}
-    return [name for name, recipe in recipes.items() if len({workshop.companions.pin(recipe, end) for end in ends}) > 1]
+def _changed(title: str, before: Mapping[str, str], after: Mapping[str, str]) -> str:
+    if listed := changes(before, after):
+        return f"{title} that differ: {listed}."
+    return f"{title} are the same."
+
+
+def _differing_files(old: Mapping[str, Path], new: Mapping[str, Path]) -> list[str]:
+    same = {name for name in old.keys() & new.keys() if filecmp.cmp(old[name], new[name], shallow=False)}
+    return sorted({*old, *new} - same)

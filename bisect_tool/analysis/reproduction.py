@@ -2,42 +2,70 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import replace
 
-from bisect_tool.engine.case_search import CaseSearch
 from bisect_tool.model import Case
-from bisect_tool.search import Probe
+from bisect_tool.plan.request import PROJECT, Request
+from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.plan.unused import flag_of
+from bisect_tool.search.problem import Probe
 from bisect_tool.urls import without_password
 
-_REPEATED = {"env": "--env", "options": "--option"}
+_FLAGS_OF_MAPPINGS = {"env": "--env", "options": "--option"}
+# A URL, alone or as NAME=URL.
+_HTTP = re.compile(r"(\S+=)?https?://")
+
+
+def reproduction(request: Request, plan: SearchPlan, case: Case, probe: Probe) -> str:
+    words = ["bisect-acc", "check", *_case_flags(case), *_probe_flags(plan, probe), *_request_flags(request)]
+    # It is posted in issues.
+    return shlex.join(without_password(word) if _HTTP.match(word) else word for word in words)
+
+
+def _repeated(flag: str, values: Iterable[object]) -> list[str]:
+    words = []
+    for value in values:
+        words += [flag, str(value)]
+    return words
 
 
 def _case_flags(case: Case) -> list[str]:
-    flags = []
+    words = []
     for name, value in replace(case, kind=None).as_dict().items():
-        flag = f"--{name.replace('_', '-')}"
-        if name in _REPEATED:
-            flags += [word for key, text in value.items() for word in (_REPEATED[name], f"{key}={text}")]
+        if name in _FLAGS_OF_MAPPINGS:
+            words += _repeated(_FLAGS_OF_MAPPINGS[name], (f"{key}={text}" for key, text in value.items()))
         elif name == "runner_args":
-            flags += [f"--runner-arg={argument}" for argument in value]
+            words += [f"--runner-arg={argument}" for argument in value]  # with =, as they start with dashes
+        elif value is True:
+            words.append(flag_of(name))
+        elif value is False:
+            words.append(flag_of(f"no_{name}"))
         else:
-            flags += [flag] if value is True else [f"--no-{name}"] if value is False else [flag, str(value)]
-    return flags
+            words += [flag_of(name), str(value)]
+    return words
 
 
-def reproduction(hunt: CaseSearch, probe: Probe) -> str:
-    request, course, revision = hunt.session.request, hunt.course, hunt.course.line.revisions[probe.position]
-    words = ["bisect-acc", "check", *_case_flags(hunt.subject.case), "--at", revision.commit]
-    words += [word for path, sha in revision.pins for word in ("--pin", f"{path}={sha}")]
-    if probe.base.key != course.line.keys[probe.position]:
-        words += ["--over", probe.base.commit or course.line.revisions[probe.base.position].commit]
-    words += [
-        word for name, place in request.repos.items() for word in ("--repo", f"{name}={place}" if name else place)
-    ]
-    for flag in ("wheels", "python", "build", "runner", "torchbench"):
-        words += [f"--{flag}", str(getattr(request, flag))] if getattr(request, flag) else []
-    repeated = {"--with": request.requirements, "--patch": request.patches, "--recipe": request.recipes.files}
-    words += [word for flag, values in repeated.items() for value in values for word in (flag, str(value))]
-    words = [without_password(word) if re.match(r"(\S+=)?https?://", word) else word for word in words]
-    switches = [name for name in ("wheels_only", "no_wheels", "own_packages") if getattr(request, name)]
-    return shlex.join(words + [f"--{name.replace('_', '-')}" for name in switches])
+def _probe_flags(plan: SearchPlan, probe: Probe) -> list[str]:
+    revision = plan.line.revisions[probe.position]
+    words = ["--at", revision.commit]
+    words += _repeated("--pin", (f"{path}={sha}" for path, sha in revision.pins))
+    if probe.base.key != plan.line.keys[probe.position]:
+        words += ["--over", probe.base.commit or plan.line.revisions[probe.base.position].commit]
+    return words
+
+
+def _request_flags(request: Request) -> list[str]:
+    words = []
+    for name, location in request.repos.items():
+        words += ["--repo", location if name == PROJECT else f"{name}={location}"]
+    for name in ("wheels", "python", "build", "runner", "torchbench"):
+        if value := getattr(request, name):
+            words += [flag_of(name), str(value)]
+    words += _repeated("--with", request.requirements)
+    words += _repeated("--patch", request.patches)
+    words += _repeated("--recipe", request.recipes.files)
+    for name in ("wheels_only", "no_wheels", "own_packages"):
+        if getattr(request, name):
+            words.append(flag_of(name))
+    return words

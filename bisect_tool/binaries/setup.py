@@ -1,4 +1,4 @@
-"""Everything that decides what an environment holds. It travels to workers, so it is plain data."""
+"""Everything that decides what binaries and environments hold. It travels to workers, so it is plain data."""
 
 import os
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from bisect_tool.history.trees import Patch
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.host.own_packages import OwnPackages
 from bisect_tool.model import Revision
+from bisect_tool.model.binaries import Origin
 from bisect_tool.recipe import Device, Project
 
 
@@ -22,14 +23,17 @@ class Setup:
     cache: Path
     out: Path
     python_was_chosen: bool = False
+    # None where the search uses no sources.
     repo: str | None = None
     other_repos: dict[str, str] = field(default_factory=dict)
     patches: tuple[Patch, ...] = ()
     wheel_sources: tuple[str, ...] = ()
     requirements: tuple[str, ...] = ()
     runner: Path | None = None
+    # A case uses the benchmark runner, so a commit that changes only that can be guilty.
     watch_runner: bool = False
     torchbench: Path | None = None
+    # The commit whose pins the companions are held at, and the date as of which packages are resolved.
     pins_from: str | None = None
     as_of: str | None = None
     wheels_by_commit: dict[str, Wheel] = field(default_factory=dict)
@@ -38,21 +42,30 @@ class Setup:
     oldest_release: str | None = None
     own_packages: OwnPackages | None = None
 
+    @property
+    def package(self) -> str:
+        return self.project.package or self.project.name
+
     def path_kinds(self) -> PathKinds:
-        runner = self.project.runner if self.watch_runner and not self.runner else None
+        runner = None
+        if self.watch_runner and not self.runner:
+            runner = self.project.runner
         return PathKinds(self.project.paths, self.device.native_paths, runner)
 
     def own_environment(self) -> dict[str, str]:
         """For --build: the user's own, with no bytecode that could outlive a commit."""
-        folders = [os.path.dirname(self.python.path), os.environ.get("PATH", "")]
-        path = os.pathsep.join(folders if self.python_was_chosen else reversed(folders))
-        return {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+        folders = [os.environ.get("PATH", ""), os.path.dirname(self.python.path)]
+        if self.python_was_chosen:
+            folders.reverse()
+        return {**os.environ, "PATH": os.pathsep.join(folders), "PYTHONDONTWRITEBYTECODE": "1"}
 
     def git_redirects(self) -> dict[str, str]:
         """Variables that send git to the user's clones, for builds and installers that fetch by themselves."""
         urls = {name: recipe.repo for name, recipe in self.project.pinned.items()}
         urls |= {name: recipe.repo for name, recipe in self.project.companions.items()}
-        env, count = {}, int(os.environ.get("GIT_CONFIG_COUNT", 0))
+        # These are numbered on from any that the user has set.
+        count = int(os.environ.get("GIT_CONFIG_COUNT", 0))
+        env = {}
         for name in sorted(urls.keys() & self.other_repos.keys()):
             env[f"GIT_CONFIG_KEY_{count}"] = f"url.{self.other_repos[name]}.insteadOf"
             env[f"GIT_CONFIG_VALUE_{count}"] = urls[name]
@@ -60,16 +73,13 @@ class Setup:
             env["GIT_CONFIG_COUNT"] = str(count)
         return env
 
-    @property
-    def package(self) -> str:
-        return self.project.package or self.project.name
-
 
 @dataclass(frozen=True)
 class Source:
-    """Where a base's binaries come from: a wheel, or else a build of `revision`."""
+    """What a provider needs in order to give some binaries: a wheel, or else the revision to build."""
 
     id: str
+    origin: Origin
     key: str
     revision: Revision
     wheel: Wheel | None = None

@@ -3,18 +3,79 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bisect_tool.commands.check import Verdict
-from bisect_tool.model import Case, Result
+from bisect_tool.api import BisectResult, Case, CheckResult
 from bisect_tool.report import markdown
 from bisect_tool.report.folder import long_log, long_log_name
 from bisect_tool.report.story import grouped
 from bisect_tool.report.words import short
 
 # GitHub takes 65,536 characters. Counting bytes is safe, and the rest is room for a recheck.
-LIMIT, RECHECK_LIMIT = 56_000, 8_000
+LIMIT = 56_000
+RECHECK_LIMIT = 8_000
+# Other people's text has no limit of its own. With these, one result still fits several times over.
+LONGEST_PATCH = 6000
+LONGEST_NOTE = 1000
+LONGEST_ERROR = 1500
+LONGEST_LINE = 300
+LONGEST_SIGNATURE = 200
+LONGEST_AUTHOR = 100
+# Less of a log would say nothing, so some logs are left out instead.
+SHORTEST_LOG = 1500
+# Kept free: for the comment's closing note, and for each log's fold and title.
+ROOM_AT_THE_END = 1000
+ROOM_AROUND_A_LOG = 400
+
 RESUME = "The time limit was reached. Comment again with the same request, and it goes on from here."
 CUT = "The rest does not fit in a comment. It is in the run's folder on the runner."
-SHORTEST_LOG = 1500
+_ON_TRUNK = {"pass": "passes", "fail": "still fails", "skip": "could not be tested"}
+_BETWEEN_PARTS = "\n\n"
+
+
+def answer(results: Sequence[BisectResult], unread: Sequence[str]) -> str:
+    results = [_brief(result) for result in results]
+    parts = []
+    if any(result.timed_out for result in results):
+        parts.append(RESUME)
+    if len(results) > 1 or unread:
+        parts += markdown.batch_parts(results, unread)
+    parts += [markdown.markdown(members[0]) for members in grouped(results).values()]
+
+    room = LIMIT - sum(map(_size, parts)) - ROOM_AT_THE_END
+    for_each_log = max(SHORTEST_LOG, room // len(results) - ROOM_AROUND_A_LOG)
+    for result in results:
+        parts.append(markdown.folded(long_log_name(result), _shortened(long_log(result), for_each_log)))
+    return _fitted(parts, LIMIT)
+
+
+def recheck(tip: str, checks: Sequence[tuple[Case, CheckResult]]) -> str:
+    parts = [f"### On trunk, at {short(tip)}"]
+    for case, result in checks:
+        name = markdown.code(f"{case.name} {case.mode} {case.dtype}")
+        row = f"- {name} {_ON_TRUNK[result.outcome.verdict]} "
+        if result.outcome.signature:
+            row += markdown.code(result.outcome.signature[:LONGEST_SIGNATURE])
+        parts.append(row)
+    return _fitted(parts, RECHECK_LIMIT)
+
+
+def refusal(error: Exception) -> str:
+    return f"### This request could not run\n\n{markdown.block(str(error)[:LONGEST_ERROR])}"
+
+
+def working(step: str) -> str:
+    return f"### Working on it\n\n{markdown.code(step[:LONGEST_LINE])}"
+
+
+def _brief(result: BisectResult) -> BisectResult:
+    result = replace(result, notes=tuple(note[:LONGEST_NOTE] for note in result.notes))
+    if commit := result.commit:
+        commit = replace(commit, subject=commit.subject[:LONGEST_LINE], author=commit.author[:LONGEST_AUTHOR])
+        result = replace(result, commit=commit)
+    why = result.explanation
+    if why and why.cause:
+        cause = replace(why.cause, patch=_shortened(why.cause.patch, LONGEST_PATCH))
+        result = replace(result, explanation=replace(why, cause=cause))
+    return result
 
 
 def _size(text: str) -> int:
@@ -22,6 +83,7 @@ def _size(text: str) -> int:
 
 
 def _shortened(text: str, size: int) -> str:
+    """Its start, and half as much of its end."""
     data = text.encode(errors="replace")
     if len(data) <= size:
         return text
@@ -30,46 +92,13 @@ def _shortened(text: str, size: int) -> str:
 
 def _fitted(parts: Sequence[str], limit: int) -> str:
     """Whole parts only, since half a code block would let its text out."""
-    kept, room = [], limit - _size(CUT)
+    kept = []
+    room = limit - _size(CUT)
     for part in parts:
-        if _size(part) + 2 <= room:
+        needed = _size(part) + len(_BETWEEN_PARTS)
+        if needed <= room:
             kept.append(part)
-            room -= _size(part) + 2
-    return "\n\n".join(kept + [CUT] * (len(kept) < len(parts)))
-
-
-def _brief(result: Result) -> Result:
-    why = result.explanation and {**result.explanation, "patch": _shortened(result.explanation["patch"] or "", 6000)}
-    commit = result.commit and replace(
-        result.commit, subject=result.commit.subject[:300], author=result.commit.author[:100]
-    )
-    return replace(result, explanation=why, commit=commit, notes=[note[:1000] for note in result.notes])
-
-
-def answer(results: Sequence[Result], unread: Sequence[str]) -> str:
-    results = [_brief(result) for result in results]
-    timed_out = any("time limit" in note for result in results for note in result.notes)
-    parts = [RESUME] * timed_out + (markdown.batch_parts(results, unread) if len(results) > 1 or unread else [])
-    shown = [members[0] for members in grouped(results).values()]
-    parts += [markdown.markdown(result) for result in shown]
-    room = max(SHORTEST_LOG, (LIMIT - sum(map(_size, parts)) - 1000) // len(results) - 400)
-    logs = [markdown.folded(long_log_name(result), _shortened(long_log(result), room)) for result in results]
-    return _fitted(parts + logs, LIMIT)
-
-
-def recheck(tip: str, verdicts: Sequence[tuple[Case, Verdict]]) -> str:
-    said = {"pass": "passes", "fail": "still fails", "skip": "could not be tested"}
-    rows = [
-        f"- {markdown.code(f'{case.name} {case.mode} {case.dtype}')} {said[verdict.outcome.verdict]} "
-        + (markdown.code(verdict.outcome.signature[:200]) if verdict.outcome.signature else "")
-        for case, verdict in verdicts
-    ]
-    return _fitted([f"### On trunk, at {short(tip)}", *rows], RECHECK_LIMIT)
-
-
-def refusal(error: Exception) -> str:
-    return f"### This request could not run\n\n{markdown.block(str(error)[:1500])}"
-
-
-def working(step: str) -> str:
-    return f"### Working on it\n\n{markdown.code(step[:300])}"
+            room -= needed
+    if len(kept) < len(parts):
+        kept.append(CUT)
+    return _BETWEEN_PARTS.join(kept)

@@ -10,8 +10,8 @@ from bisect_tool.bot import compose
 from bisect_tool.bot.comment import Comment
 from bisect_tool.bot.event import Event, Order, parse_order
 from bisect_tool.cache import Cache, flock
-from bisect_tool.commands.check import check
-from bisect_tool.commands.triage import run_plan, settled
+from bisect_tool import api
+from bisect_tool.commands.triage import cases_of, request_for, settled, write_summary
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.files import decode, write_atomically
 from bisect_tool.github import GitHub, GitHubError
@@ -24,7 +24,10 @@ from bisect_tool.triage.report import read_report
 from bisect_tool.triage.untrusted import as_data
 from bisect_tool.triage.vocabulary import Settings
 
+# A GitHub job's token lasts a day, and the answer must be posted before that.
 A_JOBS_TIME = 23 * 3600
+# The cases of the last search, for a recheck.
+CASES = "cases.json"
 
 
 @dataclass
@@ -47,7 +50,7 @@ class Bot:
                 stack.enter_context(flock(folder / f"{event.id}.lock", wait=False))
             except BlockingIOError:
                 return "ignored: another job has this request"
-            stack.enter_context(flock(folder))
+            stack.enter_context(flock(folder))  # an issue's requests share a comment, so they take turns
             return self._answer_once(event, folder)
 
     def _may_write(self, event: Event) -> bool:
@@ -61,8 +64,11 @@ class Bot:
 
     def _answer_once(self, event: Event, folder: Path) -> str:
         """The answer is saved before it is posted, so a delivery after a failed post only posts it."""
-        saved, posted, identity = folder / f"{event.id}.md", folder / f"{event.id}.posted", folder / "comment-id"
-        comment = Comment(self.github, event, self.token, int(identity.read_text()) if identity.exists() else None)
+        saved = folder / f"{event.id}.md"
+        posted = folder / f"{event.id}.posted"
+        identity = folder / "comment-id"
+        known_id = int(identity.read_text()) if identity.exists() else None
+        comment = Comment(self.github, event, self.token, known_id)
         if posted.exists() or (not saved.exists() and comment.has_answered()):
             return "ignored: this request has been answered"
         if not saved.exists():
@@ -76,19 +82,25 @@ class Bot:
         return f"answered in comment {comment.id}"
 
     def _work(self, event: Event, folder: Path, comment: Comment) -> str:
+        # There is one comment, so the last answer stays below whatever is not a new one.
         last = folder / "answer.md"
-        earlier = f"\n\n---\n\n{last.read_text('utf-8')}" if last.exists() else ""
+        earlier = ""
+        if last.exists():
+            earlier = f"\n\n---\n\n{last.read_text('utf-8')}"
+        # Nobody reviews an answer before it is posted, so only exact evidence will do.
         request = replace(self.request, exact=True, published_only=True, max_time=self.request.max_time or A_JOBS_TIME)
+
+        def show(step: str) -> None:
+            comment.progress(compose.working(step) + earlier)
+
         try:
             order = parse_order(event.arguments)
             plan = self._plan(event, order, folder)
-            comment.progress(compose.working("starting") + earlier)
-            with Progress(lambda step: comment.progress(compose.working(step) + earlier)) as progress:
+            show("starting")
+            with Progress(show) as progress:
                 if order.recheck:
-                    return self._recheck(plan, replace(request, out=folder / "recheck"), progress) + earlier
-                write_atomically(folder / "cases.json", json.dumps(plan.cases))
-                out = folder / f"run-{digest(plan.good, plan.bad, plan.cases)[:8]}"
-                text = compose.answer(run_plan(plan, replace(request, out=out), progress), plan.unread)
+                    return _recheck(plan, replace(request, out=folder / "recheck"), progress) + earlier
+                text = _bisect(plan, request, folder, progress)
         except (InputError, CannotRunError) as error:
             return compose.refusal(error) + earlier
         write_atomically(last, text)
@@ -98,21 +110,34 @@ class Bot:
         plan = read_report(decode(event.report.encode(errors="replace"), "the issue"), event.title)
         if order.recheck:
             plan.bad = {MAIN: "trunk"}
-            if (folder / "cases.json").exists():
-                plan.cases = json.loads((folder / "cases.json").read_text("utf-8"))
-        asked = as_data({"model": "any", **order.settings}, [])
+            if (folder / CASES).exists():
+                plan.cases = json.loads((folder / CASES).read_text("utf-8"))
         if "model" in order.settings:
-            plan.unread = []
-        ends = replace(self.request, good=self.request.good | order.good, bad=self.request.bad | order.bad)
-        return settled(
-            plan, ends.checked(complete=False), {name: asked[name] for name in order.settings} | self.settings
-        )
+            plan.unread = []  # the other rows were not asked for
 
-    def _recheck(self, plan: Plan, request: Request, progress: Progress) -> str:
-        with Repository.open(request.location or "", Cache()) as repository:
-            tip = repository.default_tip()
-        deadline, verdicts = time.monotonic() + (request.max_time or 0), []
-        for case in map(Case.parse, plan.cases):
-            timed = replace(request, max_time=max(0.001, deadline - time.monotonic()))
-            verdicts.append((case, check(timed, case, progress, at=tip)))
-        return compose.recheck(tip, verdicts)
+        # The comment's words are checked as a report's are, which needs a whole case.
+        checked = as_data({"model": "any", **order.settings}, [])
+        asked = {name: checked[name] for name in order.settings}
+        ends = replace(self.request, good=self.request.good | order.good, bad=self.request.bad | order.bad)
+        return settled(plan, ends.checked(complete=False), asked | self.settings)
+
+
+def _bisect(plan: Plan, request: Request, folder: Path, progress: Progress) -> str:
+    write_atomically(folder / CASES, json.dumps(plan.cases))
+    # The same request gets the same folder, and so resumes.
+    out = folder / f"run-{digest(plan.good, plan.bad, plan.cases)[:8]}"
+    results = api.bisect_all(request_for(plan, replace(request, out=out)), cases_of(plan), on_progress=progress)
+    write_summary(plan, results)
+    return compose.answer(results, plan.unread)
+
+
+def _recheck(plan: Plan, request: Request, progress: Progress) -> str:
+    with Repository.open(request.location or "", Cache()) as repository:
+        tip = repository.default_tip()
+    # One limit serves all the cases.
+    deadline = time.monotonic() + (request.max_time or 0)
+    checks = []
+    for case in cases_of(plan):
+        timed = replace(request, max_time=max(0.0, deadline - time.monotonic()))
+        checks.append((case, api.check(timed, case, at=tip, on_progress=progress)))
+    return compose.recheck(tip, checks)

@@ -1,9 +1,12 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from bisect_tool import __version__
 from bisect_tool.cli import options
+
+if TYPE_CHECKING:
+    from bisect_tool.api import Case, Request
 
 EPILOG = """\b
 Other commands (see bisect-acc COMMAND --help):
@@ -34,19 +37,28 @@ def command(as_json: bool, dry_run: bool, **given: Any) -> int:
 
     The same command, run again, resumes.
     """
+    from bisect_tool import api
     from bisect_tool.cli import flags
-    from bisect_tool.cli.show import print_json, show
-    from bisect_tool.commands.bisect import bisect
-    from bisect_tool.commands.forecast import forecast, forecast_text
-    from bisect_tool.report.progress import Progress
+    from bisect_tool.cli.show import show_one
 
     request = flags.request_of(given)
     case = flags.case_of(given, request)
     if dry_run:
-        with Progress() as progress:
-            plan = forecast(request, case, progress)
-        print_json(plan) if as_json else click.echo(forecast_text(plan))
+        _show_forecast(request, case, as_json=as_json)
         return 0
+    with api.Progress() as progress:
+        result = api.bisect(request, case, on_progress=progress)
+    return show_one(result, as_json=as_json)
+
+
+def _show_forecast(request: "Request", case: "Case", *, as_json: bool) -> None:
+    from bisect_tool.api import Progress
+    from bisect_tool.cli.show import print_json
+    from bisect_tool.commands.forecast import forecast, forecast_text
+
     with Progress() as progress:
-        result = bisect(request, case, progress)
-    return show([result], batch=False, as_json=as_json)
+        plan = forecast(request, case, progress)
+    if as_json:
+        print_json(plan)
+    else:
+        click.echo(forecast_text(plan))

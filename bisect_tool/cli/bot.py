@@ -21,6 +21,7 @@ def command(event: Path, **given: Any) -> int:
     """Answer a GitHub issue_comment or issues event. It needs GITHUB_TOKEN, and honours GITHUB_API_URL."""
     from bisect_tool.bot.secrets import take_token
 
+    # It starts the program again, so it comes before the slow imports.
     token = take_token()
 
     from bisect_tool.bot.event import read_event
@@ -29,6 +30,10 @@ def command(event: Path, **given: Any) -> int:
     from bisect_tool.github import PUBLIC_API, GitHub
 
     github = GitHub(os.environ.get("GITHUB_API_URL") or PUBLIC_API, token)
-    bot, call = Bot(github, token, flags.request_of(given).checked(), flags.case_settings(given)), read_event(event)
-    click.echo(bot.handle(call) if call else "ignored: nobody asked")
+    bot = Bot(github, token, flags.request_of(given).checked(), flags.case_settings(given))
+    call = read_event(event)
+    if call:
+        click.echo(bot.handle(call))
+    else:
+        click.echo("ignored: nobody asked")
     return 0

@@ -4,6 +4,7 @@ import click
 
 from bisect_tool.cli import options
 
+# As `git bisect run` reads them.
 EXIT_CODES = {"pass": 0, "fail": 1, "skip": 125}
 
 
@@ -17,13 +18,18 @@ EXIT_CODES = {"pass": 0, "fail": 1, "skip": 125}
 @options.output
 def command(at: str | None, over: str | None, pin: tuple[str, ...], as_json: bool, **given: Any) -> int:
     """Run one case once. Exits 0 if it passes, 1 if it fails and 125 if it cannot be tested."""
+    from bisect_tool import api
     from bisect_tool.cli import flags
     from bisect_tool.cli.show import print_json
-    from bisect_tool.commands.check import check, check_json, check_text
-    from bisect_tool.report.progress import Progress
+    from bisect_tool.report.serialise import check_json
+    from bisect_tool.report.terminal import check_text
 
     request = flags.request_of(given)
-    with Progress() as progress:
-        verdict = check(request, flags.case_of(given, request), progress, at=at, over=over, pins=pin)
-    print_json(check_json(verdict)) if as_json else click.echo(check_text(verdict))
-    return EXIT_CODES[verdict.outcome.verdict]
+    case = flags.case_of(given, request)
+    with api.Progress() as progress:
+        result = api.check(request, case, at=at, over=over, pins=pin, on_progress=progress)
+    if as_json:
+        print_json(check_json(result))
+    else:
+        click.echo(check_text(result))
+    return EXIT_CODES[result.outcome.verdict]

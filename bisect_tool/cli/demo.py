@@ -22,10 +22,11 @@ def command(python: str | None, own_packages: bool, device: str, explain: bool, 
     with Progress() as progress:
         result, planted = demo(python, out, progress, explain=explain, own_packages=own_packages, device=device)
     show_result(result, stderr=bool(as_json))
-    right = result.guilty == planted
-    click.echo(
-        f"\nThe bug was planted in {planted[:12]}, {'so that is right' if right else 'and was missed'}.", err=True
-    )
+    is_right = result.guilty == planted
+    verdict = "so that is right" if is_right else "and was missed"
+    click.echo(f"\nThe bug was planted in {planted[:12]}, {verdict}.", err=True)
     if as_json:
         print_json({**result_json(result), "planted": planted})
-    return 0 if right else result.exit_code or 1
+    if is_right:
+        return 0
+    return result.exit_code or 1  # naming another commit is a failure too

@@ -12,10 +12,13 @@ from bisect_tool.cli import options
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 def command(run: Path, explain_time: float | None, max_builds: int | None, as_json: bool) -> int:
     """Go on from a finished run's commit to the cause. RUN is that run's folder."""
-    from bisect_tool.cli.show import show
-    from bisect_tool.commands.explain import explain_run
-    from bisect_tool.report.progress import Progress
+    from bisect_tool import api
+    from bisect_tool.cli.show import show_all, show_one
+    from bisect_tool.plan.stored import StoredSearch
 
-    with Progress() as progress:
-        results, batch = explain_run(run, progress, seconds=explain_time, builds=max_builds)
-    return show(results, batch=batch, as_json=as_json)
+    with api.Progress() as progress:
+        results = api.explain(run, max_time=explain_time, max_builds=max_builds, on_progress=progress)
+    # It prints what the run printed, and a batch may have had a single case.
+    if StoredSearch.read(run).is_batch:
+        return show_all(results, as_json=as_json)
+    return show_one(results[0], as_json=as_json)

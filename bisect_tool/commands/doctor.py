@@ -2,8 +2,9 @@
 
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from bisect_tool import process
 from bisect_tool.cache import Cache
@@ -14,113 +15,137 @@ from bisect_tool.history.repository import is_url, require_repository
 from bisect_tool.host import machine
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.model import Case
-from bisect_tool.plan import cases as subjects
-from bisect_tool.plan.request import Request
+from bisect_tool.model.events import Listener
+from bisect_tool.plan import cases
+from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.plan.unused import unused
-from bisect_tool.report.progress import Progress
+from bisect_tool.recipe import Device
 
-ROOM_FOR_WHEELS, ROOM_FOR_BUILDS = 5 * 2**30, 60 * 2**30
+GB = 2**30
+# A few unpacked wheels for the cpu; and a worktree of PyTorch with its objects and ccache.
+ROOM_FOR_WHEELS = 5 * GB
+ROOM_FOR_BUILDS = 60 * GB
+
+# "advised" is for what would not stop the run, or only a source build.
+State = Literal["ok", "advised", "missing"]
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`advised` is for what would not stop the run, or only a source build."""
-
     name: str
-    state: str
+    state: State
     detail: str
 
 
-def _finding(name: str, look: Callable[[], str]) -> Finding:
+def examine(request: Request, case: Case, tell: Listener) -> list[Finding]:
+    request = request.checked()
+    findings = _of_the_machine(request, case)
+    clones = [_of_a_clone(name, location) for name, location in request.other_repos.items()]
+    findings += clones
+    findings += [Finding("flags", "advised", sentence) for sentence in unused(request, case)]
+    if _can_rehearse(request, case) and all(finding.state == "ok" for finding in clones):
+        request = replace(request, bad=request.bad or {PROJECT: "HEAD"})
+        with Cache().scratch() as out, Run.open(request, out, tell) as run:
+            return [*findings, *_rehearse(Rehearsal(run, case), request, case)]
+
+    findings.append(_attempt("python", lambda: Interpreter.at(request.python or sys.executable).version))
+    if case.model and (request.runner or not case.uses_runner):
+        known = cases.catalog(request)
+        findings.append(_attempt("model", lambda: cases.prepare(request, case, known).case.name))
+    return findings
+
+
+def _attempt(name: str, look: Callable[[], str]) -> Finding:
     try:
         return Finding(name, "ok", look())
     except (InputError, CannotRunError) as error:
         return Finding(name, "missing", str(error))
 
 
-def _program(name: str, path: str | None, state: str, advice: str) -> Finding:
-    return Finding(name, "ok", path) if path else Finding(name, state, advice)
+def _present(name: str, found: str | None, if_absent: State, advice: str) -> Finding:
+    if found:
+        return Finding(name, "ok", found)
+    return Finding(name, if_absent, advice)
 
 
-def _disk() -> Finding:
-    cache = Cache()
-    free = shutil.disk_usage(cache.root).free
-    state = "missing" if free < ROOM_FOR_WHEELS else "advised" if free < ROOM_FOR_BUILDS else "ok"
-    advice = "" if state == "ok" else "; a CUDA wheel takes 6 GB and a build tens (BISECT_ACC_CACHE moves the cache)"
-    return Finding("disk", state, f"{free / 2**30:.0f} GB free in {cache.root}{advice}")
-
-
-def _machine_findings(request: Request, case: Case) -> list[Finding]:
+def _of_the_machine(request: Request, case: Case) -> list[Finding]:
     device = request.recipes.device(case.device)
-    compiles = "advised" if case.run else "missing"
+    without_git: State = "advised" if request.wheels_only else "missing"
+    without_a_compiler: State = "advised" if case.run else "missing"
     findings = [
-        _program("git", shutil.which("git"), "advised" if request.wheels_only else "missing", "install git"),
-        _program("compiler", machine.cxx(), compiles, "install g++ or set CXX: torch.compile and builds need it"),
-        _program("ccache", shutil.which("ccache"), "advised", "install ccache, or each rebuild takes much longer"),
-        _disk(),
+        _present("git", shutil.which("git"), without_git, "install git"),
+        _present("compiler", machine.cxx(), without_a_compiler, "install g++ or set CXX: torch.compile and builds need it"),
+        _present("ccache", shutil.which("ccache"), "advised", "install ccache, or each rebuild takes much longer"),
+        _of_the_disk(),
+        _of_the_device(device),
     ]
-    if device.proof:
-        cards = ", ".join(machine.cards(device))
-        findings.append(_program("device", cards, "missing", f"no {device.name} device was found; check the driver"))
-    else:
-        findings.append(Finding("device", "ok", "; ".join(list(machine.fingerprint(device).values())[:2])))
     if device.compiler:
         advice = f"`{device.compiler}` fails; a build for {device.name} needs it"
-        findings.append(_program("toolkit", process.last_line(machine.toolkit(device)), "advised", advice))
+        findings.append(_present("toolkit", process.last_line(machine.toolkit(device)), "advised", advice))
     return findings
 
 
-def _clone_finding(name: str, location: str) -> Finding:
+def _of_the_disk() -> Finding:
+    cache = Cache()
+    free = shutil.disk_usage(cache.root).free
+    detail = f"{free / GB:.0f} GB free in {cache.root}"
+    if free >= ROOM_FOR_BUILDS:
+        return Finding("disk", "ok", detail)
+    detail += "; a CUDA wheel takes 6 GB and a build tens (BISECT_ACC_CACHE moves the cache)"
+    if free >= ROOM_FOR_WHEELS:
+        return Finding("disk", "advised", detail)
+    return Finding("disk", "missing", detail)
+
+
+def _of_the_device(device: Device) -> Finding:
+    if device.proof:
+        cards = ", ".join(machine.cards(device))
+        return _present("device", cards, "missing", f"no {device.name} device was found; check the driver")
+    fingerprint = machine.fingerprint(device)
+    return Finding("device", "ok", "; ".join(fingerprint[name] for name in ("cpu", "isa") if name in fingerprint))
+
+
+def _of_a_clone(name: str, location: str) -> Finding:
     def look() -> str:
         require_repository(location, f"--repo {name}=")
         return location
 
-    return _finding(name, look)
-
-
-def examine(request: Request, case: Case, progress: Progress | None = None) -> list[Finding]:
-    request = request.checked()
-    findings = _machine_findings(request, case)
-    clones = [_clone_finding(name, location) for name, location in request.repos.items() if name]
-    findings += clones
-    findings += [Finding("flags", "advised", sentence) for sentence in unused(request, case)]
-    if _can_rehearse(request, case) and all(finding.state == "ok" for finding in clones):
-        return findings + _rehearse(request, case, progress or Progress())
-    findings.append(_finding("python", lambda: Interpreter.at(request.python or sys.executable).version))
-    if case.model and (request.runner or not case.uses_runner):
-        known = subjects.catalog(request, None, [])
-        findings.append(_finding("model", lambda: subjects.subject(request, case, known).case.name))
-    return findings
+    return _attempt(name, look)
 
 
 def _can_rehearse(request: Request, case: Case) -> bool:
     """PyTorch is cloned only for ends, or for a model that its runner must know. The run then finds it cached."""
+    if request.bad:
+        return True
     if request.wheels_only:
-        return bool(request.bad)
+        return False
     needs_its_runner = case.uses_runner and not request.runner
-    return bool(request.bad) or needs_its_runner or not is_url(request.location or "")
+    return needs_its_runner or not is_url(request.location or "")
 
 
-def _rehearse(request: Request, case: Case, progress: Progress) -> list[Finding]:
-    """An index of torch is asked only when it or the good end is named."""
-    request = replace(request, bad=request.bad or {"": "HEAD"})
-    with Cache().scratch() as out, Run.open(request, out, progress) as run:
-        rehearsal = Rehearsal(run, case)
-        findings: list[Finding] = []
+def _rehearse(rehearsal: Rehearsal, request: Request, case: Case) -> Iterator[Finding]:
+    """It stops at a step that the later ones depend on."""
+    first_steps = [("python", rehearsal.interpreter)]
+    if not request.wheels_only:
+        first_steps.insert(0, ("repository", rehearsal.repository))
+    for name, look in first_steps:
+        finding = _attempt(name, look)
+        yield finding
+        if finding.state != "ok":
+            return
 
-        def passes(name: str, look: Callable[[], str]) -> bool:
-            findings.append(_finding(name, look))
-            return findings[-1].state == "ok"
-
-        if not request.wheels_only and not passes("repository", rehearsal.repository):
-            return findings
-        if not passes("python", rehearsal.interpreter):
-            return findings
-        has_wheels = bool(request.wheels or request.good) and passes("wheels", rehearsal.wheels)
-        if case.model and not passes("model", rehearsal.model):
-            return findings
-        if not request.project.build:
-            passes("packages", rehearsal.packages)
-        if has_wheels and request.good and case.model:
-            passes("companions", rehearsal.companions)
-    return findings
+    # An index of torch is asked only when it or the good end is named.
+    has_wheels = False
+    if request.wheels or request.good:
+        finding = _attempt("wheels", rehearsal.wheels)
+        yield finding
+        has_wheels = finding.state == "ok"
+    if case.model:
+        finding = _attempt("model", rehearsal.model)
+        yield finding
+        if finding.state != "ok":
+            return
+    if not request.project.build:
+        yield _attempt("packages", rehearsal.packages)
+    if has_wheels and request.good and case.model:
+        yield _attempt("companions", rehearsal.companions)

@@ -1,90 +1,95 @@
 """--dry-run: what a search would involve."""
 
-import math
 from typing import Any
 
-from bisect_tool.binaries.build import build_script
 from bisect_tool.check import command_line
 from bisect_tool.commands.run import Run
 from bisect_tool.model import Case
+from bisect_tool.model.events import Listener
 from bisect_tool.model.result import FORMAT
-from bisect_tool.plan import cases as subjects
-from bisect_tool.plan.planner import Planner, most_builds
+from bisect_tool.plan import estimates
+from bisect_tool.plan.cases import prepare
+from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.unused import unused
-from bisect_tool.report.progress import Progress
 from bisect_tool.report.words import count, duration, printable, short
-from bisect_tool.search import Costs
-
-CHECKS_BESIDES_NARROWING = 12
+from bisect_tool.search.problem import Costs
 
 
-def _runner_source(request: Request, chart: Planner) -> str:
-    if request.runner:
-        return "\n".join(path.read_text("utf-8", "replace") for path in request.runner.glob("*.py"))
-    folder, repository = request.project.runner, chart.repository
-    if not repository or not folder or not chart.setup.watch_runner:
-        return ""
-    paths = [path for path in repository.files(chart.ends[1], folder) if path.rpartition("/")[0] == folder]
-    return "\n".join(repository.read(chart.ends[1], path) or "" for path in paths if path.endswith(".py"))
-
-
-def forecast(request: Request, case: Case, progress: Progress) -> dict[str, Any]:
+def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
+    """As --json prints it."""
     request = request.checked()
-    with Run.open(request, request.out_for([case]), progress) as run:
-        chart = run.chart([case])
-        subject, course = subjects.subject(request, case, run.catalog(chart)), chart.course()
-        line, costs, repository = course.line, Costs(), None if request.wheels_only else run.repository
-        exact_keys = {base.key for base in course.wheels if not base.hint_only}
-        inside = sum(0 <= base.position < len(line.keys) for base in course.wheels)
-        fewest = 0 if inside > 1 else len({line.keys[0], line.keys[-1]} - exact_keys)
-        most, checks = max(fewest, most_builds(course)), round(math.log2(len(line.steps))) + CHECKS_BESIDES_NARROWING
-        bad = line.revisions[-1].commit
+    with Run.open(request, request.out_for([case]), tell) as run:
+        planner = run.planner([case])
+        prepared = prepare(request, case, run.catalog(planner))
+        plan = planner.plan()
+        steps = plan.line.steps
+        wheels = sorted(plan.wheels, key=lambda base: base.position)
+        checks = estimates.likely_checks(plan)
+        fewest = estimates.fewest_builds(plan)
+        most = max(fewest, estimates.most_builds(plan))
+        costs = Costs()
         return {
             "format": FORMAT,
-            "good": line.revisions[0].commit,
-            "bad": bad,
-            "commits": len(line.steps),
-            "native_commits": sum(step.native for step in line.steps),
-            "python_commits": sum(step.python and not step.native for step in line.steps),
-            "wheels": [
-                {"version": b.version, "commit": b.commit} for b in sorted(course.wheels, key=lambda b: b.position)
-            ],
-            "python": chart.python.path,
-            "case": subject.case.as_dict(),
-            "check_command": command_line(subject.spec, _runner_source(request, chart)),
-            "build_command": repository and build_script(chart.setup, lambda path: repository.read(bad, path)),
+            "good": plan.line.revisions[0].commit,
+            "bad": plan.line.revisions[-1].commit,
+            "commits": len(steps),
+            "native_commits": len([step for step in steps if step.native]),
+            "python_commits": len([step for step in steps if step.python and not step.native]),
+            "wheels": [{"version": base.version, "commit": base.commit} for base in wheels],
+            "python": planner.python.path,
+            "case": prepared.case.as_dict(),
+            "check_command": command_line(prepared.spec, _runner_source(planner)),
+            "build_command": _build_command(run, planner),
             "builds": [fewest, most],
             "checks": checks,
             "seconds": [checks * costs.check + builds * costs.build for builds in (fewest, most)],
             "out": str(run.out),
-            "notes": [*course.notes, *unused(request, subject.case)],
+            "notes": [*plan.notes, *unused(request, prepared.case)],
         }
 
 
+def _runner_source(planner: Planner) -> str:
+    """Which flags the runner gets depends on which it has."""
+    if runner := planner.request.runner:
+        return "\n".join(path.read_text("utf-8", "replace") for path in runner.glob("*.py"))
+    folder = planner.project.runner
+    repository = planner.repository
+    if not repository or not folder or not planner.setup.watch_runner:
+        return ""
+    at_the_top = [path for path in repository.files(planner.bad, folder) if path.rpartition("/")[0] == folder]
+    return "\n".join(repository.read(planner.bad, path) or "" for path in at_the_top if path.endswith(".py"))
+
+
+def _build_command(run: Run, planner: Planner) -> str | None:
+    bad = planner.end_commits.get("bad")
+    if not bad:
+        return None
+    return run.environments(planner.setup).builder.script(lambda path: planner.refs.repository.read(bad, path))
+
+
 def forecast_text(plan: dict[str, Any]) -> str:
-    costs, (fewest, most) = Costs(), plan["builds"]
+    costs = Costs()
+    fewest, most = plan["builds"]
     prices = f"{duration(costs.check)} a check and {duration(costs.build)} a build"
-    kinds = f"{plan['native_commits']:,} native, {plan['python_commits']:,} Python only"
     rows = [
         ("Good", plan["good"]),
         ("Bad", plan["bad"]),
-        (
-            "Between",
-            f"{count(plan['commits'], 'commit')}: {kinds}"
-            if plan["build_command"]
-            else count(plan["commits"], "wheel"),
-        ),
+        ("Between", _between(plan)),
         *(("Wheel", f"{wheel['version']}  {short(wheel['commit'])}") for wheel in plan["wheels"]),
         ("Python", plan["python"]),
         ("Check", plan["check_command"]),
         ("Build", plan["build_command"]),
         ("Expect", f"about {plan['checks']} checks if it fails steadily, and {fewest} to {most} builds"),
-        (
-            "Time",
-            f"{' to '.join(map(duration, plan['seconds']))}, at {prices}",
-        ),
+        ("Time", f"{' to '.join(map(duration, plan['seconds']))}, at {prices}"),
         ("Logs", plan["out"]),
         *(("Note", note) for note in plan["notes"]),
     ]
     return printable("\n".join(f"{name:9}{value}" for name, value in rows if value))
+
+
+def _between(plan: dict[str, Any]) -> str:
+    if not plan["build_command"]:
+        return count(plan["commits"], "wheel")
+    kinds = f"{plan['native_commits']:,} native, {plan['python_commits']:,} Python only"
+    return f"{count(plan['commits'], 'commit')}: {kinds}"

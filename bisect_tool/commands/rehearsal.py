@@ -6,12 +6,13 @@ from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.check.runner import finds_a_zoo_from
 from bisect_tool.commands.run import Run
 from bisect_tool.environments.factory import EnvironmentFactory
+from bisect_tool.environments.layered import LayeredEnvironments
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.model import Case
-from bisect_tool.plan import cases as subjects
-from bisect_tool.plan.cases import PreparedCase
+from bisect_tool.plan.cases import PreparedCase, prepare
 from bisect_tool.plan.planner import Planner
+from bisect_tool.plan.prerequisites import require_imports
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.words import count, short
 
@@ -20,69 +21,79 @@ class Rehearsal:
     """Each step says what it found, or raises what the run would. None builds, or downloads torch."""
 
     def __init__(self, run: Run, case: Case) -> None:
-        self.run, self.case = run, case
+        self._run = run
+        self._request = run.request
+        self._case = case
 
     @cached_property
-    def _chart(self) -> Planner:
-        return self.run.chart([self.case])
+    def _planner(self) -> Planner:
+        return self._run.planner([self._case])
 
     @cached_property
-    def _course(self) -> SearchPlan:
-        return self._chart.course()
+    def _plan(self) -> SearchPlan:
+        return self._planner.plan()
 
     @cached_property
-    def _subject(self) -> PreparedCase:
-        return subjects.subject(self.run.request, self.case, self.run.catalog(self._chart))
+    def _prepared(self) -> PreparedCase:
+        return prepare(self._request, self._case, self._run.catalog(self._planner))
 
     def repository(self) -> str:
-        return f"{self.run.request.location}, at {short(self._chart.ends[1])}"
+        return f"{self._request.location}, at {short(self._planner.end_commits['bad'])}"
 
     def interpreter(self) -> str:
-        return f"{self._chart.python.version}, {self._chart.python.path}"
+        python = self._planner.python
+        return f"{python.version}, {python.path}"
 
     def wheels(self) -> str:
-        if not self.run.request.good:
-            return " ".join(
-                [f"{count(len(self._chart.wheels), 'wheel')} fit this machine.", *self._chart.offer.notes()]
-            )
-        return " ".join([f"{count(len(self._course.wheels), 'wheel')} can serve.", *self._course.notes])
+        if self._request.good:
+            return " ".join([f"{count(len(self._plan.wheels), 'wheel')} can serve.", *self._plan.notes])
+        planner = self._planner
+        return " ".join([f"{count(len(planner.wheels), 'wheel')} fit this machine.", *planner.offer.notes()])
 
     def model(self) -> str:
-        case, needs = self._subject.case, self._subject.needs
-        if not needs.suite or not needs.suite.checkout:
-            return f"{case.name} of {case.suite}" if case.suite else case.name
-        with self.run.workshop(self._chart.setup).zoos.checkout(needs) as zoo:
-            if zoo and not zoo.has(case.name):
-                raise InputError(f"{zoo.path} has no model {case.name}; give another checkout with --torchbench")
-            if not zoo and not finds_a_zoo_from(self.run.request.cwd):
-                raise InputError(f"{case.name} needs a TorchBench checkout, and no pin names one; give --torchbench")
-        return f"{case.name} of {case.suite}"
+        case = self._prepared.case
+        suite = self._prepared.needs.suite
+        if suite and suite.checkout:
+            self._require_it_in_the_zoo(case.name)
+        if case.suite:
+            return f"{case.name} of {case.suite}"
+        return case.name
+
+    def _require_it_in_the_zoo(self, model: str) -> None:
+        with self._run.environments(self._planner.setup).zoos.checkout(self._prepared.needs) as zoo:
+            if zoo and not zoo.has(model):
+                raise InputError(f"{zoo.path} has no model {model}; give another checkout with --torchbench")
+            if not zoo and not finds_a_zoo_from(self._request.cwd):
+                raise InputError(f"{model} needs a TorchBench checkout, and no pin names one; give --torchbench")
 
     def packages(self) -> str:
-        workshop = self.run.workshop(self._chart.setup)
-        subjects.require_imports(self._subject, workshop)
-        if workshop.setup.own_packages:
-            return f"those of {workshop.setup.python.path}"
+        setup = self._planner.setup
+        environments = self._run.environments(setup)
+        assert isinstance(environments, LayeredEnvironments)
+        require_imports(self._prepared, environments)
+        if setup.own_packages:
+            return f"those of {setup.python.path}"
         return "they can be resolved"
 
     def companions(self) -> str:
         """For the newest wheel, or for a build where there is none."""
-        workshop = self.run.workshop(self._chart.setup_for(self._course))
-        if workshop.setup.own_packages:
+        setup = self._planner.setup_for(self._plan)
+        if setup.own_packages:
             return "your own"
-        torch = max(self._course.wheels.values(), key=lambda wheel: wheel.version, default=None)
-        names = workshop.native_companions.names(self._subject.needs)
-        return "; ".join(self._companion(workshop, name, torch) for name in names) or "none is needed"
+        environments = self._run.environments(setup)
+        torch = max(self._plan.wheels.values(), key=lambda wheel: wheel.version, default=None)
+        names = environments.native_companions.names(self._prepared.needs)
+        return "; ".join(self._companion(environments, name, torch) for name in names) or "none is needed"
 
-    def _companion(self, workshop: EnvironmentFactory, name: str, torch: Wheel | None) -> str:
-        if wheel := workshop.native_companions.wheels.for_torch(name, torch):
+    def _companion(self, environments: EnvironmentFactory, name: str, torch: Wheel | None) -> str:
+        if wheel := environments.native_companions.wheels.for_torch(name, torch):
             return f"{name} {wheel.version}"
-        pin = workshop.native_companions.pin(name, self._subject.needs)
+        pin = environments.native_companions.pin(name, self._prepared.needs)
         if not pin:
             raise InputError(f"no wheel of {name} fits this torch, and no pin says what to build; see --wheels")
-        location = workshop.companions.location(name, workshop.setup.project.companions[name])
-        if not is_url(location):
-            with Repository.open(location, self.run.cache) as repository:
+        location = environments.companions.location(name, self._planner.project.companions[name])
+        if not is_url(location):  # a URL would have to be cloned first
+            with Repository.open(location, self._run.cache) as repository:
                 if not repository.find(pin):
                     raise InputError(f"{location} lacks {pin}, PyTorch's pin of {name}; fetch it there")
         return f"{name} is built from {location}"

@@ -1,19 +1,22 @@
-"""Opening a run: its folder, repository and, for each device, a session."""
+"""One invocation: its folder and repository and, for each device, a planner and an engine."""
 
 import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from bisect_tool.binaries.setup import Setup
 from bisect_tool.cache import Cache
 from bisect_tool.check.catalog import Catalog
 from bisect_tool.engine.cluster import RayExecutor
+from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.executor import Executor, LocalExecutor
-from bisect_tool.engine.session import Session
+from bisect_tool.engine.limits import Limits
+from bisect_tool.engine.records import Records
+from bisect_tool.environments.choice import environments_for
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.needs import Needs
 from bisect_tool.errors import CannotRunError, InputError
@@ -22,32 +25,43 @@ from bisect_tool.host.remote import Client
 from bisect_tool.host.steps import Steps
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case
-from bisect_tool.plan import cases as subjects
+from bisect_tool.model.events import Listener, Note, Working, setting_up
+from bisect_tool.plan import cases, earlier
+from bisect_tool.plan.commit_axis import CommitPlanner
 from bisect_tool.plan.planner import Planner
-from bisect_tool.plan.request import Request
-from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.plan.request import PROJECT, Request
+from bisect_tool.plan.wheel_axis import WheelPlanner
 from bisect_tool.recipe import Suite
-from bisect_tool.report.progress import Progress
+from bisect_tool.search.problem import Goal
 
 
 @dataclass
 class Run:
     request: Request
     out: Path
-    progress: Progress
-    stack: ExitStack
-    deadline: float
+    tell: Listener
+    limits: Limits
+    _earlier_variants: Sequence[str]
+    _stack: ExitStack
 
     @classmethod
     @contextmanager
-    def open(cls, request: Request, out: Path, progress: Progress) -> Iterator["Run"]:
-        if not request.bad.get(""):
+    def open(cls, request: Request, out: Path, tell: Listener, resuming: Sequence[Case] = ()) -> Iterator["Run"]:
+        """`resuming` are the cases whose earlier invocations in this folder it goes on from."""
+        if not request.bad.get(PROJECT):
             raise InputError("give the ref at which the check fails with --bad")
-        for name in request.repos.keys() - {""}:
-            require_repository(request.repos[name], f"--repo {name}=")
+        for name, location in request.other_repos.items():
+            require_repository(location, f"--repo {name}=")
+        # Only read: the folder is made and locked once the request is known to be sound.
+        so_far = Journal(out)
+        request = earlier.with_its_recipes(request, resuming, so_far)
+
+        deadline = math.inf
+        if request.max_time is not None:
+            deadline = time.monotonic() + request.max_time
+        limits = Limits(deadline, request.max_builds)
         with ExitStack() as stack:
-            deadline = math.inf if request.max_time is None else time.monotonic() + request.max_time
-            yield cls(request, out, progress, stack, deadline)
+            yield cls(request, out, tell, limits, earlier.variants_used(request, so_far), stack)
 
     @cached_property
     def cache(self) -> Cache:
@@ -55,56 +69,69 @@ class Run:
 
     @cached_property
     def repository(self) -> Repository | None:
-        location = self.request.location or ""
-        if self.request.wheels_only and "" not in self.request.repos:
+        # A search of wheels clones nothing, but a --repo lets its ends be commits.
+        if self.request.wheels_only and PROJECT not in self.request.repos:
             return None
+        location = self.request.location or ""
         if is_url(location):
-            self.progress.step("fetching the repository, which takes a while the first time")
-        return self.stack.enter_context(Repository.open(location, self.cache))
+            self.tell(Working("fetching the repository, which takes a while the first time"))
+        return self._stack.enter_context(Repository.open(location, self.cache))
 
     @cached_property
     def journal(self) -> Journal:
-        return self.stack.enter_context(Journal.open(self.out))
+        return self._stack.enter_context(Journal.open(self.out))
 
-    def chart(self, cases: Sequence[Case]) -> Planner:
-        return Planner(self.request, cases, self.repository, self.cache, self.out, Client(self.deadline))
+    def planner(self, on_one_device: Sequence[Case]) -> Planner:
+        """This is where a request's axis is chosen."""
+        kind = WheelPlanner if self.request.wheels_only else CommitPlanner
+        client = Client(self.limits.deadline)
+        return kind(self.request, on_one_device, self.repository, self.cache, self.out, client, self._earlier_variants)
 
-    def catalog(self, chart: Planner) -> Catalog:
-        wanted = chart.setup.watch_runner and not self.request.wheels_only
-        known = subjects.catalog(self.request, self.repository, [end for end in chart.ends if end] if wanted else [])
-        for case in (case for case in chart.cases if case.uses_runner):
+    def catalog(self, planner: Planner) -> Catalog:
+        """The models that the runner knows at either end, and those of any zoo that a case may be in."""
+        commits: list[str] = []
+        if planner.setup.watch_runner:
+            commits += planner.end_commits.values()
+        known = cases.catalog(self.request, self.repository, commits)
+        for case in planner.cases:
+            if not case.uses_runner:
+                continue
             for suite in known.zoos_to_ask(case.model or "", case.suite):
                 # If it cannot be had, the case says so when it needs it, and the rest of a batch goes on.
                 with suppress(InputError, CannotRunError):
-                    self._add_zoo(known, suite, chart.setup)
+                    self._add_zoo(known, suite, planner.setup)
         return known
 
     def _add_zoo(self, known: Catalog, suite: Suite, setup: Setup) -> None:
-        with self.workshop(setup).zoos.checkout(Needs(suite=suite)) as zoo:
+        with self.environments(setup).zoos.checkout(Needs(suite=suite)) as zoo:
             if zoo:
                 known.add_checkout(zoo.path)
 
-    def workshop(self, setup: Setup, settings: str | None = None) -> EnvironmentFactory:
-        return EnvironmentFactory(
-            setup, self.repository if setup.repo else None, settings, Steps(self.progress.preparing)
-        )
+    def environments(self, setup: Setup, settings: str | None = None) -> EnvironmentFactory:
+        repository = self.repository if setup.repo else None
+        return environments_for(setup, repository, Steps(partial(setting_up, self.tell)), settings)
+
+    @contextmanager
+    def engine(self, setup: Setup) -> Iterator[tuple[Engine, EnvironmentFactory]]:
+        """With the factory that it uses, for whoever has more to ask of the same binaries."""
+        request = self.request
+        journal = self.journal
+        executor: Executor
+        if request.cluster:
+            executor = cluster = RayExecutor(setup, request.cluster, request.jobs)
+            environments = self.environments(setup, cluster.settings)
+        else:
+            environments = self.environments(setup)
+            executor = LocalExecutor(environments, request.jobs)
+
+        with closing(executor):
+            if executor.capacity < request.jobs:
+                self.tell(Note(f"There are cards or cores for only {executor.capacity} jobs."))
+            records = Records(journal, environments, self.tell, self._builds_before)
+            goal = Goal(confidence=request.confidence, exact_only=request.exact, any_failure=request.any_failure)
+            yield Engine(environments, executor, records, self.tell, goal, self.limits), environments
 
     @cached_property
     def _builds_before(self) -> int:
         """--max-builds counts from the start of this invocation, so the same command goes on."""
         return len(self.journal.builds)
-
-    @contextmanager
-    def session(self, chart: Planner, course: SearchPlan) -> Iterator[Session]:
-        setup, journal = chart.setup_for(course), self.journal
-        executor: Executor
-        if self.request.cluster:
-            executor = cluster = RayExecutor(setup, self.request.cluster, self.request.jobs)
-            workshop = self.workshop(setup, cluster.settings)
-        else:
-            workshop = self.workshop(setup)
-            executor = LocalExecutor(workshop, self.request.jobs)
-        if executor.capacity < self.request.jobs:
-            self.progress.line(f"There are cards or cores for only {executor.capacity} jobs.")
-        with closing(executor):
-            yield Session(chart, workshop, executor, journal, self.progress, self.deadline, self._builds_before)

@@ -1,74 +1,112 @@
-"""From a report to a plan, and from a plan to results."""
+"""From a report to a plan, from a plan to a request, and a batch's summary."""
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bisect_tool.commands.bisect import bisect_all
 from bisect_tool.errors import InputError
 from bisect_tool.files import LARGEST_INPUT, decode, read_text, write_atomically
 from bisect_tool.github import fetch_issue
-from bisect_tool.model import Case, Result
+from bisect_tool.model import BisectResult, Case
 from bisect_tool.model.case import normalised, overridden
-from bisect_tool.plan.request import Request
+from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.report.markdown import batch_markdown
-from bisect_tool.report.progress import Progress
 from bisect_tool.triage.folders import read_folder, read_folders
 from bisect_tool.triage.plan import MAIN, Plan, looks_like_plan, parse_plan
 from bisect_tool.triage.report import read_report
 from bisect_tool.triage.untrusted import as_data
 from bisect_tool.triage.vocabulary import Settings
 
-REPORTS, PLANS = (".md", ".txt", ".html", ".htm", ".log", ".csv", ".tsv"), (".json", ".yaml", ".yml")
+REPORT_SUFFIXES = (".md", ".txt", ".html", ".htm", ".log", ".csv", ".tsv")
+PLAN_SUFFIXES = (".json", ".yaml", ".yml")
+# Enough to show what kind of row it is, in an error of one line.
+MOST_UNREAD_QUOTED = 3
 
 
 def read_plan(sources: Sequence[str]) -> Plan:
-    """Only a plan in a file can hold commands: what is piped in or saved as text may be an issue's body."""
-    source, path = sources[0], Path(sources[0])
     if len(sources) > 1:
         if len(sources) > 2 or not all(Path(folder).is_dir() for folder in sources):
             raise InputError("give one report, or two folders: the baseline's and then the target's")
-        return read_folders(path, Path(sources[1]))
+        return read_folders(Path(sources[0]), Path(sources[1]))
+
+    [source] = sources
+    if source == "-":
+        return _read_standard_input()
     if source.startswith(("http://", "https://")):
         title, body = fetch_issue(source)
         return read_report(decode(body.encode(errors="replace"), source), title)
-    if path.is_dir() and source != "-":
-        return read_folder(path)
-    text = decode(sys.stdin.buffer.read(LARGEST_INPUT + 1), "the input") if source == "-" else read_text(path)
-    if path.suffix.lower() not in PLANS and (path.suffix.lower() in REPORTS or not looks_like_plan(text)):
+    if Path(source).is_dir():
+        return read_folder(Path(source))
+    return _read_file(source)
+
+
+def _read_standard_input() -> Plan:
+    text = decode(sys.stdin.buffer.read(LARGEST_INPUT + 1), "the input")
+    if not looks_like_plan(text):
         return read_report(text)
-    plan = parse_plan(text, "the input" if source == "-" else source)
-    if source == "-":
-        plan.cases = [as_data(case, plan.notes) for case in plan.cases]
+    # Only a plan in a file can hold commands: what is piped in may be an issue's body.
+    plan = parse_plan(text, "the input")
+    plan.cases = [as_data(case, plan.notes) for case in plan.cases]
     return plan
+
+
+def _read_file(source: str) -> Plan:
+    text = read_text(Path(source))
+    suffix = Path(source).suffix.lower()
+    # For the same reason, what is saved as text is never taken for a plan.
+    if suffix in REPORT_SUFFIXES:
+        return read_report(text)
+    if suffix in PLAN_SUFFIXES or looks_like_plan(text):
+        return parse_plan(text, source)
+    return read_report(text)
 
 
 def settled(plan: Plan, request: Request, flags: Settings) -> Plan:
     """With the flags, which override it. Raises if something is still missing."""
-    good, bad = ({name or MAIN: ref for name, ref in ends.items()} for ends in (request.good, request.bad))
-    cases = plan.cases
+    plan = replace(
+        plan,
+        good=plan.good | _renamed(request.good, PROJECT, MAIN),
+        bad=plan.bad | _renamed(request.bad, PROJECT, MAIN),
+        cases=[normalised(overridden(case, flags)) for case in _chosen_cases(plan, flags)],
+    )
+    missing = []
+    if not plan.cases:
+        missing.append("no failing case (give --model)")
+    if MAIN not in plan.bad:
+        missing.append("no bad commit (give --bad)")
+    if not missing:
+        return plan
+    message = f"the report names {' and '.join(missing)}"
+    if plan.unread:
+        message += f"; it could not read {'; '.join(plan.unread[:MOST_UNREAD_QUOTED])}"
+    raise InputError(message)
+
+
+def _chosen_cases(plan: Plan, flags: Settings) -> list[Settings]:
+    """An empty one is for the flags to fill."""
     if "run" in flags:
-        cases = [{}]
-    elif "model" in flags:
-        cases = [case for case in cases if case.get("model") == flags["model"]] or [{}]
-    cases = [normalised(overridden(case, flags)) for case in cases]
-    plan = replace(plan, good=plan.good | good, bad=plan.bad | bad, cases=cases)
-    missing = ["no failing case (give --model)"] * (not cases) + ["no bad commit (give --bad)"] * (MAIN not in plan.bad)
-    if missing:
-        unread = f"; it could not read {'; '.join(plan.unread[:3])}" if plan.unread else ""
-        raise InputError(f"the report names {' and '.join(missing)}{unread}")
-    return plan
+        return [{}]
+    if "model" in flags:
+        return [case for case in plan.cases if case.get("model") == flags["model"]] or [{}]
+    return plan.cases
+
+
+def _renamed(ends: Mapping[str, str], old: str, new: str) -> dict[str, str]:
+    return {new if name == old else name: ref for name, ref in ends.items()}
 
 
 def request_for(plan: Plan, request: Request) -> Request:
-    good, bad = ({"" if name == MAIN else name: ref for name, ref in ends.items()} for ends in (plan.good, plan.bad))
-    return replace(request, good=good, bad=bad)
+    return replace(request, good=_renamed(plan.good, MAIN, PROJECT), bad=_renamed(plan.bad, MAIN, PROJECT))
 
 
-def run_plan(plan: Plan, request: Request, progress: Progress) -> list[Result]:
-    results = bisect_all(request_for(plan, request), [Case.parse(case) for case in plan.cases], progress)
-    write_atomically(results[0].out.parent / "plan-as-run.json", json.dumps(plan.as_json(), indent=2) + "\n")
-    write_atomically(results[0].out.parent / "report.md", batch_markdown(results, plan.unread))
-    return results
+def cases_of(plan: Plan) -> list[Case]:
+    return [Case.parse(settings) for settings in plan.cases]
+
+
+def write_summary(plan: Plan, results: Sequence[BisectResult]) -> None:
+    """In the batch's folder, above those of its cases."""
+    folder = results[0].out.parent
+    write_atomically(folder / "plan-as-run.json", json.dumps(plan.as_json(), indent=2) + "\n")
+    write_atomically(folder / "report.md", batch_markdown(results, plan.unread))

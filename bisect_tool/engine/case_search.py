@@ -1,202 +1,240 @@
-"""One case's search: the journal replayed into what the search is told."""
+"""One case's search, as the loop sees it. What to probe, and when to stop, is decided in search/."""
 
-import statistics
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from bisect_tool.check.dispatch import matched_signature
-from bisect_tool.engine.session import Session
+from bisect_tool.engine.batch import Batch
+from bisect_tool.engine.outlook import Outlook
+from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.engine.records import Records
+from bisect_tool.engine.replay import Replay
 from bisect_tool.engine.set_aside import SetAside
-from bisect_tool.errors import CannotRunError
-from bisect_tool.model import Binaries, Observation
+from bisect_tool.engine.tasks import Checked
+from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.host.installer import InstallError
+from bisect_tool.host.trouble import AbsentDeviceError, BadWheelError, SetUpError
+from bisect_tool.model import Observation
+from bisect_tool.model.events import Note, Probed, Working
+from bisect_tool.model.purpose import Question
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.search_plan import SearchPlan
-from bisect_tool.search import Ask, Conclusion, Costs, Goal, Probe, ProbeResult, State, ask, give_up
+from bisect_tool.report.build_config import build_unlike_wheel
+from bisect_tool.search import decide, goals
+from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, State
+from bisect_tool.search.viability import CannotLoad, CannotSetUp, Viability
 
-TRIES_ON_ONE_THREAD = 3
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a search needs of its engine."""
+
+    records: Records
+    key_of: Callable[[PreparedCase], str]
+    may_build: Callable[[], bool]
+    # The user's part of the goal.
+    goal: Goal
+
+
+class _FirstAttempt(NamedTuple):
+    case: PreparedCase
+    conclusion: Conclusion
 
 
 class CaseSearch:
     def __init__(
-        self, session: Session, course: SearchPlan, subject: PreparedCase, signature: str | None = None
+        self,
+        plan: SearchPlan,
+        case: PreparedCase,
+        surroundings: Surroundings,
+        batch: Batch,
+        number: int = 1,
+        signature: str | None = None,
     ) -> None:
-        """`signature` is given where an earlier hunt has settled which failure is meant."""
-        self.session, self.course, self.signature = session, course, signature
-        self.pending: set[Probe] = set()
-        self.unjournaled: list[Observation] = []
-        self.set_aside = SetAside()
-        self.leads: tuple[int, ...] = ()
+        """`signature` is given where an earlier search has settled which failure is meant."""
+        self.plan = plan
         self.conclusion: Conclusion | None = None
         self.error: Exception | None = None
-        self.notes: list[str] = []
-        self.earlier_keys: list[str] = []
-        self._first_try: tuple[PreparedCase, Conclusion] | None = None
-        self._wheels = {base.id: base for base in course.wheels}
-        self._take_up(subject)
-        session.fetched |= {base.id for base in course.wheels if session.workshop.store.has(base.id)}
+        self.timed_out = False
+        # Every case key that it has probed under.
+        self.keys: set[str] = set()
+        # Skips that a later invocation should try again.
+        self.unjournaled: list[Observation] = []
 
-    def _take_up(self, subject: PreparedCase) -> None:
-        self.subject, self.key = subject, self.session.key(subject)
+        self._surroundings = surroundings
+        self._batch = batch
+        self._number = number
+        self._signature = signature
+        self._set_aside = SetAside()
+        self._outlook = Outlook()
+        self._latest_ask = Ask([], "", 0)
+        self._first_attempt: _FirstAttempt | None = None
+        self._thread_notes: list[str] = []
+        self._take_up(case)
+
+    def _take_up(self, case: PreparedCase) -> None:
+        self.case = case
+        self.key = self._surroundings.key_of(case)
+        self.keys.add(self.key)
+
+    # What it knows.
+
+    def replay(self) -> Replay:
+        records = self._surroundings.records
+        return Replay(self.plan, [*records.observations(self.key), *self.unjournaled], records, self._set_aside)
+
+    @property
+    def goal(self) -> Goal:
+        replay = self.replay()
+        case = self.case.case
+        goal = replace(
+            self._surroundings.goal,
+            signature=self._signature or matched_signature(case),
+            measure=goals.measure_of(case, replay.at_bad_end),
+            prior=dict(self._batch.prior),
+        )
+        if self._first_attempt:
+            return goals.on_one_thread(goal, [seen.outcome for seen in replay.observations])
+        return goal
+
+    def evidence(self) -> Evidence:
+        return Evidence(self.plan.space, self.goal, self._state(self.replay()))
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._thread_notes, *self._set_aside.notes, *self._build_comparison()]
+
+    def _state(self, replay: Replay) -> State:
+        return replay.state(may_build=self._surroundings.may_build())
+
+    def _has_run(self) -> bool:
+        return bool(self._first_attempt) or any(seen.ran for seen in self.replay().observations)
+
+    def _build_comparison(self) -> list[str]:
+        note = build_unlike_wheel([(probe.base, seen) for probe, seen in self.replay().placed])
+        return [note] if note else []
+
+    # Asking the search.
 
     @property
     def is_over(self) -> bool:
         return bool(self.conclusion or self.error)
 
-    @property
-    def goal(self) -> Goal:
-        request, case = self.session.request, self.subject.case
-        bad_end = self.course.line.revisions[-1].id
-        at_bad_end = [seen.outcome for seen in self.observations if seen.revision == bad_end and seen.exact]
-        # A performance run that crashes is hunted as any other crash.
-        crashes = all(outcome.verdict == "fail" for outcome in at_bad_end) if at_bad_end else case.kind == "crash"
-        goal = Goal(
-            confidence=request.confidence,
-            exact_only=request.exact,
-            any_failure=request.any_failure,
-            signature=self.signature or matched_signature(case),
-            timing=case.scenario == "performance" and not crashes,
-            higher_is_worse=None if case.metric else True,
-            leads=self.leads,
-        )
-        unproven = self._first_try and not any(seen.outcome.verdict == "fail" for seen in self.observations)
-        return replace(goal, tries_at_bad_end=TRIES_ON_ONE_THREAD) if unproven else goal
-
-    @property
-    def observations(self) -> list[Observation]:
-        return [*self.session.observations(self.key), *self.unjournaled]
-
-    @property
-    def has_run(self) -> bool:
-        """Whether a check of the case has ever started, which shows that it can be set up."""
-        return bool(self._first_try) or any(seen.ran for seen in self.observations)
-
-    def _base(self, observation: Observation, position: int) -> Binaries | None:
-        if observation.base_kind == "wheel":
-            return self._wheels.get(observation.base)
-        if observation.native_key == self.course.line.keys[position]:
-            return self.course.space.build_for(position)
-        undone = Binaries(observation.base, "build", observation.native_key, position) if observation.aside else None
-        return min(
-            self.course.builds({observation.base}), key=lambda base: abs(base.position - position), default=undone
-        )
-
-    def sighted(self) -> list[tuple[Probe, Observation]]:
-        found = []
-        for seen in self.observations:
-            position = self.course.line.positions.get(seen.revision)
-            if position is None or (seen.aside and seen.course != self.course.id):
-                continue
-            if base := self._base(seen, position):
-                found.append((Probe(position, base, seen.aside), seen))
-        return found
-
-    def costs(self) -> Costs:
-        seen, usual = [one for one in self.observations if one.ran], Costs()
-        builds = [record.seconds for record in self.session.builds if record.ok and record.attempts]
-        firsts = {one.base: one.setup_seconds for one in reversed(seen) if one.base_kind == "wheel"}
-        repeated = [one.seconds + one.setup_seconds - one.install_seconds for one in seen]
-        return Costs(
-            check=statistics.median(repeated) if repeated else usual.check,
-            fetch=statistics.median(firsts.values()) if firsts else usual.fetch,
-            build=statistics.median(builds) if builds else usual.build,
-        )
-
-    def state(self) -> State:
-        session = self.session
-        made = session.built | {record.base for record in session.builds if record.ok}
-        unbuildable = {record.base.removeprefix("build-") for record in session.builds if record.base not in made}
-        builds = self.course.builds(made)
-        unbuildable |= {base.key for base in builds if base in self.set_aside}
-        sighted = [(probe, seen) for probe, seen in self.sighted() if probe.base not in self.set_aside]
-        return State(
-            bases=self.set_aside.usable([*self.course.wheels, *builds]),
-            ready=frozenset(session.built | session.fetched),
-            results=[ProbeResult(probe, seen.outcome, seen.dependencies) for probe, seen in sighted],
-            unbuildable=frozenset(unbuildable),
-            pending=frozenset(self.pending),
-            costs=self.costs(),
-            may_build=session.may_build,
-        )
-
-    def ask(self) -> Ask | None:
-        """What to run next, or None once it is over. Raises if the case cannot run at all."""
-        answer = ask(self.course.space, self.goal, self.state())
-        if self.set_aside.errors and not self.has_run:
-            answer = self._wheels_before_building(answer)
-        if self._builds_are_in_vain(answer):
-            note = "No build could be set up for this case, so no more were made. Mend that, and run it again."
-            answer = give_up(self.course.space, self.goal, self.state(), note)
-        self._stop_if_it_cannot_run(answer)
+    def next_probes(self) -> Sequence[ProbeSpec]:
+        replay = self.replay()
+        goal = self.goal
+        try:
+            answer = self._ask(replay, goal)
+        except (CannotRunError, InputError) as error:
+            self.stop(error)
+            return []
         if isinstance(answer, Ask):
-            return self._good_end_before_building(answer)
-        if self.pending:
-            return Ask([], "", 0)
-        return self._conclude(answer)
+            self._latest_ask = answer
+            return [self._spec(probe, goal, is_untried=not replay.observations) for probe in answer.probes]
+        if self._starts_again_on_one_thread(goal, answer):
+            return self.next_probes()
+        self._conclude(answer)
+        return []
 
-    def _wheels_before_building(self, answer: Ask | Conclusion) -> Ask | Conclusion:
-        """While no binaries have served, another wheel shows for little whether any can."""
-        if self.set_aside.are_many:
-            raise self.set_aside.first_error
-        if self.pending or (isinstance(answer, Ask) and not any(map(self.needs_build, answer.probes[:1]))):
-            return answer
-        last = self.course.space.last
-        probes = [Probe(min(max(base.position, 0), last), base) for base in self.set_aside.usable(self.course.wheels)]
-        tried = {probe for probe, _ in self.sighted()}
-        if untried := [probe for probe in probes if probe not in tried]:
-            return Ask([max(untried, key=lambda probe: probe.position)], "seeing whether another wheel serves", last)
-        if isinstance(answer, Ask) and self.set_aside.a_build_could_help:
-            return answer
-        raise self.set_aside.first_error
-
-    def _builds_are_in_vain(self, answer: Ask | Conclusion) -> bool:
-        """A companion that has wheels may still fail to compile for every build, each of which takes an hour."""
-        if not self.set_aside.are_many_builds or not isinstance(answer, Ask):
-            return False
-        one_has_served = any(seen.ran and seen.base_kind == "build" for seen in self.observations)
-        return not one_has_served and any(map(self.needs_build, answer.probes[:1]))
-
-    def _conclude(self, conclusion: Conclusion) -> Ask | None:
-        case = self.subject.case
-        if conclusion.status == "not_reproduced" and self._first_try:
-            self.earlier_keys, self.notes = [self.key], ["It passes on one thread too."]
-            self._take_up(self._first_try[0])
-            conclusion = self._first_try[1]
-        elif (
-            conclusion.status == "not_reproduced"
-            and not case.threads
-            and not (self.goal.timing or case.check or self.signature)
-        ):
-            self._first_try, self.earlier_keys = (self.subject, conclusion), [self.key]
-            self.notes = ["The bad end passes with the default threads and fails on one, so the search used one."]
-            self._take_up(replace(self.subject, spec=replace(self.subject.spec, case=replace(case, threads="single"))))
-            return self.ask()
-        self.conclusion = conclusion
-        return None
-
-    def give_up(self, note: str) -> None:
-        self.conclusion = give_up(self.course.space, self.goal, self.state(), note)
-
-    def _stop_if_it_cannot_run(self, answer: Ask | Conclusion) -> None:
-        """A model that does not load has regressed only if it loads at the good end."""
-        seen = [(probe, one.outcome) for probe, one in self.sighted() if one.ran]
-        if not seen or not all(outcome.remedy for _, outcome in seen):
-            return
-        outcome = seen[-1][1]
-        at_good_end = any(probe.position == 0 or probe.position in self.course.space.walk_back for probe, _ in seen)
-        lacks_package = "ModuleNotFoundError" in outcome.signature or not outcome.signature.count("Error")
-        about_to_build = isinstance(answer, Ask) and any(self.needs_build(probe) for probe in answer.probes[:1])
-        hopeless = isinstance(answer, Conclusion) or (at_good_end and (lacks_package or not about_to_build))
-        if hopeless or not outcome.unloaded:
-            raise CannotRunError(f"the check cannot run ({outcome.signature}): {outcome.remedy}")
-
-    def _good_end_before_building(self, answer: Ask) -> Ask:
-        """While the model has loaded nowhere, an overlay of the good end may show that no build would help."""
-        seen = [(probe, one.outcome) for probe, one in self.sighted() if one.ran]
-        if seen and all(outcome.remedy for _, outcome in seen) and self.course.space.overlays:
-            probe = Probe(0, min((probe.base for probe, _ in seen), key=lambda base: base.position))
-            untried = all(other.position for other, _ in self.sighted()) and not self.pending
-            if untried and answer.probes and self.needs_build(answer.probes[0]):
-                return replace(answer, probes=[probe], why="seeing whether the model loads at the good end")
+    def _ask(self, replay: Replay, goal: Goal) -> Ask | Conclusion:
+        space = self.plan.space
+        state = self._state(replay)
+        viability = Viability(space, goal, state, replay.set_up_record(has_run=self._has_run()))
+        answer = viability.review(decide.ask(space, goal, state))
+        if isinstance(answer, CannotSetUp):
+            raise self._set_aside.first_error
+        if isinstance(answer, CannotLoad):
+            raise CannotRunError(f"the check cannot run ({answer.outcome.signature}): {answer.outcome.remedy}")
         return answer
 
-    def needs_build(self, probe: Probe) -> bool:
-        return probe.base.kind == "build" and probe.base.id not in self.session.built
+    def _spec(self, probe: Probe, goal: Goal, *, is_untried: bool) -> ProbeSpec:
+        plan = self.plan
+        case = self.case
+        if probe.purpose.question is Question.DEPENDENCIES:
+            suspect = probe.position + 1
+            theirs = plan.source(plan.space.build_for(suspect), plan.line.revisions[suspect])
+            case = replace(case, needs=replace(case.needs, requirements_of=theirs))
+        # The key of a build with a commit undone starts with that of its position.
+        has_own_sources = probe.base.key.startswith(plan.line.keys[probe.position])
+        revision = plan.revision(probe)
+        return ProbeSpec(
+            case,
+            self.key,
+            revision,
+            probe.base,
+            plan.source(probe.base, revision),
+            probe.purpose,
+            exact=has_own_sources and not probe.base.hint_only,
+            plan_id=plan.id,
+            alone=goal.measure.is_noisy,
+            is_untried=is_untried,
+        )
+
+    def _starts_again_on_one_thread(self, goal: Goal, conclusion: Conclusion) -> bool:
+        if self._signature or not goals.is_worth_trying_on_one_thread(self.case.case, goal, conclusion):
+            return False
+        self._first_attempt = _FirstAttempt(self.case, conclusion)
+        self._thread_notes = ["The bad end passes with the default threads and fails on one, so the search used one."]
+        self._take_up(self.case.with_settings(threads="single"))
+        return True
+
+    def _conclude(self, conclusion: Conclusion) -> None:
+        if self._first_attempt and conclusion.status == "not_reproduced":
+            self._thread_notes = ["It passes on one thread too."]
+            self._take_up(self._first_attempt.case)
+            conclusion = self._first_attempt.conclusion
+        if conclusion.edge:
+            self._batch.add_guilty(conclusion.edge)
+        self.conclusion = conclusion
+
+    # Hearing from the loop.
+
+    def is_worth_building(self, probe: ProbeSpec, beside: ProbeSpec) -> bool:
+        """Two builds between the same binaries tell little more than one."""
+        positions = self.plan.line.positions
+        low, high = sorted([positions[probe.revision_id], positions[beside.revision_id]])
+        return any(low < base.position < high for base in self._state(self.replay()).bases)
+
+    def announce(self, doing: str) -> Working:
+        ask = self._latest_ask
+        replay = self.replay()
+        seconds: float | None = self._outlook.seconds_left(ask, replay.costs)
+        if not replay.observations:
+            seconds = None  # the costs are only guesses so far
+        label = self._batch.label(self._number)
+        return Working(f"{label}{ask.why}: {doing}", ask.commits_left, self.plan.axis.unit, seconds)
+
+    def observed(self, observation: Observation) -> None:
+        if "build_config" in observation.torch:
+            for note in self._build_comparison():
+                self._batch.tell_of_an_unlike_build(note)
+
+    def could_not_check(self, probe: ProbeSpec, error: Exception) -> None:
+        if not self._costs_only_these_binaries(error):
+            self.stop(error)
+        elif self.plan.space.prebuilt:
+            # There the binaries are a step of the line, and cannot be taken out of it.
+            skipped = self._surroundings.records.observation(probe, Checked.not_run(str(error)))
+            self.unjournaled.append(skipped)
+            self._batch.tell(Probed(skipped))
+        else:
+            self._batch.tell(Note(self._set_aside.add(probe.base, probe.revision.commit, error)))
+
+    def _costs_only_these_binaries(self, error: Exception) -> bool:
+        is_of_the_binaries = isinstance(error, BadWheelError | SetUpError | AbsentDeviceError)
+        if is_of_the_binaries and not self.plan.space.prebuilt:
+            return True
+        # Until some check has run, the trouble may as well be the case's or the machine's.
+        return self._has_run() and (is_of_the_binaries or isinstance(error, InstallError))
+
+    def stop(self, error: Exception) -> None:
+        self.error = error
+
+    def time_is_up(self) -> None:
+        self.next_probes()  # the last probe to finish may have settled it
+        if not self.is_over:
+            note = "The time limit was reached. Run the same command again to go on."
+            self.conclusion = decide.give_up(self.plan.space, self.goal, self._state(self.replay()), note)
+            self.timed_out = True

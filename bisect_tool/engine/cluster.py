@@ -2,106 +2,78 @@
 
 import os
 import queue
-import re
 import sys
-import threading
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, redirect_stdout
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from bisect_tool import cancellation
 from bisect_tool.binaries.setup import Setup
-from bisect_tool.binaries.toolchain import build_settings
 from bisect_tool.cache import Cache
-from bisect_tool.cancellation import CancelledError
-from bisect_tool.engine.executor import slots
-from bisect_tool.engine.tasks import CheckTask, Done, Task, perform
-from bisect_tool.environments.factory import EnvironmentFactory
+from bisect_tool.engine import worker
+from bisect_tool.engine.tasks import Done, Slot, Task
 from bisect_tool.errors import CannotRunError, InputError
-from bisect_tool.history.repository import Repository, is_url
-from bisect_tool.host import machine
-from bisect_tool.model import digest
+from bisect_tool.plan import variables
 
-_CARRIED = re.compile(
-    r"(TORCH|PYTORCH|TRITON|OMP|MKL|KMP|ONEDNN|DNNL|ATEN|USE|BUILD|CMAKE|PIP|UV|HF_HUB|BISECT_ACC)\w*"
-)
+# A task that has crashed a live worker more often than this is going to crash every one.
 MOST_CRASHES = 3
+# Ray needs a moment to notice that a node has died.
+SECONDS_TO_NOTICE_A_LOSS = 2
+# Each look at a task is a call to the cluster, so it is made less often than at a local process.
+POLL_SECONDS = 0.2
+# Ray's errors hold a whole traceback, and end with the cause.
+ERROR_TAIL = 200
 
 
-@dataclass(frozen=True)
-class Node:
-    fingerprint: dict[str, str]
-    settings: str
-    slots: list[tuple[str, ...]]
-
-
-def _adopt(variables: dict[str, str]) -> None:
-    os.environ.pop("OMP_NUM_THREADS", None)  # Ray sets it from a task's share of the node
-    os.environ.update(variables)
-
-
-def _inspect(setup: Setup, variables: dict[str, str], token: Path, jobs: int) -> Node | None:
-    _adopt(variables)
-    shared = [
-        token,
-        setup.out,
-        Path(setup.python.path),
-        *([Path(setup.repo)] if setup.repo and not is_url(setup.repo) else []),
-    ]
-    if not all(path.exists() for path in shared):
-        return None
-    places = slots(setup.device, jobs)
-    return Node(machine.fingerprint(setup.device, places[0]), build_settings(setup), places)
-
-
-def _perform(setup: Setup, variables: dict[str, str], task: Task) -> Done | Exception:
-    _adopt(variables)
-    try:
-        with ExitStack() as stack:
-            opening = Repository.open(setup.repo, Cache(setup.cache), update=False) if setup.repo else None
-            return perform(EnvironmentFactory(setup, stack.enter_context(opening) if opening else None), task)
-    except (InputError, CannotRunError, OSError) as error:
-        return error
+class Seat(NamedTuple):
+    node: str
+    slot: Slot
 
 
 class RayExecutor:
-    """It uses the commonest class of hardware only, so that a case never changes class."""
+    """It uses the commonest kind of node only, so that a case never changes hardware."""
 
     separate_machines = True
 
     def __init__(self, setup: Setup, address: str, jobs: int) -> None:
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        try:
-            import ray
-        except ImportError as error:
-            raise InputError(
-                '--cluster needs Ray; install the tool with its extra: pip install ".[cluster]"'
-            ) from error
-        try:
-            ray.init(address=address, log_to_driver=False, logging_level="ERROR")
-        except (ConnectionError, ValueError, RuntimeError) as error:
-            raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from error
-        self._ray, self._setup, self._stopping = ray, setup, threading.Event()
-        self._variables = {name: value for name, value in os.environ.items() if _CARRIED.fullmatch(name)}
-        nodes = self._survey(jobs)
-        classes = Counter(digest(node.fingerprint, node.settings) for node in nodes.values())
-        chosen = max(sorted(classes), key=lambda name: classes[name])
-        nodes = {id: node for id, node in nodes.items() if digest(node.fingerprint, node.settings) == chosen}
+        self._ray = _connect(address)
+        self._setup = setup
+        self._variables = variables.for_workers()
+        nodes = _of_the_commonest_kind(self._survey(jobs))
         sample = next(iter(nodes.values()))
-        self.fingerprint, self.settings = sample.fingerprint, sample.settings
+        self.fingerprint = sample.fingerprint
+        self.settings = sample.settings
         # Last in, first out: timings run alone, and so stay on one node.
-        self._free: queue.LifoQueue[tuple[str, tuple[str, ...]]] = queue.LifoQueue()
+        self._free: queue.LifoQueue[Seat] = queue.LifoQueue()
         for id, node in nodes.items():
             for slot in node.slots:
-                self._free.put((id, slot))
-        self._diversion = ExitStack()  # Ray announces a lost node on stdout, which is for the result alone
-        self._diversion.enter_context(redirect_stdout(sys.stderr))
+                self._free.put(Seat(id, slot))
         self.capacity = self._free.qsize()
-        self._pool = ThreadPoolExecutor(self.capacity)
+        # Ray announces a lost node on stdout, which is for the result alone.
+        self._diversion = ExitStack()
+        self._diversion.enter_context(redirect_stdout(sys.stderr))
+        self._start_pool()
 
-    def _on(self, node: str, function: Any, *arguments: Any) -> Any:
+    def submit(self, task: Task) -> Future[Done]:
+        return self._pool.submit(self._run, task)
+
+    def cancel(self) -> None:
+        self._tasks.cancel()
+        self._pool.shutdown(cancel_futures=True)
+        self._start_pool()
+
+    def close(self) -> None:
+        self.cancel()
+        self._ray.shutdown()
+        self._diversion.close()
+
+    def _start_pool(self) -> None:
+        self._pool = ThreadPoolExecutor(max(1, self.capacity))
+        self._tasks = cancellation.nested()
+
+    def _call_on(self, node: str, function: Callable[..., object], *arguments: object) -> Any:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         there = NodeAffinitySchedulingStrategy(node, soft=False)
@@ -112,14 +84,16 @@ class RayExecutor:
     def _alive(self) -> list[str]:
         return [node["NodeID"] for node in self._ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
-    def _survey(self, jobs: int) -> dict[str, Node]:
+    def _survey(self, jobs: int) -> dict[str, worker.Node]:
+        """The nodes that can run this case."""
         with Cache(self._setup.cache).scratch() as token:
             ids = self._alive()
             try:
-                found = self._ray.get([self._on(id, _inspect, token, jobs) for id in ids])
+                found = self._ray.get([self._call_on(id, worker.inspect, token, jobs) for id in ids])
             except self._ray.exceptions.RayError as error:
                 self._ray.shutdown()
-                raise InputError(f"a node cannot run bisect-acc; install it on each: {str(error)[-200:]}") from error
+                cause = str(error)[-ERROR_TAIL:]
+                raise InputError(f"a node cannot run bisect-acc; install it on each: {cause}") from error
         nodes = {id: node for id, node in zip(ids, found, strict=True) if node}
         if self._setup.device.proof:
             nodes = {id: node for id, node in nodes.items() if node.fingerprint.get("gpu")}
@@ -128,58 +102,63 @@ class RayExecutor:
             raise InputError("no node has the device and sees the cache, --out, --repo and --python at the same paths")
         return nodes
 
-    def _take(self) -> tuple[str, tuple[str, ...]]:
+    def _run(self, task: Task) -> Done:
+        """A task whose node is lost starts again on another."""
+        crashes = 0
+        with self._tasks.scope():
+            while True:
+                seat = self._take_seat()
+                is_lost = False
+                try:
+                    return self._await(self._call_on(seat.node, worker.perform, task.in_slot(seat.slot)))
+                except self._ray.exceptions.RayError as error:
+                    cancellation.sleep(SECONDS_TO_NOTICE_A_LOSS)
+                    is_lost = seat.node not in self._alive()
+                    if not is_lost:
+                        crashes += 1
+                    if crashes > MOST_CRASHES:
+                        raise CannotRunError(f"a worker keeps failing: {str(error)[-ERROR_TAIL:]}") from error
+                finally:
+                    if is_lost:
+                        self.capacity -= 1
+                    else:
+                        self._free.put(seat)
+
+    def _take_seat(self) -> Seat:
         while self.capacity:
-            if self._stopping.is_set():
-                raise CancelledError
+            cancellation.raise_if_cancelled()
             try:
-                return self._free.get(timeout=0.2)
+                return self._free.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 continue
         raise CannotRunError("every worker of the cluster was lost; run the same command again to go on")
 
-    def _await(self, reference: Any) -> Done | Exception:
-        while not self._ray.wait([reference], timeout=0.2)[0]:
-            if self._stopping.is_set():
+    def _await(self, reference: Any) -> Done:
+        while not self._ray.wait([reference], timeout=POLL_SECONDS)[0]:
+            if self._tasks.is_cancelled:
                 self._ray.cancel(reference, force=True)
-                raise CancelledError
+                raise cancellation.CancelledError
         answer: Done | Exception = self._ray.get(reference)
+        if isinstance(answer, Exception):
+            raise answer
         return answer
 
-    def _run(self, task: Task) -> Done:
-        crashes = 0
-        while True:
-            node, slot = self._take()
-            placed = replace(task, spec=replace(task.spec, slot=slot)) if isinstance(task, CheckTask) else task
-            lost = False
-            try:
-                answer = self._await(self._on(node, _perform, placed))
-            except self._ray.exceptions.RayError as error:
-                self._stopping.wait(2)
-                lost = node not in self._alive()
-                crashes += not lost
-                if crashes > MOST_CRASHES:
-                    raise CannotRunError(f"a worker keeps failing: {str(error)[-200:]}") from error
-                continue
-            finally:
-                if lost:
-                    self.capacity -= 1
-                else:
-                    self._free.put((node, slot))
-            if isinstance(answer, Exception):
-                raise answer
-            return answer
 
-    def submit(self, task: Task) -> Future[Done]:
-        return self._pool.submit(self._run, task)
+def _connect(address: str) -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError as error:
+        raise InputError('--cluster needs Ray; install the tool with its extra: pip install ".[cluster]"') from error
+    try:
+        ray.init(address=address, log_to_driver=False, logging_level="ERROR")
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from error
+    return ray
 
-    def cancel(self) -> None:
-        self._stopping.set()
-        self._pool.shutdown(cancel_futures=True)
-        self._stopping.clear()
-        self._pool = ThreadPoolExecutor(max(1, self.capacity))
 
-    def close(self) -> None:
-        self.cancel()
-        self._ray.shutdown()
-        self._diversion.close()
+def _of_the_commonest_kind(nodes: dict[str, worker.Node]) -> dict[str, worker.Node]:
+    counts = Counter(node.kind for node in nodes.values())
+    # Sorted, so that a tie falls the same way when the run is resumed.
+    commonest = max(sorted(counts), key=lambda kind: counts[kind])
+    return {id: node for id, node in nodes.items() if node.kind == commonest}

@@ -1,63 +1,76 @@
-"""Running tasks on this machine."""
+"""Where tasks run. This is the executor for this machine; cluster.py has the one for several."""
 
 import os
 import queue
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from typing import Protocol
 
 from bisect_tool import cancellation
-from bisect_tool.engine.tasks import CheckTask, Done, Task, perform
+from bisect_tool.engine.tasks import Done, Slot, Task, perform
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.host import machine
 from bisect_tool.recipe import Device
 
+WHOLE_MACHINE: Slot = ()
+
 
 class Executor(Protocol):
-    """`fingerprint` is of the hardware that its checks run on; `separate_machines` lets builds run beside checks."""
-
     capacity: int
+    # Builds can then run beside checks without slowing them.
     separate_machines: bool
+    # Of the hardware that its checks run on.
     fingerprint: dict[str, str]
 
     def submit(self, task: Task) -> Future[Done]: ...
-    def cancel(self) -> None: ...
+
+    def cancel(self) -> None:
+        """End the tasks that are running, and be ready for more."""
+
     def close(self) -> None: ...
 
 
-def slots(device: Device, jobs: int) -> list[tuple[str, ...]]:
-    """A card or an equal set of cores for each job, for as many jobs as there are enough."""
+def slots(device: Device, jobs: int) -> list[Slot]:
+    """A card or an equal set of cores for each of --jobs, as far as there are enough."""
     if jobs == 1:
-        return [()]
+        return [WHOLE_MACHINE]
     if device.visible_env:
-        visible = os.environ.get(device.visible_env)
-        cards = visible.split(",") if visible else [str(index) for index in range(len(machine.cards(device)))]
-        return [(card,) for card in cards[:jobs]] or [()]
+        return _card_slots(device, device.visible_env)[:jobs] or [WHOLE_MACHINE]
     cores = [str(core) for core in machine.cores()]
     size = max(1, len(cores) // jobs)
-    return [tuple(cores[start : start + size]) for start in range(0, len(cores) - size + 1, size)][:jobs]
+    starts = range(0, len(cores) - size + 1, size)
+    return [tuple(cores[start : start + size]) for start in starts[:jobs]]
+
+
+def _card_slots(device: Device, visible_env: str) -> list[Slot]:
+    if visible := os.environ.get(visible_env):
+        return [(card,) for card in visible.split(",")]
+    return [(str(index),) for index in range(len(machine.cards(device)))]
 
 
 class LocalExecutor:
     separate_machines = False
 
-    def __init__(self, workshop: EnvironmentFactory, jobs: int) -> None:
-        self.workshop, device = workshop, workshop.setup.device
-        places = slots(device, jobs)
-        self.capacity, self.fingerprint = len(places), machine.fingerprint(device, places[0])
+    def __init__(self, environments: EnvironmentFactory, jobs: int) -> None:
+        self._environments = environments
+        device = environments.setup.device
+        all_slots = slots(device, jobs)
+        self.capacity = len(all_slots)
+        self.fingerprint = machine.fingerprint(device, all_slots[0])
         # Last in, first out: timings run alone, and so always get the same slot.
-        self._free: queue.LifoQueue[tuple[str, ...]] = queue.LifoQueue()
-        for slot in reversed(places):
+        self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
+        for slot in reversed(all_slots):
             self._free.put(slot)
+        self._start_pool()
+
+    def _start_pool(self) -> None:
         self._pool = ThreadPoolExecutor(self.capacity)
         self._tasks = cancellation.nested()
 
     def _perform(self, task: Task) -> Done:
         slot = self._free.get()
         try:
-            placed = replace(task, spec=replace(task.spec, slot=slot)) if isinstance(task, CheckTask) else task
             with self._tasks.scope():
-                return perform(self.workshop, placed)
+                return perform(self._environments, task.in_slot(slot))
         finally:
             self._free.put(slot)
 
@@ -66,8 +79,7 @@ class LocalExecutor:
 
     def cancel(self) -> None:
         self.close()
-        self._tasks = cancellation.nested()
-        self._pool = ThreadPoolExecutor(self.capacity)
+        self._start_pool()
 
     def close(self) -> None:
         self._tasks.cancel()

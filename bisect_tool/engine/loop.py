@@ -1,191 +1,170 @@
-"""Running hunts to their conclusions. One search is a batch of one."""
+"""The one way a probe is run: ask each prober, start a build or a check, wait, and record what came of it."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 
-from bisect_tool.analysis.differences import build_unlike_wheel
-from bisect_tool.binaries.store import NotBuiltError
-from bisect_tool.engine.case_search import CaseSearch
-from bisect_tool.engine.session import OutOfTimeError, Session
-from bisect_tool.engine.tasks import BuildTask, Checked, Done, Task
+from bisect_tool import cancellation
+from bisect_tool.binaries.builder import NotBuiltError
+from bisect_tool.engine.executor import Executor
+from bisect_tool.engine.limits import Limits, OutOfTimeError
+from bisect_tool.engine.probes import Prober, ProbeSpec
+from bisect_tool.engine.records import Records
+from bisect_tool.engine.tasks import BuildTask, CheckTask, Done, Task
+from bisect_tool.engine.timeouts import timeout_for
+from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.errors import CannotRunError, InputError
-from bisect_tool.host.installer import InstallError
-from bisect_tool.host.trouble import AbsentDeviceError, BadWheelError, SetUpError
-from bisect_tool.model import BuildRecord, Observation, Outcome
-from bisect_tool.plan import cases as subjects
-from bisect_tool.search import Ask, Probe
+from bisect_tool.model import BuildRecord
+from bisect_tool.model.events import Listener
+from bisect_tool.plan.prerequisites import require_before_building
 
-CHECKS_TO_CONFIRM = 9
+# A build that is lost before its check is made again. More losses mean that runs are evicting each other's.
 MOST_LOST_BUILDS = 5
 
 
 @dataclass(frozen=True)
 class Running:
-    hunt: CaseSearch
-    key: str
-    probe: Probe
-    task: Task
+    prober: Prober
+    probe: ProbeSpec
+    is_build: bool
     alone: bool
 
 
 class Loop:
-    """Earlier hunts go first, so that later ones find their builds made and their guilty commits to try."""
-
-    def __init__(self, session: Session, hunts: Sequence[CaseSearch]) -> None:
-        self.session, self.hunts = session, hunts
-        self.running: dict[Future[Done], Running] = {}
+    def __init__(
+        self, environments: EnvironmentFactory, executor: Executor, records: Records, limits: Limits, tell: Listener
+    ) -> None:
+        self._environments = environments
+        self._executor = executor
+        self._records = records
+        self._limits = limits
+        self._tell = tell
+        self._running: dict[Future[Done], Running] = {}
         self._lost_builds = 0
-        self._compared = False
-        self._confirming: Counter[CaseSearch] = Counter()
 
-    def run(self) -> None:
+    def run(self, probers: Sequence[Prober]) -> None:
+        """Until all are over. Earlier ones go first, so that later ones find their builds made."""
         try:
-            while self.running or not all(hunt.is_over for hunt in self.hunts):
-                self._fill()
-                for future in self.session.wait(list(self.running)) if self.running else []:
-                    self._finish(future, self.running.pop(future))
+            while self._running or not all(prober.is_over for prober in probers):
+                cancellation.raise_if_cancelled()
+                self._fill(probers)
+                for future in self._wait():
+                    self._finish(future, self._running.pop(future))
         except OutOfTimeError:
-            for hunt in self.hunts:
-                hunt.pending.clear()
-                self._ask(hunt)
-                if not hunt.is_over:
-                    hunt.give_up("The time limit was reached. Run the same command again to go on.")
+            self._executor.cancel()
+            for prober in probers:
+                if not prober.is_over:
+                    prober.time_is_up()
 
-    def _ask(self, hunt: CaseSearch) -> Ask | None:
-        if hunt.is_over:
-            return None
-        found = (other.conclusion.edge for other in self.hunts if other.conclusion and other.course is hunt.course)
-        hunt.leads = tuple(sorted({edge for edge in found if edge}))
-        try:
-            return hunt.ask()
-        except (CannotRunError, InputError) as error:
-            hunt.error = error
-            return None
-
-    def _has_room(self) -> bool:
-        busy = self.running.values()
-        return len(busy) < max(1, self.session.executor.capacity) and not any(running.alone for running in busy)
-
-    def _fill(self) -> None:
-        spare: list[tuple[CaseSearch, Ask]] = []
-        for hunt in self.hunts:
+    def _fill(self, probers: Sequence[Prober]) -> None:
+        """Start each idle prober's best probe, and then its others in the room that is left."""
+        spare: list[tuple[Prober, ProbeSpec]] = []
+        for prober in probers:
             if not self._has_room():
                 return
-            answer = None if hunt.pending else self._ask(hunt)
-            if answer and answer.probes:
-                if self._is_solitary(hunt, answer.probes[0]) and self.running:
-                    return  # let the machine empty
-                self._start(hunt, answer, answer.probes[0])
-                spare.append((hunt, answer))
-        for hunt, answer in spare:
-            for probe in answer.probes[1:]:
-                if self._has_room() and not hunt.is_over and not self._is_solitary(hunt, probe):
-                    self._start(hunt, answer, probe)
+            probes = self._ask(prober)
+            if not probes:
+                continue
+            if self._must_run_alone(probes[0]) and self._running:
+                return  # let the machine empty
+            self._start(prober, probes[0])
+            spare += [(prober, probe) for probe in probes[1:]]
 
-    def _is_solitary(self, hunt: CaseSearch, probe: Probe) -> bool:
-        if hunt.needs_build(probe):
-            return not self.session.executor.separate_machines
-        return hunt.goal.timing
+        for prober, probe in spare:
+            if self._has_room() and not prober.is_over and not self._must_run_alone(probe):
+                self._start(prober, probe)
 
-    def _would_double_a_build(self, hunt: CaseSearch, probe: Probe) -> bool:
-        """Two builds between the same binaries tell little more than one."""
-        cuts = [base.position for base in hunt.state().bases]
-        building = [run.probe.position for run in self.running.values() if isinstance(run.task, BuildTask)]
-        limited = self.session.build_limit is not None
-        return any(
-            limited or not any(min(p, probe.position) < cut < max(p, probe.position) for cut in cuts) for p in building
-        )
+    def _ask(self, prober: Prober) -> Sequence[ProbeSpec]:
+        is_waiting = any(running.prober is prober for running in self._running.values())
+        if prober.is_over or is_waiting:
+            return []
+        return prober.next_probes()
 
-    def _start(self, hunt: CaseSearch, answer: Ask, probe: Probe) -> None:
-        session, course, subject = self.session, hunt.course, hunt.subject
-        if session.seconds_left <= 0:
-            session.executor.cancel()
+    def _has_room(self) -> bool:
+        if any(running.alone for running in self._running.values()):
+            return False
+        # A cluster that has lost every node gets one more task, whose error says so.
+        return len(self._running) < max(1, self._executor.capacity)
+
+    def _must_run_alone(self, probe: ProbeSpec) -> bool:
+        if self._records.needs_build(probe.base):
+            return not self._executor.separate_machines  # a build takes every core
+        return probe.alone
+
+    def _start(self, prober: Prober, probe: ProbeSpec) -> None:
+        if self._limits.seconds_left <= 0:
             raise OutOfTimeError
-        revision = course.revision(probe)
-        source, needs = course.source(probe.base, revision), subject.needs
+        is_build = self._records.needs_build(probe.base)
+        if is_build and not self._may_start_building(prober, probe):
+            return
+
         task: Task
-        if hunt.needs_build(probe):
-            if self._would_double_a_build(hunt, probe):
-                return
+        if is_build:
+            task = BuildTask(probe.source, self._records.new_log("build", probe.source.revision))
+            doing = "building"
+        else:
+            task = self._check_task(probe)
+            doing = "checking"
+        self._tell(prober.announce(f"{doing} {probe.revision.commit[:12]}"))
+        self._running[self._executor.submit(task)] = Running(prober, probe, is_build, self._must_run_alone(probe))
+
+    def _may_start_building(self, prober: Prober, probe: ProbeSpec) -> bool:
+        under_way = [running.probe for running in self._running.values() if running.is_build]
+        # A build counts against the limit only once it is done.
+        if under_way and self._limits.max_builds is not None:
+            return False
+        if not all(prober.is_worth_building(probe, other) for other in under_way):
+            return False
+        if probe.is_untried:
             try:
-                if not session.request.project.build and not hunt.observations:
-                    subjects.require_imports(subject, session.workshop)
-                    subjects.require_cards(subject)
+                require_before_building(probe.case, self._environments)
             except (CannotRunError, InputError) as error:
-                hunt.error = error
-                return
-            task = session.build_task(source)
-        else:
-            if probe.aside.startswith("dependencies:"):
-                other = course.space.build_for(probe.position + 1)
-                needs = replace(needs, requirements_of=course.source(other, course.line.revisions[probe.position + 1]))
-            task = session.check_task(subject, hunt.key, revision, source, needs)
-        self._show(hunt, answer, f"{'building' if isinstance(task, BuildTask) else 'checking'} {revision.commit[:12]}")
-        hunt.pending.add(probe)
-        self.running[session.executor.submit(task)] = Running(
-            hunt, hunt.key, probe, task, self._is_solitary(hunt, probe)
-        )
+                prober.stop(error)
+                return False
+        return True
 
-    def _show(self, hunt: CaseSearch, answer: Ask, doing: str) -> None:
-        costs = hunt.costs()
-        self._confirming[hunt] = self._confirming[hunt] + 1 if answer.commits_left <= 1 else 0
-        to_confirm = max(1, CHECKS_TO_CONFIRM - self._confirming[hunt])
-        seconds = (math.log2(max(1, answer.commits_left)) + to_confirm) * costs.check
-        name = f"case {self.hunts.index(hunt) + 1} of {len(self.hunts)}: " if len(self.hunts) > 1 else ""
-        estimate = seconds + answer.builds_left * costs.build if hunt.observations else None
-        unit = "wheel" if hunt.course.space.wheels_only else "commit"
-        self.session.progress.step(f"{name}{answer.why}: {doing}", (answer.commits_left, unit), estimate)
+    def _check_task(self, probe: ProbeSpec) -> CheckTask:
+        earlier = [seen for seen in self._records.observations(probe.key) if seen.ran]
+        spec = probe.case.spec
+        spec = replace(spec, log=self._records.new_log("check", probe.revision), timeout=timeout_for(spec, earlier))
+        is_first_on_these_binaries = all(seen.base != probe.base.id for seen in earlier)
+        return CheckTask(spec, probe.revision, probe.source, probe.case.needs, describe=is_first_on_these_binaries)
 
-    def _compare_build(self, hunt: CaseSearch, seen: Observation) -> None:
-        """Say it at the first build, while a user can still spare the others."""
-        note = build_unlike_wheel(hunt) if "build_config" in seen.torch else None
-        if note and not self._compared:
-            self._compared = True
-            self.session.progress.line(note)
-
-    def _is_a_skip(self, running: Running, error: Exception) -> bool:
-        """Deal with a probe that could not be set up. Trouble with one set of binaries costs only that set."""
-        hunt = running.hunt
-        of_the_binaries = isinstance(error, BadWheelError | SetUpError | AbsentDeviceError)
-        if isinstance(running.task, BuildTask) or not (of_the_binaries or isinstance(error, InstallError)):
-            hunt.error = error
-        elif hunt.course.space.wheels_only and hunt.has_run:
-            return True  # there, a wheel is a step of the line and cannot be taken out of it
-        elif hunt.course.space.wheels_only or not (of_the_binaries or hunt.has_run):
-            hunt.error = error
-        else:
-            hunt.set_aside.add(running.probe.base, running.task.revision.commit, error)
-            self.session.progress.line(hunt.set_aside.notes[-1])
-        return False
+    def _wait(self) -> list[Future[Done]]:
+        """Those that have finished, in the order in which they were started."""
+        if not self._running:
+            return []
+        timeout = None
+        if math.isfinite(self._limits.deadline):
+            timeout = max(0.0, self._limits.seconds_left)
+        finished, _ = wait(self._running, timeout, return_when=FIRST_COMPLETED)
+        if not finished:
+            raise OutOfTimeError
+        return [future for future in self._running if future in finished]
 
     def _finish(self, future: Future[Done], running: Running) -> None:
-        hunt, probe, session = running.hunt, running.probe, self.session
-        hunt.pending.discard(probe)
-        journaled = True
         try:
             done = future.result()
         except NotBuiltError as error:
-            session.built, self._lost_builds = session.workshop.builds_at_hand(), self._lost_builds + 1
-            if self._lost_builds > MOST_LOST_BUILDS:
-                hunt.error = CannotRunError(f"{error}; raise BISECT_ACC_CACHE_SIZE, or run one search at a time")
-            return
+            self._lose_build(running.prober, error)
         except (CannotRunError, InputError) as error:
-            if not self._is_a_skip(running, error):
-                return
-            done, journaled = Checked(Outcome("skip", str(error)), ran=False), False
-        if isinstance(done, BuildRecord):
-            session.record_build(done, running.key)
-            return
-        exact = not probe.base.hint_only and probe.base.key.startswith(hunt.course.line.keys[probe.position])
-        seen = session.observation(
-            running.key, running.task, done, probe.base, exact=exact, aside=probe.aside, course=hunt.course.id
-        )
-        if journaled:
-            session.record_check(seen)
-            self._compare_build(hunt, seen)
+            if running.is_build:
+                running.prober.stop(error)
+            else:
+                running.prober.could_not_check(running.probe, error)
         else:
-            hunt.unjournaled.append(seen)
-            session.progress.observed(seen)
+            self._record(running, done)
+
+    def _lose_build(self, prober: Prober, error: NotBuiltError) -> None:
+        self._records.look_for_builds()
+        self._lost_builds += 1
+        if self._lost_builds > MOST_LOST_BUILDS:
+            prober.stop(CannotRunError(f"{error}; raise BISECT_ACC_CACHE_SIZE, or run one search at a time"))
+
+    def _record(self, running: Running, done: Done) -> None:
+        if isinstance(done, BuildRecord):
+            # The prober is asked again, and may then want the check or something else.
+            self._records.add_build(running.probe, done)
+        else:
+            running.prober.observed(self._records.add_check(running.probe, done))

@@ -1,7 +1,7 @@
 """The two kinds of work, as data that can travel to a worker."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisect_tool.binaries.setup import Source
@@ -14,20 +14,8 @@ from bisect_tool.model import BuildRecord, Outcome, Revision
 from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import Device
 
-
-@dataclass(frozen=True)
-class BuildTask:
-    source: Source
-    log: Path
-
-
-@dataclass(frozen=True)
-class CheckTask:
-    spec: CheckSpec
-    revision: Revision
-    source: Source
-    needs: Needs
-    describe: bool = False
+# A card, or a set of cores, that one check has to itself. Empty for the whole machine.
+Slot = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -41,55 +29,97 @@ class Checked:
     overlaid: int = 0
     dependencies: str = ""
     torch: dict[str, str] = field(default_factory=dict)
+    log: Path | None = None
+
+    @classmethod
+    def not_run(cls, reason: str) -> "Checked":
+        return cls(Outcome("skip", reason), ran=False)
+
+
+@dataclass(frozen=True)
+class BuildTask:
+    source: Source
+    log: Path
+
+    def in_slot(self, slot: Slot) -> "BuildTask":
+        """A build takes the whole machine."""
+        return self
+
+    def perform(self, environments: EnvironmentFactory) -> BuildRecord:
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        return environments.build(self.source, self.log)
+
+
+@dataclass(frozen=True)
+class CheckTask:
+    spec: CheckSpec
+    revision: Revision
+    source: Source
+    needs: Needs
+    # Also ask the binaries how they were built, and have them prove that they can use the device.
+    describe: bool = False
+
+    def in_slot(self, slot: Slot) -> "CheckTask":
+        return replace(self, spec=replace(self.spec, slot=slot))
+
+    def perform(self, environments: EnvironmentFactory) -> Checked:
+        began = time.monotonic()
+        steps = environments.steps
+        installing_before = steps.seconds
+        facts: dict[str, str] = {}
+
+        def describe_binaries(environment: Environment) -> None:
+            device = self.spec.device
+            with steps.doing(f"trying torch {environment.version} on the {device.name}"):
+                facts.update(proven(device, environment, describe(device, environment)))
+
+        inspect = describe_binaries if self.describe else None
+        with environments.environment(self.revision, self.source, self.needs, inspect) as environment:
+            ready = time.monotonic()
+            outcome = run_check(self.spec, environment)
+            seconds = time.monotonic() - ready
+            if environment.site:
+                facts["imported"] = _imported_from(environment.site, environment.scratch)
+        return Checked(
+            outcome,
+            seconds=seconds,
+            setup_seconds=time.monotonic() - began - seconds,
+            install_seconds=steps.seconds - installing_before,
+            version=environment.version,
+            overlaid=environment.overlaid,
+            dependencies=environment.dependencies,
+            torch=facts,
+            log=self.spec.log,
+        )
 
 
 Task = BuildTask | CheckTask
 Done = BuildRecord | Checked
 
 
-def perform(workshop: EnvironmentFactory, task: Task) -> Done:
+def perform(environments: EnvironmentFactory, task: Task) -> Done:
     try:
-        if isinstance(task, BuildTask):
-            task.log.parent.mkdir(parents=True, exist_ok=True)
-            return workshop.build(task.source, task.log)
-        return _check(workshop, task)
+        return task.perform(environments)
     except MisfitError as error:
-        return Checked(Outcome("skip", str(error)), ran=False)
+        return Checked.not_run(str(error))
 
 
 def proven(device: Device, environment: Environment, facts: dict[str, str]) -> dict[str, str]:
     """The rest of what `describe` gave, if torch ran a kernel on the device."""
-    present, trouble = facts.pop("present", "True"), facts.pop("trouble", "")
-    if present == "False" and device.proof:
-        torch = f"torch {environment.version}" if environment.version else f"the torch of {environment.python}"
-        reason = f" ({trouble})" if trouble else ""
-        raise AbsentDeviceError(f"{torch} can use no {device.name} device{reason}; check the driver or --device")
-    return facts
+    is_absent = facts.pop("present", None) == "False"
+    trouble = facts.pop("trouble", "")
+    if not is_absent or not device.proof:
+        return facts
+    torch = f"the torch of {environment.python}"
+    if environment.version:
+        torch = f"torch {environment.version}"
+    reason = f" ({trouble})" if trouble else ""
+    raise AbsentDeviceError(f"{torch} can use no {device.name} device{reason}; check the driver or --device")
 
 
-def _check(workshop: EnvironmentFactory, task: CheckTask) -> Checked:
-    began, installed_before = time.monotonic(), workshop.steps.seconds
-    device = task.spec.device
-    facts: dict[str, str] = {}
-
-    def inspect(environment: Environment) -> None:
-        with workshop.steps.doing(f"trying torch {environment.version} on the {device.name}"):
-            facts.update(proven(device, environment, describe(device, environment)))
-
-    with workshop.environment(task.revision, task.source, task.needs, inspect if task.describe else None) as place:
-        ready = time.monotonic()
-        outcome = run_check(task.spec, place)
-        seconds = time.monotonic() - ready
-        if place.site:
-            imported = place.scratch / "imported"
-            facts["imported"] = str(Path(imported.read_text()).relative_to(place.site)) if imported.exists() else ""
-    return Checked(
-        outcome,
-        seconds=seconds,
-        setup_seconds=time.monotonic() - began - seconds,
-        install_seconds=workshop.steps.seconds - installed_before,
-        version=place.version,
-        overlaid=place.overlaid,
-        dependencies=place.dependencies,
-        torch=facts,
-    )
+def _imported_from(site: Path, scratch: Path) -> str:
+    """What payload/guard.py recorded: nothing if the check never imported this torch."""
+    record = scratch / "imported"
+    if not record.exists():
+        return ""
+    return str(Path(record.read_text()).relative_to(site))

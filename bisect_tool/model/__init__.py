@@ -1,7 +1,5 @@
 """The values that pass between the layers."""
 
-from typing import TYPE_CHECKING
-
 from bisect_tool import legacy
 from bisect_tool.model.binaries import Binaries
 from bisect_tool.model.case import Case
@@ -26,5 +24,4 @@ __all__ = [
     "digest",
 ]
 
-if not TYPE_CHECKING:
-    legacy.keep(__name__, "Base", "Result")
+legacy.keep(__name__, "Base", "Result")

@@ -1,7 +1,19 @@
 import hashlib
 import json
+from pathlib import PurePath
+
+# Of hexadecimal digits: 80 bits are plenty for one user's cache, and keep names short.
+LENGTH = 20
 
 
 def digest(*parts: object) -> str:
     """A short, stable name for some values. Journals and caches store it, so it must never change."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
+    text = json.dumps(parts, sort_keys=True, default=_as_text)
+    return hashlib.sha256(text.encode()).hexdigest()[:LENGTH]
+
+
+def _as_text(value: object) -> str:
+    # The text of any other object would hold the names of its class and fields, and change when they do.
+    if not isinstance(value, PurePath | bytes):
+        raise TypeError(f"a {type(value).__name__} has no stored form")
+    return str(value)

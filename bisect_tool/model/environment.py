@@ -4,21 +4,25 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Environment:
-    """A place to run one check. `scratch` goes when the check ends; `setup` is a shell snippet to run first.
-
-    `is_own` says that its packages are the user's own, to which the tool adds none.
-    """
+    """A place to run one check."""
 
     python: str
     env: dict[str, str]
+    # It goes when the check ends.
     scratch: Path
     cwd: Path | None = None
+    # A shell snippet to run first.
     setup: str | None = None
+    # The site-packages that holds the torch under test, and that torch's version.
     site: Path | None = None
     version: str | None = None
+    # How many files an overlay has changed.
     overlaid: int = 0
+    # A digest of the other packages' pins, and the versions of all that are installed.
     dependencies: str = ""
     packages: dict[str, str] = field(default_factory=dict)
     runner: Path | None = None
+    # Of the model zoo.
     checkout: Path | None = None
+    # Its packages are the user's own, to which the tool adds none.
     is_own: bool = False

@@ -28,9 +28,12 @@ class Step:
     """The commit that separates two neighbouring revisions."""
 
     commit: str
+    # Which kinds of file it changes.
     python: bool
     native: bool
+    # False where the line goes back in history, and so takes the commit away.
     forward: bool = True
+    # The pinned repository that it belongs to, unless it is the project's.
     repo: str | None = None
 
 
@@ -39,6 +42,7 @@ class Line:
     """Revisions from the good end to the bad end. `steps[i]` leads from revision i to i + 1."""
 
     revisions: list[Revision]
+    # For each revision, the hash of its native sources, and when it was committed.
     keys: list[str]
     times: list[int]
     steps: list[Step] = field(default_factory=list)
@@ -58,5 +62,6 @@ class Commit:
 
     @property
     def pull_request(self) -> str | None:
+        # PyTorch's merge bot adds this line.
         found = re.search(r"^Pull Request resolved: (https://[\w./-]+)", self.body, re.MULTILINE)
         return found[1] if found else None

@@ -12,6 +12,7 @@ class Worse(Enum):
     """Which way a figure moves in a regression."""
 
     HIGHER = "higher"
+    LOWER = "lower"
     EITHER = "either"
 
 
@@ -29,7 +30,11 @@ class Measure:
 
     def is_regression(self, change: float) -> bool:
         """`change` is the bad end's figure minus the good end's."""
-        return self.worse is Worse.EITHER or change > 0
+        if self.worse is Worse.HIGHER:
+            return change > 0
+        if self.worse is Worse.LOWER:
+            return change < 0
+        return True
 
     @property
     def kind_of_regression(self) -> Kind:

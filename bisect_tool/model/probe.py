@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bisect_tool.model.binaries import ORIGINS, Origin
+from bisect_tool.model.binaries import ORIGINS, Cost
 from bisect_tool.model.purpose import Purpose
 
 Verdict = Literal["pass", "fail", "skip"]
@@ -85,8 +85,8 @@ class Observation:
         return Purpose.from_stored(self.aside)
 
     @property
-    def origin(self) -> Origin:
-        return ORIGINS[self.base_kind]
+    def is_on_a_build(self) -> bool:
+        return ORIGINS[self.base_kind].cost is Cost.BUILD
 
     @property
     def is_overlay(self) -> bool:

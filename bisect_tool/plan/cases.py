@@ -1,42 +1,20 @@
-"""Making a case ready to run: its suite, its needs, and the name under which its observations are kept."""
+"""Making a case ready to run: its files, its suite and its needs."""
 
-import hashlib
 import os
-import re
-import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from bisect_tool import process
 from bisect_tool.check import CheckSpec, needs_of, preflight
 from bisect_tool.check.catalog import Catalog
 from bisect_tool.check.command import recipe_command
-from bisect_tool.check.signature import package_remedy
-from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.needs import Needs
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import Repository
 from bisect_tool.host import machine
-from bisect_tool.model import Case, digest
+from bisect_tool.model import Case
 from bisect_tool.plan.request import Request
-from bisect_tool.recipe.stored_form import stored_form
-
-_STEERING_VARIABLES = re.compile(
-    r"(TORCH|PYTORCH|TRITON|OMP|MKL|KMP|ONEDNN|DNNL|ATEN|MIGRAPHX)\w*|LD_PRELOAD|PYTHONPATH"
-)
-_FIND_MISSING = "import sys, importlib.util as u; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
-# Torch's own requirements, which are there once a wheel is.
-COME_WITH_TORCH = {
-    "sympy",
-    "mpmath",
-    "networkx",
-    "jinja2",
-    "markupsafe",
-    "filelock",
-    "fsspec",
-    "typing_extensions",
-    "triton",
-}
 
 
 @dataclass(frozen=True)
@@ -48,18 +26,26 @@ class PreparedCase:
     def case(self) -> Case:
         return self.spec.case
 
+    def with_settings(self, **settings: Any) -> "PreparedCase":
+        return replace(self, spec=replace(self.spec, case=replace(self.case, **settings)))
 
-def catalog(request: Request, repository: Repository | None, commits: list[str]) -> Catalog:
-    known, folder, runner = Catalog(request.recipes.suites), request.project.runner, request.runner
-    if runner:
-        names = [str(path.relative_to(runner)) for path in runner.rglob("*") if path.is_file()]
-        known.add_runner(names, lambda name: (runner / name).read_text("utf-8-sig", "replace"))
-    elif repository and folder:
+
+def catalog(request: Request, repository: Repository | None = None, commits: Iterable[str] = ()) -> Catalog:
+    """The models that --runner knows, or else the runner at these commits."""
+    known = Catalog(request.recipes.suites)
+    if request.runner:
+        _add_folder(known, request.runner)
+    elif repository and request.project.runner:
         for commit in commits:
-            _add_commit(known, repository, commit, folder)
+            _add_commit(known, repository, commit, request.project.runner)
     if request.torchbench:
         known.add_checkout(request.torchbench)
     return known
+
+
+def _add_folder(known: Catalog, runner: Path) -> None:
+    names = [str(path.relative_to(runner)) for path in runner.rglob("*") if path.is_file()]
+    known.add_runner(names, lambda name: (runner / name).read_text("utf-8-sig", "replace"))
 
 
 def _add_commit(known: Catalog, repository: Repository, commit: str, folder: str) -> None:
@@ -67,74 +53,36 @@ def _add_commit(known: Catalog, repository: Repository, commit: str, folder: str
     known.add_runner(names, lambda name: repository.read(commit, f"{folder}/{name}") or "")
 
 
-def subject(request: Request, case: Case, known: Catalog) -> PreparedCase:
-    recipes, project, suite = request.recipes, request.project, None
+def prepare(request: Request, case: Case, known: Catalog) -> PreparedCase:
+    """Raises whatever can be found wrong with the case before any long work."""
+    recipes = request.recipes
     case = preflight.checked(case, request.cwd)
-    if project.build and not (case.run or case.check):
+    if request.project.build and not (case.run or case.check):
         raise InputError("with --build, say what to check with --run CMD or --check RECIPE")
+
+    suite = None
     if case.uses_runner:
-        if not known.scripts:
-            raise InputError(
-                f"{case.model} needs PyTorch's benchmark runner, and there is none here; "
-                "give --runner DIR, or a model file, or timm:, hf: or torchvision:NAME"
-            )
-        if case.suite:
-            recipes.suite(case.suite)
-        case = replace(case, suite=known.suite_of(case.model or "", case.suite))
-        suite = recipes.suite(case.suite or "")
-    recipe = recipes.check(case.check) if case.check else None
-    if recipe:
-        recipe_command(case, recipe)
-    if (case.is_file or case.library) and case.device == "cpu" and "inductor" in case.backend:
+        suite = recipes.suite(_suite_of(case, request, known))
+        case = replace(case, suite=suite.name)
+    recipe = None
+    if case.check:
+        recipe = recipes.check(case.check)
+        recipe_command(case, recipe)  # it raises for a setting that the recipe cannot take
+    if case.is_builtin and case.device == "cpu" and "inductor" in case.backend:
         machine.require_compiler("torch.compile on the cpu")
+
+    # Each probe gives it a log of its own.
     spec = CheckSpec(case, recipes.device(case.device), request.cwd, Path(os.devnull), request.timeout, suite, recipe)
-    return PreparedCase(spec, Needs(*needs_of(case, project, suite), suite=suite, model=case.model if suite else None))
+    requirements, companions = needs_of(case, request.project, suite)
+    return PreparedCase(spec, Needs(requirements, companions, suite, model=case.model if suite else None))
 
 
-def require_imports(subject: PreparedCase, workshop: EnvironmentFactory) -> None:
-    """Before a build, see that the packages which the user's file imports will be there."""
-    names = set(preflight.imports_of(subject.case, subject.spec.cwd)) - sys.stdlib_module_names - COME_WITH_TORCH
-    names -= {*workshop.setup.project.modules, *subject.needs.companions}
-    if workshop.setup.own_packages:
-        _require_modules(names, [workshop.setup.python.path, "-E"], own_environment=True)
-        return
-    with workshop.zoos.checkout(subject.needs) as zoo:
-        pins = workshop.dependencies.resolve(workshop.wanted(subject.needs, zoo))
-    if names:
-        with workshop.dependencies.layer(pins) as layer:
-            _require_modules(names, [str(layer / "bin" / "python"), "-I"], own_environment=False)
-
-
-def _require_modules(names: set[str], python: list[str], *, own_environment: bool) -> None:
-    missing = process.run([*python, "-c", _FIND_MISSING, *sorted(names)]).stdout.split() if names else []
-    if missing:
-        raise InputError(package_remedy(missing[0], own_environment=own_environment))
-
-
-def identity(subject: PreparedCase, workshop: EnvironmentFactory, fingerprint: dict[str, str]) -> str:
-    """Everything besides the commit that can change a verdict, so that unlike observations never mix."""
-    setup, case, cwd = workshop.setup, subject.case, subject.spec.cwd
-    files = [*preflight.files_of(case, cwd), *(sorted(setup.runner.glob("*.*")) if setup.runner else [])]
-    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files if path.is_file()]
-    ambient = {name: value for name, value in os.environ.items() if _STEERING_VARIABLES.fullmatch(name)}
-    patches = [patch.text for patch in setup.patches]
-    where = [cwd if case.run else None, setup.torchbench, setup.python.version, workshop.requirements(subject.needs)]
-    settings = replace(case, kind=None).as_dict()
-    return digest(
-        settings,
-        contents,
-        ambient,
-        patches,
-        where,
-        subject.spec.timeout,
-        stored_form(subject.spec.recipe),
-        workshop.settings,
-        fingerprint,
-    )
-
-
-def require_cards(subject: PreparedCase) -> None:
-    """Before a build or a download, whose torch would be the real proof."""
-    device = subject.spec.device
-    if device.proof and device.cards and not machine.cards(device):
-        raise InputError(f"this machine has no {device.name} device; check the driver, or choose another --device")
+def _suite_of(case: Case, request: Request, known: Catalog) -> str:
+    if not known.scripts:
+        raise InputError(
+            f"{case.model} needs PyTorch's benchmark runner, and there is none here; "
+            "give --runner DIR, or a model file, or timm:, hf: or torchvision:NAME"
+        )
+    if case.suite:
+        request.recipes.suite(case.suite)  # it raises for an unknown one
+    return known.suite_of(case.model or "", case.suite)

@@ -5,36 +5,63 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, InstanceOf
 
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import is_url
 from bisect_tool.model import Case, digest
 from bisect_tool.recipe import Project, Recipes
 
+# Where values are given by repository, this is the key of the project itself.
+PROJECT = ""
+# NAME=VALUE, but not a requirement such as torch==2.7.
 _NAMED = re.compile(r"([A-Za-z][\w.-]*)=(?!=)(.+)")
+# It leaves room for a number or a digest within any file system's limit on a name.
+LONGEST_FOLDER_NAME = 60
+
+Seconds = Annotated[float, Field(ge=0)]
 
 
 def by_repository(flag: str, values: Sequence[str]) -> dict[str, str]:
-    """`NAME=VALUE` under NAME, and a plain value under the empty name."""
+    """`NAME=VALUE` under NAME, and a plain value under PROJECT."""
     named: dict[str, str] = {}
     for value in values:
-        found = None if flag == "--repo" and os.path.exists(value) else _NAMED.fullmatch(value.strip())
-        name, text = (found[1], found[2]) if found else ("", value)
+        name, text = _split_name(flag, value)
         if not text.strip():
             raise InputError(f"{flag} is empty")
         if named.setdefault(name, text) != text:
-            raise InputError(f"{flag} is given twice{f' for {name}' if name else ''}")
+            whose = f" for {name}" if name else ""
+            raise InputError(f"{flag} is given twice{whose}")
     return named
+
+
+def _split_name(flag: str, value: str) -> tuple[str, str]:
+    is_a_path = flag == "--repo" and os.path.exists(value)  # which may hold an = itself
+    found = _NAMED.fullmatch(value.strip())
+    if found and not is_a_path:
+        return found[1], found[2]
+    return PROJECT, value
+
+
+def folder_name(case: Case, *, ascii_only: bool) -> str:
+    if case.run:
+        return "run"
+    unsafe = r"[^A-Za-z0-9_.-]+" if ascii_only else r"[^\w.-]+"
+    return re.sub(unsafe, "_", case.name)[:LONGEST_FOLDER_NAME]
 
 
 @dataclass(frozen=True)
 class Request:
-    """`good`, `bad` and `repos` map a repository's name to its value; the project's own name is the empty one."""
+    """A field for each flag. `good`, `bad` and `repos` map a repository's name, such as "pytorch", to its value."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid")
 
     good: dict[str, str] = field(default_factory=dict)
     bad: dict[str, str] = field(default_factory=dict)
     repos: dict[str, str] = field(default_factory=dict)
-    recipes: Recipes = field(default_factory=Recipes)
+    recipes: InstanceOf[Recipes] = field(default_factory=Recipes)
     build: str | None = None
     patches: tuple[Path, ...] = ()
     wheels: str | None = None
@@ -44,18 +71,19 @@ class Request:
     requirements: tuple[str, ...] = ()
     runner: Path | None = None
     torchbench: Path | None = None
-    timeout: float | None = None
-    confidence: float = 0.99
+    timeout: Seconds | None = None
+    confidence: Annotated[float, Field(gt=0, lt=1)] = 0.99
     exact: bool = False
     any_failure: bool = False
-    lookback: int = 90
-    max_builds: int | None = None
-    max_time: float | None = None
-    jobs: int = 1
+    lookback: Annotated[int, Field(ge=0)] = 90
+    max_builds: Annotated[int, Field(ge=0)] | None = None
+    max_time: Seconds | None = None
+    jobs: Annotated[int, Field(ge=1)] = 1
     cluster: str | None = None
     explain: bool = False
-    explain_time: float = 3600
+    explain_time: Seconds = 3600
     fresh: bool = False
+    # Refuse ends that are on no branch or tag. The bot sets it, since GitHub also serves the commits of forks.
     published_only: bool = False
     out: Path | None = None
     cwd: Path = field(default_factory=Path.cwd)
@@ -66,52 +94,83 @@ class Request:
         project = self.recipes.project
         if not self.build:
             return project
-        if project.package:
-            return Project(Path(self.repos.get("", "project").rstrip("/")).name.removesuffix(".git"), build=self.build)
-        return replace(project, build=self.build)
+        if not project.package:
+            return replace(project, build=self.build)
+        # The default recipe is PyTorch's, and --build is for any other project.
+        checkout = Path(self.repos.get(PROJECT, "project").rstrip("/"))
+        return Project(checkout.name.removesuffix(".git"), build=self.build)
 
     @property
     def location(self) -> str | None:
-        return self.repos.get("") or self.project.repo
+        return self.repos.get(PROJECT) or self.project.repo
+
+    @property
+    def other_repos(self) -> dict[str, str]:
+        return {name: location for name, location in self.repos.items() if name != PROJECT}
+
+    @property
+    def pinned_ends(self) -> list[str]:
+        """The names of the other repositories that the bad end gives a commit of."""
+        return sorted(self.bad.keys() - {PROJECT})
 
     @property
     def end_refs(self) -> list[str]:
         """The project's own ends as they were given, the good one first."""
-        return [ends[""] for ends in (self.good, self.bad) if "" in ends]
+        return [ends[PROJECT] for ends in (self.good, self.bad) if PROJECT in ends]
 
     def checked(self, *, complete: bool = True) -> "Request":
-        """With the project's name folded into the empty one, and paths made absolute. A report may `complete` it."""
-        own = {self.recipes.project.name, self.recipes.project.package}
+        """With the project's name folded into PROJECT, and paths made absolute. A report may yet `complete` it."""
+        request = replace(
+            self,
+            good=self._folded(self.good),
+            bad=self._folded(self.bad),
+            repos={name: self._absolute(location) for name, location in self._folded(self.repos).items()},
+        )
+        request._refuse_gaps(complete)
+        request._refuse_conflicts()
+        return request
 
-        def folded(values: dict[str, str]) -> dict[str, str]:
-            return {"" if name in own else name: value for name, value in values.items()}
+    def _folded(self, values: dict[str, str]) -> dict[str, str]:
+        project = self.recipes.project
+        own_names = {project.name, project.package}
+        return {PROJECT if name in own_names else name: value for name, value in values.items()}
 
-        repos = {
-            name: value if is_url(value) else str((self.cwd / os.path.expanduser(value)).resolve())
-            for name, value in folded(self.repos).items()
-        }
-        request = replace(self, good=folded(self.good), bad=folded(self.bad), repos=repos)
-        if self.wheels_only and (self.no_wheels or request.project.build or self.patches):
-            raise InputError("--wheels-only cannot go with --no-wheels, --build or --patch")
-        if not request.location:
+    def _absolute(self, location: str) -> str:
+        if is_url(location):
+            return location
+        return str((self.cwd / os.path.expanduser(location)).resolve())
+
+    def _refuse_gaps(self, complete: bool) -> None:
+        if not self.location:
             raise InputError("give the project's repository with --repo")
-        if not request.project.build and not request.project.wheel_build:
-            raise InputError(f"the recipe of {request.project.name} has no build command; give one with --build")
-        for name in (request.good.keys() ^ request.bad.keys()) - {""} if complete else ():
+        if not self.project.build and not self.project.wheel_build:
+            raise InputError(f"the recipe of {self.project.name} has no build command; give one with --build")
+        with_one_end = (self.good.keys() ^ self.bad.keys()) - {PROJECT}
+        if complete and with_one_end:
+            name = min(with_one_end)
             raise InputError(f"give both --good {name}=REF and --bad {name}=REF")
-        if request.project.build and (self.cluster or self.requirements):
+
+    def _refuse_conflicts(self) -> None:
+        if self.wheels_only and (self.no_wheels or self.project.build or self.patches):
+            raise InputError("--wheels-only cannot go with --no-wheels, --build or --patch")
+        if self.project.build and (self.cluster or self.requirements):
             raise InputError("--build runs on this machine, in your own environment: drop --cluster and --with")
         if self.own_packages and self.requirements:
             raise InputError("--own-packages asks no index, so it cannot add --with's packages; install them yourself")
-        if self.wheels_only and request.bad.keys() - {""}:
+        if self.wheels_only and self.pinned_ends:
             raise InputError("--wheels-only cannot move a pinned repository; drop it, or the NAME=REF ends")
-        return request
 
     def out_for(self, cases: Sequence[Case]) -> Path:
         """The same for the same command, so that it resumes, and never inside the user's checkout."""
         if self.out:
             return (self.cwd / self.out).resolve()
-        title = "batch" if len(cases) != 1 else "run" if cases[0].run else re.sub(r"[^\w.-]+", "_", cases[0].name)[:60]
-        name = f"{title}-{digest([case.as_dict() for case in cases], self.good, self.bad, self.repos)[:8]}"
+        title = "batch"
+        if len(cases) == 1:
+            title = folder_name(cases[0], ascii_only=False)
+        identity = digest([case.as_dict() for case in cases], self.good, self.bad, self.repos)
+
+        parent = self.cwd
         checkouts = [Path(path) for path in self.repos.values() if self.cwd.resolve().is_relative_to(path)]
-        return (min(checkouts).parent if checkouts else self.cwd) / "bisect-runs" / name
+        if checkouts:
+            parent = min(checkouts).parent
+        return parent / "bisect-runs" / f"{title}-{identity[:8]}"

@@ -1,100 +1,126 @@
-"""A line with its wheels, in the forms that the search and the workshop need."""
+"""One search's ground: its line and its wheels, in the forms that the search and the engine need."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
+from typing import ClassVar
 
 from bisect_tool.binaries.setup import Source
 from bisect_tool.binaries.wheel_index import Wheel
-from bisect_tool.errors import InputError
-from bisect_tool.history import hunks
-from bisect_tool.history.changes import PathKinds
-from bisect_tool.history.line import Survey
-from bisect_tool.history.repository import Repository
-from bisect_tool.model import Binaries, Line, Revision, Step, digest
-from bisect_tool.search import Probe, SearchSpace
-
-DAY = 86400
+from bisect_tool.model import Binaries, Commit, End, Line, Revision, Step, digest
+from bisect_tool.model.binaries import key_of_build
+from bisect_tool.model.purpose import Question
+from bisect_tool.search.problem import Probe, SearchSpace
 
 
-@dataclass
+@dataclass(frozen=True)
+class Blame:
+    """A guilty edge, in the user's terms."""
+
+    last_good: End
+    first_bad: End
+    # None where the edge is no single commit.
+    commit: Commit | None = None
+    is_merge: bool = False
+    # The repository that the commit belongs to, unless that is the project's.
+    pinned_repo: str | None = None
+
+
+class Axis(ABC):
+    """What a plan's positions stand for. The search and the engine know them only as numbers."""
+
+    # What progress counts.
+    unit: ClassVar[str]
+
+    @abstractmethod
+    def end(self, plan: "SearchPlan", position: int) -> End: ...
+
+    @abstractmethod
+    def blame(self, plan: "SearchPlan", edge: int) -> Blame: ...
+
+
+@dataclass(frozen=True)
 class SearchPlan:
+    axis: Axis
     line: Line
     space: SearchSpace
     wheels: dict[Binaries, Wheel] = field(default_factory=dict)
+    # The edges whose commits move a pin.
     pin_edges: Sequence[int] = ()
-    notes: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def id(self) -> str:
         return digest(self.line.revisions[0].id, self.line.revisions[-1].id)
 
+    @property
+    def exact_wheels(self) -> list[Binaries]:
+        return [base for base in self.wheels if not base.hint_only]
+
+    def with_notes(self, *notes: str) -> "SearchPlan":
+        return replace(self, notes=(*self.notes, *notes))
+
     def step(self, edge: int) -> Step:
         return self.line.steps[edge - 1]
 
+    def end(self, position: int) -> End:
+        return self.axis.end(self, position)
+
+    def blame(self, edge: int) -> Blame:
+        return self.axis.blame(self, edge)
+
+    def wheel_at(self, position: int) -> Binaries | None:
+        return next((base for base in self.exact_wheels if base.position == position), None)
+
     def revision(self, probe: Probe) -> Revision:
-        kind, _, edge = probe.aside.partition(":")
         revision = self.line.revisions[probe.position]
-        return replace(revision, undo=self.step(int(edge)).commit) if kind == "undo" else revision
+        if probe.purpose.question is not Question.UNDO:
+            return revision
+        assert probe.purpose.edge is not None
+        return replace(revision, undo=self.step(probe.purpose.edge).commit)
 
     def source(self, base: Binaries, revision: Revision) -> Source:
         """`revision` is what gets built, if the base is a build that does not exist yet."""
-        if base in self.wheels:
-            return Source(base.id, base.key, Revision(base.commit or revision.commit), self.wheels[base])
-        return Source(base.id, base.key, revision)
+        wheel = self.wheels.get(base)
+        if wheel:
+            revision = Revision(base.commit or revision.commit)
+        return Source(base.id, base.origin, base.key, revision, wheel)
 
-    def builds(self, ids: set[str]) -> list[Binaries]:
-        """A build stands wherever its native sources do."""
-        runs = (self.space.positions_by_key.get(id.removeprefix("build-"), []) for id in sorted(ids))
-        starts = (place for places in runs for place in places if place == 0 or self.space.native[place - 1])
-        return [self.space.build_for(place) for place in starts]
+    def builds(self, ids: Iterable[str]) -> list[Binaries]:
+        """A build stands wherever its native sources do: after a revert, that is in two places."""
+        builds = []
+        for id in sorted(ids):
+            for position in self.space.positions_by_key.get(key_of_build(id), []):
+                is_first_with_these_sources = position == 0 or self.space.native[position - 1]
+                if is_first_with_these_sources:
+                    builds.append(self.space.build_for(position))
+        return builds
 
 
-def terrain_of(line: Line, *, overlays: bool) -> SearchSpace:
-    python, native = [step.python for step in line.steps], [step.native for step in line.steps]
-    seeks_fix = bool(line.steps) and not any(step.forward for step in line.steps)
+@dataclass(frozen=True)
+class CheckPlan:
+    """One revision over some binaries, for the `check` command."""
+
+    plan: SearchPlan
+    revision: Revision
+    base: Binaries
+    source: Source
+    exact: bool
+
+
+def space_of(line: Line, *, overlays: bool) -> SearchSpace:
+    only_goes_back = bool(line.steps) and not any(step.forward for step in line.steps)
     return SearchSpace(
-        line.keys, python, native, overlays=overlays, one_build_at_a_time=not overlays, seeks_fix=seeks_fix
+        keys=line.keys,
+        python=[step.python for step in line.steps],
+        native=[step.native for step in line.steps],
+        overlays=overlays,
+        one_build_at_a_time=not overlays,
+        seeks_fix=only_goes_back,
     )
 
 
-def source_course(
-    repository: Repository, kinds: PathKinds, surveyed: Survey, wheels: dict[Binaries, Wheel], *, overlays: bool
-) -> SearchPlan:
-    line = surveyed.line
-
-    @cache
-    def brackets(older: Binaries, newer: Binaries) -> bool:
-        start, end = (base.commit or line.revisions[base.position].commit for base in (older, newer))
-        close = abs(repository.time(start) - repository.time(end)) <= 2 * DAY
-        return close and hunks.native_code_moves_one_way(repository, kinds, start, end)
-
-    space = replace(
-        terrain_of(line, overlays=overlays),
-        same_lines=cache(lambda edge: hunks.edges_on_same_lines(repository, surveyed, edge)),
-        can_undo=lambda edge: line.steps[edge - 1].forward,
-        brackets=brackets,
-    )
-    return SearchPlan(line, space, wheels, surveyed.pin_edges)
-
-
-def growing_steps(times: Sequence[int], places: Sequence[int]) -> list[int]:
-    """Of these places, the newest that are 1, 2, 4... days before the end of the line, and then the oldest."""
-    stops: list[int] = []
-    for days in (2**power for power in range(14)):
-        old_enough = [place for place in places if times[place] <= times[-1] - days * DAY]
-        stops.append(max(old_enough, default=min(places)))
-    return list(dict.fromkeys(stops))
-
-
-def wheel_course(wheels: Sequence[Wheel], *, walk_back: bool) -> SearchPlan:
-    """The wheels themselves are the line, from the good one to the bad one."""
-    if len(wheels) < 2:
-        raise InputError("--wheels-only needs two different wheels; give ends further apart")
-    names, forward = [str(wheel.version) for wheel in wheels], wheels[0].version < wheels[-1].version
-    steps = [Step(name, False, True, forward) for name in names[1:]]
-    line = Line([Revision(name) for name in names], [wheel.id for wheel in wheels], [0] * len(wheels), steps)
-    stops = list(dict.fromkeys(max(0, len(steps) - 2**power) for power in range(14))) if walk_back else []
-    space = replace(terrain_of(line, overlays=False), wheels_only=True, walk_back=stops)
-    bases = [Binaries(f"wheel-{w.id}", "wheel", w.id, place, None, names[place]) for place, w in enumerate(wheels)]
-    return SearchPlan(line, space, dict(zip(bases, wheels, strict=True)))
+def doubling_distances() -> list[int]:
+    """How far back each stop of a walk back lies, in days or in wheels. The last is before PyTorch began."""
+    return [2**power for power in range(14)]

@@ -1,29 +1,83 @@
-"""A request as the journal keeps it, so that a finished run can be taken up again."""
+"""A search as the journal keeps it, so that a finished run can be taken up again."""
 
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from bisect_tool.plan.request import Request
+from bisect_tool import __version__, journal
+from bisect_tool.errors import InputError
+from bisect_tool.model import Case
+from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.recipe import Recipes
 from bisect_tool.urls import without_password
+from bisect_tool.validation import validated
 
-_PATHS = ("runner", "torchbench", "cwd")
-_FOR_ONE_INVOCATION = ("out", "fresh", "max_time", "explain_time", "cluster", "recipes", "patches")
+_FOR_ONE_INVOCATION = ("out", "fresh", "max_time", "explain_time", "cluster")
 
 
-def request_json(request: Request) -> dict[str, Any]:
-    values = {f.name: getattr(request, f.name) for f in fields(request) if f.name not in _FOR_ONE_INVOCATION}
-    values |= {name: str(values[name]) for name in _PATHS if values[name]}
-    values["wheels"] = request.wheels and without_password(request.wheels)
-    values["repos"] = {
-        name: without_password(url) if url.startswith("http") else url for name, url in request.repos.items()
+def run_record(
+    request: Request, cases: Sequence[Case], end_commits: Mapping[str, str], *, is_batch: bool
+) -> dict[str, Any]:
+    """The journal's `run` line. `end_commits` replace the refs as given: branches move, and a stored run must not."""
+    stored = _request_json(request)
+    for end, sha in end_commits.items():
+        stored[end] = {**stored[end], PROJECT: sha}
+    return {
+        "version": __version__,
+        "edition": request.recipes.edition,
+        "request": stored,
+        "cases": [case.as_dict() for case in cases],
+        "batch": is_batch,
+        "fresh": request.fresh,
     }
-    return values | {"recipes": list(map(str, request.recipes.files)), "patches": list(map(str, request.patches))}
 
 
-def request_from(stored: dict[str, Any], out: Path) -> Request:
-    values: dict[str, Any] = stored | {name: Path(stored[name]) for name in _PATHS if stored.get(name)}
-    values |= {"recipes": Recipes(list(map(Path, stored["recipes"]))), "patches": tuple(map(Path, stored["patches"]))}
-    values |= {"requirements": tuple(stored["requirements"]), "out": out}
-    return Request(**values)
+def _request_json(request: Request) -> dict[str, Any]:
+    stored: dict[str, Any] = {}
+    for field in fields(request):
+        value = getattr(request, field.name)
+        if field.name not in _FOR_ONE_INVOCATION:
+            stored[field.name] = str(value) if isinstance(value, Path) else value
+    stored["recipes"] = [str(path) for path in request.recipes.files]
+    stored["patches"] = [str(path) for path in request.patches]
+    if request.wheels:
+        stored["wheels"] = without_password(request.wheels)
+    stored["repos"] = {name: _without_http_password(url) for name, url in request.repos.items()}
+    return stored
+
+
+def _without_http_password(url: str) -> str:
+    """In ssh://git@host, the part before the @ is no secret, and is needed."""
+    if url.startswith("http"):
+        return without_password(url)
+    return url
+
+
+@dataclass(frozen=True)
+class _RunRecord:
+    request: dict[str, Any]
+    cases: list[dict[str, Any]]
+    batch: bool
+
+
+@dataclass(frozen=True)
+class StoredSearch:
+    request: Request
+    cases: list[Case]
+    is_batch: bool
+
+    @classmethod
+    def read(cls, folder: Path) -> "StoredSearch":
+        """The latest in a run's folder. The folder of one case of a batch stands for the batch's."""
+        if not (folder / journal.NAME).exists() and (folder.parent / journal.NAME).exists():
+            folder = folder.parent
+        searches = [run for run in journal.Journal(folder).runs if "request" in run]
+        if not searches:
+            raise InputError(f"{folder} holds no search; give the folder that a run printed as its Logs")
+
+        what = f"the search in {folder / journal.NAME}"
+        record = validated(_RunRecord, searches[-1], what)
+        recipes = Recipes(validated(list[Path], record.request.get("recipes", []), what))
+        request = validated(Request, {**record.request, "recipes": recipes, "out": folder}, what)
+        return cls(request, [Case.parse(case) for case in record.cases], record.batch)

@@ -4,81 +4,13 @@ import difflib
 from collections.abc import Iterator
 
 from bisect_tool.model import Case
-from bisect_tool.plan.request import Request
+from bisect_tool.plan.request import PROJECT, Request
 
 _OF_THE_COMPILER = ("mode", "shape", "wrapper", "backend", "freezing", "channels_last")
-_OF_THE_ENVIRONMENT = {
-    "wheels": "--wheels",
-    "wheels_only": "--wheels-only",
-    "no_wheels": "--no-wheels",
-    "patches": "--patch",
-    "build": "--build",
-}
-
-
-def _flag(name: str) -> str:
-    return "--runner-arg" if name == "runner_args" else f"--{name.replace('_', '-')}"
-
-
-def _sentence(flags: list[str], reason: str) -> Iterator[str]:
-    if flags:
-        yield f"{', '.join(flags)} {'has' if len(flags) == 1 else 'have'} no effect {reason}."
-
-
-def _of_the_case(request: Request, case: Case) -> Iterator[str]:
-    stated = case.as_dict()
-
-    def among(*names: str) -> list[str]:
-        return [_flag(name) for name in names if name in stated]
-
-    if case.run:
-        flags = among("suite", "dtype", *_OF_THE_COMPILER, "batch_size", "runner_args")
-        yield from _sentence(flags, "with --run, whose command decides that")
-    elif case.check:
-        yield from _sentence(among("suite", *_OF_THE_COMPILER, "expected"), f"with --check {case.check}")
-    else:
-        yield from _sentence(among("metric"), "on a model, whose figure is its latency")
-        if not case.uses_runner:
-            yield from _sentence(among("suite"), "on a model of the built-in check")
-        if case.scenario == "performance":
-            yield from _sentence(among("expected"), "on a timing")
-        if "inductor" not in case.backend:
-            yield from _sentence(among("wrapper", "freezing"), f"with --backend {case.backend}")
-        elif case.mode == "training" and case.freezing:
-            yield from _sentence(among("freezing"), "in training")
-    if not case.uses_runner:
-        flags = [_flag(name) for name in ("runner", "torchbench") if getattr(request, name)]
-        yield from _sentence(flags, "unless --model names a suite's model")
-    if case.failure and request.any_failure:
-        yield "--any-failure counts every failure, so --failure narrows nothing."
-
-
-def _of_the_request(request: Request) -> Iterator[str]:
-    defaults = Request(recipes=request.recipes)
-
-    def changed(*names: str) -> list[str]:
-        return [_flag(name) for name in names if getattr(request, name) != getattr(defaults, name)]
-
-    if request.project.build:
-        yield from _sentence(
-            changed("wheels", "no_wheels", "own_packages"), "with --build, which uses your environment"
-        )
-    elif request.no_wheels:
-        yield from _sentence(changed("wheels"), "with --no-wheels")
-    if request.wheels_only:
-        yield from _sentence(changed("exact", "max_builds", "explain"), "with --wheels-only, which names no commit")
-    if "" in request.good:
-        yield from _sentence(changed("lookback"), "with --good")
-    if not request.explain:
-        yield from _sentence(changed("explain_time"), "without --explain")
-
-
-def _of_the_clones(request: Request) -> Iterator[str]:
-    """Any name may be a submodule's, so only a near miss of a known one can be told from those."""
-    known = [*request.project.companions, *request.project.pinned, "triton"]
-    for name in sorted(request.repos.keys() - {"", *known}):
-        for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.8):
-            yield f"--repo {name}= has no effect unless a submodule has that name; did you mean {meant}?"
+_OF_THE_ENVIRONMENT = ("wheels", "wheels_only", "no_wheels", "patches", "build")
+_IRREGULAR_FLAGS = {"runner_args": "--runner-arg", "patches": "--patch"}
+# A typo or two in a name such as torchbench.
+NEAR_MISS = 0.8
 
 
 def unused(request: Request, case: Case) -> list[str]:
@@ -87,5 +19,74 @@ def unused(request: Request, case: Case) -> list[str]:
 
 def unused_in_place(request: Request) -> list[str]:
     """For a check without --at, for which no environment is made."""
-    flags = [flag for name, flag in _OF_THE_ENVIRONMENT.items() if getattr(request, name)]
-    return list(_sentence(flags, "without --at: the check runs in --python's own environment"))
+    given = [name for name in _OF_THE_ENVIRONMENT if getattr(request, name)]
+    return list(_no_effect(given, "without --at: the check runs in --python's own environment"))
+
+
+def flag_of(field: str) -> str:
+    return _IRREGULAR_FLAGS.get(field, f"--{field.replace('_', '-')}")
+
+
+def _no_effect(fields: list[str], reason: str) -> Iterator[str]:
+    if len(fields) == 1:
+        yield f"{flag_of(fields[0])} has no effect {reason}."
+    elif fields:
+        yield f"{', '.join(map(flag_of, fields))} have no effect {reason}."
+
+
+def _stated(case: Case, *fields: str) -> list[str]:
+    stated = case.as_dict()
+    return [name for name in fields if name in stated]
+
+
+def _of_the_case(request: Request, case: Case) -> Iterator[str]:
+    if case.run:
+        stated = _stated(case, "suite", "dtype", *_OF_THE_COMPILER, "batch_size", "runner_args")
+        yield from _no_effect(stated, "with --run, whose command decides that")
+    elif case.check:
+        yield from _no_effect(_stated(case, "suite", *_OF_THE_COMPILER, "expected"), f"with --check {case.check}")
+    else:
+        yield from _of_a_model(case)
+    if not case.uses_runner:
+        given = [name for name in ("runner", "torchbench") if getattr(request, name)]
+        yield from _no_effect(given, "unless --model names a suite's model")
+    if case.failure and request.any_failure:
+        yield "--any-failure counts every failure, so --failure narrows nothing."
+
+
+def _of_a_model(case: Case) -> Iterator[str]:
+    yield from _no_effect(_stated(case, "metric"), "on a model, whose figure is its latency")
+    if not case.uses_runner:
+        yield from _no_effect(_stated(case, "suite"), "on a model of the built-in check")
+    if case.scenario == "performance":
+        yield from _no_effect(_stated(case, "expected"), "on a timing")
+    if "inductor" not in case.backend:
+        yield from _no_effect(_stated(case, "wrapper", "freezing"), f"with --backend {case.backend}")
+    elif case.mode == "training" and case.freezing:
+        yield from _no_effect(["freezing"], "in training")
+
+
+def _of_the_request(request: Request) -> Iterator[str]:
+    defaults = Request(recipes=request.recipes)
+
+    def changed(*fields: str) -> list[str]:
+        return [name for name in fields if getattr(request, name) != getattr(defaults, name)]
+
+    if request.project.build:
+        yield from _no_effect(changed("wheels", "no_wheels", "own_packages"), "with --build, which uses your environment")
+    elif request.no_wheels:
+        yield from _no_effect(changed("wheels"), "with --no-wheels")
+    if request.wheels_only:
+        yield from _no_effect(changed("exact", "max_builds", "explain"), "with --wheels-only, which names no commit")
+    if PROJECT in request.good:
+        yield from _no_effect(changed("lookback"), "with --good")
+    if not request.explain:
+        yield from _no_effect(changed("explain_time"), "without --explain")
+
+
+def _of_the_clones(request: Request) -> Iterator[str]:
+    """Any name may be a submodule's, so only a near miss of a known one can be told from those."""
+    known = [*request.project.companions, *request.project.pinned, "triton"]
+    for name in sorted(request.other_repos.keys() - set(known)):
+        for meant in difflib.get_close_matches(name, known, n=1, cutoff=NEAR_MISS):
+            yield f"--repo {name}= has no effect unless a submodule has that name; did you mean {meant}?"

@@ -1,13 +1,21 @@
 """torch.__config__.show(), as settings that can be compared."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 
+from bisect_tool.model import Binaries, Observation
+from bisect_tool.report.words import short
+
+# As many as fit in a note.
 MOST_LISTED = 12
 # These differ between any two builds, or are too long to read.
 _INCIDENTAL = re.compile(r"COMMIT_SHA|TORCH_VERSION|CXX_COMPILER|\w+_FLAGS|NVCC arch.*|CPU capability.*")
 _TRUTH = {"1": "ON", "TRUE": "ON", "0": "OFF", "FALSE": "OFF"}
+# "C++ Version: 201703", "NNPACK is enabled" or "GCC 13.3"
 _NAMED_ROW = re.compile(r"(.*?)(?::| is| Version:?| (?=v?\d))\s*(.*)")
+# What follows a version: MKL's build number, or oneDNN's "(Git Hash ...)".
+_AFTER_THE_VERSION = re.compile(r"-Product Build.*| \(.*")
 
 
 def settings_of(config: str) -> dict[str, str]:
@@ -15,9 +23,10 @@ def settings_of(config: str) -> dict[str, str]:
     rows, _, cmake = config.partition(" - Build settings: ")
     settings = {}
     for row in rows.split(" - ")[1:]:
-        named = _NAMED_ROW.fullmatch(row)
-        name, value = named.groups() if named else (row, "present")
-        settings[name] = re.sub(r"-Product Build.*| \(.*", "", value)
+        if named := _NAMED_ROW.fullmatch(row):
+            settings[named[1]] = _AFTER_THE_VERSION.sub("", named[2])
+        else:
+            settings[row] = "present"
     for name, value in re.findall(r"(?:^|, )(\w+)=([^,]*)", cmake or rows):
         settings[name] = _TRUTH.get(value.upper(), value)
     return settings
@@ -34,3 +43,18 @@ def changes(before: Mapping[str, str], after: Mapping[str, str]) -> str:
     if len(names) > MOST_LISTED:
         pairs.append(f"and {len(names) - MOST_LISTED} more")
     return "; ".join(pairs)
+
+
+def build_unlike_wheel(probes: Sequence[tuple[Binaries, Observation]]) -> str | None:
+    """How the build and the wheel that are nearest to each other were configured, if differently."""
+    described = [(base, seen) for base, seen in probes if seen.torch.get("build_config")]
+    wheels = [(base, seen) for base, seen in described if base.is_fetched]
+    builds = [(base, seen) for base, seen in described if base.is_built]
+    pairs = [(abs(one.position - other.position), wheel, build) for (one, wheel), (other, build) in product(wheels, builds)]
+    if not pairs:
+        return None
+    _, wheel, build = min(pairs, key=lambda pair: pair[0])
+    listed = changes(comparable_settings(wheel.torch["build_config"]), comparable_settings(build.torch["build_config"]))
+    if not listed:
+        return None
+    return f"From the wheel {wheel.version} to the build of {short(build.commit)}, torch.__config__ differs: {listed}."

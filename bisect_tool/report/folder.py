@@ -5,58 +5,75 @@ import re
 from contextlib import suppress
 
 from bisect_tool.files import write_atomically
-from bisect_tool.model import Result
+from bisect_tool.model import BisectResult
 from bisect_tool.report import story
 from bisect_tool.report.html import html
 from bisect_tool.report.markdown import markdown
 from bisect_tool.report.serialise import result_json
 from bisect_tool.report.words import printable, probe_words
 
-SHORT_LOG, PATCH = "guilty_commit.log", "cause.patch"
+SHORT_LOG = "guilty_commit.log"
+PATCH = "cause.patch"
+# With the other parts, a file's name then stays under the limit of 255 bytes.
+LONGEST_MODEL_NAME = 100
 
 
-def long_log_name(result: Result) -> str:
+def long_log_name(result: BisectResult) -> str:
+    """As the nightly reports name theirs."""
     case = result.case
     parts = ["run", case.scenario, result.kind]
     if not case.run:
         suite = case.suite or case.check or case.library or "file"
-        model = case.name.removeprefix(f"{case.library}:")[:100]
+        model = case.name.removeprefix(f"{case.library}:")[:LONGEST_MODEL_NAME]
         threads = case.threads or "multiple"
         parts = [suite, model, case.mode, case.dtype, case.shape, case.wrapper, case.scenario, threads, result.kind]
-    return re.sub(r"[^\w.+-]", "_", "-".join(parts), flags=re.ASCII) + f"_{SHORT_LOG}"
+    stem = re.sub(r"[^\w.+-]", "_", "-".join(parts), flags=re.ASCII)
+    return f"{stem}_{SHORT_LOG}"
 
 
-def long_log(result: Result) -> str:
+def long_log(result: BisectResult) -> str:
     lines = [story.headline(result), ""]
     if result.guilty:
-        lines += [f"{result.guilty} is the first bad commit"]
-        lines += ["(In git bisect's words. This search was for a fix.)"] * story.is_fix(result) + [""]
+        # Scripts that were written for git bisect look for this line.
+        lines.append(f"{result.guilty} is the first bad commit")
+        if story.is_fix(result):
+            lines.append("(In git bisect's words. This search was for a fix.)")
+        lines.append("")
     lines += [f"{name + ':':14}{value}" for name, value in story.facts(result)]
     lines += ["", *story.remarks(result)]
-    lines += ["", "To reproduce:", f"  {result.reproduce}"] if result.reproduce else []
-    lines += ["", f"Bad end:  {story.end_words(result.bad)}", f"Good end: {story.end_words(result.good)}"]
-    lines += [f"Machine:  {story.fingerprint_words(result)}", "", "Probes, in order:"]
+    if result.reproduce:
+        lines += ["", "To reproduce:", f"  {result.reproduce}"]
+    lines += [
+        "",
+        f"Bad end:  {story.end_words(result.bad)}",
+        f"Good end: {story.end_words(result.good)}",
+        f"Machine:  {story.fingerprint_words(result)}",
+        "",
+        "Probes, in order:",
+    ]
     lines += [f"  {seen.outcome.verdict}  {probe_words(seen)}" for seen in result.probes]
     return printable("\n".join(lines)) + "\n"
 
 
-def _remove_earlier_answer(result: Result) -> None:
+def write_result(result: BisectResult) -> None:
+    result.out.mkdir(parents=True, exist_ok=True)
+    _remove_earlier_answer(result)
+    files = {long_log_name(result): long_log(result), "report.md": markdown(result), "report.html": html(result)}
+    if patch := story.patch(result):
+        files[PATCH] = patch
+    if result.guilty and result.bad and result.good:
+        files[SHORT_LOG] = f"{result.guilty}\nStart commit: {result.bad.commit}\nEnd commit: {result.good.commit}\n"
+
+    # The list comes first, so that no file of ours is ever left that it does not name.
+    document = {**result_json(result), "files": sorted(files)}
+    write_atomically(result.out / "result.json", json.dumps(document, indent=2) + "\n")
+    for name, text in files.items():
+        write_atomically(result.out / name, text)
+
+
+def _remove_earlier_answer(result: BisectResult) -> None:
     """Only the files that an earlier result.json of ours lists."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         for name in json.loads((result.out / "result.json").read_text("utf-8"))["files"]:
             if "/" not in name and name.endswith((SHORT_LOG, PATCH)):
                 (result.out / name).unlink(missing_ok=True)
-
-
-def write_result(result: Result) -> None:
-    result.out.mkdir(parents=True, exist_ok=True)
-    _remove_earlier_answer(result)
-    files = {long_log_name(result): long_log(result), "report.md": markdown(result), "report.html": html(result)}
-    if patch := (result.explanation or {}).get("patch"):
-        files[PATCH] = patch
-    if result.guilty and result.bad and result.good:
-        files[SHORT_LOG] = f"{result.guilty}\nStart commit: {result.bad.commit}\nEnd commit: {result.good.commit}\n"
-    document = {**result_json(result), "files": sorted(files)}
-    write_atomically(result.out / "result.json", json.dumps(document, indent=2) + "\n")
-    for name, text in files.items():
-        write_atomically(result.out / name, text)

@@ -5,22 +5,16 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from bisect_tool.files import read_tail
-from bisect_tool.model import Observation, Result
+from bisect_tool.model import BisectResult, Observation
 from bisect_tool.report import plot, story
 from bisect_tool.report.words import printable, probe_words
 
-LOG_BYTES, ALL_LOGS_BYTES = 20_000, 2_000_000
+# Enough of a log for its traceback, and a page that is still small enough to attach.
+LOG_BYTES = 20_000
+ALL_LOGS_BYTES = 2_000_000
 
 
-def _log(result: Result, seen: Observation) -> str:
-    path = (result.logs or result.out) / (seen.log or "")
-    size = min(LOG_BYTES, ALL_LOGS_BYTES // len(result.probes))
-    if not path.is_file():
-        return "No output was kept."
-    return f"[the last {size:,} bytes of {seen.log}]\n" * (path.stat().st_size > size) + read_tail(path, size)
-
-
-def html(result: Result) -> str:
+def html(result: BisectResult) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(Path(__file__).with_name("report.html.jinja").read_text("utf-8"))
     page = template.render(
@@ -30,7 +24,18 @@ def html(result: Result) -> str:
         remarks=story.remarks(result),
         plot=plot.plot(result),
         frame=plot,
-        patch=((result.explanation or {}).get("patch") or "").splitlines(),
+        patch=story.patch(result).splitlines(),
         probes=[(seen.outcome.verdict, probe_words(seen), _log(result, seen)) for seen in result.probes],
     )
     return printable(page.replace("\r", ""))
+
+
+def _log(result: BisectResult, seen: Observation) -> str:
+    path = (result.logs or result.out) / (seen.log or "")
+    if not path.is_file():
+        return "No output was kept."
+    size = min(LOG_BYTES, ALL_LOGS_BYTES // len(result.probes))
+    tail = read_tail(path, size)
+    if path.stat().st_size > size:
+        return f"[the last {size:,} bytes of {seen.log}]\n{tail}"
+    return tail

@@ -4,11 +4,26 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bisect_tool.model import Observation, Result
+from bisect_tool.model import BisectResult, Observation
 from bisect_tool.report.words import probe_words
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 860, 320, 70, 24, 22, 44
+# In the SVG's own units: its size, the margins that hold the labels, and the gap that keeps a mark off the frame.
+WIDTH = 860
+HEIGHT = 320
+LEFT = 70
+RIGHT = 24
+TOP = 22
+BOTTOM = 44
+INSET = 14
+# As many as can be read.
+INTERVALS_ACROSS = 5
+INTERVALS_UP = 4
+MOST_POWERS_OF_TEN = 8
+# An exact result has an error of zero, which has no logarithm.
+SMALLEST_MARGIN = 1e-6
 LEVELS = {"pass": 0.0, "skip": 0.5, "fail": 1.0}
+
+Scale = Callable[[float], float]
 
 
 @dataclass(frozen=True)
@@ -17,7 +32,8 @@ class Mark:
     y: float
     label: str
     verdict: str = ""
-    rung: str = ""
+    # "wheel", "build" or "overlay"
+    shape: str = ""
     exact: bool = True
 
 
@@ -31,55 +47,97 @@ class Plot:
     guilty: float | None
 
 
-def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
-    return lambda value: round(start + (end - start) * ((value - low) / (high - low) if high > low else 0.5), 1)
+@dataclass(frozen=True)
+class _Quantity:
+    """What the vertical axis shows. A probe that gave none has no height."""
+
+    title: str
+    heights: list[float | None]
+    ticks: dict[float, str]
+    threshold: float | None = None
 
 
-def _axis(seen: list[Observation]) -> tuple[str, list[float | None], dict[float, str]]:
-    """The title, each probe's height if it has one, and the ticks."""
-    if figures := [one.outcome.figure for one in seen if one.outcome.figure]:
-        low, high = min(figures), max(figures)
-        ticks = {low + (high - low) * part / 4: f"{low + (high - low) * part / 4:.4g}" for part in range(5)}
-        return "Measured figure", [one.outcome.figure for one in seen], ticks
-    if any(one.outcome.margin for one in seen):
-        margins = [None if one.outcome.margin is None else math.log10(max(one.outcome.margin, 1e-6)) for one in seen]
-        known = [margin for margin in margins if margin is not None]
-        powers = range(math.floor(min(*known, -1)), math.ceil(max(*known, 1)) + 1)
-        return "Error over threshold", margins, {float(p): f"{10.0**p:g}" for p in powers[:: 1 + len(powers) // 8]}
-    return "Verdict", [LEVELS[one.outcome.verdict] for one in seen], {level: name for name, level in LEVELS.items()}
-
-
-def plot(result: Result) -> Plot | None:
-    shown = ("", "ends", "pair")
-    seen = [one for one in result.probes if one.revision in result.positions and one.aside.partition(":")[0] in shown]
-    if not seen:
+def plot(result: BisectResult) -> Plot | None:
+    shown = [seen for seen in result.probes if seen.revision in result.positions and _is_of_its_commit(seen)]
+    if not shown:
         return None
-    title, heights, ticks = _axis(seen)
+    quantity = _figures(shown) or _margins(shown) or _verdicts(shown)
+    heights = [height for height in quantity.heights if height is not None]
     last = max(result.positions.values())
-    low, high = min(ticks), max(*ticks, *(height for height in heights if height is not None))
-    across, up = _scale(0, last, LEFT + 14, WIDTH - RIGHT - 14), _scale(low, high, HEIGHT - BOTTOM - 14, TOP + 14)
+    across = _scale(0, last, LEFT + INSET, WIDTH - RIGHT - INSET)
+    up = _scale(min(quantity.ticks), max(*quantity.ticks, *heights), HEIGHT - BOTTOM - INSET, TOP + INSET)
+
     points = []
-    for one, height in zip(seen, heights, strict=True):
-        verdict: str = one.outcome.verdict
-        y = up(height) if height is not None else HEIGHT - BOTTOM if verdict == "pass" else TOP
-        verdict = "timed" if one.outcome.figure else verdict
-        points.append(
-            Mark(
-                across(result.positions[one.revision]),
-                y,
-                f"{verdict}: {probe_words(one)}",
-                verdict,
-                one.rung,
-                one.exact,
-            )
-        )
-    places = sorted({round(last * part / 5) for part in range(6)})
+    for seen, height in zip(shown, quantity.heights, strict=True):
+        points.append(_point(seen, across(result.positions[seen.revision]), _y(seen, height, up)))
+    positions = sorted({round(last * part / INTERVALS_ACROSS) for part in range(INTERVALS_ACROSS + 1)})
     guilty = result.positions.get(result.via or result.guilty or "")
     return Plot(
-        title,
+        quantity.title,
         points,
-        [Mark(across(place), 0, str(place)) for place in places],
-        [Mark(0, up(value), label) for value, label in ticks.items()],
-        up(0) if title.startswith("Error") else None,
-        None if guilty is None else across(guilty),
+        x_ticks=[Mark(across(position), 0, str(position)) for position in positions],
+        y_ticks=[Mark(0, up(height), label) for height, label in quantity.ticks.items()],
+        threshold=None if quantity.threshold is None else up(quantity.threshold),
+        guilty=None if guilty is None else across(guilty),
     )
+
+
+def _is_of_its_commit(seen: Observation) -> bool:
+    """Other asides vary the sources or the case, and would mislead here."""
+    return not seen.purpose.is_aside or seen.purpose.is_timed_in_turn
+
+
+def _scale(low: float, high: float, start: float, end: float) -> Scale:
+    def place(value: float) -> float:
+        share = 0.5
+        if high > low:
+            share = (value - low) / (high - low)
+        return round(start + (end - start) * share, 1)
+
+    return place
+
+
+def _y(seen: Observation, height: float | None, up: Scale) -> float:
+    if height is not None:
+        return up(height)
+    if seen.outcome.verdict == "pass":
+        return HEIGHT - BOTTOM
+    return TOP
+
+
+def _point(seen: Observation, x: float, y: float) -> Mark:
+    verdict = "timed" if seen.outcome.figure else seen.outcome.verdict
+    return Mark(x, y, f"{verdict}: {probe_words(seen)}", verdict, seen.rung, seen.exact)
+
+
+def _figures(shown: list[Observation]) -> _Quantity | None:
+    heights = [seen.outcome.figure for seen in shown]
+    figures = [figure for figure in heights if figure]
+    if not figures:
+        return None
+    low = min(figures)
+    ticks = [low + (max(figures) - low) * part / INTERVALS_UP for part in range(INTERVALS_UP + 1)]
+    return _Quantity("Measured figure", heights, {tick: f"{tick:.4g}" for tick in ticks})
+
+
+def _margins(shown: list[Observation]) -> _Quantity | None:
+    """On a log scale, which spans at least a power of ten on each side of the threshold."""
+    if not any(seen.outcome.margin for seen in shown):
+        return None
+    heights = [_log_margin(seen) for seen in shown]
+    known = [height for height in heights if height is not None]
+    powers = range(math.floor(min(*known, -1)), math.ceil(max(*known, 1)) + 1)
+    stride = 1 + len(powers) // MOST_POWERS_OF_TEN
+    ticks = {float(power): f"{10.0**power:g}" for power in powers[::stride]}
+    return _Quantity("Error over threshold", heights, ticks, threshold=0)
+
+
+def _log_margin(seen: Observation) -> float | None:
+    if seen.outcome.margin is None:
+        return None
+    return math.log10(max(seen.outcome.margin, SMALLEST_MARGIN))
+
+
+def _verdicts(shown: list[Observation]) -> _Quantity:
+    ticks = {level: verdict for verdict, level in LEVELS.items()}
+    return _Quantity("Verdict", [LEVELS[seen.outcome.verdict] for seen in shown], ticks)

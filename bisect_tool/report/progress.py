@@ -1,8 +1,6 @@
 """Progress on stderr: a live line on a terminal, plain lines elsewhere."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from types import TracebackType
 
 from rich.console import Console
@@ -12,17 +10,19 @@ from rich.table import Column
 from rich.text import Text
 
 from bisect_tool.model import Observation
-from bisect_tool.report.words import count, duration, printable, probe_words
+from bisect_tool.model.events import Event, Note, Probed, SetUpBegan, SetUpEnded, Working
+from bisect_tool.report.words import NOTABLE_SECONDS, count, duration, printable, probe_words
 
 COLOURS = {"pass": "green", "fail": "red", "skip": "yellow"}
-SECONDS_WORTH_A_LINE = 1
 
 
 class Progress:
-    """`listener` also hears each step, as the bot's comment does."""
+    """A callback for `on_progress`. Enter it to get the live line."""
 
     def __init__(self, listener: Callable[[str], None] | None = None) -> None:
-        self.console, self.listener = Console(stderr=True, highlight=False), listener
+        """`listener` hears each new text of the live line, as the bot's comment does."""
+        self.listener = listener
+        self.console = Console(stderr=True, highlight=False)
         text = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
         columns = (SpinnerColumn(), TimeElapsedColumn(), text)
         self._display = Display(*columns, console=self.console, transient=True, expand=True, redirect_stdout=False)
@@ -38,11 +38,41 @@ class Progress:
         if self.console.is_terminal:
             self._display.stop()
 
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Working(left=int(left)):
+                self.step(event.doing, (left, event.unit), event.seconds_left)
+            case Working():
+                self.step(event.doing)
+            case SetUpBegan():
+                self._show(_set_up_words(event.what))
+            case SetUpEnded():
+                self._end_set_up(event)
+            case Note():
+                self.line(event.text, event.seconds)
+            case Probed():
+                self.observed(event.observation)
+
     def step(self, doing: str, left: tuple[int, str] | None = None, seconds: float | None = None) -> None:
-        outlook = [f"{count(*left)} left"] if left else []
-        outlook += [f"about {duration(seconds)}"] if seconds else []
-        self._doing = printable(f"[{', '.join(outlook)}] {doing}" if outlook else doing)
+        outlook = []
+        if left:
+            outlook.append(f"{count(*left)} left")
+        if seconds:
+            outlook.append(f"about {duration(seconds)}")
+        if outlook:
+            doing = f"[{', '.join(outlook)}] {doing}"
+        self._doing = printable(doing)
         self._show(self._doing)
+
+    def line(self, text: str, seconds: float | None = None) -> None:
+        if seconds:
+            text += f" ({duration(seconds)})"
+        self.console.print(Text(printable(text)), soft_wrap=True)
+
+    def observed(self, seen: Observation) -> None:
+        verdict = seen.outcome.verdict
+        line = Text.assemble((f"  {verdict}", COLOURS[verdict]), f"  {printable(probe_words(seen))}")
+        self.console.print(line, soft_wrap=True)
 
     def _show(self, text: str) -> None:
         self._display.update(self._task, description=text)
@@ -51,22 +81,11 @@ class Progress:
         if self.listener:
             self.listener(text)
 
-    @contextmanager
-    def preparing(self, what: str) -> Iterator[None]:
-        """A step of the set-up, inside whatever is being done."""
-        began, text = time.monotonic(), f"  set-up: {printable(what)}"
-        self._show(text)
-        try:
-            yield
-        finally:
-            self._display.update(self._task, description=self._doing)
-        if (seconds := time.monotonic() - began) >= SECONDS_WORTH_A_LINE:
-            self.line(text, seconds)
+    def _end_set_up(self, event: SetUpEnded) -> None:
+        self._display.update(self._task, description=self._doing)
+        if event.ok and event.seconds >= NOTABLE_SECONDS:
+            self.line(_set_up_words(event.what), event.seconds)
 
-    def line(self, text: str, seconds: float | None = None) -> None:
-        self.console.print(Text(printable(text) + (f" ({duration(seconds)})" if seconds else "")), soft_wrap=True)
 
-    def observed(self, seen: Observation) -> None:
-        verdict = seen.outcome.verdict
-        line = Text.assemble((f"  {verdict}", COLOURS[verdict]), f"  {printable(probe_words(seen))}")
-        self.console.print(line, soft_wrap=True)
+def _set_up_words(what: str) -> str:
+    return f"  set-up: {printable(what)}"

@@ -1,25 +1,41 @@
-"""A result as JSON."""
+"""Results as JSON. The keys are released: docs/formats.md lists them."""
 
 from dataclasses import asdict
 from typing import Any
 
-from bisect_tool.model import Observation, Outcome, Result
-from bisect_tool.model.result import FORMAT
-from bisect_tool.report.story import is_trigger
+from bisect_tool.model import BisectResult, CheckResult, End, Observation, Outcome
+from bisect_tool.model.explanation import Explanation, Location
+from bisect_tool.model.result import FORMAT, Change
+from bisect_tool.report import story
+
+Json = dict[str, Any]
+# These are digests that mean something only inside the journal.
+_NOT_OF_A_PROBE = ("outcome", "case", "course")
 
 
-def outcome_json(outcome: Outcome) -> dict[str, Any]:
+def outcome_json(outcome: Outcome) -> Json:
     return {**asdict(outcome), "margin": outcome.margin, "borderline": outcome.borderline}
 
 
-def probe_json(seen: Observation) -> dict[str, Any]:
-    fields = {name: value for name, value in vars(seen).items() if name not in ("outcome", "case", "course")}
+def probe_json(seen: Observation) -> Json:
+    fields = {name: value for name, value in vars(seen).items() if name not in _NOT_OF_A_PROBE}
     return {**fields, **outcome_json(seen.outcome)}
 
 
-def result_json(result: Result) -> dict[str, Any]:
-    commit, failure = result.commit, result.failure
-    ends = {name: getattr(result, name) for name in ("good", "bad", "last_good", "first_bad")}
+def check_json(result: CheckResult) -> Json:
+    return {
+        "format": FORMAT,
+        **outcome_json(result.outcome),
+        "commit": result.commit,
+        "version": result.version,
+        "exact": result.exact,
+        "fingerprint": dict(result.fingerprint),
+        "log": str(result.log) if result.log else None,
+    }
+
+
+def result_json(result: BisectResult) -> Json:
+    """What --json prints."""
     document = {
         "format": FORMAT,
         "status": result.status,
@@ -27,26 +43,69 @@ def result_json(result: Result) -> dict[str, Any]:
         "repo": result.repo,
         "via": result.via,
         "kind": result.kind,
-        "subject": commit and commit.subject,
-        "author": commit.author if commit and not is_trigger(result) else None,
-        "pull_request": commit and commit.pull_request,
-        **{name: end and asdict(end) for name, end in ends.items()},
+        "subject": _field(result.commit, "subject"),
+        "author": story.author(result),
+        "pull_request": _field(result.commit, "pull_request"),
+        "good": _record(result.good),
+        "bad": _record(result.bad),
+        "last_good": _record(result.last_good),
+        "first_bad": _record(result.first_bad),
         "evidence": result.evidence,
         "confidence": result.confidence,
-        "signature": failure and failure.signature,
-        "margin": failure and failure.margin,
+        "signature": _field(result.failure, "signature"),
+        "margin": _field(result.failure, "margin"),
         "borderline": result.borderline,
-        "change": result.change,
-        "timings": result.timings,
-        "suspects": result.suspects,
-        "notes": result.notes,
+        "change": _record(result.change),
+        "timings": {side: dict(figures) for side, figures in result.timings.items()},
+        "suspects": list(result.suspects),
+        "notes": list(result.notes),
         "error": result.notes[0] if result.status == "error" else None,
         "builds": result.builds,
         "checks": result.checks,
         "case": result.case.as_dict(),
         "reproduce": result.reproduce,
         "out": str(result.out),
-        "fingerprint": result.fingerprint,
+        "fingerprint": dict(result.fingerprint),
         "probes": [probe_json(seen) for seen in result.probes],
     }
-    return document if result.explanation is None else {**document, "explanation": result.explanation}
+    if result.explanation:
+        document["explanation"] = explanation_json(result.explanation)
+    return document
+
+
+def explanation_json(why: Explanation) -> Json:
+    return {
+        "undo_passes": why.undoing.passes,
+        "undo_trouble": why.undoing.trouble,
+        "files": list(_field(why.cause, "files") or ()),
+        "patch": _field(why.cause, "patch"),
+        "minimal": _field(why.cause, "minimal"),
+        "hunks": _field(why.cause, "hunks"),
+        "hunks_in_commit": _field(why.cause, "hunks_in_commit"),
+        "stage": _field(why.location, "stage"),
+        "location": _record(why.location),
+        "judgement": why.judgement,
+        "margins": dict(why.margins),
+        "seeds": {side: list(margins) for side, margins in why.seeds.items()},
+        "workarounds": [asdict(workaround) for workaround in why.workarounds],
+        "untried": [asdict(switch) for switch in why.untried],
+        "tip": _field(why.tip, "commit"),
+        "still_fails": _field(why.tip, "still_fails"),
+        "tip_is_exact": _field(why.tip, "is_exact"),
+        "fixed_by": _field(why.tip, "fixed_by"),
+        "complete": why.complete,
+        "summary": list(why.summary),
+    }
+
+
+def _field(owner: object | None, name: str) -> Any:
+    """The JSON is flat, so the fields of a part that is absent are each null."""
+    if owner is None:
+        return None
+    return getattr(owner, name)
+
+
+def _record(value: End | Change | Location | None) -> Json | None:
+    if value is None:
+        return None
+    return asdict(value)

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from bisect_tool.model import End, Result
-from bisect_tool.report.words import count, figure_words, margin_words, short
+from bisect_tool.model import BisectResult, Case, End
+from bisect_tool.model.result import Change
+from bisect_tool.report.words import count, failing_margin_words, figure_words, joined, margin_words, short
 
+# As many as fill a few lines.
 MOST_SUSPECTS_SHOWN = 20
 EVIDENCE = {
     "exact": "it and its parent were both tested on their own native sources",
@@ -20,87 +23,154 @@ HEADLINES = {
 }
 
 
-def is_fix(result: Result) -> bool:
+class Fact(NamedTuple):
+    name: str
+    value: str
+
+
+def is_fix(result: BisectResult) -> bool:
     return result.kind in ("fixed", "improve")
 
 
-def is_trigger(result: Result) -> bool:
+def is_trigger(result: BisectResult) -> bool:
     """The model sat at the edge of its tolerance, so the commit's author is not to be named."""
-    return result.borderline or (result.explanation or {}).get("judgement") == "borderline"
+    if result.explanation and result.explanation.judgement == "borderline":
+        return True
+    return result.borderline
+
+
+def author(result: BisectResult) -> str | None:
+    if not result.commit or is_trigger(result):
+        return None
+    return result.commit.author
+
+
+def patch(result: BisectResult) -> str:
+    if not result.explanation:
+        return ""
+    return result.explanation.patch
 
 
 def end_words(end: End | None) -> str:
     if not end:
         return ""
-    return f"{end.version} ({short(end.commit)})" if end.version and end.commit else end.version or short(end.commit)
+    if end.version and end.commit:
+        return f"{end.version} ({short(end.commit)})"
+    return end.version or short(end.commit)
 
 
-def headline(result: Result) -> str:
+def case_words(case: Case) -> str:
+    if case.run:
+        return case.name
+    threads = f"threads {case.threads}" if case.threads else ""
+    return joined(", ", case.name, case.suite, case.device, case.mode, case.dtype, threads)
+
+
+def change_words(change: Change) -> str:
+    return f"{change.ratio - 1:+.1%} (interval {change.low - 1:+.1%} to {change.high - 1:+.1%})"
+
+
+def fingerprint_words(result: BisectResult) -> str:
+    return "; ".join(f"{name} {value}" for name, value in result.fingerprint.items())
+
+
+def headline(result: BisectResult) -> str:
     if result.status == "range":
         return f"Narrowed to {count(len(result.suspects), 'suspect')}; none is convicted."
     if result.status != "found":
         return HEADLINES[result.status]
     if not result.commit:
         return f"It passes with {end_words(result.last_good)} and fails with {end_words(result.first_bad)}."
-    where = f"{short(result.guilty)}{f' of {result.repo}' if result.via or result.pinned else ''}"
+
+    commit = short(result.guilty)
+    if result.via or result.pinned:
+        commit += f" of {result.repo}"
     if is_fix(result):
-        return f"{where} fixed it."
+        return f"{commit} fixed it."
     if is_trigger(result):
-        return f"{where} is the trigger, not the fault: the failure is borderline."
-    return f"{where} is the guilty commit."
+        return f"{commit} is the trigger, not the fault: the failure is borderline."
+    return f"{commit} is the guilty commit."
 
 
-def change_words(change: dict[str, float]) -> str:
-    return f"{change['ratio'] - 1:+.1%} (interval {change['low'] - 1:+.1%} to {change['high'] - 1:+.1%})"
+def facts(result: BisectResult) -> list[Fact]:
+    rows = [
+        Fact("Case", case_words(result.case)),
+        *_of_the_commit(result),
+        *_of_the_evidence(result),
+        *_of_the_failure(result),
+        *_of_what_is_left_open(result),
+        Fact("Cost", f"{count(result.builds, 'build')}, {count(result.checks, 'check')}"),
+    ]
+    return [row for row in rows if row.value]
 
 
-def facts(result: Result) -> list[tuple[str, str]]:
-    commit, failure, case = result.commit, result.failure, result.case
-    settings = (
-        [] if case.run else [case.suite, case.device, case.mode, case.dtype, case.threads and f"threads {case.threads}"]
-    )
-    rows = [("Case", ", ".join(filter(None, [case.name, *settings])))]
-    if commit:
-        rows += [("Commit", commit.sha), ("Subject", commit.subject)]
-        rows += [("Author", "" if is_trigger(result) else commit.author), ("Date", commit.date)]
-        rows += [("Pull request", commit.pull_request or ""), ("Pin moved by", result.via or "")]
-    if result.evidence and result.confidence:
-        reason = EVIDENCE[result.evidence] if commit else "two neighbouring wheels"
-        rows.append(("Evidence", f"{result.evidence}: {reason}"))
-        rows.append(("Confidence", f"{math.floor(result.confidence * 1000) / 10:.1f}%"))
-    if failure:
-        rows += [
-            ("Failure", failure.signature),
-            ("Margin", margin_words(failure) + " (borderline)" * failure.borderline),
-        ]
-    rows.append(
-        ("Before it" if not is_fix(result) else "After it", margin_words(result.passing) if result.passing else "")
-    )
-    rows.append(("Change", change_words(result.change) if result.change else ""))
-    rows += [(f"{side.title()} side", figure_words(figures)) for side, figures in result.timings.items()]
-    if not commit and result.status != "found":
-        rows += [("Last good", end_words(result.last_good)), ("First bad", end_words(result.first_bad))]
-    hidden = len(result.suspects) - MOST_SUSPECTS_SHOWN
-    more = [f"and {hidden} more in result.json"] * (hidden > 0)
-    rows.append(("Suspects", " ".join([*map(short, result.suspects[:MOST_SUSPECTS_SHOWN]), *more])))
+def _of_the_commit(result: BisectResult) -> list[Fact]:
+    commit = result.commit
+    if not commit:
+        return []
+    return [
+        Fact("Commit", commit.sha),
+        Fact("Subject", commit.subject),
+        Fact("Author", author(result) or ""),
+        Fact("Date", commit.date),
+        Fact("Pull request", commit.pull_request or ""),
+        Fact("Pin moved by", result.via or ""),
+    ]
+
+
+def _of_the_evidence(result: BisectResult) -> list[Fact]:
+    if not result.evidence or not result.confidence:
+        return []
+    reason = EVIDENCE[result.evidence] if result.commit else "two neighbouring wheels"
+    # Rounded down, so that it never reads as 100%.
+    percent = math.floor(result.confidence * 1000) / 10
+    return [Fact("Evidence", f"{result.evidence}: {reason}"), Fact("Confidence", f"{percent:.1f}%")]
+
+
+def _of_the_failure(result: BisectResult) -> list[Fact]:
+    rows = []
+    if result.failure:
+        rows.append(Fact("Failure", result.failure.signature))
+        rows.append(Fact("Margin", failing_margin_words(result.failure)))
+    if result.passing:
+        side = "After it" if is_fix(result) else "Before it"
+        rows.append(Fact(side, margin_words(result.passing)))
+    if result.change:
+        rows.append(Fact("Change", change_words(result.change)))
+    for speed, figures in result.timings.items():
+        rows.append(Fact(f"{speed.title()} side", figure_words(figures)))
+    return rows
+
+
+def _of_what_is_left_open(result: BisectResult) -> list[Fact]:
+    if result.status == "found":
+        return []
+    suspects = [short(commit) for commit in result.suspects[:MOST_SUSPECTS_SHOWN]]
+    if len(result.suspects) > MOST_SUSPECTS_SHOWN:
+        suspects.append(f"and {len(result.suspects) - MOST_SUSPECTS_SHOWN} more in result.json")
+    rows = [
+        Fact("Last good", end_words(result.last_good)),
+        Fact("First bad", end_words(result.first_bad)),
+        Fact("Suspects", " ".join(suspects)),
+    ]
     if result.status == "not_reproduced":
-        rows.append(("Machine", fingerprint_words(result)))
-    rows.append(("Cost", f"{count(result.builds, 'build')}, {count(result.checks, 'check')}"))
-    return [(name, value) for name, value in rows if value]
+        rows.append(Fact("Machine", fingerprint_words(result)))
+    return rows
 
 
-def fingerprint_words(result: Result) -> str:
-    return "; ".join(f"{name} {value}" for name, value in result.fingerprint.items())
+def remarks(result: BisectResult) -> list[str]:
+    if not result.explanation:
+        return list(result.notes)
+    return [*result.notes, *result.explanation.summary]
 
 
-def remarks(result: Result) -> list[str]:
-    return [*result.notes, *(result.explanation or {}).get("summary", [])]
-
-
-def grouped(results: Sequence[Result]) -> dict[str, list[Result]]:
+def grouped(results: Sequence[BisectResult]) -> dict[str, list[BisectResult]]:
     """Under a heading for each guilty commit, then one for each other status."""
-    groups: dict[str, list[Result]] = {}
-    for result in sorted(results, key=lambda result: not result.commit):
-        title = f"{short(result.guilty)} {result.commit.subject}" if result.commit else result.status
-        groups.setdefault(title, []).append(result)
+    groups: dict[str, list[BisectResult]] = {}
+    for result in results:
+        if result.commit:
+            groups.setdefault(f"{short(result.guilty)} {result.commit.subject}", []).append(result)
+    for result in results:
+        if not result.commit:
+            groups.setdefault(result.status, []).append(result)
     return groups

@@ -5,36 +5,70 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from bisect_tool.model import Result
+from bisect_tool.model import BisectResult, CheckResult
 from bisect_tool.report import story
-from bisect_tool.report.words import count, printable
+from bisect_tool.report.words import count, failing_margin_words, figure_words, printable
 
-COLOURS = {"found": "bold green", "error": "bold red"}
-
-
-def _say(console: Console, *parts: str | tuple[str, str]) -> None:
-    safe = [printable(part) if isinstance(part, str) else (printable(part[0]), part[1]) for part in parts]
-    console.print(Text.assemble(*safe), soft_wrap=True)
+STYLES = {"found": "bold green", "error": "bold red"}
 
 
-def show_result(result: Result, *, stderr: bool = False) -> None:
+def show_result(result: BisectResult, *, stderr: bool = False) -> None:
     console = Console(stderr=stderr, highlight=False)
-    _say(console, "\n", (story.headline(result), COLOURS.get(result.status, "bold yellow")), "\n")
-    for name, value in [*story.facts(result), *([("Reproduce", result.reproduce)] if result.reproduce else [])]:
-        _say(console, (f"  {name:14}", "dim"), value)
-    _say(console, (f"  {'Logs':14}", "dim"), str(result.out))
+    _say(console, _text(f"\n{story.headline(result)}\n", _style(result)))
+    facts = story.facts(result)
+    if result.reproduce:
+        facts.append(story.Fact("Reproduce", result.reproduce))
+    facts.append(story.Fact("Logs", str(result.out)))
+    for name, value in facts:
+        _say(console, _text(f"  {name:14}", "dim"), _text(value))
     if remarks := story.remarks(result):
-        _say(console, "\n" + "\n".join(remarks))
+        _say(console, _text("\n".join(["", *remarks])))
 
 
-def show_batch(results: Sequence[Result], *, stderr: bool = False) -> None:
+def show_batch(results: Sequence[BisectResult], *, stderr: bool = False) -> None:
     console = Console(stderr=stderr, highlight=False)
     for title, members in story.grouped(results).items():
-        _say(
-            console, "\n", (title, COLOURS.get(members[0].status, "bold yellow")), f"  ({count(len(members), 'case')})"
-        )
+        _say(console, _text(f"\n{title}", _style(members[0])), _text(f"  ({count(len(members), 'case')})"))
         for result in members:
-            why = "" if result.commit else f": {next(iter(result.notes), story.headline(result))}"
-            _say(console, f"  {story.facts(result)[0][1]}{why}", (f"  {result.out}", "dim"))
-    builds, checks = sum(result.builds for result in results), sum(result.checks for result in results)
-    _say(console, f"\n{count(len(results), 'case')}, {count(builds, 'build')}, {count(checks, 'check')}")
+            _say(console, _text(f"  {_row(result)}"), _text(f"  {result.out}", "dim"))
+    builds = sum(result.builds for result in results)
+    checks = sum(result.checks for result in results)
+    _say(console, _text(f"\n{count(len(results), 'case')}, {count(builds, 'build')}, {count(checks, 'check')}"))
+
+
+def check_text(result: CheckResult) -> str:
+    outcome = result.outcome
+    verdict: str = outcome.verdict
+    if not result.exact:
+        verdict += " (a hint: these are another commit's binaries)"
+    # A margin's words hold the figures that matter.
+    figures = figure_words(outcome.figures) if outcome.margin is None else ""
+    rows = {
+        "verdict": verdict,
+        "signature": outcome.signature,
+        "margin": failing_margin_words(outcome),
+        "figures": figures or outcome.figure,
+        "remedy": outcome.remedy,
+        "log": result.log,
+    }
+    return printable("\n".join(f"{name}: {value}" for name, value in rows.items() if value))
+
+
+def _row(result: BisectResult) -> str:
+    case = story.case_words(result.case)
+    if result.commit:
+        return case
+    why = next(iter(result.notes), story.headline(result))
+    return f"{case}: {why}"
+
+
+def _style(result: BisectResult) -> str:
+    return STYLES.get(result.status, "bold yellow")
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def _say(console: Console, *parts: Text) -> None:
+    console.print(Text.assemble(*parts), soft_wrap=True)

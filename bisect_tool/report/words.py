@@ -1,10 +1,16 @@
 """Small phrases that every kind of report shares."""
 
 import re
+from collections.abc import Mapping
 
 from bisect_tool.model import Observation, Outcome
 
+# Control characters other than tab and newline, and the surrogates that stand for undecodable bytes.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+MINUTE = 60
+HOUR = 3600
+# Anything quicker is not worth a mention.
+NOTABLE_SECONDS = 1
 
 
 def printable(text: str) -> str:
@@ -12,41 +18,81 @@ def printable(text: str) -> str:
     return _CONTROL.sub("?", text)
 
 
+def joined(separator: str, *parts: str | None) -> str:
+    """Those that are not empty."""
+    return separator.join(part for part in parts if part)
+
+
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    if seconds < 1.5 * MINUTE:
+        return f"{seconds:.0f} s"
+    if seconds < 1.5 * HOUR:
+        return f"{seconds / MINUTE:.0f} min"
+    return f"{seconds / HOUR:.1f} h"
 
 
 def short(commit: str | None) -> str:
-    return commit[:12] if commit and re.fullmatch(r"[0-9a-f]{40,}", commit) else commit or ""
+    """Anything but a full hash, such as a wheel's version, stays whole."""
+    if commit and re.fullmatch(r"[0-9a-f]{40,}", commit):
+        return commit[:12]
+    return commit or ""
 
 
 def figure(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
+    if 100 <= value < 1e9:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
 
 
 def margin_words(outcome: Outcome) -> str:
     if outcome.margin is None:
         return ""
-    error, threshold = outcome.figures["error"], outcome.figures["threshold"]
+    error = outcome.figures["error"]
+    threshold = outcome.figures["threshold"]
     return f"error {error:.3g}, {figure(outcome.margin)} times the threshold of {threshold:.3g}"
 
 
-def figure_words(figures: dict[str, float]) -> str:
+def failing_margin_words(outcome: Outcome) -> str:
+    if outcome.borderline:
+        return f"{margin_words(outcome)} (borderline)"
+    return margin_words(outcome)
+
+
+def figure_words(figures: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {value:.5g}" for name, value in figures.items())
 
 
 def probe_words(seen: Observation) -> str:
-    outcome = seen.outcome
-    rung = f"overlay on {seen.base_kind}" if seen.rung == "overlay" else seen.rung
-    how = [f"{rung} {seen.version or ''}".strip(), "" if seen.exact else "a hint", seen.aside.partition(":")[0]]
-    what = [outcome.signature, f"{outcome.figure:.5g}" if outcome.figure else "", margin_words(outcome)]
-    how.append(duration(seen.seconds) if seen.ran else "not run")
-    if seen.install_seconds >= 1:
-        how.append(f"after {duration(seen.install_seconds)} of set-up")
-    return f"{short(seen.commit)}  {', '.join(filter(None, how))}  {'; '.join(filter(None, what))}".rstrip()
+    return f"{short(seen.commit)}  {_how_it_ran(seen)}  {_what_it_showed(seen.outcome)}".rstrip()
+
+
+def _how_it_ran(seen: Observation) -> str:
+    binaries = joined(" ", seen.base_kind, seen.version)
+    if seen.is_overlay:
+        binaries = f"overlay on {binaries}"
+    parts = [binaries]
+    if not seen.exact:
+        parts.append("a hint")
+    if seen.purpose.is_aside:
+        parts.append(seen.purpose.question.value)
+    if seen.ran:
+        parts.append(duration(seen.seconds))
+    else:
+        parts.append("not run")
+    if seen.install_seconds >= NOTABLE_SECONDS:
+        parts.append(f"after {duration(seen.install_seconds)} of set-up")
+    return ", ".join(parts)
+
+
+def _what_it_showed(outcome: Outcome) -> str:
+    measured = f"{outcome.figure:.5g}" if outcome.figure else ""
+    located = joined(": ", *(outcome.location or {}).values())
+    return joined("; ", outcome.signature, located, measured, margin_words(outcome))

@@ -1,12 +1,13 @@
 """What a case's search looks for, given what its bad end has shown."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.measure import LATENCY, METRIC, VERDICT, Measure
 from bisect_tool.search.problem import Conclusion, Goal
 
-# The default threads have had the full number of tries, and a failure that depends on threads is steady.
+# The bad end has had its full number of tries by then, so this is only a quick look.
 TRIES_ON_ONE_THREAD = 3
 
 
@@ -27,7 +28,14 @@ def _crashes(case: Case, at_bad_end: Sequence[Outcome]) -> bool:
 
 
 def is_worth_trying_on_one_thread(case: Case, goal: Goal, conclusion: Conclusion) -> bool:
-    """The nightly runs test both ways and Inductor makes other code for one thread, but reports often omit which."""
+    """The nightly runs test both ways, and a report may not say which of them failed."""
     if conclusion.status != "not_reproduced" or goal.measure.is_figure:
         return False
     return not case.threads and not case.check
+
+
+def on_one_thread(goal: Goal, outcomes: Sequence[Outcome]) -> Goal:
+    """The goal of that second attempt, given what it has seen so far."""
+    if any(outcome.verdict == "fail" for outcome in outcomes):
+        return goal
+    return replace(goal, tries_at_bad_end=TRIES_ON_ONE_THREAD)

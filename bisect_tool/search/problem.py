@@ -94,7 +94,7 @@ class Goal:
 
 @dataclass(frozen=True)
 class Costs:
-    """Seconds, as measured on this machine. The defaults are a small model's check and an incremental build of torch."""
+    """Seconds, as measured on this machine. The defaults suit a small model and an incremental build of torch."""
 
     check: float = 60.0
     fetch: float = 60.0
@@ -129,8 +129,6 @@ class State:
     results: Sequence[ProbeResult]
     # The native keys whose builds have failed.
     unbuildable: frozenset[str] = frozenset()
-    # The probes that are running.
-    pending: frozenset[Probe] = frozenset()
     costs: Costs = field(default_factory=Costs)
     may_build: bool = True
 

@@ -61,7 +61,7 @@ class Viability:
         return answer
 
     def _is_about_to_build(self, answer: Ask | Conclusion) -> bool:
-        if isinstance(answer, Conclusion) or not answer.probes:
+        if isinstance(answer, Conclusion):
             return False
         return self.state.needs_build(answer.probes[0])
 
@@ -69,8 +69,6 @@ class Viability:
         """Before a build or a conclusion, another wheel shows for little whether any binaries can serve."""
         if self.record.set_aside >= MOST_BEFORE_ONE_WORKS:
             return CannotSetUp()
-        if self.state.pending:
-            return answer
         if isinstance(answer, Ask) and not self._is_about_to_build(answer):
             return answer
 
@@ -110,7 +108,7 @@ class Viability:
 
     def _good_end_before_building(self, answer: Ask) -> Ask:
         """An overlay of the good end may show that no build would help."""
-        if not self.space.overlays or self.state.pending or not self._is_about_to_build(answer):
+        if not self.space.overlays or not self._is_about_to_build(answer):
             return answer
         if any(probe.position == 0 for probe in self.record.tried):
             return answer

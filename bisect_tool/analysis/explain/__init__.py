@@ -1,5 +1,1 @@
-"""From a found commit to its cause, through more probes."""
-
-from bisect_tool.analysis.explain.inquiry import explain
-
-__all__ = ["explain"]
+"""From a found commit to its cause, through more probes. It starts at `explainer.Explainer`."""

@@ -1,86 +1,123 @@
-"""The probes that an explanation runs, all on the convicting binaries."""
+"""The probes that an explanation runs, all on the binaries that convicted the commit."""
 
 import math
 import statistics
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from bisect_tool.engine.case_search import CaseSearch
-from bisect_tool.history.changes import native_key
+from bisect_tool.engine.engine import Engine
+from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.environments.trees import Trees
 from bisect_tool.history.trees import MisfitError
-from bisect_tool.model import Binaries, Outcome, Result, Revision, digest
+from bisect_tool.model import Binaries, Outcome, Revision, digest
+from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.problem import Probe
 
+# The median of five is safe from two hiccups.
 TIMINGS = 5
+# The chance that a flaky failure may have of passing every try. An explanation blames nobody, so it can be lax.
 LUCK = 0.02
+# A failure that has ever passed is taken to show no more often than this, since a few runs overstate its rate.
+HIGHEST_FLAKY_RATE = 0.7
+
+
+class Variation(NamedTuple):
+    """Changes to the case's settings, and to the built-in check's hidden ones. Both enter the probe's stored label."""
+
+    case: dict[str, Any] | None = None
+    probing: dict[str, Any] | None = None
+
+
+AS_IT_IS = Variation()
 
 
 class Experiments:
-    def __init__(self, hunt: CaseSearch, result: Result) -> None:
-        conclusion, repository = hunt.conclusion, hunt.session.workshop.repository
-        assert conclusion and conclusion.edge and repository
-        self.hunt, self.result, self.session, self.course = hunt, result, hunt.session, hunt.course
-        self.repository, self.kinds, self.edge = repository, hunt.session.workshop.kinds, conclusion.edge
-        self.step, (self.passing, self.failing) = hunt.course.step(self.edge), conclusion.pairs[0]
-        self.evidence = Evidence(hunt.course.space, hunt.goal, hunt.state())
-        bad = [tally for tally in self.evidence.tallies if tally.fails]
-        rate = sum(t.fails for t in bad) / max(1, sum(t.fails + t.passes for t in bad))
-        self.tries = 1 if rate in (0, 1) else math.ceil(math.log(LUCK) / math.log(1 - min(rate, 0.7)))
+    def __init__(self, engine: Engine, trees: Trees, search: CaseSearch) -> None:
+        assert search.conclusion and search.conclusion.edge
+        self.conclusion = search.conclusion
+        self.plan = search.plan
+        self.case = search.case.case
+        self.edge = search.conclusion.edge
+        self.step = self.plan.step(self.edge)
+        self.passing, self.failing = search.conclusion.pairs[0]
+        self.evidence = search.evidence()
+        self.measure = self.evidence.goal.measure
+        self.tries = _tries_against_luck(self.evidence)
+        self._engine = engine
+        self._trees = trees
+        self._prepared = search.case
+        self._key = search.key
 
     def revision(self, position: int) -> Revision:
-        return self.course.line.revisions[position]
+        return self.plan.line.revisions[position]
 
-    def outcome(
-        self,
-        revision: Revision,
-        base: Binaries,
-        *,
-        repeat: int = 0,
-        case: dict[str, Any] | None = None,
-        probing: dict[str, Any] | None = None,
-    ) -> Outcome:
-        subject = self.hunt.subject
-        spec = replace(subject.spec, case=replace(subject.case, **case or {}), probing=probing or {})
-        aside = f"explain:{digest(revision.id, repeat, case, probing)}"
-        exact = (
-            base.key == self.course.line.keys[self.course.line.positions[Revision(revision.commit, revision.pins).id]]
-        )
-        seen = self.session.probe_once(
-            replace(subject, spec=spec), self.course, revision, base, aside, exact=exact, key=self.hunt.key
-        )
-        return seen.outcome
+    def repeat(self, probe: Probe, variation: Variation) -> Outcome:
+        """One of the convicting probes, varied."""
+        return self._outcome(self.revision(probe.position), probe.base, variation, repeat=0)
 
-    def fails(self, revision: Revision, base: Binaries, **changes: Any) -> bool | None:
-        """Whether it has the failure that was hunted; None if something else hides that."""
-        if self.hunt.goal.timing:
-            return self._is_slow(revision, base, changes)
-        trouble = self.first_trouble(revision, base, **changes)
+    def fails(self, revision: Revision, base: Binaries) -> bool | None:
+        """Whether it has the failure that was searched for; None if something else hides that."""
+        if self.measure.is_noisy:
+            return self._is_slow(revision, base)
+        trouble = self.first_trouble(revision, base, AS_IT_IS)
         if trouble is None:
             return False
-        return True if self.evidence.is_the_failure(trouble) else None
+        if self.evidence.is_the_failure(trouble):
+            return True
+        return None
 
-    def first_trouble(self, revision: Revision, base: Binaries, **changes: Any) -> Outcome | None:
+    def first_trouble(self, revision: Revision, base: Binaries, variation: Variation) -> Outcome | None:
         """None if it passes as often as luck demands."""
-        outcomes = (self.outcome(revision, base, repeat=repeat, **changes) for repeat in range(self.tries))
-        return next((outcome for outcome in outcomes if outcome.verdict != "pass"), None)
-
-    def _is_slow(self, revision: Revision, base: Binaries, changes: dict[str, Any]) -> bool | None:
-        """Measured in turn with the last fast commit, so that drift cancels."""
-        step, rises = math.log((self.result.change or {})["ratio"]), []
-        for repeat in range(TIMINGS):
-            own = int(digest(revision.id, changes), 16) + repeat
-            fast = self.outcome(self.revision(self.passing.position), self.passing.base, repeat=own).figure
-            figure = self.outcome(revision, base, repeat=repeat, **changes).figure
-            if not fast or not figure:
-                return None
-            rises.append(math.log(figure / fast) / step)
-        return statistics.median(rises) > 0.5
+        for repeat in range(self.tries):
+            outcome = self._outcome(revision, base, variation, repeat)
+            if outcome.verdict != "pass":
+                return outcome
+        return None
 
     def build_of(self, revision: Revision) -> Binaries | None:
         """Binaries for native edits, if they exist or the user's --max-builds leaves room."""
         try:
-            key = native_key(self.repository, self.kinds, self.session.workshop.tree(revision))
+            base = Binaries.build(self._trees.native_key(revision), self.edge)
         except MisfitError:
             return None
-        allowed = f"build-{key}" in self.session.built or self.session.may_build
-        return Binaries(f"build-{key}", "build", key, self.edge) if allowed else None
+        if not self._engine.can_have(base):
+            return None
+        return base
+
+    def _outcome(self, revision: Revision, base: Binaries, variation: Variation, repeat: int) -> Outcome:
+        prepared = self._prepared.with_settings(**variation.case or {})
+        prepared = replace(prepared, spec=replace(prepared.spec, probing=variation.probing or {}))
+        purpose = Purpose(Question.EXPLAIN, label=digest(revision.id, repeat, variation.case, variation.probing))
+        # It is filed under the case's own key, so that it counts towards the result's cost.
+        probe = ProbeSpec(prepared, self._key, revision, base, self.plan.source(base, revision), purpose)
+        own_key = self.plan.line.keys[self.plan.line.positions[probe.revision_id]]
+        return self._engine.probe(replace(probe, exact=base.key == own_key)).outcome
+
+    def _is_slow(self, revision: Revision, base: Binaries) -> bool | None:
+        """Measured in turn with the last fast commit, so that drift cancels."""
+        assert self.conclusion.change is not None
+        whole_step = math.log(self.conclusion.change.ratio)
+        fast_revision = self.revision(self.passing.position)
+        # The fast commit is timed afresh for each revision, so its repeats are numbered apart.
+        first_number = int(digest(revision.id, {}), 16)
+        shares = []
+        for repeat in range(TIMINGS):
+            fast = self._outcome(fast_revision, self.passing.base, AS_IT_IS, first_number + repeat).figure
+            figure = self._outcome(revision, base, AS_IT_IS, repeat).figure
+            if not fast or not figure:
+                return None
+            shares.append(math.log(figure / fast) / whole_step)
+        is_nearer_the_slow_side = statistics.median(shares) > 0.5
+        return is_nearer_the_slow_side
+
+
+def _tries_against_luck(evidence: Evidence) -> int:
+    failing = [tally for tally in evidence.tallies if tally.fails]
+    fails = sum(tally.fails for tally in failing)
+    passes = sum(tally.passes for tally in failing)
+    if not passes:
+        return 1
+    rate = min(fails / (fails + passes), HIGHEST_FLAKY_RATE)
+    return math.ceil(math.log(LUCK) / math.log(1 - rate))

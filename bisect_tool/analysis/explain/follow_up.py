@@ -1,36 +1,56 @@
 """Does it still fail at the tip of the default branch, and if not, what fixed it?"""
 
-from typing import Any
-
-from bisect_tool.analysis.explain.experiments import Experiments
 from bisect_tool.engine.case_search import CaseSearch
-from bisect_tool.engine.loop import Loop
-from bisect_tool.search.evidence import Evidence
+from bisect_tool.engine.engine import Engine
+from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.model.explanation import Tip
+from bisect_tool.plan.commit_axis import CommitPlanner
 
 
-def follow_up(bench: Experiments) -> dict[str, Any]:
-    """`still_fails` is null where nothing could be tested; `tip_is_exact` is false where only an overlay was."""
-    session, repository, bad = bench.session, bench.repository, bench.course.line.revisions[-1]
+def follow_up(engine: Engine, planner: CommitPlanner, found: CaseSearch) -> Tip | None:
+    """None where the tip is no continuation of the bad end."""
+    repository = planner.refs.repository
+    bad = found.plan.line.revisions[-1]
     tip = repository.default_tip()
     if tip == bad.commit:
-        return {"tip": tip, "still_fails": True, "tip_is_exact": True}
+        return Tip(tip, still_fails=True, is_exact=True)
     if bad.pins or repository.is_ancestor(tip, bad.commit):
-        return {}
-    course = session.chart.between(tip, bad.commit)
-    assert bench.hunt.conclusion is not None
-    hunt = CaseSearch(session, course, bench.hunt.subject, signature=bench.hunt.conclusion.signature)
-    probe = next(iter(Evidence(course.space, hunt.goal, hunt.state()).free_probes(0)), None)
-    if probe and not hunt.goal.timing:
-        exact = probe.base.key == course.line.keys[0]
-        seen = session.probe_once(hunt.subject, course, course.line.revisions[0], probe.base, "", exact=exact)
-        if bench.evidence.is_the_failure(seen.outcome) and not session.may_build:
-            return {"tip": tip, "still_fails": True, "tip_is_exact": exact}
-    Loop(session, [hunt]).run()
-    conclusion = hunt.conclusion
-    if conclusion and conclusion.edge and not course.step(conclusion.edge).forward:
-        return {"tip": tip, "still_fails": False, "tip_is_exact": True, "fixed_by": course.step(conclusion.edge).commit}
-    at_tip = [t for t in Evidence(course.space, hunt.goal, hunt.state()).tallies if t.position == 0 and t.decisive]
-    at_tip = [] if hunt.goal.timing else [tally for tally in at_tip if tally.exact] or at_tip
-    if not at_tip:
-        return {"tip": tip}
-    return {"tip": tip, "still_fails": any(tally.fails for tally in at_tip), "tip_is_exact": at_tip[0].exact}
+        return None
+
+    # A search for a fix, with the tip as its good end.
+    assert found.conclusion is not None
+    search = engine.new_search(planner.between(tip, bad.commit), found.case, found.conclusion.signature)
+    first_look = _without_a_build(engine, search)
+    if first_look:
+        outcome = engine.probe(first_look).outcome
+        if found.evidence().is_the_failure(outcome) and not engine.may_build():
+            return Tip(tip, still_fails=True, is_exact=first_look.exact)
+    engine.run([search])
+    return _tip_after(search, tip)
+
+
+def _without_a_build(engine: Engine, search: CaseSearch) -> ProbeSpec | None:
+    """The tip over the nearest binaries. One figure would say nothing."""
+    evidence = search.evidence()
+    free = evidence.free_probes(0)
+    if not free or evidence.goal.measure.is_noisy:
+        return None
+    plan = search.plan
+    base = free[0].base
+    revision = plan.line.revisions[0]
+    exact = base.key == plan.line.keys[0]
+    return ProbeSpec(search.case, search.key, revision, base, plan.source(base, revision), exact=exact)
+
+
+def _tip_after(search: CaseSearch, tip: str) -> Tip:
+    if search.conclusion and search.conclusion.edge:
+        step = search.plan.step(search.conclusion.edge)
+        if not step.forward:
+            return Tip(tip, still_fails=False, is_exact=True, fixed_by=step.commit)
+
+    evidence = search.evidence()
+    at_tip = [tally for tally in evidence.tallies if tally.position == 0 and tally.decisive]
+    if not at_tip or evidence.goal.measure.is_noisy:
+        return Tip(tip)
+    best = [tally for tally in at_tip if tally.exact] or at_tip
+    return Tip(tip, still_fails=any(tally.fails for tally in best), is_exact=best[0].exact)

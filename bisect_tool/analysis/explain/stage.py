@@ -1,97 +1,53 @@
-"""Where in the compiler it fails, and which switches make it pass."""
+"""Where in the compiler it fails."""
 
-import json
 import re
-from typing import Any
 
-from bisect_tool.analysis.explain.experiments import Experiments
-from bisect_tool.check.runner_flags import freezes
-from bisect_tool.recipe.schema import Switch
+from bisect_tool.analysis.explain.experiments import Experiments, Variation
+from bisect_tool.model import Outcome
+from bisect_tool.model.explanation import Location
 
-_OPERATOR_REPR = re.compile(r"<OpOverload\(op='([\w.]+)', overload='(\w+)'\)>")
+EAGER = "eager"
+INDUCTOR = "Inductor"
+# Each backend runs more of the compiler than the one before it, and the stage that it adds.
 STAGES = {"eager": "Dynamo", "aot_eager": "AOTAutograd", "aot_eager_decomp_partition": "AOTAutograd"}
+# <OpOverload(op='aten.hardswish', overload='default')>
+_OPERATOR_REPR = re.compile(r"<OpOverload\(op='([\w.]+)', overload='(\w+)'\)>")
+# The bisector's detail can be a whole graph node, and this goes into a sentence.
+LONGEST_DETAIL = 300
 
 
-def _is_builtin(bench: Experiments) -> bool:
-    case = bench.hunt.subject.case
-    return case.is_file or bool(case.library)
-
-
-def locate(bench: Experiments) -> dict[str, Any] | None:
+def locate(experiments: Experiments, failure: Outcome | None) -> Location | None:
     """None for a command of the user's, whose compiler calls the tool does not control."""
-    case, failure = bench.hunt.subject.case, bench.result.failure
-    if case.run or case.check or bench.hunt.goal.timing or not failure:
+    case = experiments.case
+    if case.run or case.check or experiments.measure.is_figure or not failure:
         return None
-    revision, base = bench.revision(bench.failing.position), bench.failing.base
-    if failure.signature.startswith("eager_") or failure.unloaded:
-        return {"stage": "eager"}
-    if _is_builtin(bench) and bench.tries == 1 and case.backend == "inductor":
-        outcome = bench.outcome(revision, base, probing={"locate": True})
-        if bench.evidence.is_the_failure(outcome) and "killed" not in outcome.signature:
-            return {"stage": "eager"}  # that probe catches whatever is raised under the compiler
-        if outcome.verdict == "pass" and (found := json.loads(outcome.signature)):
-            stage = STAGES.get(found["backend"].removesuffix("_crossref"), "Inductor")
-            detail = found["detail"] and _OPERATOR_REPR.sub(r"\1.\2", found["detail"])[:300]
-            return {"stage": stage, **found, "detail": detail}
+    if failure.in_eager or failure.unloaded:
+        return Location(EAGER)
+    return _by_the_bisector(experiments) or _by_backends(experiments)
+
+
+def _by_the_bisector(experiments: Experiments) -> Location | None:
+    """PyTorch's own. It believes each run, so it cannot serve for a flaky failure."""
+    case = experiments.case
+    if not case.is_builtin or case.backend != "inductor" or experiments.tries > 1:
+        return None
+    outcome = experiments.repeat(experiments.failing, Variation(probing={"locate": True}))
+    # That probe catches whatever is raised under the compiler, but it cannot catch a signal.
+    if experiments.evidence.is_the_failure(outcome) and outcome.symptom != "signal":
+        return Location(EAGER)
+    if not outcome.location:
+        return None
+
+    backend = outcome.location["backend"] or ""
+    detail = outcome.location["detail"]
+    if detail:
+        detail = _OPERATOR_REPR.sub(r"\1.\2", detail)[:LONGEST_DETAIL]
+    stage = STAGES.get(backend.removesuffix("_crossref"), INDUCTOR)
+    return Location(stage, backend, outcome.location["subsystem"], detail)
+
+
+def _by_backends(experiments: Experiments) -> Location:
     for backend, stage in STAGES.items():
-        if bench.outcome(revision, base, case={"backend": backend}).verdict == "fail":
-            return {"stage": stage, "backend": backend}
-    return {"stage": "Inductor", "backend": case.backend}
-
-
-def _is_relevant(bench: Experiments, switch: Switch, operator: str | None) -> bool:
-    case = bench.hunt.subject.case
-    if switch.devices and case.device not in switch.devices:
-        return False
-    if switch.freezing_off and not case.run:
-        return bool(freezes(case) if case.uses_runner else case.freezing)
-    return bool(operator) or "{operator}" not in str(switch.env)
-
-
-def _application(bench: Experiments, switch: Switch, operator: str | None) -> tuple[str, dict[str, Any]] | None:
-    """How a user would set it, and how the probe does; None where this case has no way."""
-    case = bench.hunt.subject.case
-    if switch.freezing_off and not case.run:
-        return "--no-freezing", {"case": {"freezing": False}}
-    if switch.env:
-        env = {name: value.replace("{operator}", operator or "") for name, value in switch.env.items()}
-        shown = " ".join(f"{name}={value}" for name, value in env.items())
-        return shown, {"case": {"env": tuple(sorted({**dict(case.env), **env}.items()))}}
-    shown = "; ".join(f"torch._inductor.config.{name} = {value}" for name, value in switch.config.items())
-    if switch.config and case.uses_runner:
-        flags = tuple(f"--inductor-config={name}={value}" for name, value in switch.config.items())
-        return shown, {"case": {"runner_args": case.runner_args + flags}}
-    if switch.config and _is_builtin(bench):
-        return shown, {
-            "probing": {"switches": {name: json.loads(value.lower()) for name, value in switch.config.items()}}
-        }
-    return None
-
-
-def _operator(bench: Experiments, location: dict[str, Any] | None) -> str | None:
-    failure = bench.result.failure
-    text = f"{(location or {}).get('detail')} {failure and failure.signature}"
-    named = re.search(r"aten(?:\.|::)(\w+(?:\.\w+)?)", text)
-    return named[1].removesuffix(".default") if named else None
-
-
-def workarounds(
-    bench: Experiments, location: dict[str, Any] | None, found: list[dict[str, str]], untried: list[dict[str, str]]
-) -> None:
-    """Adds to both lists as it goes, in case time runs out."""
-    operator = _operator(bench, location)
-    past_inductor = (location or {}).get("stage", "Inductor") == "Inductor"
-    revision, base = bench.revision(bench.failing.position), bench.failing.base
-    for switch in bench.session.request.project.switches:
-        if (switch.inductor and not past_inductor) or not _is_relevant(bench, switch, operator):
-            continue
-        application = _application(bench, switch, operator)
-        if not application:
-            untried.append({"name": switch.name, "reason": "only the command itself can set that"})
-            continue
-        setting, changes = application
-        trouble = bench.first_trouble(revision, base, **changes)
-        if trouble is None:
-            found.append({"name": switch.name, "setting": setting})
-        elif not bench.evidence.is_the_failure(trouble):
-            untried.append({"name": switch.name, "reason": trouble.signature})
+        if experiments.repeat(experiments.failing, Variation(case={"backend": backend})).verdict == "fail":
+            return Location(stage, backend)
+    return Location(INDUCTOR, experiments.case.backend)

@@ -1,90 +1,126 @@
 """From a guilty commit that moves a pin to the commit inside the pinned range."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from bisect_tool.analysis.pins.lines import Inner, crossed
-from bisect_tool.analysis.pins.locate import Pin, pins_at
-from bisect_tool.analysis.results import count_work, result_of
+from bisect_tool.analysis.results import Results
+from bisect_tool.cache import Cache
 from bisect_tool.engine.case_search import CaseSearch
-from bisect_tool.engine.loop import Loop
+from bisect_tool.engine.engine import Engine
 from bisect_tool.errors import InputError
 from bisect_tool.history.pinned import entry_at
 from bisect_tool.history.repository import Repository
-from bisect_tool.model import End, Result
+from bisect_tool.model import BisectResult
+from bisect_tool.model.events import Listener, Note
+from bisect_tool.plan.pin_axis import PinnedRange, Point, plan_through
+from bisect_tool.plan.pins import Pin, pins_at
+from bisect_tool.plan.request import Request
 from bisect_tool.report.words import short
 
+# As many as fit in a note.
 MOST_SUSPECTS_NAMED = 10
 
 
-def name_inner_commit(result: Result, hunt: CaseSearch, inner: Inner) -> Result:
-    """Restate a result whose guilty step is the pinned repository's in that repository's commits."""
-    assert hunt.conclusion is not None and hunt.conclusion.edge is not None
-    step = hunt.course.step(hunt.conclusion.edge)
-    edge = 1 + [one.commit for one in inner.survey.line.steps].index(step.commit)
-    before, after = (End(inner.survey.line.revisions[place].commit) for place in (edge - 1, edge))
-    commit = inner.repository.commit(step.commit)
-    return replace(result, repo=inner.pin.name, pinned=True, commit=commit, last_good=before, first_bad=after)
+class _Move(NamedTuple):
+    """A pin, with its commit before and after the guilty one."""
+
+    pin: Pin
+    old: str
+    new: str
 
 
-def look_inside(hunt: CaseSearch, result: Result) -> Result:
-    """The result as it was, unless its commit moves a pin and the cause is found behind that."""
-    repository, session = hunt.session.workshop.repository, hunt.session
-    edge = hunt.conclusion.edge if hunt.conclusion else None
-    if not repository or not edge or not result.guilty or result.pinned or edge not in hunt.course.pin_edges:
+@dataclass(frozen=True)
+class PinDescent:
+    request: Request
+    repository: Repository
+    cache: Cache
+    engine: Engine
+    results: Results
+    tell: Listener
+
+    def refine(self, search: CaseSearch, result: BisectResult) -> BisectResult:
+        if not search.conclusion or search.conclusion.edge not in search.plan.pin_edges:
+            return result
+        pins = pins_at(self.repository, _first_bad(result), self.request.project.pinned, self.request.repos)
+        deeper = self._through(search, result, _moves(self.repository, pins, result, prefix=""))
+        return self.results.recounted(deeper, search)
+
+    def _through(self, search: CaseSearch, result: BisectResult, moves: list[_Move]) -> BisectResult:
+        """Try each pin that the guilty commit moves, until a commit behind one of them is convicted."""
+        for move in moves:
+            name = move.pin.name
+            self.tell(Note(f"{short(result.guilty)} moves {name}, so the search goes on inside that."))
+            try:
+                with Repository.open(move.pin.location, self.cache) as pinned:
+                    inner = _range_of(move, pinned)
+                    inside, found = self._search_inside(search, result, inner)
+                    if found.status == "found":
+                        return self._on_from(inside, _via(result, found), inner)
+                    result = _with_nothing_convicted(result, found, name)
+            except InputError as error:
+                advice = f"To look inside, give a clone with --repo {name}=PATH"
+                note = f"It moves {name} from {short(move.old)} to {short(move.new)}. {advice} ({error})."
+                result = result.with_notes(note)
         return result
-    commits = [hunt.course.line.revisions[place].commit for place in (edge - 1, edge)]
-    pins = pins_at(repository, commits[1], session.request.project.pinned, session.request.repos)
-    deeper = _through_pins(hunt, result, repository, commits, pins, "")
-    count_work(deeper, hunt)
-    return deeper
+
+    def _search_inside(
+        self, search: CaseSearch, result: BisectResult, inner: PinnedRange
+    ) -> tuple[CaseSearch, BisectResult]:
+        assert search.conclusion and search.conclusion.edge
+        edge = search.conclusion.edge
+        # The commit may carry what the new pin needs, and then only its parent builds with the old one.
+        for outer in (edge, edge - 1):
+            points = [Point(outer, position) for position in range(inner.last + 1)]
+            plan = plan_through(self.repository, search.plan, inner, points)
+            inside = self.engine.new_search(plan, search.case, search.conclusion.signature)
+            self.engine.run([inside])
+            found = self.results.of(inside, result.out)
+            has_narrowed = found.status != "range" or len(found.suspects) < inner.last
+            if has_narrowed:
+                break
+        return inside, found
+
+    def _on_from(self, inside: CaseSearch, found: BisectResult, inner: PinnedRange) -> BisectResult:
+        """The commit that was found may move a submodule in its turn."""
+        pins = pins_at(inner.repository, _first_bad(found), {}, self.request.repos)
+        return self._through(inside, found, _moves(inner.repository, pins, found, prefix=f"{inner.pin.path}/"))
 
 
-def _through_pins(
-    hunt: CaseSearch, result: Result, owner: Repository, commits: list[str], pins: list[Pin], prefix: str
-) -> Result:
+def _first_bad(result: BisectResult) -> str:
+    assert result.first_bad and result.first_bad.commit
+    return result.first_bad.commit
+
+
+def _moves(owner: Repository, pins: list[Pin], result: BisectResult, prefix: str) -> list[_Move]:
+    """`prefix` is the owner's path inside the project."""
+    assert result.last_good and result.last_good.commit
+    moves = []
     for pin in pins:
-        old, new = (entry_at(owner, commit, pin.path).value for commit in commits)
-        if not old or not new or old == new:
-            continue
-        hunt.session.progress.line(f"{short(result.guilty)} moves {pin.name}, so the search goes on inside that.")
-        try:
-            with Repository.open(pin.location, hunt.session.workshop.cache) as repository:
-                good, bad = repository.find(old), repository.find(new)
-                if not good or not bad:
-                    raise InputError(f"{pin.location} lacks {short(new if good else old)}; fetch it there")
-                inner = Inner.between(replace(pin, path=prefix + pin.path), repository, good, bad)
-                if deeper := _search_inside(hunt, result, inner):
-                    return deeper
-        except InputError as error:
-            advice = f"To look inside, give a clone with --repo {pin.name}=PATH"
-            result.notes.append(f"It moves {pin.name} from {short(old)} to {short(new)}. {advice} ({error}).")
-    return result
+        old = entry_at(owner, result.last_good.commit, pin.path).value
+        new = entry_at(owner, _first_bad(result), pin.path).value
+        if old and new and old != new:
+            moves.append(_Move(replace(pin, path=prefix + pin.path), old, new))
+    return moves
 
 
-def _search_inside(hunt: CaseSearch, result: Result, inner: Inner) -> Result | None:
-    session, outer = hunt.session, hunt.course
-    assert hunt.conclusion and hunt.conclusion.edge and session.workshop.repository
-    edge, name = hunt.conclusion.edge, inner.pin.name
-    # The commit may carry what the new pin needs, and then only its parent builds with the old one.
-    for place in (edge, edge - 1):
-        course = crossed(
-            session.workshop.repository, outer, inner, [(place, inside) for inside in range(inner.last + 1)]
-        )
-        inside_hunt = CaseSearch(session, course, hunt.subject, signature=hunt.conclusion.signature)
-        Loop(session, [inside_hunt]).run()
-        found = result_of(inside_hunt, result.out, diagnose=False)
-        if found.status != "range" or len(found.suspects) < inner.last:
-            break
-    if found.status in ("good_fails", "not_reproduced"):
-        result.notes.append(f"It moves {name}, but moving only that pin does not flip the check.")
-        return None
-    if found.status != "found":
-        suspects = " ".join(map(short, found.suspects[:MOST_SUSPECTS_NAMED]))
-        result.notes.append(f"It moves {name}. No commit there is convicted: {found.notes[0]} Suspects: {suspects}")
-        return None
-    found = replace(found, via=result.via or result.guilty, good=result.good, bad=result.bad, kind=result.kind)
-    found = name_inner_commit(found, inside_hunt, inner)
-    assert found.last_good and found.first_bad
-    commits = [found.last_good.commit or "", found.first_bad.commit or ""]
-    nested = pins_at(inner.repository, commits[1], {}, session.request.repos)
-    return _through_pins(inside_hunt, found, inner.repository, commits, nested, f"{inner.pin.path}/")
+def _range_of(move: _Move, pinned: Repository) -> PinnedRange:
+    ends = []
+    for pinned_at in (move.old, move.new):
+        sha = pinned.find(pinned_at)
+        if not sha:
+            raise InputError(f"{move.pin.location} lacks {short(pinned_at)}; fetch it there")
+        ends.append(sha)
+    return PinnedRange.between(move.pin, pinned, *ends)
+
+
+def _via(outer: BisectResult, found: BisectResult) -> BisectResult:
+    """The ends stay those that the user gave."""
+    return replace(found, via=outer.via or outer.guilty, good=outer.good, bad=outer.bad, kind=outer.kind)
+
+
+def _with_nothing_convicted(result: BisectResult, inside: BisectResult, name: str) -> BisectResult:
+    if inside.status in ("good_fails", "not_reproduced"):
+        return result.with_notes(f"It moves {name}, but moving only that pin does not flip the check.")
+    suspects = " ".join(map(short, inside.suspects[:MOST_SUSPECTS_NAMED]))
+    note = f"It moves {name}. No commit there is convicted: {inside.notes[0]} Suspects: {suspects}"
+    return replace(result, timed_out=result.timed_out or inside.timed_out).with_notes(note)

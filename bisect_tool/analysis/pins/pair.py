@@ -2,90 +2,131 @@
 
 import heapq
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bisect_tool.analysis.pins.descent import name_inner_commit
-from bisect_tool.analysis.pins.lines import Inner, Point, crossed
-from bisect_tool.analysis.pins.locate import pins_at
-from bisect_tool.analysis.results import result_of
+from bisect_tool.analysis.results import Results
+from bisect_tool.cache import Cache
 from bisect_tool.engine.case_search import CaseSearch
-from bisect_tool.engine.loop import Loop
-from bisect_tool.engine.session import OutOfTimeError, Session
+from bisect_tool.engine.engine import Engine
+from bisect_tool.engine.limits import OutOfTimeError
+from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.refs import Refs
 from bisect_tool.history.repository import Repository
-from bisect_tool.model import Result
+from bisect_tool.model import BisectResult
 from bisect_tool.plan.cases import PreparedCase
+from bisect_tool.plan.pin_axis import PinnedRange, Point, plan_through
+from bisect_tool.plan.pins import Pin, pins_at
+from bisect_tool.plan.request import Request
 from bisect_tool.plan.search_plan import SearchPlan
 
 
-@contextmanager
-def _inner_line(session: Session, outer: SearchPlan) -> Iterator[Inner]:
-    request, repository = session.request, session.workshop.repository
-    names = sorted(request.bad.keys() - {""})
-    if len(names) > 1 or not repository or outer.space.walk_back:
-        raise InputError("ends for a pinned repository need one such repository, --good for both, and no --wheels-only")
-    pins = pins_at(repository, outer.line.revisions[-1].commit, request.project.pinned, request.repos)
-    pin = next((pin for pin in pins if pin.name == names[0]), None)
-    if not pin:
-        raise InputError(
-            f"{request.project.name} pins no {names[0]}; it pins {', '.join(p.name for p in pins) or 'nothing'}"
-        )
-    with Repository.open(pin.location, session.workshop.cache) as pinned:
-        ends = [Refs(pinned, None).resolve(refs[pin.name]) for refs in (request.good, request.bad)]
-        if request.published_only and not all(map(pinned.is_published, ends)):
-            raise InputError(f"an end is on no branch or tag of {pin.name}")
-        if ends[0] == ends[1] and not outer.line.steps:
-            raise InputError("--good and --bad are the same commits; give two different ends")
-        yield Inner.between(pin, pinned, *ends)
+@dataclass(frozen=True)
+class TwoRepositories:
+    request: Request
+    repository: Repository
+    cache: Cache
+    engine: Engine
+    results: Results
+
+    def search(self, outer: SearchPlan, case: PreparedCase, out: Path) -> tuple[CaseSearch, BisectResult]:
+        with self._pinned_range(outer) as inner:
+            tried = []
+            for plan in self._routes(outer, inner, case):
+                [search] = self.engine.search(plan, [case])
+                tried.append(search)
+                if not search.conclusion or search.conclusion.status != "range":
+                    break
+            best = min(reversed(tried), key=_suspects_left)
+            result = self.results.of(best, out)
+        if result.status == "range":
+            result = _with_whose_suspects(result, inner)
+        return best, result
+
+    @contextmanager
+    def _pinned_range(self, outer: SearchPlan) -> Iterator[PinnedRange]:
+        pin = self._pin(outer)
+        with Repository.open(pin.location, self.cache) as pinned:
+            refs = Refs(pinned, None)
+            good = refs.resolve(self.request.good[pin.name])
+            bad = refs.resolve(self.request.bad[pin.name])
+            if self.request.published_only and not (pinned.is_published(good) and pinned.is_published(bad)):
+                raise InputError(f"an end is on no branch or tag of {pin.name}")
+            if good == bad and not outer.line.steps:
+                raise InputError("--good and --bad are the same commits; give two different ends")
+            yield PinnedRange.between(pin, pinned, good, bad)
+
+    def _pin(self, outer: SearchPlan) -> Pin:
+        name, *more = self.request.pinned_ends
+        if more or outer.space.walk_back:
+            raise InputError("ends for a pinned repository need one such repository, --good for both, and no --wheels-only")
+        project = self.request.project
+        pins = pins_at(self.repository, outer.line.revisions[-1].commit, project.pinned, self.request.repos)
+        for pin in pins:
+            if pin.name == name:
+                return pin
+        pinned = ", ".join(pin.name for pin in pins) or "nothing"
+        raise InputError(f"{project.name} pins no {name}; it pins {pinned}")
+
+    def _routes(self, outer: SearchPlan, inner: PinnedRange, case: PreparedCase) -> Iterator[SearchPlan]:
+        """The ways from the good pair to the bad pair, best first."""
+        if through_a_corner := self._through_a_corner(outer, inner, case):
+            yield through_a_corner
+        yield plan_through(self.repository, outer, inner, _in_step_with_time(outer, inner))
+
+    def _through_a_corner(self, outer: SearchPlan, inner: PinnedRange, case: PreparedCase) -> SearchPlan | None:
+        """One repository moves all the way first, so one build tells which it is. But old and new may not build."""
+        last = outer.space.last
+        if not last or not inner.last:
+            return None
+        outer_first = [Point(position, 0) for position in range(last)]
+        outer_first += [Point(last, position) for position in range(inner.last + 1)]
+        inner_first = [Point(0, position) for position in range(inner.last)]
+        inner_first += [Point(position, inner.last) for position in range(last + 1)]
+        for points, corner in ((outer_first, last), (inner_first, inner.last)):
+            plan = plan_through(self.repository, outer, inner, points)
+            if self._can_be_tested(plan, corner, case):
+                return plan
+        return None
+
+    def _can_be_tested(self, plan: SearchPlan, position: int, case: PreparedCase) -> bool:
+        wheels = (base for base in plan.exact_wheels if base.key == plan.line.keys[position])
+        base = next(wheels, plan.space.build_for(position))
+        if not self.engine.can_have(base):
+            return False
+        revision = plan.line.revisions[position]
+        try:
+            seen = self.engine.probe(ProbeSpec(case, self.engine.key_of(case), revision, base, plan.source(base, revision)))
+        except (OutOfTimeError, CannotRunError):
+            return False
+        return seen.outcome.verdict != "skip"
 
 
-def _in_step_with_time(outer: SearchPlan, inner: Inner) -> list[Point]:
+def _in_step_with_time(outer: SearchPlan, inner: PinnedRange) -> list[Point]:
     """Each commit beside the other repository's of the same moment: those were made to build together."""
-    sides = [[(time, side) for time in line.times[1:]] for side, line in enumerate((outer.line, inner.survey.line))]
-    points = [(0, 0)]
-    for _, side in heapq.merge(*sides, reverse=outer.space.seeks_fix):
-        points.append((points[-1][0] + 1 - side, points[-1][1] + side))
+    outer_steps = [(time, Point(1, 0)) for time in outer.line.times[1:]]
+    inner_steps = [(time, Point(0, 1)) for time in inner.line.times[1:]]
+    # At the same moment, the project goes first on the way forward, and last on the way back.
+    in_order = heapq.merge(
+        outer_steps, inner_steps, key=lambda step: (step[0], step[1].inner), reverse=outer.space.seeks_fix
+    )
+    points = [Point(0, 0)]
+    for _, step in in_order:
+        points.append(Point(points[-1].outer + step.outer, points[-1].inner + step.inner))
     return points
 
 
-def _routes(session: Session, outer: SearchPlan, inner: Inner, subject: PreparedCase) -> Iterator[SearchPlan]:
-    """Through a corner, one build tells which repository is responsible. But old and new may not build together."""
-    repository, last = session.workshop.repository, outer.space.last
-    assert repository is not None
-    outer_first = [(place, 0) for place in range(last)] + [(last, place) for place in range(inner.last + 1)]
-    inner_first = [(0, place) for place in range(inner.last)] + [(place, inner.last) for place in range(last + 1)]
-    for points, corner in ((outer_first, last), (inner_first, inner.last)) if last and inner.last else ():
-        course = crossed(repository, outer, inner, points)
-        wheels = [base for base in course.wheels if base.key == course.line.keys[corner] and not base.hint_only]
-        base = wheels[0] if wheels else course.space.build_for(corner)
-        if wheels or session.may_build or base.id in session.built:
-            with suppress(OutOfTimeError, CannotRunError):
-                if (
-                    session.probe_once(subject, course, course.line.revisions[corner], base, "").outcome.verdict
-                    != "skip"
-                ):
-                    yield course
-                    break
-    yield crossed(repository, outer, inner, _in_step_with_time(outer, inner))
+def _suspects_left(search: CaseSearch) -> int:
+    if not search.conclusion:
+        return 0
+    return len(search.conclusion.suspects)
 
 
-def hunt_across(session: Session, outer: SearchPlan, subject: PreparedCase, out: Path) -> tuple[CaseSearch, Result]:
-    with _inner_line(session, outer) as inner:
-        tried = []
-        for course in _routes(session, outer, inner, subject):
-            hunt = CaseSearch(session, course, subject)
-            Loop(session, [hunt]).run()
-            tried.append(hunt)
-            if not hunt.conclusion or hunt.conclusion.status != "range":
-                break
-        hunt = min(reversed(tried), key=lambda one: len(one.conclusion.suspects) if one.conclusion else 0)
-        result, edge = result_of(hunt, out), hunt.conclusion and hunt.conclusion.edge
-        if result.status == "range":
-            theirs = {step.commit for step in inner.survey.line.steps} & set(result.suspects)
-            result.repo = inner.pin.name if len(theirs) == len(result.suspects) else result.repo
-            result.notes.append(
-                f"{len(theirs)} of the {len(result.suspects)} suspects are commits of {inner.pin.name}."
-            )
-        return hunt, name_inner_commit(result, hunt, inner) if edge and hunt.course.step(edge).repo else result
+def _with_whose_suspects(result: BisectResult, inner: PinnedRange) -> BisectResult:
+    name = inner.pin.name
+    theirs = {step.commit for step in inner.line.steps} & set(result.suspects)
+    if len(theirs) == len(result.suspects):
+        result = replace(result, repo=name)
+    return result.with_notes(f"{len(theirs)} of the {len(result.suspects)} suspects are commits of {name}.")

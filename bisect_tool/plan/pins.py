@@ -16,8 +16,12 @@ class Pin:
 
 
 def pins_at(repository: Repository, commit: str, recipes: Mapping[str, Pinned], given: Mapping[str, str]) -> list[Pin]:
+    """The recipe's pins, then the submodules. `given` are the user's own clones, by name."""
     pins = [Pin(name, recipe.path, given.get(name, recipe.repo)) for name, recipe in recipes.items()]
     for path, url in submodules(repository, commit).items():
-        name = next((name for name in names_of(path, url) if name in given), names_of(path, url)[0])
-        pins += [] if any(pin.path == path for pin in pins) else [Pin(name, path, given.get(name, url))]
+        if any(pin.path == path for pin in pins):
+            continue
+        names = names_of(path, url)
+        name = next((name for name in names if name in given), names[0])
+        pins.append(Pin(name, path, given.get(name, url)))
     return pins

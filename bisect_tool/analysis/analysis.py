@@ -1,0 +1,64 @@
+"""The layer's front: which searches a plan gets, and which refiners follow them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bisect_tool.analysis.companion_pins import GoodEndsOwnPins
+from bisect_tool.analysis.differences import BinaryDifferences
+from bisect_tool.analysis.explain.explainer import Explainer
+from bisect_tool.analysis.pins.descent import PinDescent
+from bisect_tool.analysis.pins.pair import TwoRepositories
+from bisect_tool.analysis.refiner import Refiner
+from bisect_tool.analysis.results import Results
+from bisect_tool.engine.case_search import CaseSearch
+from bisect_tool.engine.engine import Engine
+from bisect_tool.environments.factory import EnvironmentFactory
+from bisect_tool.environments.layered import LayeredEnvironments
+from bisect_tool.model import BisectResult
+from bisect_tool.model.events import Listener
+from bisect_tool.plan.cases import PreparedCase
+from bisect_tool.plan.commit_axis import CommitPlanner
+from bisect_tool.plan.planner import Planner
+from bisect_tool.plan.search_plan import SearchPlan
+
+
+class Analysis:
+    def __init__(self, planner: Planner, engine: Engine, environments: EnvironmentFactory, tell: Listener) -> None:
+        self._planner = planner
+        self._request = planner.request
+        self._engine = engine
+        self._environments = environments
+        self._tell = tell
+        self._results = Results(planner.request, engine, planner.python.version)
+
+    def search(
+        self, plan: SearchPlan, cases: Sequence[PreparedCase], folders: Sequence[Path]
+    ) -> list[tuple[CaseSearch, BisectResult]]:
+        """Each case's search, with its result before any refiner has seen it."""
+        if self._request.pinned_ends:
+            planner = self._planner
+            across = TwoRepositories(self._request, planner.refs.repository, planner.cache, self._engine, self._results)
+            return [across.search(plan, case, out) for case, out in zip(cases, folders, strict=True)]
+        searches = self._engine.search(plan, cases)
+        return [(search, self._results.of(search, out)) for search, out in zip(searches, folders, strict=True)]
+
+    def refiners(self) -> list[Refiner]:
+        """In the order in which they run. All of them work on commits."""
+        planner = self._planner
+        if not isinstance(planner, CommitPlanner):
+            return []
+        refiners: list[Refiner] = [
+            GoodEndsOwnPins(self._engine, self._environments, self._results),
+            PinDescent(self._request, planner.refs.repository, planner.cache, self._engine, self._results, self._tell),
+        ]
+        if isinstance(self._environments, LayeredEnvironments):
+            refiners.append(BinaryDifferences(self._environments))
+        return refiners
+
+    def explainer(self) -> Refiner | None:
+        """The last refiner, if it was asked for."""
+        planner = self._planner
+        if not self._request.explain or not isinstance(planner, CommitPlanner):
+            return None
+        trees = self._environments.trees
+        return Explainer(self._engine, planner, trees, self._results, self._tell, self._request.explain_time)

@@ -1,0 +1,104 @@
+"""The steps of an explanation, most useful first, within its time limit."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from bisect_tool.analysis.explain import judge, stage, switches
+from bisect_tool.analysis.explain.experiments import Experiments
+from bisect_tool.analysis.explain.follow_up import follow_up
+from bisect_tool.analysis.explain.narrow import Narrowing
+from bisect_tool.analysis.explain.summary import sentences
+from bisect_tool.analysis.explain.undo import undo
+from bisect_tool.analysis.results import Results
+from bisect_tool.engine.case_search import CaseSearch
+from bisect_tool.engine.engine import Engine
+from bisect_tool.engine.limits import Limits, OutOfTimeError
+from bisect_tool.environments.trees import Trees
+from bisect_tool.errors import CannotRunError
+from bisect_tool.model import BisectResult
+from bisect_tool.model.events import Listener, Note
+from bisect_tool.model.explanation import Explanation, Undoing, Workaround
+from bisect_tool.plan.commit_axis import CommitPlanner
+
+
+@dataclass(frozen=True)
+class Explainer:
+    engine: Engine
+    planner: CommitPlanner
+    trees: Trees
+    results: Results
+    tell: Listener
+    seconds: float
+
+    def refine(self, search: CaseSearch, result: BisectResult) -> BisectResult:
+        if not result.commit:
+            return result
+        why = Explanation(margins=judge.margins_of(result))
+        try:
+            for so_far in self._steps(search, result, why):
+                why = so_far
+        except OutOfTimeError:
+            why = replace(why, complete=False)
+        except CannotRunError as error:
+            result = result.with_notes(f"The explanation stopped early: {error}")
+
+        if search.goal.measure.is_figure:
+            why = replace(why, judgement="slower")
+        else:
+            why = replace(why, judgement=judge.judgement(result.passing, result.failure, why.patch, why.seeds))
+        why = replace(why, summary=sentences(why))
+        return self.results.recounted(replace(result, explanation=why), search)
+
+    def _limits(self) -> Limits:
+        """It builds only within an explicit --max-builds."""
+        limits = self.engine.limits
+        return Limits(min(limits.deadline, time.monotonic() + self.seconds), limits.max_builds or 0)
+
+    def _steps(self, search: CaseSearch, result: BisectResult, why: Explanation) -> Iterator[Explanation]:
+        """The explanation after each finding, so that whatever stops it leaves what was found."""
+        if result.pinned:
+            trouble = f"Commits of {result.repo} are not taken apart; only the figures are judged."
+            yield replace(why, undoing=Undoing(trouble=trouble))
+            return
+        engine = self.engine.within(self._limits())
+        experiments = Experiments(engine, self.trees, search)
+        is_regression = experiments.step.forward
+        if is_regression:
+            why = replace(why, undoing=undo(experiments, self.trees))
+            yield why
+
+        self.tell(Note("Narrowing the commit to the fewest files and hunks."))
+        narrowing = Narrowing(experiments, self.trees)
+        try:
+            narrowing.run()
+        except (OutOfTimeError, CannotRunError):
+            yield replace(why, cause=narrowing.cause())
+            raise
+        why = replace(why, cause=narrowing.cause())
+        yield why
+
+        self.tell(Note("Looking for the stage that fails, and at the tip of the default branch."))
+        why = replace(why, location=stage.locate(experiments, result.failure))
+        yield why
+        if is_regression:
+            why = replace(why, tip=follow_up(engine, self.planner, search))
+            yield why
+
+        self.tell(Note("Trying other seeds and workarounds."))
+        yield from self._variations(experiments, result, why)
+
+    def _variations(self, experiments: Experiments, result: BisectResult, why: Explanation) -> Iterator[Explanation]:
+        for side, margin in judge.margins_over_seeds(experiments, result.failure):
+            why = replace(why, seeds={**why.seeds, side: (*why.seeds.get(side, ()), margin)})
+            yield why
+
+        project = self.planner.project
+        if not project.package or experiments.measure.is_figure:
+            return
+        for tried in switches.try_each(experiments, project.switches, why.location, result.failure):
+            if isinstance(tried, Workaround):
+                why = replace(why, workarounds=(*why.workarounds, tried))
+            else:
+                why = replace(why, untried=(*why.untried, tried))
+            yield why

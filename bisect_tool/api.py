@@ -1,0 +1,135 @@
+"""The public Python API. docs/api.md describes it.
+
+Each function takes `on_progress`, which is called with every `Event`, and a `cancellation`, whose `cancel()` makes it
+raise `CancelledError` once its processes have ended. A request that is wrong raises `InputError`, and one that this
+machine cannot carry out raises `CannotRunError`.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from bisect_tool.cancellation import Cancellation, CancelledError, nested, raise_if_cancelled
+from bisect_tool.commands import bisect as bisect_command
+from bisect_tool.commands import check as check_command
+from bisect_tool.commands import explain as explain_command
+from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.model import BisectResult, Case, CheckResult, Commit, End, Observation, Outcome
+from bisect_tool.model.events import Event, Listener, Note, Probed, SetUpBegan, SetUpEnded, Working, ignore
+from bisect_tool.model.explanation import Explanation
+from bisect_tool.model.result import Change
+from bisect_tool.plan.request import Request
+from bisect_tool.plan.stored import StoredSearch
+from bisect_tool.recipe import Recipes
+from bisect_tool.report.progress import Progress
+from bisect_tool.report.serialise import result_json
+from bisect_tool.validation import validated
+
+__all__ = [
+    "BisectResult",
+    "Cancellation",
+    "CancelledError",
+    "CannotRunError",
+    "Case",
+    "Change",
+    "CheckResult",
+    "Commit",
+    "End",
+    "Event",
+    "Explanation",
+    "InputError",
+    "Note",
+    "Observation",
+    "Outcome",
+    "Probed",
+    "Progress",
+    "Recipes",
+    "Request",
+    "SetUpBegan",
+    "SetUpEnded",
+    "Working",
+    "bisect",
+    "bisect_all",
+    "check",
+    "explain",
+    "result_json",
+]
+
+
+def bisect(
+    request: Request, case: Case, *, on_progress: Listener = ignore, cancellation: Cancellation | None = None
+) -> BisectResult:
+    """Find one case's guilty commit, and write the run's folder. The same call, made again, resumes."""
+    with _obeying(cancellation):
+        return bisect_command.bisect(_sound_request(request), _sound_case(case), on_progress)
+
+
+def bisect_all(
+    request: Request,
+    cases: Sequence[Case],
+    *,
+    on_progress: Listener = ignore,
+    cancellation: Cancellation | None = None,
+) -> tuple[BisectResult, ...]:
+    """A result for each case, in order. They share their builds, and one case's trouble becomes its result."""
+    with _obeying(cancellation):
+        sound_cases = [_sound_case(case) for case in cases]
+        return tuple(bisect_command.bisect_all(_sound_request(request), sound_cases, on_progress))
+
+
+def check(
+    request: Request,
+    case: Case,
+    *,
+    at: str | None = None,
+    over: str | None = None,
+    pins: Sequence[str] = (),
+    on_progress: Listener = ignore,
+    cancellation: Cancellation | None = None,
+) -> CheckResult:
+    """Run one case once: `at` a ref, or else in the environment of `request.python`.
+
+    `over` is a ref whose binaries are used in place of its own. Each of `pins` is PATH=SHA, and is moved first.
+    """
+    with _obeying(cancellation):
+        return check_command.check(_sound_request(request), _sound_case(case), on_progress, at, over, pins)
+
+
+def explain(
+    run: str | PathLike[str],
+    *,
+    max_time: float | None = None,
+    max_builds: int | None = None,
+    on_progress: Listener = ignore,
+    cancellation: Cancellation | None = None,
+) -> tuple[BisectResult, ...]:
+    """A finished run's results, one for each of its cases, with their explanations. By default it builds nothing."""
+    with _obeying(cancellation):
+        stored = StoredSearch.read(Path(run).resolve())
+        return tuple(explain_command.explain(stored, on_progress, max_time, max_builds))
+
+
+@contextmanager
+def _obeying(cancellation: Cancellation | None) -> Iterator[None]:
+    with (cancellation or nested()).scope():
+        raise_if_cancelled()
+        yield
+
+
+def _sound_request(request: Request) -> Request:
+    """Checked as flags are, since a dataclass takes any value. Checks run in other folders, so paths are absolute."""
+    request = validated(Request, vars(request), "the request")
+    cwd = request.cwd.absolute()
+    return replace(
+        request,
+        cwd=cwd,
+        patches=tuple(cwd / path for path in request.patches),
+        runner=request.runner and cwd / request.runner,
+        torchbench=request.torchbench and cwd / request.torchbench,
+    )
+
+
+def _sound_case(case: Case) -> Case:
+    return Case.parse(case.as_dict())

@@ -1,0 +1,91 @@
+"""The layer's front: run searches, or one probe, for one device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bisect_tool.engine.batch import Batch
+from bisect_tool.engine.case_search import CaseSearch, Surroundings
+from bisect_tool.engine.executor import Executor
+from bisect_tool.engine.limits import Limits
+from bisect_tool.engine.loop import Loop
+from bisect_tool.engine.probes import Prober, ProbeSpec
+from bisect_tool.engine.records import Records
+from bisect_tool.engine.single_probe import SingleProbe
+from bisect_tool.environments.factory import EnvironmentFactory
+from bisect_tool.model import Binaries, Observation
+from bisect_tool.model.events import Listener
+from bisect_tool.plan.case_key import case_key
+from bisect_tool.plan.cases import PreparedCase
+from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.search.problem import Goal
+
+
+class Work(NamedTuple):
+    """Over every invocation of the run."""
+
+    probes: list[Observation]
+    builds: int
+
+
+@dataclass(frozen=True)
+class Engine:
+    _environments: EnvironmentFactory
+    _executor: Executor
+    _records: Records
+    _tell: Listener
+    # The user's part of every search's goal.
+    _goal: Goal
+    limits: Limits
+
+    def search(self, plan: SearchPlan, cases: Sequence[PreparedCase]) -> list[CaseSearch]:
+        """Each comes back with a conclusion or an error."""
+        batch = Batch(len(cases), self._tell)
+        surroundings = self._surroundings(plan)
+        searches = [CaseSearch(plan, case, surroundings, batch, number) for number, case in enumerate(cases, start=1)]
+        self.run(searches)
+        return searches
+
+    def new_search(self, plan: SearchPlan, case: PreparedCase, signature: str | None) -> CaseSearch:
+        """For a failure that is known already. It is not yet run."""
+        return CaseSearch(plan, case, self._surroundings(plan), Batch(1, self._tell), signature=signature)
+
+    def probe(self, probe: ProbeSpec) -> Observation:
+        """Raises OutOfTimeError, or whatever kept it from being set up."""
+        single = SingleProbe(probe, self._records)
+        self.run([single])
+        return single.result()
+
+    def run(self, probers: Sequence[Prober]) -> None:
+        Loop(self._environments, self._executor, self._records, self.limits, self._tell).run(probers)
+
+    def within(self, limits: Limits) -> "Engine":
+        """The same engine under other limits."""
+        return replace(self, limits=limits)
+
+    def may_build(self) -> bool:
+        return self.limits.allow_a_build(self._records.builds_made)
+
+    def can_have(self, base: Binaries) -> bool:
+        """Whether they need no build, or the limit leaves room for one."""
+        return not self._records.needs_build(base) or self.may_build()
+
+    def key_of(self, case: PreparedCase) -> str:
+        return case_key(case, self._environments, self.fingerprint)
+
+    def work_for(self, keys: set[str]) -> Work:
+        builds = sum(record.attempts for record in self._records.builds if record.case in keys)
+        return Work(self._records.observations(*keys), builds)
+
+    @property
+    def fingerprint(self) -> dict[str, str]:
+        return self._executor.fingerprint
+
+    @property
+    def out(self) -> Path:
+        return self._records.out
+
+    def _surroundings(self, plan: SearchPlan) -> Surroundings:
+        self._records.look_for_wheels(plan.wheels)
+        return Surroundings(self._records, self.key_of, self.may_build, self._goal)

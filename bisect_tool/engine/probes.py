@@ -1,0 +1,61 @@
+"""A probe as the loop runs it, and what the loop expects of whoever asks for probes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from bisect_tool.binaries.setup import Source
+from bisect_tool.model import Binaries, Observation, Revision
+from bisect_tool.model.events import Working
+from bisect_tool.model.purpose import SEARCH, Purpose
+from bisect_tool.plan.cases import PreparedCase
+
+
+@dataclass(frozen=True)
+class ProbeSpec:
+    """A case at a revision, over binaries that are built first if need be."""
+
+    case: PreparedCase
+    # The case key that it is filed under.
+    key: str
+    revision: Revision
+    base: Binaries
+    source: Source
+    purpose: Purpose = SEARCH
+    exact: bool = True
+    # Of the search that asked for it, if one did.
+    plan_id: str = ""
+    # Nothing else may run meanwhile.
+    alone: bool = False
+    # Nothing has shown yet that the case can run, so its prerequisites are looked for before a build.
+    is_untried: bool = False
+
+    @property
+    def revision_id(self) -> str:
+        """As the journal has it. An undone commit or a diff is told by the purpose."""
+        return Revision(self.revision.commit, self.revision.pins).id
+
+
+class Prober(Protocol):
+    """A search, or a single question. It is asked only while none of its own probes is running."""
+
+    @property
+    def is_over(self) -> bool: ...
+
+    def next_probes(self) -> Sequence[ProbeSpec]:
+        """Best first; those after the first may run beside it. Empty once it is over."""
+
+    def is_worth_building(self, probe: ProbeSpec, beside: ProbeSpec) -> bool:
+        """Whether a build would tell much that another, which is under way, will not."""
+
+    def announce(self, doing: str) -> Working: ...
+
+    def observed(self, observation: Observation) -> None:
+        """It is in the journal by now."""
+
+    def could_not_check(self, probe: ProbeSpec, error: Exception) -> None:
+        """No environment could be made for it."""
+
+    def stop(self, error: Exception) -> None: ...
+
+    def time_is_up(self) -> None: ...

@@ -1,0 +1,106 @@
+"""What has been built and seen with one toolchain. This alone adds builds and checks to the journal."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.engine.tasks import Checked
+from bisect_tool.environments.factory import EnvironmentFactory
+from bisect_tool.journal import Journal
+from bisect_tool.model import Binaries, BuildRecord, Observation, Revision
+from bisect_tool.model.events import Listener, Note, Probed
+
+
+class Records:
+    def __init__(self, journal: Journal, environments: EnvironmentFactory, tell: Listener, builds_before: int) -> None:
+        """`builds_before` is how many of the journal's builds belong to earlier invocations."""
+        self.out = journal.path.parent
+        self._journal = journal
+        self._environments = environments
+        self._tell = tell
+        self._builds_before = builds_before
+        self._last_log = _highest_log_number(self.out)
+        # The ids of the binaries that are at hand.
+        self.built = environments.builds_at_hand()
+        self.fetched: set[str] = set()
+
+    def observations(self, *keys: str) -> list[Observation]:
+        return [seen for seen in self._journal.observations if seen.case in keys]
+
+    @property
+    def builds(self) -> list[BuildRecord]:
+        return [record for record in self._journal.builds if record.settings == self._environments.settings]
+
+    @property
+    def builds_made(self) -> int:
+        """In this invocation, for any device."""
+        return sum(record.attempts for record in self._journal.builds[self._builds_before :])
+
+    def needs_build(self, base: Binaries) -> bool:
+        return base.is_built and base.id not in self.built
+
+    def look_for_builds(self) -> None:
+        """Another run may have made, evicted or replaced some."""
+        self.built = self._environments.builds_at_hand()
+
+    def look_for_wheels(self, wheels: Iterable[Binaries]) -> None:
+        self.fetched |= {base.id for base in wheels if self._environments.has(base)}
+
+    def new_log(self, kind: str, revision: Revision) -> Path:
+        self._last_log += 1
+        return self.out / "logs" / f"{self._last_log:04}-{kind}-{revision.commit[:12]}.log"
+
+    def add_build(self, probe: ProbeSpec, record: BuildRecord) -> None:
+        # Relative, so that the run's folder can be moved.
+        log = ""
+        if record.log:
+            log = str(Path(record.log).relative_to(self.out))
+        self._journal.add(replace(record, case=probe.key, settings=self._environments.settings, log=log))
+        self.look_for_builds()
+
+        verdict = "built"
+        if not record.ok:
+            verdict = f"does not build: {record.error} (see {self.out / log})"
+        self._tell(Note(f"{record.commit[:12]} {verdict}", record.seconds))
+
+    def add_check(self, probe: ProbeSpec, checked: Checked) -> Observation:
+        observation = self.observation(probe, checked)
+        self._journal.add(observation)
+        if probe.base.is_fetched:
+            self.fetched.add(probe.base.id)
+        self._tell(Probed(observation))
+        return observation
+
+    def observation(self, probe: ProbeSpec, checked: Checked) -> Observation:
+        origin = probe.base.origin.name
+        log = None
+        if checked.log and checked.log.exists():
+            log = str(checked.log.relative_to(self.out))
+        return Observation(
+            case=probe.key,
+            revision=probe.revision_id,
+            commit=probe.revision.commit,
+            native_key=probe.base.key,
+            base=probe.base.id,
+            base_kind=origin,
+            rung="overlay" if checked.overlaid else origin,
+            exact=probe.exact,
+            outcome=checked.outcome,
+            aside=probe.purpose.stored,
+            course=probe.plan_id,
+            ran=checked.ran,
+            seconds=round(checked.seconds, 3),
+            setup_seconds=round(checked.setup_seconds, 3),
+            install_seconds=round(checked.install_seconds, 3),
+            version=checked.version,
+            dependencies=checked.dependencies,
+            torch=checked.torch,
+            log=log,
+        )
+
+
+def _highest_log_number(out: Path) -> int:
+    numbers = [re.match(r"\d+", path.name) for path in out.glob("logs/*")]
+    return max((int(number[0]) for number in numbers if number), default=0)

@@ -1,0 +1,111 @@
+"""A case's part of the journal, put as the search is told it. So resuming a run is only replaying it."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from bisect_tool.engine.records import Records
+from bisect_tool.engine.set_aside import SetAside
+from bisect_tool.model import Binaries, Observation, Outcome
+from bisect_tool.model.binaries import key_of_build
+from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.search.problem import Costs, Probe, ProbeResult, State
+from bisect_tool.search.viability import SetUpRecord
+
+
+class Placed(NamedTuple):
+    """An observation, and the probe that it amounts to in one plan."""
+
+    probe: Probe
+    seen: Observation
+
+    @property
+    def result(self) -> ProbeResult:
+        return ProbeResult(self.probe, self.seen.outcome, self.seen.dependencies)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """As things stand at one moment."""
+
+    plan: SearchPlan
+    observations: Sequence[Observation]
+    records: Records
+    set_aside: SetAside
+
+    @cached_property
+    def placed(self) -> list[Placed]:
+        """Those that bear on this plan. They may come from another, such as one with wider ends."""
+        wheels = {base.id: base for base in self.plan.wheels}
+        placed = []
+        for seen in self.observations:
+            position = self.plan.line.positions.get(seen.revision)
+            purpose = seen.purpose
+            if position is None or (purpose.is_aside and seen.course != self.plan.id):
+                continue
+            base = self._build_of(seen, position) if seen.is_on_a_build else wheels.get(seen.base)
+            if base:
+                placed.append(Placed(Probe(position, base, purpose), seen))
+        return placed
+
+    def _build_of(self, seen: Observation, position: int) -> Binaries | None:
+        if seen.native_key == self.plan.line.keys[position]:
+            return self.plan.space.build_for(position)
+        builds = self.plan.builds([seen.base])
+        if builds:
+            return min(builds, key=lambda base: abs(base.position - position))
+        # With a native commit undone, the sources are those of no position.
+        if seen.purpose.is_aside:
+            return Binaries.build(seen.native_key, position)
+        return None
+
+    @property
+    def at_bad_end(self) -> list[Outcome]:
+        bad_end = self.plan.line.revisions[-1].id
+        return [seen.outcome for seen in self.observations if seen.revision == bad_end and seen.exact]
+
+    def state(self, *, may_build: bool) -> State:
+        records = self.records
+        # One that was evicted since still counts: it can be made again.
+        made = records.built | {record.base for record in records.builds if record.ok}
+        builds = self.plan.builds(made)
+        unbuildable = {key_of_build(record.base) for record in records.builds if record.base not in made}
+        unbuildable |= {base.key for base in builds if base in self.set_aside}
+        return State(
+            bases=[base for base in (*self.plan.wheels, *builds) if base not in self.set_aside],
+            ready=frozenset(records.built | records.fetched),
+            results=[placed.result for placed in self.placed if placed.probe.base not in self.set_aside],
+            unbuildable=frozenset(unbuildable),
+            costs=self.costs,
+            may_build=may_build,
+        )
+
+    def set_up_record(self, *, has_run: bool) -> SetUpRecord:
+        return SetUpRecord(
+            tried=[placed.probe for placed in self.placed],
+            ran=[placed.result for placed in self.placed if placed.seen.ran],
+            has_run=has_run,
+            has_run_on_a_build=any(seen.ran and seen.is_on_a_build for seen in self.observations),
+            set_aside=len(self.set_aside),
+            builds_set_aside=self.set_aside.builds,
+            only_wheels_were_lost=self.set_aside.are_all_bad_wheels,
+        )
+
+    @cached_property
+    def costs(self) -> Costs:
+        ran = [seen for seen in self.observations if seen.ran]
+        checks = [seen.seconds + seen.setup_seconds - seen.install_seconds for seen in ran]
+        # The first check on a wheel is the one that fetched it.
+        fetches: dict[str, float] = {}
+        for seen in ran:
+            if not seen.is_on_a_build:
+                fetches.setdefault(seen.base, seen.setup_seconds)
+        builds = [record.seconds for record in self.records.builds if record.ok and record.attempts]
+        usual = Costs()
+        return Costs(
+            check=statistics.median(checks or [usual.check]),
+            fetch=statistics.median(fetches.values() or [usual.fetch]),
+            build=statistics.median(builds or [usual.build]),
+        )

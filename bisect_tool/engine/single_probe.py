@@ -1,0 +1,64 @@
+"""One probe outside any search."""
+
+from collections.abc import Sequence
+
+from bisect_tool.engine.limits import OutOfTimeError
+from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.engine.records import Records
+from bisect_tool.engine.tasks import Checked
+from bisect_tool.model import Observation
+from bisect_tool.model.events import Working
+
+
+class SingleProbe:
+    """If the journal has a probe with the same purpose, that is the answer, and so a rerun repeats nothing."""
+
+    def __init__(self, probe: ProbeSpec, records: Records) -> None:
+        self._probe = probe
+        self._records = records
+        self._observation = self._in_the_journal()
+        self._error: Exception | None = None
+
+    def result(self) -> Observation:
+        if self._error:
+            raise self._error
+        assert self._observation is not None
+        return self._observation
+
+    def _in_the_journal(self) -> Observation | None:
+        probe = self._probe
+        for seen in reversed(self._records.observations(probe.key)):
+            if seen.revision == probe.revision_id and seen.base == probe.base.id and seen.purpose == probe.purpose:
+                return seen
+        return None
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self._observation or self._error)
+
+    def next_probes(self) -> Sequence[ProbeSpec]:
+        base = self._probe.base
+        failures = [record for record in self._records.builds if record.base == base.id and not record.ok]
+        if failures and self._records.needs_build(base):
+            skipped = Checked.not_run(f"it does not build: {failures[-1].error}")
+            self._observation = self._records.add_check(self._probe, skipped)
+            return []
+        return [self._probe]
+
+    def is_worth_building(self, probe: ProbeSpec, beside: ProbeSpec) -> bool:
+        return probe.base.id != beside.base.id
+
+    def announce(self, doing: str) -> Working:
+        return Working(doing)
+
+    def observed(self, observation: Observation) -> None:
+        self._observation = observation
+
+    def could_not_check(self, probe: ProbeSpec, error: Exception) -> None:
+        self.stop(error)
+
+    def stop(self, error: Exception) -> None:
+        self._error = error
+
+    def time_is_up(self) -> None:
+        self.stop(OutOfTimeError())

@@ -1,0 +1,42 @@
+"""--build: a check runs in the worktree that was just built, in the user's own environment."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from bisect_tool.binaries.builder import CommandBuilder, NotBuiltError, sources_in
+from bisect_tool.binaries.setup import Source
+from bisect_tool.cache import Entry
+from bisect_tool.environments.factory import EnvironmentFactory, Inspection
+from bisect_tool.environments.needs import Needs
+from bisect_tool.model import Binaries, Revision
+from bisect_tool.model.environment import Environment
+
+
+class InPlaceEnvironments(EnvironmentFactory):
+    @cached_property
+    def builder(self) -> CommandBuilder:
+        return CommandBuilder(self.setup, self.cache, self.trees.repository, self.settings)
+
+    def builds_at_hand(self) -> set[str]:
+        latest = self.builder.memory().holds
+        if latest is None:
+            return set()
+        return {latest}
+
+    def has(self, binaries: Binaries) -> bool:
+        return binaries.id in self.builds_at_hand()
+
+    def _keep_build(self, place: Entry, source: Source, tree: str) -> None:
+        """The tool cannot tell what such a build has made, so it lasts only until the next."""
+
+    @contextmanager
+    def environment(
+        self, revision: Revision, source: Source, needs: Needs, inspect: Inspection | None = None
+    ) -> Iterator[Environment]:
+        self.trees.of(revision)  # an edit that does not apply makes the probe a skip
+        with self.cache.scratch() as scratch, self.builder.workplace(shared=True) as place:
+            if self.builder.memory().holds != source.id:
+                raise NotBuiltError("another run has used the worktree")
+            env = self.setup.own_environment()
+            yield Environment(self.setup.python.path, env, scratch, cwd=sources_in(place), is_own=True)

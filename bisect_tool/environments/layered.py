@@ -1,0 +1,162 @@
+"""A new environment for each check, from cached layers: the binaries, the other packages, and an overlay."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from bisect_tool import payload
+from bisect_tool.binaries.builds import BuildProvider
+from bisect_tool.binaries.provider import BinaryProvider, Unpacked
+from bisect_tool.binaries.setup import Setup, Source
+from bisect_tool.binaries.wheel_builder import WheelBuilder
+from bisect_tool.binaries.wheels import WheelProvider
+from bisect_tool.cache import Entry
+from bisect_tool.environments import overlay
+from bisect_tool.environments.dependencies import Dependencies, Wanted
+from bisect_tool.environments.factory import EnvironmentFactory, Inspection
+from bisect_tool.environments.needs import Needs
+from bisect_tool.environments.zoo import Zoo
+from bisect_tool.history.repository import Repository
+from bisect_tool.host import layers
+from bisect_tool.host.steps import Steps
+from bisect_tool.model import Binaries, Revision, digest
+from bisect_tool.model.environment import Environment
+
+
+class LayeredEnvironments(EnvironmentFactory):
+    def __init__(self, setup: Setup, repository: Repository | None, settings: str | None, steps: Steps) -> None:
+        super().__init__(setup, repository, settings, steps)
+        self.dependencies = Dependencies(setup, self.installer, steps)
+        self._builds = BuildProvider(setup, self.installer, self.settings)
+        providers: list[BinaryProvider] = [WheelProvider(setup, self.installer, steps), self._builds]
+        self._providers = {provider.origin: provider for provider in providers}
+
+    @cached_property
+    def builder(self) -> WheelBuilder:
+        return WheelBuilder(self.setup, self.installer, self.trees.repository, self.settings, self.steps)
+
+    def builds_at_hand(self) -> set[str]:
+        return self._builds.at_hand()
+
+    def has(self, binaries: Binaries) -> bool:
+        return self._providers[binaries.origin].has(binaries.id)
+
+    def unpacked(self, source: Source) -> AbstractContextManager[Unpacked]:
+        return self._providers[source.origin].using(source)
+
+    def _keep_build(self, place: Entry, source: Source, tree: str) -> None:
+        self._builds.add(source, self.builder.wheel_in(place), self.trees.python_files(tree))
+
+    def wanted(self, needs: Needs, zoo: Zoo | None) -> Wanted:
+        """With the zoo's own requirements, so that its installer finds them met, and in one set for all its models."""
+        rows = self.requirements(needs)
+        constraints = []
+        if needs.suite:
+            constraints = needs.suite.constraints
+        if not zoo:
+            return Wanted(rows, constraints)
+        return Wanted([*rows, *zoo.requirements()], constraints, zoo.as_of)
+
+    @contextmanager
+    def environment(
+        self, revision: Revision, source: Source, needs: Needs, inspect: Inspection | None = None
+    ) -> Iterator[Environment]:
+        # First, so that an edit which does not apply costs no download. A search of wheels has no trees.
+        tree = None
+        if self._trees:
+            tree = self._trees.of(revision)
+
+        with ExitStack() as stack:
+            scratch = stack.enter_context(self.cache.scratch())
+            base = stack.enter_context(self.unpacked(source))
+            environment = self._assemble(stack, scratch, source, base, needs)
+            if inspect:
+                inspect(environment)
+            site = layers.site_packages(scratch / "env")
+            if tree:
+                environment = replace(environment, overlaid=self._lay_over(site, source, base, tree))
+            if needs.suite:
+                environment = replace(environment, runner=self._runner(tree, scratch))
+            yield environment
+            overlay.keep_bytecode(site, layers.site_packages(base.layer), self.setup.project.modules)
+
+    def _assemble(self, stack: ExitStack, scratch: Path, source: Source, base: Unpacked, needs: Needs) -> Environment:
+        zoo = stack.enter_context(self.zoos.checkout(needs))
+        folder = self.installer.new_environment(scratch / "env")
+        # Hard links, since an overlay replaces some of these files.
+        layers.merge(base.layer, folder, symbolic=False)
+        env = layers.activated(folder)
+        own = self.setup.own_packages
+        if own:
+            pins = own.pins
+            env = own.on_path(env)
+            own.mount(folder, self.setup.project.modules)
+        else:
+            pins = self._pins(source, base, needs, zoo)
+            for layer in self._layers_beside(stack, source, base, needs, zoo, pins):
+                layers.merge(layer, folder, symbolic=True)
+
+        site = layers.site_packages(folder)
+        self._install_guard(site, scratch)
+        device = self.setup.device
+        return Environment(
+            python=str(folder / "bin" / "python"),
+            env=env,
+            scratch=scratch,
+            setup=device.run_wheel_setup if source.wheel else device.run_build_setup,
+            site=site,
+            version=base.version,
+            dependencies=digest(pins),
+            packages=layers.versions(folder),
+            checkout=zoo.path if zoo else None,
+            is_own=own is not None,
+        )
+
+    def _pins(self, source: Source, base: Unpacked, needs: Needs, zoo: Zoo | None) -> list[str]:
+        requires = base.requires
+        if needs.requirements_of:
+            source = needs.requirements_of
+            with self.unpacked(source) as other:
+                requires = other.requires
+        return self.dependencies.resolve(self.wanted(needs, zoo), [*requires, *self.companions.triton(source)])
+
+    def _layers_beside(
+        self, stack: ExitStack, source: Source, base: Unpacked, needs: Needs, zoo: Zoo | None, pins: list[str]
+    ) -> list[Path]:
+        packages = stack.enter_context(self.dependencies.layer(pins))
+        native = stack.enter_context(self.native_companions.layers(needs, source, [base.layer, packages]))
+        beside = [*native, packages]
+        if zoo and needs.model:
+            # A model's installer may replace some of those packages, so its layer stands in for them all.
+            model = stack.enter_context(self.zoos.model_layer(zoo, needs.model, source, [base.layer, *beside]))
+            if model:
+                return [model]
+        return beside
+
+    def _install_guard(self, site: Path, scratch: Path) -> None:
+        """Every Python process of the check then imports this torch and no other, and records that it did."""
+        shutil.copy(payload.FOLDER / "guard.py", site / "_bisect_acc_guard.py")
+        arguments = json.dumps([self.setup.project.modules, str(site), str(scratch / "imported")])
+        (site / "_bisect_acc.pth").write_text(f"import _bisect_acc_guard; _bisect_acc_guard.install(*{arguments})\n")
+
+    def _lay_over(self, site: Path, source: Source, base: Unpacked, tree: str) -> int:
+        """How many files that changes."""
+        present = base.python_files
+        if present is None:
+            present = self.trees.python_files(source.revision.commit)
+        return len(overlay.lay_over(site, self.trees.repository, present, self.trees.python_files(tree)))
+
+    def _runner(self, tree: str | None, scratch: Path) -> Path | None:
+        if self.setup.runner:
+            return self.setup.runner
+        folder = self.setup.project.runner
+        if not tree or not folder:
+            return None
+        destination = scratch / "tree" / folder
+        if not self.trees.repository.export(tree, folder, destination):
+            return None
+        return destination

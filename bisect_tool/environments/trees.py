@@ -1,0 +1,31 @@
+"""The sources of each revision, as this run has them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from bisect_tool.environments import overlay
+from bisect_tool.history.changes import PathKinds, native_key
+from bisect_tool.history.repository import Repository
+from bisect_tool.history.trees import Patch, tree_of
+from bisect_tool.model import Revision
+
+# A search keeps coming back to a few bases and suspects, and a listing of torch takes a megabyte.
+LISTINGS_KEPT = 8
+
+
+class Trees:
+    def __init__(self, repository: Repository, kinds: PathKinds, patches: Sequence[Patch]) -> None:
+        self.repository = repository
+        self.kinds = kinds
+        self._patches = patches
+        self.python_files = lru_cache(LISTINGS_KEPT)(self._python_files)
+
+    def of(self, revision: Revision) -> str:
+        """Raises MisfitError if one of its edits, or a --patch, does not apply."""
+        return tree_of(self.repository, self.kinds, revision, self._patches)
+
+    def native_key(self, revision: Revision) -> str:
+        return native_key(self.repository, self.kinds, self.of(revision))
+
+    def _python_files(self, tree: str) -> dict[str, str]:
+        return overlay.python_files(self.repository, self.kinds, tree)

@@ -1,0 +1,1 @@
+"""Now `bisect_tool.plan` and `bisect_tool.engine`."""

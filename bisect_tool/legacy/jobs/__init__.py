@@ -1,0 +1,1 @@
+"""Now `bisect_tool.api`, and `bisect_tool.commands` behind it."""

@@ -1,0 +1,3 @@
+from bisect_tool.check.spec import CheckSpec
+
+Job = CheckSpec

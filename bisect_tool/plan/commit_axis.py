@@ -1,0 +1,188 @@
+"""The usual axis: the project's commits, with the wheels that were made from some of them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from bisect_tool.binaries import wheel_index
+from bisect_tool.binaries.wheel_index import Wheel
+from bisect_tool.errors import InputError
+from bisect_tool.history import hunks
+from bisect_tool.history.changes import PathKinds
+from bisect_tool.history.line import Survey, oldest_within, survey
+from bisect_tool.history.pinned import revision_key
+from bisect_tool.history.repository import Repository
+from bisect_tool.host.remote import TimeLimitError
+from bisect_tool.host.requirements import cutoff_after
+from bisect_tool.model import Binaries, End, Line, Revision
+from bisect_tool.plan.estimates import most_builds
+from bisect_tool.plan.planner import Pins, Planner
+from bisect_tool.plan.search_plan import Axis, Blame, CheckPlan, SearchPlan, doubling_distances, space_of
+from bisect_tool.plan.span import Span, span_of_commits
+from bisect_tool.search.problem import SearchSpace
+
+DAY = 86400
+# Neighbouring nightlies, with room for one that is missing. Further apart, too much native code changes between them.
+WIDEST_BRACKET = 2 * DAY
+
+
+@dataclass(frozen=True)
+class CommitAxis(Axis):
+    unit = "commit"
+    repository: Repository
+
+    def end(self, plan: SearchPlan, position: int) -> End:
+        commit = plan.line.revisions[position].commit
+        wheel = plan.wheel_at(position)
+        if not wheel:
+            return End(commit)
+        return End(commit, wheel.version)
+
+    def blame(self, plan: SearchPlan, edge: int) -> Blame:
+        sha = plan.step(edge).commit
+        has_second_parent = bool(self.repository.find(f"{sha}^2"))
+        return Blame(self.end(plan, edge - 1), self.end(plan, edge), self.repository.commit(sha), has_second_parent)
+
+
+class CommitPlanner(Planner):
+    @cached_property
+    def end_commits(self) -> dict[str, str]:
+        if self.good is None:
+            return {"bad": self.bad}
+        return {"good": self.good, "bad": self.bad}
+
+    @cached_property
+    def span(self) -> Span:
+        return span_of_commits(self.refs, [self._oldest, self.bad], self.project.version_file)
+
+    @cached_property
+    def wheels(self) -> list[Wheel]:
+        return self.offer.wheels(prefer_untagged=self.request.wheels == "pypi")
+
+    @property
+    def as_of(self) -> str | None:
+        return cutoff_after(self.refs.repository.time(self.bad))
+
+    @cached_property
+    def _oldest(self) -> str:
+        """The good end, or else as far as a walk back may go."""
+        return self.good or oldest_within(self.refs.repository, self.bad, self.request.lookback)
+
+    def plan(self) -> SearchPlan:
+        if self.good is None:
+            return self._walking_back()
+        if self.good == self.bad and not self.request.pinned_ends:
+            raise InputError(f"--good and --bad are the same commit, {self.good[:12]}; give two different ends")
+        plan = self.between(self.good, self.bad)
+        steps = plan.line.steps
+        if steps and not any(step.python or step.native for step in steps):
+            return plan.with_notes("Only files that never reach a wheel, such as tests and docs, differ between the ends.")
+        return plan
+
+    def between(self, good: str, bad: str) -> SearchPlan:
+        repository = self.refs.repository
+        kinds = self.setup.path_kinds()
+        surveyed = survey(repository, kinds, good, bad)
+        wheels, notes = self._wheels_on(surveyed.line, kinds)
+        patches_native_files = any(kinds.is_native(path) for patch in self.setup.patches for path in patch.paths)
+        if wheels and patches_native_files:
+            wheels = {replace(base, hint_only=True): wheel for base, wheel in wheels.items()}
+            notes.append("The wheels lack what --patch does to native files, so they serve only as hints.")
+
+        space = _space_of_commits(repository, kinds, surveyed, overlays=self.is_installable)
+        plan = SearchPlan(CommitAxis(repository), surveyed.line, space, wheels, surveyed.pin_edges)
+        if notes:
+            notes[-1] += f" Expect up to {most_builds(plan)} builds."
+        return plan.with_notes(*notes)
+
+    def plan_check(self, over: str | None, pins: Pins) -> CheckPlan:
+        revision = Revision(self.bad, pins)
+        binaries_of = revision
+        if over:
+            binaries_of = Revision(self.resolve(over))
+        plan = self.between(binaries_of.commit, binaries_of.commit)
+        base = self.cheapest_exact_base(plan, binaries_of)
+        exact = not over or self.cheapest_exact_base(plan, revision).key == base.key
+        return CheckPlan(plan, revision, base, plan.source(base, binaries_of), exact)
+
+    def cheapest_exact_base(self, plan: SearchPlan, revision: Revision) -> Binaries:
+        """Its own wheel, another with the same native sources, or else a build."""
+        key = revision_key(self.refs.repository, self.setup.path_kinds(), revision)
+        wheels = [base for base in plan.exact_wheels if base.key == key]
+        if not wheels:
+            return Binaries.build(key, position=0)
+        return next((base for base in wheels if base.commit == revision.commit), wheels[0])
+
+    def _wheels_on(self, line: Line, kinds: PathKinds) -> tuple[dict[Binaries, Wheel], list[str]]:
+        """With notes on what is missing."""
+        wheel_map = self.new_wheel_map()
+        try:
+            placed = dict(wheel_map.place([*self.wheels, *self._installed()], line, kinds, self.offer.nightlies))
+        except TimeLimitError as error:
+            return {}, [f"No wheel was read: {error}."]
+        notes = [*self.offer.notes(), *wheel_map.notes]
+        if not placed and not notes and any(wheel.is_remote for wheel in self.listed):
+            notes.append(f"The index has no {self.device.name} wheel for this range.")
+        return placed, notes
+
+    def _installed(self) -> list[Wheel]:
+        """The interpreter's own torch, where that can serve as one more wheel."""
+        if not self.uses_wheels:
+            return []
+        wheel = wheel_index.installed_wheel(self.python, self.setup.package)
+        if wheel and self._suits_the_device(wheel.version.local or ""):
+            return [wheel]
+        return []
+
+    def _suits_the_device(self, variant: str) -> bool:
+        runs_any_variant = not self.device.proof  # the cpu does
+        if runs_any_variant or variant == self.offer.variant:
+            return True
+        if re.fullmatch(self.device.variant, variant):
+            return not self.offer.variant  # a search keeps to one
+        # A vendor's build names no variant that we know, and gets its chance to prove itself.
+        return not any(re.fullmatch(device.variant, variant) for device in self.request.recipes.devices.values())
+
+    def _walking_back(self) -> SearchPlan:
+        if self._oldest == self.bad:
+            raise InputError(f"{self.bad[:12]} is the first commit, so there is nothing older to try")
+        plan = self.between(self._oldest, self.bad)
+        # Where there are wheels, the walk keeps to them, and so ends at the oldest.
+        oldest_wheel = min(_wheel_positions(plan), default=0)
+        if oldest_wheel:
+            plan = self.between(plan.line.revisions[oldest_wheel].commit, self.bad)
+        stops = _stops_back(plan.line.times, _wheel_positions(plan) or range(plan.space.last))
+        return replace(plan, space=replace(plan.space, walk_back=stops))
+
+
+def _space_of_commits(repository: Repository, kinds: PathKinds, surveyed: Survey, *, overlays: bool) -> SearchSpace:
+    line = surveyed.line
+
+    @cache
+    def brackets(older: Binaries, newer: Binaries) -> bool:
+        start = older.commit or line.revisions[older.position].commit
+        end = newer.commit or line.revisions[newer.position].commit
+        if abs(repository.time(start) - repository.time(end)) > WIDEST_BRACKET:
+            return False
+        return hunks.native_code_moves_one_way(repository, kinds, start, end)
+
+    return replace(
+        space_of(line, overlays=overlays),
+        same_lines=cache(lambda edge: hunks.edges_on_same_lines(repository, surveyed, edge)),
+        can_undo=lambda edge: line.steps[edge - 1].forward,
+        brackets=brackets,
+    )
+
+
+def _wheel_positions(plan: SearchPlan) -> list[int]:
+    return [base.position for base in plan.exact_wheels if 0 <= base.position < plan.space.last]
+
+
+def _stops_back(times: Sequence[int], positions: Sequence[int]) -> list[int]:
+    """Of these positions, the newest that are 1, 2, 4... days before the end of the line, and then the oldest."""
+    stops = []
+    for days in doubling_distances():
+        old_enough = [position for position in positions if times[position] <= times[-1] - days * DAY]
+        stops.append(max(old_enough, default=min(positions)))
+    return list(dict.fromkeys(stops))
