@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,17 +18,34 @@ from bisect_tool import cancellation
 from bisect_tool.errors import InputError
 from bisect_tool.files import write_atomically
 
+# The file that holds an entry's facts. Its modification time is when the entry was last used.
 MARKER = "bisect-acc-entry.json"
 SCRATCH_PREFIX = "bisect-acc-"
 DEFAULT_CAP = "100GB"
-# Evicted in this order; within a rank, the least recently used first.
-DOWNLOADS, REPLACEABLE, COSTLY, IRREPLACEABLE = range(4)
+
+# An entry's rank. The lowest is evicted first; within a rank, the least recently used.
+DOWNLOADS = 0
+REPLACEABLE = 1  # such as releases and packages
+COSTLY = 2  # such as builds and clones
+IRREPLACEABLE = 3  # nightlies, which leave their index
+
+# Such as 50GB, 1.5 GiB, 200m or 4096.
+_SIZE = re.compile(r"\s*(?P<number>\d+(?:\.\d+)?)\s*(?P<unit>[KMGT]?)(?:i?B)?\s*", re.IGNORECASE)
+_UNIT_BYTES = {"": 1, "K": 1024, "M": 1024**2, "G": 1024**3, "T": 1024**4}
 
 
 @dataclass(frozen=True)
 class Entry:
     path: Path
     facts: dict[str, Any]
+
+    @property
+    def kind(self) -> str:
+        return self.path.parent.name
+
+    @property
+    def rank(self) -> int:
+        return int(self.facts.get("rank", DOWNLOADS))
 
     @property
     def size(self) -> int:
@@ -40,37 +57,64 @@ class Entry:
 
 
 def parse_size(text: str) -> int:
-    found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([KMGT]?)(?:i?B)?\s*", text, re.IGNORECASE)
+    found = _SIZE.fullmatch(text)
     if not found:
         raise InputError(f"{text!r} is not a size; write it like 50GB")
-    return int(float(found[1]) * 1024 ** " KMGT".index(found[2].upper() or " "))
+    return int(float(found["number"]) * _UNIT_BYTES[found["unit"].upper()])
 
 
 @contextmanager
 def flock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
-    """The kernel drops it when its holder dies. Raises BlockingIOError if it is taken and `wait` is off."""
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
+    """Lock a file or a folder. Raises BlockingIOError if the lock is taken and `wait` is off.
+
+    The kernel drops the lock when its holder dies.
+    """
+    flags = os.O_RDWR | os.O_CREAT
+    if path.is_dir():
+        flags = os.O_RDONLY
+    descriptor = os.open(path, flags, 0o666)
     try:
-        while True:
-            try:
-                fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if not wait:
-                    raise
-                cancellation.sleep(cancellation.POLL_SECONDS)
+        _acquire(descriptor, shared=shared, wait=wait)
         yield
     finally:
         os.close(descriptor)
 
 
-def _disk_usage(folder: Path, *, unshared: bool) -> int:
+def _acquire(descriptor: int, *, shared: bool, wait: bool) -> None:
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    # It polls, since a blocking call could not be cancelled.
+    while True:
+        try:
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if not wait:
+                raise
+            cancellation.sleep(cancellation.POLL_SECONDS)
+
+
+def _remove_unless_locked(folder: Path) -> None:
+    # Not flock(), which would leave a file in the place of a folder that its owner has just removed.
+    with suppress(BlockingIOError, FileNotFoundError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            _acquire(descriptor, shared=False, wait=False)
+            shutil.rmtree(folder, ignore_errors=True)
+        finally:
+            os.close(descriptor)
+
+
+def _disk_usage(folder: Path, *, skip_linked: bool) -> int:
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
-            with suppress(FileNotFoundError):
+            try:
                 status = os.lstat(os.path.join(parent, name))
-                total += 0 if unshared and status.st_nlink > 1 else status.st_size
+            except FileNotFoundError:
+                continue
+            if skip_linked and status.st_nlink > 1:
+                continue
+            total += status.st_size
     return total
 
 
@@ -91,27 +135,33 @@ class Cache:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A folder on the cache's disk. Those of killed runs go at the next prune."""
-        with flock(self.lock_file("scratch"), shared=True):
-            folder = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=self.root / "scratch"))
-            held = flock(folder)
-            held.__enter__()
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-            held.__exit__(None, None, None)
+        with ExitStack() as stack:
+            # This lock keeps a sweep away until the new folder has its own.
+            with flock(self.lock_file("scratch"), shared=True):
+                folder = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=self.root / "scratch"))
+                stack.enter_context(flock(folder))
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
 
     def find(self, kind: str, name: str) -> Entry | None:
         marker = self.root / kind / name / MARKER
         try:
-            return Entry(marker.parent, {**json.loads(marker.read_text()), "used": marker.stat().st_mtime})
+            facts = json.loads(marker.read_text())
+            return Entry(marker.parent, {**facts, "used": marker.stat().st_mtime})
         except (FileNotFoundError, ValueError):
             return None
 
     def entries(self, kind: str = "*") -> list[Entry]:
-        folders = [marker.parent for marker in sorted(self.root.glob(f"{kind}/*/{MARKER}"))]
-        found = [self.find(folder.parent.name, folder.name) for folder in folders if folder.parent.name != "scratch"]
-        return [entry for entry in found if entry]
+        entries = []
+        for marker in sorted(self.root.glob(f"{kind}/*/{MARKER}")):
+            folder = marker.parent
+            if folder.parent.name == "scratch":
+                continue
+            if entry := self.find(folder.parent.name, folder.name):
+                entries.append(entry)
+        return entries
 
     @contextmanager
     def using(self, kind: str, name: str, make: Callable[[Path], dict[str, Any]]) -> Iterator[Entry]:
@@ -119,7 +169,7 @@ class Cache:
         with flock(self.lock_file(kind, name, "use"), shared=True):
             if not self.find(kind, name):
                 with flock(self.lock_file(kind, name, "make")):
-                    if not self.find(kind, name):
+                    if not self.find(kind, name):  # another run may have made it during the wait
                         self._make(self.root / kind / name, make)
             entry = self.find(kind, name)
             assert entry is not None
@@ -128,48 +178,55 @@ class Cache:
 
     def _make(self, path: Path, make: Callable[[Path], dict[str, Any]]) -> None:
         with self.scratch() as scratch:
-            (scratch / "new").mkdir()
-            self.remeasure(Entry(scratch / "new", make(scratch / "new")))
+            new = scratch / "new"
+            new.mkdir()
+            facts = make(new)
+            self.remeasure(Entry(new, facts))
             path.parent.mkdir(exist_ok=True)
             if (path / MARKER).exists():  # ours, but damaged
                 path.rename(scratch / "old")
-            (scratch / "new").rename(path)
+            new.rename(path)
         self.prune(self.cap)
 
     def remeasure(self, entry: Entry) -> None:
-        size = _disk_usage(entry.path, unshared=entry.facts.get("rank") == DOWNLOADS)
+        """Write the entry's marker, with the size that it has now."""
+        # A download that is linked into an environment is counted there.
+        is_download = entry.facts.get("rank") == DOWNLOADS
+        size = _disk_usage(entry.path, skip_linked=is_download)
         write_atomically(entry.path / MARKER, json.dumps({**entry.facts, "size": size}))
 
     def prune(self, limit: int) -> list[Entry]:
-        """Evict entries that no run is using until the rest fit the limit."""
+        """Evict entries that no run is using until the rest fit the limit. A limit of 0 takes the empty ones too."""
         self._sweep_scratch()
-        entries, evicted = sorted(self.entries(), key=lambda entry: (entry.facts.get("rank", 0), entry.used)), []
+        entries = sorted(self.entries(), key=lambda entry: (entry.rank, entry.used))
         total = sum(entry.size for entry in entries)
+        evicted = []
         for entry in entries:
-            if total <= limit and limit:
+            if limit != 0 and total <= limit:
                 break
             if self._evict(entry):
                 total -= entry.size
                 evicted.append(entry)
         # Installed packages are hard links into the downloads, which would keep their space in use.
-        if any(entry.path.parent.name == "packages" for entry in evicted):
-            evicted += [entry for entry in self.entries("downloads") if self._evict(entry)]
+        if any(entry.kind == "packages" for entry in evicted):
+            for entry in self.entries("downloads"):
+                if self._evict(entry):
+                    evicted.append(entry)
         return evicted
 
     def _evict(self, entry: Entry) -> bool:
-        lock = self.lock_file(entry.path.parent.name, entry.path.name, "use")
-        with suppress(BlockingIOError, FileNotFoundError), self.scratch() as scratch, flock(lock, wait=False):
-            entry.path.rename(scratch / "old")
-            return True
-        return False
+        """Returns False if the entry is in use, or already gone."""
+        lock = self.lock_file(entry.kind, entry.path.name, "use")
+        try:
+            # It is moved away whole, so that no run ever finds half an entry.
+            with self.scratch() as scratch, flock(lock, wait=False):
+                entry.path.rename(scratch / "old")
+        except (BlockingIOError, FileNotFoundError):
+            return False
+        return True
 
     def _sweep_scratch(self) -> None:
+        """Remove the scratch folders of killed runs. A live run keeps its own locked."""
         with suppress(BlockingIOError), flock(self.lock_file("scratch"), wait=False):
             for folder in (self.root / "scratch").glob(f"{SCRATCH_PREFIX}*/"):
-                with suppress(BlockingIOError, FileNotFoundError):
-                    descriptor = os.open(folder, os.O_RDONLY)
-                    try:
-                        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                        shutil.rmtree(folder, ignore_errors=True)
-                    finally:
-                        os.close(descriptor)
+                _remove_unless_locked(folder)

@@ -1,10 +1,10 @@
-"""The little of GitHub's REST API that the tool needs, with patience."""
+"""The little of GitHub's REST API that the tool needs, with retries."""
 
 import os
 import re
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlparse
 
 import requests
@@ -12,9 +12,29 @@ import requests
 from bisect_tool.errors import CannotRunError, InputError
 
 PUBLIC_API = "https://api.github.com"
+# With the backoff doubling from half a second, these outlast a fault of about 15 seconds.
 ATTEMPTS = 6
+FIRST_BACKOFF_SECONDS = 0.5
+# GitHub asks for at least a minute where a rate limit names no time.
+FIRST_RATE_LIMIT_SECONDS = 60.0
+# In seconds. Rate limits are reset every hour, so a little over that is the most worth waiting.
 LONGEST_WAIT = 3700
-_ISSUE_URL = re.compile(r"(https?://[^/]+)(?:/api/v3)?(?:/repos)?/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+)/?(?:[#?].*)?")
+# In seconds. The short one is for a request that is not `patient`.
+TIMEOUT = 60
+SHORT_TIMEOUT = 10
+# The most that GitHub allows.
+PAGE_SIZE = 100
+
+# Such as https://github.com/pytorch/pytorch/issues/93230#issuecomment-1, a pull request's URL, or either's in the API.
+_ISSUE_URL = re.compile(
+    r"(?P<host>https?://[^/]+)(?:/api/v3)?(?:/repos)?"
+    r"/(?P<repository>[\w.-]+/[\w.-]+)/(?:issues|pull)/(?P<number>\d+)/?(?:[#?].*)?"
+)
+
+
+class Issue(NamedTuple):
+    title: str
+    body: str
 
 
 class GitHubError(CannotRunError):
@@ -24,48 +44,73 @@ class GitHubError(CannotRunError):
 
     @property
     def may_pass(self) -> bool:
+        """Whether the fault is the network's or the server's, so that the same request may work later."""
         return self.status is None or self.status >= 500
 
 
 def backoff(attempt: int) -> float:
-    return float(0.5 * 2**attempt)
+    return float(FIRST_BACKOFF_SECONDS * 2**attempt)
 
 
 def _rate_limit_wait(response: requests.Response, attempt: int) -> float | None:
+    """The seconds that a rate limit asks for, by GitHub's documented rules. None if the response is no such limit."""
     headers = response.headers
     if response.status_code not in (403, 429):
         return None
     if headers.get("retry-after", "").isdecimal():
         return float(headers["retry-after"])
     if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
-        return max(0.0, float(headers["x-ratelimit-reset"]) - time.time()) + 1
-    return 60.0 * 2**attempt if response.status_code == 429 or "rate limit" in response.text.lower() else None
+        until_reset = float(headers["x-ratelimit-reset"]) - time.time()
+        return max(0.0, until_reset) + 1  # the reset is given in whole seconds
+    if response.status_code == 429 or "rate limit" in response.text.lower():
+        return float(FIRST_RATE_LIMIT_SECONDS * 2**attempt)
+    return None
+
+
+def _retry_wait(method: str, error: GitHubError, rate_limit_wait: float | None, attempt: int) -> float | None:
+    """The seconds to wait before a failed request is repeated, or None if it should not be."""
+    if rate_limit_wait is not None:
+        if rate_limit_wait > LONGEST_WAIT:
+            return None
+        return rate_limit_wait
+    if error.may_pass and method != "POST":
+        return backoff(attempt)
+    return None
 
 
 class GitHub:
     def __init__(self, api: str, token: str | None) -> None:
-        self.api, self.session = api.rstrip("/"), requests.Session()
+        self.api = api.rstrip("/")
+        self.session = requests.Session()
         self.session.headers.update({"Accept": "application/vnd.github+json", "User-Agent": "bisect-acc"})
         if token:
             self.session.headers["Authorization"] = f"Bearer {token}"
 
     def request(self, method: str, path: str, body: Any = None, *, patient: bool = True) -> requests.Response:
-        """A POST that fails on the server's side is not repeated here, since it may have taken effect."""
-        attempts = ATTEMPTS if patient else 1
+        """A successful response, or else GitHubError. A request that is not `patient` gets one short attempt.
+
+        A POST that fails on the server's side is not repeated here, since it may have taken effect.
+        """
+        attempts = ATTEMPTS
+        timeout = TIMEOUT
+        if not patient:
+            attempts = 1
+            timeout = SHORT_TIMEOUT
         for attempt in range(attempts):
             try:
-                response = self.session.request(method, self.api + path, json=body, timeout=60 if patient else 10)
+                response = self.session.request(method, self.api + path, json=body, timeout=timeout)
             except requests.RequestException as failure:
-                error, limit = GitHubError(f"cannot reach GitHub's API at {self.api} ({type(failure).__name__})"), None
+                error = GitHubError(f"cannot reach GitHub's API at {self.api} ({type(failure).__name__})")
+                rate_limit_wait = None
             else:
                 if response.ok:
                     return response
                 error = GitHubError(f"GitHub answers {response.status_code} to {method} {path}", response.status_code)
-                limit = _rate_limit_wait(response, attempt)
-            retry = limit <= LONGEST_WAIT if limit is not None else error.may_pass and method != "POST"
-            if not retry or attempt + 1 == attempts:
+                rate_limit_wait = _rate_limit_wait(response, attempt)
+            wait = _retry_wait(method, error, rate_limit_wait, attempt)
+            if wait is None or attempt + 1 == attempts:
                 break
-            time.sleep(backoff(attempt) if limit is None else limit)
+            time.sleep(wait)
         raise error
 
     def get(self, path: str) -> Any:
@@ -75,27 +120,39 @@ class GitHub:
             raise GitHubError(f"{self.api} does not answer in JSON; is it GitHub's API?") from error
 
     def pages(self, path: str, *, patient: bool = True) -> Iterator[Any]:
-        """Only a link's path and query are followed, so the token goes to no other host."""
-        following: str | None = f"{path}?per_page=100"
-        while following:
-            response = self.request("GET", following, patient=patient)
+        """The items on every page of a list."""
+        page: str | None = f"{path}?per_page={PAGE_SIZE}"
+        while page:
+            response = self.request("GET", page, patient=patient)
             yield from response.json()
-            link = urlparse(response.links["next"]["url"]) if "next" in response.links else None
-            following = (link and f"{link.path.removeprefix(urlparse(self.api).path)}?{link.query}") or None
+            page = self._next_page(response)
+
+    def _next_page(self, response: requests.Response) -> str | None:
+        """Only a link's path and query are followed, so the token goes to no other host."""
+        if "next" not in response.links:
+            return None
+        link = urlparse(response.links["next"]["url"])
+        path = link.path.removeprefix(urlparse(self.api).path)
+        return f"{path}?{link.query}"
 
 
-def fetch_issue(url: str) -> tuple[str, str]:
-    """Its title and body. The token goes only to the API that it is meant for."""
+def _client_for(host: str) -> GitHub:
+    """The token goes only to the API that it is meant for. Any other host is taken for a GitHub Enterprise server."""
+    api = os.environ.get("GITHUB_API_URL") or PUBLIC_API
+    is_public = host in ("https://github.com", "https://www.github.com")
+    if is_public or urlparse(host).netloc == urlparse(api).netloc:
+        token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
+        return GitHub(api, token)
+    return GitHub(f"{host}/api/v3", None)
+
+
+def fetch_issue(url: str) -> Issue:
     found = _ISSUE_URL.fullmatch(url)
     if not found:
         raise InputError(f"{url} is no issue's URL, which ends in OWNER/REPO/issues/NUMBER")
-    host = found[1].lower()
-    own = os.environ.get("GITHUB_API_URL") or PUBLIC_API
-    is_own = host in ("https://github.com", "https://www.github.com") or urlparse(host).netloc == urlparse(own).netloc
-    token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
-    client = GitHub(own, token) if is_own else GitHub(f"{host}/api/v3", None)
+    client = _client_for(found["host"].lower())
     try:
-        issue = client.get(f"/repos/{found[2]}/issues/{found[3]}")
+        issue = client.get(f"/repos/{found['repository']}/issues/{found['number']}")
     except GitHubError as error:
         raise InputError(f"cannot read {url}: {error}; for a private repository, set GITHUB_TOKEN") from error
-    return issue.get("title") or "", issue.get("body") or ""
+    return Issue(issue.get("title") or "", issue.get("body") or "")

@@ -1,13 +1,14 @@
 """Child processes that never outlive their purpose, nor the tool."""
 
+import math
 import os
 import signal
 import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,9 +16,14 @@ import psutil
 
 from bisect_tool import cancellation
 from bisect_tool.errors import CannotRunError
-from bisect_tool.files import read_tail
+from bisect_tool.files import LONGEST_TAIL, read_tail
 
+# Each command gets a value of its own in this variable, by which its descendants are found.
 MARK = "BISECT_ACC_PROCESS"
+# A query such as `nvidia-smi` that has not answered by then is taken to hang.
+QUERY_SECONDS = 60
+# How often a wait for a child looks at the cancellation and the timeout.
+POLL_SECONDS = 0.1
 # Standard input is a pipe that the tool holds open. If the tool is killed, the pipe closes and the group dies.
 _WATCHDOG = 'exec 3<&0 </dev/null; ( (read _ <&3; kill -9 0) >/dev/null 2>&1 & ); exec "$@" 3<&-'
 
@@ -36,6 +42,30 @@ class Finished:
         return f"{self.stdout}\n{self.stderr}"
 
 
+@dataclass(frozen=True)
+class _Capture:
+    """The file that one of a command's streams is appended to, and the size that it had before."""
+
+    path: Path
+    start: int
+
+    def text(self) -> str:
+        written = self.path.stat().st_size - self.start
+        return read_tail(self.path, min(written, LONGEST_TAIL))
+
+
+@contextmanager
+def _capturing(path: Path | None) -> Iterator[_Capture]:
+    """With no path, the stream goes to a temporary file."""
+    if path is None:
+        with tempfile.NamedTemporaryFile() as temporary:
+            yield _Capture(Path(temporary.name), 0)
+    elif path.exists():
+        yield _Capture(path, path.stat().st_size)
+    else:
+        yield _Capture(path, 0)
+
+
 def run(
     command: Sequence[str | Path],
     *,
@@ -46,71 +76,101 @@ def run(
     stderr: Path | None = None,
 ) -> Finished:
     """Run to the end, then end whatever the command left running. Output is appended to the files given."""
-    mark, began = uuid.uuid4().hex, time.monotonic()
+    mark = uuid.uuid4().hex
+    if env is None:
+        env = os.environ
+    began = time.monotonic()
+    deadline = began + (timeout or math.inf)
     with ExitStack() as stack:
-        paths = [path or Path(stack.enter_context(tempfile.NamedTemporaryFile()).name) for path in (stdout, stderr)]
-        starts = [path.stat().st_size if path.exists() else 0 for path in paths]
+        out = stack.enter_context(_capturing(stdout))
+        err = stack.enter_context(_capturing(stderr))
         child = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, "sh", *command],
             cwd=cwd,
-            env={**(os.environ if env is None else env), MARK: mark},
+            env={**env, MARK: mark},
             stdin=subprocess.PIPE,
-            stdout=stack.enter_context(paths[0].open("ab")),
-            stderr=stack.enter_context(paths[1].open("ab")),
+            stdout=stack.enter_context(out.path.open("ab")),
+            stderr=stack.enter_context(err.path.open("ab")),
             start_new_session=True,
         )
         try:
-            code = _wait(child, began + timeout if timeout else None)
+            code = _wait(child, deadline)
         finally:
             _end_tree(child, mark)
-        texts = [read_tail(p, min(p.stat().st_size - start, 2**23)) for p, start in zip(paths, starts, strict=True)]
-    finished = Finished(code, time.monotonic() - began, texts[0], "" if paths[0] == paths[1] else texts[1])
+        out_text = out.text()
+        err_text = ""
+        if err.path != out.path:
+            err_text = err.text()
+    finished = Finished(code, time.monotonic() - began, out_text, err_text)
+    # A failure for want of space says nothing about the commit, so it must never become a verdict.
     if code and "No space left on device" in finished.output:
         raise CannotRunError("the disk is full; free some space or run `bisect-acc cache prune`, then run it again")
     return finished
 
 
-def _wait(child: subprocess.Popen[bytes], deadline: float | None) -> int | None:
-    while deadline is None or time.monotonic() < deadline:
+def _wait(child: subprocess.Popen[bytes], deadline: float) -> int | None:
+    """The exit code, or None if the deadline comes first."""
+    while time.monotonic() < deadline:
         cancellation.raise_if_cancelled()
         with suppress(subprocess.TimeoutExpired):
-            return child.wait(0.1)
+            return child.wait(POLL_SECONDS)
     return None
 
 
 def _end_tree(child: subprocess.Popen[bytes], mark: str) -> None:
-    doomed = []
+    # They are listed first, since a process whose parent has died is no longer in the tree.
+    descendants = []
     if child.poll() is None:
         with suppress(psutil.Error):
-            doomed = psutil.Process(child.pid).children(recursive=True)
+            descendants = psutil.Process(child.pid).children(recursive=True)
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
-    # Daemons leave the group and the tree, but keep their environment.
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            if psutil.Process(pid).environ().get(MARK) == mark:
-                doomed.append(psutil.Process(pid))
-    for process in doomed:
+    for process in [*descendants, *_marked_processes(mark)]:
         with suppress(psutil.Error):
             process.kill()
     child.communicate()
 
 
+def _marked_processes(mark: str) -> list[psutil.Process]:
+    """Daemons leave the group and the tree, but keep their environment."""
+    marked = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.environ().get(MARK) == mark:
+                marked.append(process)
+    return marked
+
+
 def shell(script: str, *arguments: str | Path) -> list[str | Path]:
-    """Bash where there is one, since users type and vendors ship its dialect."""
-    return ["/bin/bash" if Path("/bin/bash").exists() else "/bin/sh", "-c", script, "bisect-acc", *arguments]
+    """The command that runs a script: in bash where there is one, since users type and vendors ship its dialect."""
+    program = "/bin/bash"
+    if not Path(program).exists():
+        program = "/bin/sh"
+    return [program, "-c", script, "bisect-acc", *arguments]
 
 
 def after(setup: str | None, command: Sequence[str | Path]) -> list[str | Path]:
     """A command in the environment that a shell snippet, such as a vendor's setvars.sh, leaves."""
-    return shell(f'setup() {{\n{setup}\n}}; setup || exit 125; exec "$@"', *command) if setup else list(command)
+    if not setup:
+        return list(command)
+    # Inside a function, the snippet does not see the command as its own arguments. 125 is `git bisect run`'s skip.
+    return shell(f'setup() {{\n{setup}\n}}; setup || exit 125; exec "$@"', *command)
 
 
 def answer(script: str | None) -> str:
     """What a quick query prints, or nothing if it fails."""
-    finished = run(shell(script), timeout=60) if script else None
-    return finished.stdout.strip() if finished and finished.code == 0 else ""
+    if not script:
+        return ""
+    finished = run(shell(script), timeout=QUERY_SECONDS)
+    if finished.code != 0:
+        return ""
+    return finished.stdout.strip()
 
 
 def last_line(text: str) -> str:
-    return next((line.strip() for line in reversed(text.splitlines()) if line.strip()), "")
+    """The last line that is not blank."""
+    for line in reversed(text.splitlines()):
+        if line.strip():
+            return line.strip()
+    return ""
