@@ -6,19 +6,21 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import uv
 from packaging import tags
 from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
 from packaging.version import InvalidVersion, Version
 
 from bisect_tool import process
 from bisect_tool.errors import InputError
 from bisect_tool.recipe import Project
 
+# The Pythons 3.x that advice may name. The last is far off, and stands for "no upper limit".
 KNOWN_MINORS = range(8, 100)
 _DESCRIBE = """
 import json, platform, sys, sysconfig
@@ -27,10 +29,12 @@ print(json.dumps([platform.python_version(), sysconfig.get_config_var("SOABI"), 
 
 
 def _tags(version: str, abi: str) -> tuple[str, ...]:
-    """The wheels that it can install, given its version and an ABI such as cpython-313t-x86_64-linux-gnu."""
-    release, name = Version(version.rstrip("+")).release[:2], f"cp{abi.split('-')[1]}"
-    found = [*tags.cpython_tags(release, [name]), *tags.compatible_tags(release, name.rstrip("dt"))]
-    return tuple(map(str, found))
+    """The wheel tags that a Python accepts, given its version and an ABI such as cpython-313t-x86_64-linux-gnu."""
+    release = Version(version).release[:2]
+    abi_tag = f"cp{abi.split('-')[1]}"
+    interpreter_tag = abi_tag.rstrip("dt")  # without the flags of a debug or free-threaded build
+    found = [*tags.cpython_tags(release, [abi_tag]), *tags.compatible_tags(release, interpreter_tag)]
+    return tuple(str(tag) for tag in found)
 
 
 @dataclass(frozen=True)
@@ -43,62 +47,90 @@ class Interpreter:
 
     @classmethod
     def at(cls, given: str) -> "Interpreter":
+        """The interpreter that a path, a command's name or a virtual environment's folder stands for."""
         given = os.path.expanduser(given)
-        found = shutil.which(os.path.join(given, "bin", "python") if os.path.isdir(given) else given)
+        program = given
+        if os.path.isdir(given):
+            program = os.path.join(given, "bin", "python")
+        found = shutil.which(program)
         if not found:
             raise InputError(f"--python {given}: there is no such interpreter")
-        path = os.path.abspath(found)
-        done = process.run([path, "-I", "-B", "-c", _DESCRIBE], timeout=60)
+        path = os.path.abspath(found)  # following links would leave its virtual environment
+        done = process.run([path, "-I", "-B", "-c", _DESCRIBE], timeout=process.QUERY_SECONDS)
         try:
             version, abi, import_path = json.loads(process.last_line(done.stdout))
-            return cls(path, version.rstrip("+"), abi, _tags(version, abi), tuple(import_path))
+            version = version.rstrip("+")  # a Python built between releases calls itself 3.13.0+
+            return cls(path, version, abi, _tags(version, abi), tuple(import_path))
         except (ValueError, TypeError, AttributeError, IndexError):
             raise InputError(f"--python {given} is no usable Python: {process.last_line(done.output)}") from None
 
+    def accepts(self, wheel_tags: Iterable[Tag]) -> bool:
+        """Whether it can install a wheel that has these tags."""
+        return any(str(tag) in self.tags for tag in wheel_tags)
+
 
 def active() -> Interpreter:
-    """That of the active virtual environment, or else the tool's own."""
+    """The interpreter of the active virtual environment, or else the tool's own."""
     return Interpreter.at(os.environ.get("VIRTUAL_ENV") or sys.executable)
 
 
 def supported_by(project: Project, versions: Sequence[str]) -> SpecifierSet:
     """The interpreters that all these versions of the project support."""
-    table = sorted((Version(release), spec) for release, spec in project.pythons.items())
     wanted = SpecifierSet()
     for version in versions:
         try:
             release = Version(Version(version).base_version)
         except InvalidVersion:
             continue
-        wanted &= SpecifierSet(next((spec for start, spec in reversed(table) if start <= release), ""))
+        wanted &= _pythons_of(project, release)
     return wanted
+
+
+def _pythons_of(project: Project, release: Version) -> SpecifierSet:
+    """Each row of the recipe's table holds from its release until the next row's."""
+    table = [(Version(start), specifier) for start, specifier in project.pythons.items()]
+    for start, specifier in sorted(table, reverse=True):
+        if start <= release:
+            return SpecifierSet(specifier)
+    return SpecifierSet()
 
 
 def choose(wanted: SpecifierSet) -> Interpreter:
     """The tool's own interpreter if it fits, or else another on this machine that does."""
-    if ".".join(map(str, sys.version_info[:3])) in wanted:
+    own_version = ".".join(map(str, sys.version_info[:3]))
+    if own_version in wanted:
         return Interpreter.at(sys.executable)
-    # pyenv's shims answer only for the selected versions.
-    hidden = list(Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser().glob("versions/*/bin"))
-    hidden.sort(key=lambda folder: [int(part) for part in re.findall(r"\d+", folder.parent.name)], reverse=True)
-    env = {**os.environ, "PATH": os.pathsep.join([*map(str, hidden), os.environ.get("PATH", "")])}
+    search_path = os.pathsep.join([*_pyenv_folders(), os.environ.get("PATH", "")])
     command = [uv.find_uv_bin(), "python", "find", "--no-project", "--no-python-downloads", str(wanted)]
-    found = process.run(command, env=env)
+    found = process.run(command, env={**os.environ, "PATH": search_path})
     if found.code != 0:
-        raise InputError(_lacking(wanted))
+        raise InputError(_no_python_message(wanted))
     return Interpreter.at(found.stdout.strip())
 
 
-def _lacking(wanted: SpecifierSet) -> str:
-    possible = list(wanted.filter(f"3.{minor}" for minor in KNOWN_MINORS))
+def _pyenv_folders() -> list[str]:
+    """The folders of all of pyenv's Pythons, newest first. Its shims answer only for the selected versions."""
+
+    def version_numbers(folder: Path) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", folder.parent.name)]
+
+    root = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
+    folders = sorted(root.glob("versions/*/bin"), key=version_numbers, reverse=True)
+    return [str(folder) for folder in folders]
+
+
+def _no_python_message(wanted: SpecifierSet) -> str:
+    known = [f"3.{minor}" for minor in KNOWN_MINORS]
+    possible = list(wanted.filter(known))
     if not possible:
         return (
             f"no Python can run torch.compile at both ends, which need {wanted}; give ends that are closer together, "
             "or choose an interpreter with --python"
         )
     # The newest that old ends allow has the most wheels. Where there is no upper limit, the newest may not exist.
-    bounded = possible[-1] != f"3.{KNOWN_MINORS[-1]}"
-    version = possible[-1] if bounded else possible[0]
+    version = possible[-1]
+    if version == known[-1]:
+        version = possible[0]
     return (
         f"the ends need Python {wanted}, and this machine has none; get one with "
         f"`{shlex.quote(uv.find_uv_bin())} python install {version}`, or choose another with --python"

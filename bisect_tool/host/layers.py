@@ -6,6 +6,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+# Why a hard link may be refused where a copy would do: another disk, no permission, or too many links.
+_CANNOT_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK)
+
 
 def site_packages(environment: Path) -> Path:
     return next(environment.glob("lib/python*/site-packages"))
@@ -15,7 +18,7 @@ def link(source: str | Path, destination: str | Path) -> None:
     try:
         os.link(source, destination, follow_symlinks=False)
     except OSError as error:
-        if error.errno not in (errno.EXDEV, errno.EPERM, errno.EMLINK):
+        if error.errno not in _CANNOT_LINK:
             raise
         shutil.copy2(source, destination, follow_symlinks=False)
 
@@ -28,38 +31,59 @@ def link_tree(source: str | Path, destination: str | Path) -> None:
         for entry in entries:
             target = f"{destination}/{entry.name}"
             if entry.is_dir(follow_symlinks=False):
-                if not os.path.islink(target):
+                if not os.path.islink(target):  # a link leads into another layer, which must not change
                     link_tree(entry.path, target)
             elif entry.name not in present:
                 link(entry.path, target)
 
 
 def mount(source: Path, destination: Path, skip: Sequence[str] = ()) -> None:
-    """A symbolic link for each entry that the destination lacks."""
+    """Add a symbolic link for each entry of the source that the destination lacks."""
     destination.mkdir(exist_ok=True)
     for entry in source.iterdir():
-        if entry.name not in (*skip, "__pycache__") and not os.path.lexists(destination / entry.name):
-            (destination / entry.name).symlink_to(entry)
+        if entry.name in skip or entry.name == "__pycache__":
+            continue
+        target = destination / entry.name
+        if not os.path.lexists(target):
+            target.symlink_to(entry)
 
 
 def merge(layer: Path, environment: Path, *, symbolic: bool) -> None:
-    """What the environment already has stays. Libraries land where torch's relative search paths expect them."""
+    """Add a layer's files to an environment, by hard or symbolic links. What the environment already has stays.
+
+    Libraries land where torch's relative search paths expect them.
+    """
     site = site_packages(layer)
+    # Never symbolic: a relocatable script finds its interpreter beside its own real path.
     link_tree(layer / "bin", environment / "bin")
     for folder in ("lib", "include", "share", "etc"):
-        if (layer / folder).is_dir() and symbolic:
+        if not (layer / folder).is_dir():
+            continue
+        if symbolic:
             mount(layer / folder, environment / folder, skip=[site.parent.name])
-        elif (layer / folder).is_dir():
+        else:
             link_tree(layer / folder, environment / folder)
     if symbolic:
         mount(site, site_packages(environment))
 
 
 def versions(environment: Path) -> dict[str, str]:
-    names = (info.stem.partition("-") for info in site_packages(environment).glob("*.dist-info"))
-    return {name.lower().replace("_", "-"): version for name, _, version in sorted(names)}
+    """The version of each installed package.
+
+    Unlike `requirements.name_of`, this keeps the dot in a name such as ruamel.yaml: cache entries store these names.
+    """
+    folders = site_packages(environment).glob("*.dist-info")
+    found = {}
+    for name, _, version in sorted(folder.stem.partition("-") for folder in folders):
+        found[name.lower().replace("_", "-")] = version
+    return found
 
 
 def activated(environment: Path) -> dict[str, str]:
-    env = {name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPYCACHEPREFIX")}
-    return env | {"VIRTUAL_ENV": str(environment), "PATH": f"{environment / 'bin'}{os.pathsep}{env.get('PATH', '')}"}
+    """This process's variables, as they would be with the virtual environment activated."""
+    env = dict(os.environ)
+    env.pop("PYTHONHOME", None)
+    env.pop("PYTHONPYCACHEPREFIX", None)  # overlays expect bytecode beside its source
+    env["VIRTUAL_ENV"] = str(environment)
+    env["PATH"] = os.pathsep.join([str(environment / "bin"), env.get("PATH", "")])
+    return env

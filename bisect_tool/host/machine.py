@@ -10,22 +10,32 @@ from bisect_tool import process
 from bisect_tool.errors import InputError
 from bisect_tool.recipe import Device
 
+# The CPU flags, of x86 and Arm, that decide which kernels run: avx2, avx512_bf16, amx_tile, sve2.
 _ISA = re.compile(r"avx2|avx512(f|_bf16|_fp16|_vnni)|avx_vnni|amx_\w+|asimd|sve2?|bf16")
 
 
 def cxx() -> str | None:
-    chosen = os.environ.get("CXX", "").split()
-    return shutil.which(chosen[-1]) if chosen else shutil.which("g++") or shutil.which("c++")
+    """The path of the C++ compiler, if there is one."""
+    words = os.environ.get("CXX", "").split()
+    if words:
+        return shutil.which(words[-1])  # a launcher may come first, as in "ccache g++"
+    return shutil.which("g++") or shutil.which("c++")
 
 
 def require_compiler(purpose: str) -> None:
-    if not cxx():
-        missing = f"CXX={os.environ['CXX']} was not found" if os.environ.get("CXX") else "no C++ compiler was found"
-        raise InputError(f"{purpose} needs a compiler, and {missing}; install g++ or set CXX")
+    if cxx():
+        return
+    missing = "no C++ compiler was found"
+    if chosen := os.environ.get("CXX"):
+        missing = f"CXX={chosen} was not found"
+    raise InputError(f"{purpose} needs a compiler, and {missing}; install g++ or set CXX")
 
 
 def cores() -> list[int]:
-    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
 
 
 def cards(device: Device) -> list[str]:
@@ -40,17 +50,52 @@ def toolkit(device: Device) -> str:
 
 
 def fingerprint(device: Device, slot: tuple[str, ...] = ()) -> dict[str, str]:
-    info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
-    model = re.search(r"^(?:model name|CPU part)\s*:\s*(.*)", info, re.MULTILINE)
-    flags = re.search(r"^(?:flags|Features)\s*:\s*(.*)", info, re.MULTILINE)
-    compiler = cxx()
+    """The facts that must agree for two observations to be compared. Those that cannot be found are left out."""
+    cpu_info = _cpu_info()
     facts = {
-        "cpu": model[1] if model else platform.machine(),
-        "isa": " ".join(sorted(filter(_ISA.fullmatch, flags[1].split() if flags else []))),
-        "threads": str(len(slot if slot and not device.visible_env else cores())),
+        "cpu": _cpu_model(cpu_info),
+        "isa": " ".join(_instruction_sets(cpu_info)),
+        "threads": str(_thread_count(device, slot)),
         "device": device.name,
         "gpu": ", ".join(sorted(set(cards(device)))),
         "driver": process.last_line(process.answer(device.driver)),
-        "compiler": process.run([compiler, "--version"]).stdout.partition("\n")[0] if compiler else "",
+        "compiler": _compiler_version(),
     }
     return {name: value for name, value in facts.items() if value}
+
+
+def _cpu_info() -> str:
+    path = Path("/proc/cpuinfo")
+    if not path.exists():
+        return ""
+    return path.read_text()
+
+
+def _cpu_model(cpu_info: str) -> str:
+    # x86 has "model name : AMD EPYC 9654", and Arm has "CPU part : 0xd40".
+    found = re.search(r"^(?:model name|CPU part)\s*:\s*(.*)", cpu_info, re.MULTILINE)
+    if not found:
+        return platform.machine()
+    return found[1]
+
+
+def _instruction_sets(cpu_info: str) -> list[str]:
+    # x86 has "flags : fpu avx2 ...", and Arm has "Features : fp asimd ...".
+    found = re.search(r"^(?:flags|Features)\s*:\s*(.*)", cpu_info, re.MULTILINE)
+    if not found:
+        return []
+    return sorted(flag for flag in found[1].split() if _ISA.fullmatch(flag))
+
+
+def _thread_count(device: Device, slot: tuple[str, ...]) -> int:
+    """A slot is what one check runs on: some cores, or on an accelerator, a card."""
+    if slot and not device.visible_env:
+        return len(slot)
+    return len(cores())
+
+
+def _compiler_version() -> str:
+    compiler = cxx()
+    if not compiler:
+        return ""
+    return process.run([compiler, "--version"]).stdout.partition("\n")[0]

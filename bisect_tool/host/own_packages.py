@@ -15,7 +15,10 @@ from bisect_tool.errors import InputError
 from bisect_tool.host import layers
 from bisect_tool.host.interpreter import Interpreter
 
-# -E, since PYTHONPATH reaches every check anyway. The user's own site folder counts.
+# In characters. A traceback ends with its reason.
+ERROR_TAIL = 200
+
+# This is run with -E, since PYTHONPATH reaches every check anyway. The user's own site folder counts.
 _LOCATE = """
 import json, site, sys, sysconfig
 sites = [*site.getsitepackages(), site.getusersitepackages()]
@@ -35,9 +38,10 @@ class OwnPackages:
 
     @classmethod
     def of(cls, python: Interpreter, package: str) -> "OwnPackages":
-        done = process.run([python.path, "-E", "-B", "-c", _LOCATE], cwd=Path("/"), timeout=60)
+        done = process.run([python.path, "-E", "-B", "-c", _LOCATE], cwd=Path("/"), timeout=process.QUERY_SECONDS)
         if done.code != 0:
-            raise InputError(f"--own-packages cannot find the packages of {python.path}: {done.stderr[-200:]}")
+            reason = done.stderr[-ERROR_TAIL:]
+            raise InputError(f"--own-packages cannot find the packages of {python.path}: {reason}")
         prefix, scripts, sites = json.loads(process.last_line(done.stdout))
         versions: dict[str, str] = {}
         commands: set[str] = set()
@@ -45,7 +49,7 @@ class OwnPackages:
             commands.update(entry.name for entry in distribution.entry_points.select(group="console_scripts"))
             name = canonicalize_name(distribution.name or "")
             if name and name != package:
-                versions.setdefault(name, distribution.version)
+                versions.setdefault(name, distribution.version)  # the first is the one that is imported
         return cls(Path(prefix), Path(scripts), tuple(map(Path, sites)), versions, tuple(sorted(commands)))
 
     @property
@@ -56,10 +60,15 @@ class OwnPackages:
         return [f"{name}=={version}" for name, version in sorted(self.versions.items()) if name in names]
 
     def mount(self, environment: Path, modules: Sequence[str]) -> None:
-        """Beside the environment's torch, where its relative search paths expect the vendor's libraries."""
+        """Link the user's packages into an environment, all but the project's own `modules`.
+
+        They land beside the environment's torch, where its relative search paths expect the vendor's libraries.
+        """
         site = layers.site_packages(environment)
         for folder in self.sites:
-            hidden = [path.name for module in modules for path in _files_of(module, folder)]
+            hidden = []
+            for module in modules:
+                hidden += [path.name for path in _files_of(module, folder)]
             layers.mount(folder, site, skip=hidden)
         for name in ("lib", "include", "share"):
             if (self.prefix / name).is_dir():
@@ -69,7 +78,8 @@ class OwnPackages:
 
     def _redirect(self, command: str, environment: Path) -> None:
         """A script such as pytest names the user's interpreter, and through that would import the user's torch."""
-        script, launcher = self.scripts / command, environment / "bin" / command
+        script = self.scripts / command
+        launcher = environment / "bin" / command
         if not script.is_file() or os.path.lexists(launcher):
             return
         words = shlex.join([str(environment / "bin" / "python"), str(script)])
@@ -77,7 +87,7 @@ class OwnPackages:
         launcher.chmod(0o755)
 
     def on_path(self, env: dict[str, str]) -> dict[str, str]:
-        """With the user's programs, such as ninja, right after the environment's own."""
+        """The variables, with the user's programs, such as ninja, on PATH right after the environment's own."""
         own, _, rest = env["PATH"].partition(os.pathsep)
         return env | {"PATH": os.pathsep.join([own, str(self.scripts), rest])}
 

@@ -19,9 +19,17 @@ from bisect_tool.host.trouble import BadWheelError
 from bisect_tool.urls import without_password
 
 TIMEOUT = (15, 90)  # seconds to connect, and of silence after that
+# Enough to get past a passing fault, and soon over where a server is down.
 ATTEMPTS = 4
+BACKOFF_SECONDS = 0.3
+# The statuses of a server that may well answer if it is asked again.
 BUSY = (429, 500, 502, 503, 504)
+# Planning makes hundreds of small requests, whose time is nearly all latency.
 REQUESTS_AT_ONCE = 8
+# How often a wait for a server looks at the cancellation and the time limit.
+POLL_SECONDS = 0.1
+# An abandoned download stops at the end of a chunk.
+CHUNK_BYTES = 1024 * 1024
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -33,14 +41,17 @@ class TimeLimitError(CannotRunError):
 
 def session() -> requests.Session:
     client = requests.Session()
-    retry = Retry(total=ATTEMPTS - 1, connect=1, read=1, backoff_factor=0.3, status_forcelist=BUSY)
+    retry = Retry(total=ATTEMPTS - 1, connect=1, read=1, backoff_factor=BACKOFF_SECONDS, status_forcelist=BUSY)
     for scheme in ("http://", "https://"):
         client.mount(scheme, HTTPAdapter(max_retries=retry))
     return client
 
 
 def side_by_side(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-    """For planning, when no probe is running: an interrupt cancels every request."""
+    """The function's answer for each item, worked out in threads. An interrupt cancels every request.
+
+    It is meant for planning, when no probe is running.
+    """
     # An interrupt while the pool starts a thread leaves one that it never waits for. So none begins until all are up.
     all_started: Future[None] = Future()
     requests_in_flight = cancellation.nested()
@@ -69,7 +80,10 @@ class Client:
     deadline: float = math.inf
 
     def awaiting(self, url: str, request: Callable[[], Answer]) -> Answer:
-        """A read from a socket cannot be interrupted, so it gets a thread that can be left behind."""
+        """The request's answer, unless a cancellation or the deadline comes first.
+
+        A read from a socket cannot be interrupted, so it gets a thread that can be left behind.
+        """
         future: Future[Answer] = Future()
 
         def work() -> None:
@@ -79,7 +93,7 @@ class Client:
                 future.set_exception(error)
 
         threading.Thread(target=work, daemon=True).start()
-        while not wait([future], timeout=0.1).done:
+        while not wait([future], timeout=POLL_SECONDS).done:
             cancellation.raise_if_cancelled()
             if time.monotonic() > self.deadline:
                 raise TimeLimitError(f"the time limit was reached while waiting for {without_password(url)}")
@@ -92,9 +106,10 @@ class Client:
 
     def exists(self, url: str) -> bool:
         try:
-            return self.awaiting(url, lambda: session().head(url, timeout=TIMEOUT, allow_redirects=True).ok)
+            response = self.awaiting(url, lambda: session().head(url, timeout=TIMEOUT, allow_redirects=True))
         except requests.RequestException:
             return False
+        return response.ok
 
     def download(self, url: str, destination: Path, sha256: str | None) -> None:
         abandoned = threading.Event()
@@ -107,7 +122,7 @@ class Client:
 def _download(url: str, destination: Path, sha256: str | None, abandoned: threading.Event) -> None:
     trouble = ""
     for attempt in range(ATTEMPTS):
-        if abandoned.wait(0.3 * attempt):
+        if abandoned.wait(BACKOFF_SECONDS * attempt):
             return
         try:
             checksum = _save(url, destination, abandoned)
@@ -117,18 +132,18 @@ def _download(url: str, destination: Path, sha256: str | None, abandoned: thread
         except requests.RequestException as error:
             trouble = without_password(str(error))
             continue
-        if sha256 in (None, checksum):
+        if sha256 is None or sha256 == checksum:
             return
         trouble = "its SHA-256 hash is not the one that the index gives"
     raise BadWheelError(f"cannot download {destination.name}: {trouble}")
 
 
 def _save(url: str, destination: Path, abandoned: threading.Event) -> str:
-    """The SHA-256 hash of what was saved."""
+    """Write the URL's content to a file, and return its SHA-256 hash."""
     checksum = hashlib.sha256()
     with destination.open("wb") as file, session().get(url, stream=True, timeout=TIMEOUT) as response:
         response.raise_for_status()
-        for chunk in response.iter_content(1 << 20):
+        for chunk in response.iter_content(CHUNK_BYTES):
             if abandoned.is_set():
                 break
             checksum.update(chunk)

@@ -15,12 +15,13 @@ class Steps:
 
     @property
     def seconds(self) -> float:
-        """Spent in this thread's steps so far."""
+        """The time spent in this thread's steps so far."""
         return float(getattr(self._thread, "seconds", 0.0))
 
     @contextmanager
     def doing(self, what: str) -> Iterator[None]:
-        began, before = time.monotonic(), self.seconds
+        began = time.monotonic()
+        before = self.seconds  # read now, so that the steps inside this one are not counted twice
         try:
             with self._show(what):
                 yield

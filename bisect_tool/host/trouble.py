@@ -26,6 +26,7 @@ class SetUpFailures:
 
     @contextmanager
     def remembering(self, name: str) -> Iterator[None]:
+        """Raises SetUpError if the block fails, and at once if a block of this name has failed before."""
         if name in self._messages:
             raise SetUpError(self._messages[name])
         try:
