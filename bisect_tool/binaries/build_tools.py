@@ -12,34 +12,55 @@ from bisect_tool.host.steps import Steps
 from bisect_tool.model import digest
 from bisect_tool.recipe.schema import BuildStep, WheelBuild
 
+# Gives the text of a file in a commit's sources, or None if there is no such file.
 Reader = Callable[[str], str | None]
 
 
 def reader(folder: Path) -> Reader:
-    return lambda name: (folder / name).read_text("utf-8", "replace") if (folder / name).is_file() else None
+    def read(name: str) -> str | None:
+        path = folder / name
+        if not path.is_file():
+            return None
+        return path.read_text("utf-8", "replace")
+
+    return read
 
 
-def _fits(step: BuildStep, read: Reader) -> bool:
-    text = read(step.if_file) if step.if_file else ""
-    return text is not None and re.search(step.containing or "", text) is not None
+def _applies(step: BuildStep, read: Reader) -> bool:
+    """Whether the sources meet the step's conditions. A step with none always applies."""
+    text: str | None = ""
+    if step.if_file:
+        text = read(step.if_file)
+    if text is None:
+        return False
+    return re.search(step.containing or "", text) is not None
 
 
 def frontend(recipe: WheelBuild, read: Reader) -> BuildStep:
-    return next((step for step in recipe.frontends if _fits(step, read)), recipe.frontends[-1])
+    """The step that builds a wheel from these sources: the first that applies, or else the last."""
+    for step in recipe.frontends:
+        if _applies(step, read):
+            return step
+    return recipe.frontends[-1]
 
 
 def _requirements_of(step: BuildStep, read: Reader) -> list[str]:
     if not step.version:
         return step.requirements
-    found = re.search(step.version.pattern, read(step.version.file) or "")
-    version = found[1] if found else step.version.default
+    version = step.version.default
+    if found := re.search(step.version.pattern, read(step.version.file) or ""):
+        version = found[1]
     return [row.replace("{version}", version) for row in step.requirements]
 
 
 def tool_requirements(recipe: WheelBuild, read: Reader) -> list[str]:
     """What the recipe adds to the commit's own requirement files."""
-    steps = [*(step for step in recipe.tools if _fits(step, read)), frontend(recipe, read)]
-    return [row for step in steps for row in _requirements_of(step, read)]
+    steps = [step for step in recipe.tools if _applies(step, read)]
+    steps.append(frontend(recipe, read))
+    rows = []
+    for step in steps:
+        rows += _requirements_of(step, read)
+    return rows
 
 
 class BuildTools:
@@ -47,17 +68,24 @@ class BuildTools:
 
     def __init__(self, setup: Setup, installer: Installer, steps: Steps, folder: Path) -> None:
         self.setup, self.installer, self.steps, self.folder = setup, installer, steps, folder
+        # It names what is installed. It is absent if the environment is new, or a run was killed while installing.
         self._stamp = folder / "installed"
 
     def prepare(self, recipe: WheelBuild, sources: Path, committed: int) -> None:
+        """Make the environment hold what these sources need. `committed` is their time, in seconds."""
         own = self.setup.own_packages
         rows = tool_requirements(recipe, reader(sources))
         files = [sources / name for name in recipe.requirement_files if (sources / name).exists()]
         as_of = cutoff_after(committed)
-        wanted = digest(own.pins) if own else digest(rows, [file.read_bytes() for file in files], as_of)
+        if own:
+            wanted = digest(own.pins)
+        else:
+            contents = [file.read_bytes() for file in files]
+            wanted = digest(rows, contents, as_of)
         if self._stamp.exists() and self._stamp.read_text() == wanted:
             return
-        if own or not self._stamp.exists():  # the stamp is absent if it is new, or was killed while installing
+
+        if own or not self._stamp.exists():
             shutil.rmtree(self.folder, ignore_errors=True)
             self.installer.new_environment(self.folder)
         self._stamp.unlink(missing_ok=True)
@@ -71,6 +99,7 @@ class BuildTools:
     def _install(self, rows: list[str], files: list[Path], as_of: str) -> None:
         # An old numpy has no wheel for a new Python, and an index may give no dates: then today's versions serve.
         wheels_only = [f"--only-binary={name_of(row)}" for row in self.setup.project.requirements]
-        attempts = [["--exclude-newer", as_of, *wheels_only], []]
+        dated = ["--exclude-newer", as_of, *wheels_only]
+        attempts = [dated, []]
         pins = self.installer.resolve(rows, attempts, files=files, never=[self.setup.package])
         self.installer.sync(self.folder, pins)

@@ -28,8 +28,10 @@ class NightlyFolder:
     tags: tuple[str, ...]
 
     def find(self, client: Client, package: str, release: str, day: date) -> Wheel | None:
-        local = f"+{self.variant}" if self.variant else ""
-        version = Version(f"{release}.dev{day:%Y%m%d}{local}")
+        """That day's nightly, if a server has it under any of the names that it could have had."""
+        version = Version(f"{release}.dev{day:%Y%m%d}")
+        if self.variant:
+            version = Version(f"{version}+{self.variant}")
         for folder, tag in product(self.urls, self.tags):
             filename = f"{package}-{version}-{tag}.whl"
             url = f"{folder}/{quote(filename)}"
@@ -38,11 +40,18 @@ class NightlyFolder:
         return None
 
     def with_tags_of(self, wheels: Iterable[Wheel]) -> "NightlyFolder":
-        return replace(self, tags=tuple(dict.fromkeys([*self.tags, *map(_tag_of, wheels)])))
+        tags = [_tag_of(wheel) for wheel in wheels]
+        return replace(self, tags=_unique([*self.tags, *tags]))
+
+
+def _unique(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(texts))
 
 
 def _tag_of(wheel: Wheel) -> str:
-    return "-".join(wheel.filename.removesuffix(".whl").split("-")[-3:])
+    """The end of the wheel's name, such as cp312-cp312-linux_x86_64."""
+    parts = wheel.filename.removesuffix(".whl").split("-")
+    return "-".join(parts[-3:])
 
 
 def _folder_of(wheel: Wheel) -> str:
@@ -55,26 +64,37 @@ def _on_both_hosts(folder: str, index: str | None) -> tuple[str, ...]:
         return (folder,)
     home = urlsplit(index)
     at_home = urlsplit(folder)._replace(scheme=home.scheme, netloc=home.netloc).geturl()
-    return tuple(dict.fromkeys([at_home, folder]))
+    return _unique([at_home, folder])
 
 
 def is_from_root(wheel: Wheel) -> bool:
-    """Whether it was listed by an index that has a folder for each variant."""
+    """Whether the wheel was listed by an index that has a folder for each variant."""
     parent, name = posixpath.split(urlsplit(_folder_of(wheel)).path)
-    return name == wheel.version.local and parent == urlsplit(wheel.index or "").path.rstrip("/")
+    index_path = urlsplit(wheel.index or "").path.rstrip("/")
+    return name == wheel.version.local and parent == index_path
 
 
 def nightly_folder(variant: str | None, listed: Sequence[Wheel], python: Interpreter) -> NightlyFolder | None:
-    """Going by a listed nightly of the variant, or else by another variant's folder beside its own."""
+    """Where the variant's nightlies lie, going by a listed one, or else by another variant's folder beside its own."""
     nightlies = [wheel for wheel in listed if wheel.is_remote and wheel.day]
     nightlies.sort(key=lambda wheel: (wheel.index is None, wheel.version))  # one from the cache names no index
+
     own = [wheel for wheel in nightlies if wheel.version.local == variant]
-    sample = next(iter(own), None) or next(filter(is_from_root, nightlies), None)
-    if sample is None or not (own or variant):
+    if own:
+        urls = _on_both_hosts(_folder_of(own[0]), own[0].index)
+        return NightlyFolder(variant, urls, _likely_tags(own, python))
+
+    sibling = next((wheel for wheel in nightlies if is_from_root(wheel)), None)
+    if not sibling or not variant:
         return None
-    folder = _folder_of(sample) if own else f"{_folder_of(sample).rpartition('/')[0]}/{variant}"
-    interpreter = python.tags[0].rpartition("-")[0]
-    usual = [f"{interpreter}-{name}_{platform.machine()}" for name in PLATFORMS]
-    tags = dict.fromkeys([*map(_tag_of, own or [sample]), *usual])
-    fitting = [tag for tag in tags if any(str(one) in python.tags for one in parse_tag(tag))]
-    return NightlyFolder(variant, _on_both_hosts(folder, sample.index), tuple(fitting))
+    root = _folder_of(sibling).rpartition("/")[0]
+    urls = _on_both_hosts(f"{root}/{variant}", sibling.index)
+    return NightlyFolder(variant, urls, _likely_tags([sibling], python))
+
+
+def _likely_tags(samples: Sequence[Wheel], python: Interpreter) -> tuple[str, ...]:
+    """The samples' tags and then the usual ones, as far as this Python can install them."""
+    python_and_abi = python.tags[0].rpartition("-")[0]  # such as cp312-cp312
+    tags = [_tag_of(wheel) for wheel in samples]
+    tags += [f"{python_and_abi}-{name}_{platform.machine()}" for name in PLATFORMS]
+    return _unique(tag for tag in tags if python.accepts(parse_tag(tag)))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -10,6 +11,11 @@ from packaging.version import Version
 from bisect_tool import process
 from bisect_tool.host import machine
 from bisect_tool.recipe import Device
+from bisect_tool.recipe.schema import VariantLimit
+
+# A variant with less than this share of the best one's wheels is a last resort: each missing wheel may cost
+# builds, which is worse than any mismatch with the toolkit.
+SPARSE_SHARE = 0.5
 
 
 def runtime_of(variant: str) -> Version:
@@ -24,8 +30,24 @@ def runtime_of(variant: str) -> Version:
 
 
 def _version_in(text: str, pattern: str | None) -> Version | None:
-    found = re.search(pattern, text) if pattern else None
-    return Version(found[1]) if found else None
+    if not pattern:
+        return None
+    found = re.search(pattern, text)
+    if not found:
+        return None
+    return Version(found[1])
+
+
+class _Drawbacks(NamedTuple):
+    """What speaks against a variant, the weightiest first."""
+
+    is_sparse: bool
+    # torch refuses to compile extensions, such as detectron2's, with a toolkit of another major version.
+    is_other_major: bool
+    missing_wheels: int
+    minors_from_toolkit: int
+    # Where nothing else decides, the oldest asks least of the driver.
+    runtime: Version
 
 
 @dataclass(frozen=True)
@@ -46,30 +68,41 @@ class Accelerator:
             toolkit=_version_in(machine.toolkit(device), device.toolkit_version),
         )
 
-    def objection(self, variant: str) -> str | None:
-        """Why the variant cannot run here."""
+    def why_unusable(self, variant: str) -> str | None:
+        """Why the variant cannot run here, or None if it can."""
         for limit in self.device.variant_limits:
             if runtime_of(variant) in SpecifierSet(limit.runtime):
                 continue
-            for architecture in self.architectures:
-                if limit.architecture and re.fullmatch(limit.architecture, architecture):
-                    return f"{variant} has no kernels for this card ({architecture})"
+            if architecture := self._architecture_under(limit):
+                return f"{variant} has no kernels for this card ({architecture})"
             if limit.driver and self.driver and self.driver in SpecifierSet(limit.driver):
                 return f"{variant} needs a newer driver than {self.driver}"
         return None
 
+    def _architecture_under(self, limit: VariantLimit) -> str | None:
+        """The first of this machine's architectures that the limit applies to."""
+        if not limit.architecture:
+            return None
+        for architecture in self.architectures:
+            if re.fullmatch(limit.architecture, architecture):
+                return architecture
+        return None
+
     def best(self, coverage: Mapping[str, int]) -> str:
-        """Of variants that can run, each with the number of the range's wheels that it has."""
+        """The variant to use. `coverage` has each that can run, with the number of its wheels in the range."""
+        return min(sorted(coverage), key=lambda variant: self._drawbacks(variant, coverage))
+
+    def _drawbacks(self, variant: str, coverage: Mapping[str, int]) -> _Drawbacks:
         most = max(coverage.values())
-
-        def rank(variant: str) -> tuple[bool, bool, int, int, Version]:
-            runtime = runtime_of(variant)
-            # Each missing wheel may cost builds, which is worse than any mismatch with the toolkit.
-            sparse = coverage[variant] < most / 2
-            # torch refuses to compile extensions, such as detectron2's, with a toolkit of another major version.
-            foreign = self.toolkit is not None and runtime.major != self.toolkit.major
-            distance = abs(runtime.minor - self.toolkit.minor) if self.toolkit and not foreign else 0
-            # Where nothing else decides, the oldest asks least of the driver.
-            return sparse, foreign, -coverage[variant], distance, runtime
-
-        return min(sorted(coverage), key=rank)
+        runtime = runtime_of(variant)
+        is_other_major = self.toolkit is not None and runtime.major != self.toolkit.major
+        minors_from_toolkit = 0
+        if self.toolkit and not is_other_major:
+            minors_from_toolkit = abs(runtime.minor - self.toolkit.minor)
+        return _Drawbacks(
+            is_sparse=coverage[variant] < most * SPARSE_SHARE,
+            is_other_major=is_other_major,
+            missing_wheels=most - coverage[variant],
+            minors_from_toolkit=minors_from_toolkit,
+            runtime=runtime,
+        )

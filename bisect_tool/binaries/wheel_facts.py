@@ -21,6 +21,12 @@ from bisect_tool.host.trouble import BadWheelError
 # What zipfile raises, depending on which bytes are wrong.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 
+# The line in version.py: git_version = '7bcf7da3a268b435777fe87c7794c382f444e86d'
+_GIT_VERSION = re.compile(r"""^git_version\b[^=]*=\s*['"]([0-9a-f]{7,40})['"]""", re.MULTILINE)
+# The marker of an optional requirement: optree>=0.13.0; extra == "optree"
+_EXTRA = re.compile(r"\bextra\s*==")
+_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+
 
 @dataclass(frozen=True)
 class WheelFacts:
@@ -29,22 +35,33 @@ class WheelFacts:
 
 
 def _facts(version_py: str, metadata: str) -> WheelFacts:
-    found = re.search(r"""^git_version\b[^=]*=\s*['"]([0-9a-f]{7,40})['"]""", version_py, re.MULTILINE)
-    requires = HeaderParser().parsestr(metadata).get_all("Requires-Dist") or []
-    return WheelFacts(found[1] if found else None, [row for row in requires if not re.search(r"\bextra\s*==", row)])
+    git_version = None
+    if found := _GIT_VERSION.search(version_py):
+        git_version = found[1]
+    rows = HeaderParser().parsestr(metadata).get_all("Requires-Dist") or []
+    requires = [row for row in rows if not _EXTRA.search(row)]
+    return WheelFacts(git_version, requires)
 
 
 def facts_of_installed(site: Path, package: str) -> WheelFacts:
-    version_py = site / package / "version.py"
-    metadata = next(site.glob(f"{package}-*.dist-info/METADATA"))
-    return _facts(version_py.read_text("utf-8") if version_py.exists() else "", metadata.read_text("utf-8"))
+    version_file = site / package / "version.py"
+    metadata_file = next(site.glob(f"{package}-*.dist-info/METADATA"))
+    version_py = ""
+    if version_file.exists():
+        version_py = version_file.read_text("utf-8")
+    return _facts(version_py, metadata_file.read_text("utf-8"))
 
 
-def _facts_of_archive(archive: Any, package: str) -> WheelFacts:
+def _facts_of_archive(archive: zipfile.ZipFile, package: str) -> WheelFacts:
     names = archive.namelist()
-    metadata = next((name for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)), "")
-    texts = [archive.read(name).decode() if name in names else "" for name in (f"{package}/version.py", metadata)]
-    return _facts(*texts)
+
+    def read(name: str) -> str:
+        if name not in names:
+            return ""
+        return archive.read(name).decode()
+
+    metadata_name = next((name for name in names if _METADATA.fullmatch(name)), "")
+    return _facts(read(f"{package}/version.py"), read(metadata_name))
 
 
 def _read_ranges(url: str, package: str) -> WheelFacts:
@@ -65,7 +82,12 @@ def read_facts(wheel: Wheel, package: str, cache: Cache, client: Client | None =
         except (RemoteZipError, requests.RequestException, TransportError, *DAMAGE):  # it may serve no ranges
             network.download(wheel.location, folder / wheel.filename, wheel.sha256)
             facts = _read_file(folder / wheel.filename, package, shown=wheel.filename)
-        return {"label": f"facts of {wheel.filename}", "rank": COSTLY, **vars(facts)}
+        return {
+            "label": f"facts of {wheel.filename}",
+            "rank": COSTLY,
+            "git_version": facts.git_version,
+            "requires": facts.requires,
+        }
 
     with cache.using("facts", wheel.id, make) as entry:
         return WheelFacts(entry.facts["git_version"], entry.facts["requires"])

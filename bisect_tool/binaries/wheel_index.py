@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timezone
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urlparse
 
 import requests
@@ -21,6 +22,9 @@ from bisect_tool.host.remote import Client
 from bisect_tool.model import digest
 from bisect_tool.recipe import Device
 from bisect_tool.urls import without_password
+
+# What reading an index raises when the server is out of reach, or is no index.
+_INDEX_ERRORS = (requests.RequestException, UnsupportedContentTypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,19 @@ class Wheel:
 
     @property
     def is_remote(self) -> bool:
-        return self.location.startswith(("http://", "https://"))
+        return _is_http(self.location)
 
     @property
     def id(self) -> str:
+        """Its name in the cache, which changes when a local file is replaced."""
         if self.is_remote:
             return digest(unquote(without_password(self.location)), self.sha256)
-        path = (Path(self.location, "RECORD") if self.installed else Path(self.location)).resolve()
-        return digest(self.filename, path, path.stat().st_size, path.stat().st_mtime_ns)
+        path = Path(self.location)
+        if self.installed:
+            path = path / "RECORD"
+        path = path.resolve()
+        status = path.stat()
+        return digest(self.filename, path, status.st_size, status.st_mtime_ns)
 
     @property
     def day(self) -> date | None:
@@ -65,26 +74,41 @@ class Wheel:
         return self.uploaded
 
 
+def _is_http(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
 def _local(url: str) -> str:
-    return unquote(urlparse(url).path) if url.startswith("file:") else url
+    """The path in a file: URL. Anything else stays as it is."""
+    if url.startswith("file:"):
+        return unquote(urlparse(url).path)
+    return url
 
 
 def _wheel(package: str, filename: str, location: str) -> Wheel | None:
+    """None if the file is no wheel of this package."""
+    filename = unquote(filename)
     try:
-        name, version, _, _ = parse_wheel_filename(unquote(filename))
+        name, version, _, _ = parse_wheel_filename(filename)
     except (InvalidWheelFilename, ValueError):
         return None
-    return Wheel(unquote(filename), version, location) if name == canonicalize_name(package) else None
+    if name != canonicalize_name(package):
+        return None
+    return Wheel(filename, version, location)
 
 
 def _page_wheels(package: str, page: ProjectPage, index: str) -> list[Wheel]:
     wheels = []
     for file in page.packages:
-        if wheel := _wheel(package, file.filename, _local(file.url)):
-            # A time with no zone could not be compared with the others.
-            uploaded = file.upload_time and file.upload_time.replace(tzinfo=file.upload_time.tzinfo or timezone.utc)
-            wheel = replace(wheel, sha256=file.digests.get("sha256"), requires_python=file.requires_python)
-            wheels.append(replace(wheel, uploaded=uploaded, index=index))
+        wheel = _wheel(package, file.filename, _local(file.url))
+        if not wheel:
+            continue
+        uploaded = file.upload_time
+        if uploaded and not uploaded.tzinfo:  # a time with no zone could not be compared with the others
+            uploaded = uploaded.replace(tzinfo=timezone.utc)
+        sha256 = file.digests.get("sha256")
+        wheel = replace(wheel, sha256=sha256, uploaded=uploaded, requires_python=file.requires_python, index=index)
+        wheels.append(wheel)
     return wheels
 
 
@@ -92,38 +116,50 @@ def _folder_wheels(source: str, package: str) -> list[Wheel]:
     folder = Path(_local(source)).expanduser().absolute()
     if not folder.is_dir():
         raise InputError(f"--wheels {source}: there is no such folder; give a folder, an index's URL or pypi")
-    page = folder / package / "index.html"
-    if page.exists():
-        return _page_wheels(package, ProjectPage.from_html(package, page.read_bytes(), page.as_uri()), source)
-    return [wheel for path in sorted(folder.rglob("*.whl")) if (wheel := _wheel(package, path.name, str(path)))]
+    page_file = folder / package / "index.html"
+    if page_file.exists():  # the folder is laid out as an index
+        page = ProjectPage.from_html(package, page_file.read_bytes(), page_file.as_uri())
+        return _page_wheels(package, page, source)
+    wheels = []
+    for path in sorted(folder.rglob("*.whl")):
+        if wheel := _wheel(package, path.name, str(path)):
+            wheels.append(wheel)
+    return wheels
 
 
 def _project_page(source: str, package: str, client: Client) -> ProjectPage:
     index = PyPISimple(source, session=remote.session())
     try:
         return client.awaiting(source, lambda: index.get_project_page(package, remote.TIMEOUT))
-    except (NoSuchProjectError, requests.HTTPError):
+    except (NoSuchProjectError, requests.HTTPError):  # the URL may be the page of links itself
         return ProjectPage.from_response(client.get(source), package)
 
 
 def list_wheels(source: str, package: str, client: Client) -> list[Wheel]:
-    """From a folder, a PEP 503 index, the package's own page on one, or a flat page of links."""
-    if not source.startswith(("http://", "https://")):
+    """The wheels in a folder, a PEP 503 index, the package's own page on one, or a flat page of links."""
+    if not _is_http(source):
         return _folder_wheels(source, package)
     try:
         return _page_wheels(package, _project_page(source, package, client), source)
-    except (requests.RequestException, UnsupportedContentTypeError, ValueError) as error:
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        reason = f"it answers {status}" if status else type(error).__name__
+    except _INDEX_ERRORS as error:
         raise InputError(
-            f"cannot reach the wheel index {without_password(source)} ({reason}); "
+            f"cannot reach the wheel index {without_password(source)} ({_reason(error)}); "
             "give --wheels DIR, URL or pypi, or --no-wheels; with no network at all, give --own-packages"
         ) from error
 
 
+def _reason(error: Exception) -> str:
+    """Not the error's own text, which may hold the index's password."""
+    response = getattr(error, "response", None)
+    if status := getattr(response, "status_code", None):
+        return f"it answers {status}"
+    return type(error).__name__
+
+
 def list_from_any(sources: Sequence[str], package: str, client: Client) -> list[Wheel]:
-    """From several sources, of which at least one must answer."""
-    wheels, errors = [], []
+    """The wheels of several sources, of which at least one must answer."""
+    wheels = []
+    errors = []
     for source in sources:
         try:
             wheels += list_wheels(source, package, client)
@@ -137,52 +173,92 @@ def list_from_any(sources: Sequence[str], package: str, client: Client) -> list[
 def list_folders(index: str, client: Client) -> list[str]:
     """The names on an index's front page. PyTorch's has a folder for every variant that it has ever had."""
     try:
-        return IndexPage.from_response(client.get(f"{index.rstrip('/')}/")).projects
-    except (requests.RequestException, UnsupportedContentTypeError, ValueError):
+        response = client.get(f"{index.rstrip('/')}/")
+        return IndexPage.from_response(response).projects
+    except _INDEX_ERRORS:
         return []
 
 
 def fitting(wheels: Iterable[Wheel], python: Interpreter) -> list[Wheel]:
-    tags = set(python.tags)
-    return [
-        wheel
-        for wheel in wheels
-        if tags & set(map(str, parse_wheel_filename(wheel.filename)[3]))
-        and python.version in SpecifierSet(wheel.requires_python or "")
-    ]
+    """The wheels that this Python can install."""
+    accepted = set(python.tags)
+    found = []
+    for wheel in wheels:
+        _, _, _, tags = parse_wheel_filename(wheel.filename)
+        if accepted.isdisjoint(str(tag) for tag in tags):
+            continue
+        if python.version in SpecifierSet(wheel.requires_python or ""):
+            found.append(wheel)
+    return found
 
 
 def is_untagged(wheel: Wheel) -> bool:
-    """Whether its version names no variant."""
+    """Whether the wheel's version names no variant."""
     return not wheel.version.local or wheel.version.local.startswith("git")
+
+
+def _is_for_device(wheel: Wheel, device: Device) -> bool:
+    return re.fullmatch(device.variant, wheel.version.local or "") is not None
+
+
+def _may_run_on(wheel: Wheel, device: Device) -> bool:
+    if not device.proof:  # the cpu, on which any variant runs
+        return True
+    if not _is_for_device(wheel, device) and not is_untagged(wheel):
+        return False
+    if wheel.is_remote and not wheel.version.local:  # such as PyPI's, which are CUDA builds
+        return device.untagged_wheels
+    return True
+
+
+def _version_without_variant(wheel: Wheel) -> str:
+    """A +git<sha> stays, since it tells the builds of different commits apart."""
+    if is_untagged(wheel):
+        return str(wheel.version)
+    return wheel.version.public
+
+
+class _Preference(NamedTuple):
+    """What speaks for one of a version's wheels, the weightiest first."""
+
+    is_preferred_untagged: bool
+    is_chosen_variant: bool
+    is_for_device: bool
+    versions_of_its_variant: int
 
 
 def one_per_version(
     wheels: Sequence[Wheel], device: Device, *, variant: str | None = None, prefer_untagged: bool = False
 ) -> list[Wheel]:
-    """Oldest first. One variant, by default the commonest, is used wherever it exists."""
+    """A wheel for each version, oldest first. One variant, by default the commonest, is used wherever it exists."""
+    usable = [wheel for wheel in wheels if _may_run_on(wheel, device)]
+    distinct = {(wheel.version.local, _version_without_variant(wheel)) for wheel in usable}
+    coverage = Counter(local for local, _ in distinct)
 
-    def is_for_device(wheel: Wheel) -> bool:
-        return bool(re.fullmatch(device.variant, wheel.version.local or ""))
+    def preference(wheel: Wheel) -> _Preference:
+        return _Preference(
+            is_preferred_untagged=prefer_untagged and is_untagged(wheel),
+            is_chosen_variant=variant is not None and wheel.version.local == variant,
+            is_for_device=_is_for_device(wheel, device),
+            versions_of_its_variant=coverage[wheel.version.local],
+        )
 
-    def name(wheel: Wheel) -> str:
-        return str(wheel.version) if is_untagged(wheel) else wheel.version.public
-
-    def preference(wheel: Wheel) -> tuple[bool, bool, bool, int]:
-        local = wheel.version.local
-        chosen = variant is not None and local == variant
-        return prefer_untagged and is_untagged(wheel), chosen, is_for_device(wheel), coverage[local]
-
-    usable = [w for w in wheels if not device.proof or is_for_device(w) or is_untagged(w)]
-    usable = [w for w in usable if not device.proof or w.version.local or device.untagged_wheels or not w.is_remote]
-    coverage = Counter(local for local, _ in {(w.version.local, name(w)) for w in usable})
-    usable.sort(key=preference)
-    return sorted({name(wheel): wheel for wheel in usable}.values(), key=lambda wheel: wheel.version)
+    best = {}
+    for wheel in sorted(usable, key=preference):  # a better one replaces a worse
+        best[_version_without_variant(wheel)] = wheel
+    return sorted(best.values(), key=lambda wheel: wheel.version)
 
 
 def installed_wheel(python: Interpreter, package: str) -> Wheel | None:
-    for info in (info for folder in python.import_path for info in Path(folder).glob(f"{package}-*.dist-info")):
-        if (info / "RECORD").exists() and (info.parent / package / "version.py").exists():
+    """The package as this Python has it installed, standing in for a wheel."""
+    for folder in python.import_path:
+        for info in Path(folder).glob(f"{package}-*.dist-info"):
+            # An editable install has a dist-info here, but its files are elsewhere.
+            has_files = (info / "RECORD").exists() and (info.parent / package / "version.py").exists()
+            if not has_files:
+                continue
             wheel = _wheel(package, f"{info.stem}-py3-none-any.whl", str(info))
-            return replace(wheel, installed=True) if wheel else None
+            if not wheel:
+                return None
+            return replace(wheel, installed=True)
     return None

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from functools import cached_property
-from itertools import product
+from typing import NamedTuple
 
 from bisect_tool.binaries import wheel_index
 from bisect_tool.binaries.nightlies import NightlyFolder, is_from_root, nightly_folder
@@ -13,6 +14,20 @@ from bisect_tool.host import remote
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.plan.span import Span
 from bisect_tool.recipe import Device
+
+# An index can have dozens of old variants, and a note has room for the reasons against only a few.
+MOST_REASONS_SHOWN = 3
+
+
+class _Sample(NamedTuple):
+    """An unlisted nightly to look for."""
+
+    folder: NightlyFolder
+    day: date
+
+
+def _variants_of(wheels: Sequence[Wheel]) -> set[str]:
+    return {wheel.version.local or "" for wheel in wheels if not is_untagged(wheel)}
 
 
 class Offer:
@@ -36,81 +51,110 @@ class Offer:
         return Accelerator.here(self.device)
 
     @cached_property
-    def _unlisted_days(self) -> bool:
-        """Whether the index has stopped listing some of the span's nightlies."""
-        return bool(self.span.nightlies.keys() - {wheel.day for wheel in self.listed})
+    def _unlisted_days(self) -> list[date]:
+        """The days of the span's sample nightlies that the index has stopped listing."""
+        listed_days = {wheel.day for wheel in self.listed}
+        return sorted(day for day in self.span.nightlies if day not in listed_days)
 
     @cached_property
     def _variants(self) -> set[str]:
         """The device's variants that the indexes have, or may still hold unlisted."""
-        names = {wheel.version.local or "" for wheel in self.listed if not is_untagged(wheel)}
+        names = _variants_of(self.listed)
         if self._unlisted_days:
             roots = {wheel.index or "" for wheel in self.listed if wheel.day and is_from_root(wheel)}
-            names |= {name for root in roots for name in wheel_index.list_folders(root, self.client)}
+            for root in roots:
+                names.update(wheel_index.list_folders(root, self.client))
         own = {name for name in names if re.fullmatch(self.device.variant, name)}
         if own or self.device.proof:
             return own
-        return {wheel.version.local or "" for wheel in self.fitting if not is_untagged(wheel)}  # any runs on the cpu
+        return _variants_of(self.fitting)  # any runs on the cpu
 
     @cached_property
     def _runnable(self) -> list[str]:
-        if len(self._variants) == 1 and not any(map(is_from_root, self.listed)):
-            return list(self._variants)  # the user's own choice, and a container may bring a newer driver's libraries
-        return sorted(variant for variant in self._variants if not self._accelerator.objection(variant))
+        # An index of one variant is the user's own choice, and a container may bring a newer driver's libraries.
+        if len(self._variants) == 1 and not any(is_from_root(wheel) for wheel in self.listed):
+            return list(self._variants)
+        return sorted(variant for variant in self._variants if not self._accelerator.why_unusable(variant))
 
-    def _listed_coverage(self, variant: str) -> set[str]:
-        own = (wheel for wheel in self.fitting if wheel.version.local == variant)
-        return {wheel.version.public for wheel in own if self.span.holds(wheel)}
+    def _fitting_of(self, variant: str) -> list[Wheel]:
+        return [wheel for wheel in self.fitting if wheel.version.local == variant]
+
+    def _listed_coverage(self, variant: str) -> int:
+        """How many of the span's versions are listed for the variant."""
+        versions = {wheel.version.public for wheel in self._fitting_of(variant) if self.span.holds(wheel)}
+        return len(versions)
+
+    def _unlisted_samples(self, variants: Sequence[str]) -> list[Wheel]:
+        """Those of the span's sample nightlies that the index still holds without listing them."""
+        samples = []
+        for variant in variants:
+            if folder := nightly_folder(variant, self.listed, self.python):
+                samples += [_Sample(folder, day) for day in self._unlisted_days]
+        package = self.listed[0].filename.partition("-")[0]
+
+        def find(sample: _Sample) -> Wheel | None:
+            release = self.span.nightlies[sample.day]
+            return sample.folder.find(self.client, package, release, sample.day)
+
+        return [wheel for wheel in remote.side_by_side(find, samples) if wheel]
 
     def _coverage(self, variants: Sequence[str]) -> dict[str, int]:
-        """About how many of the span's wheels each has. Unlisted ones are estimated from the span's samples."""
-        coverage = {variant: len(self._listed_coverage(variant)) for variant in variants}
-        unlisted = sorted(self.span.nightlies.keys() - {wheel.day for wheel in self.listed})
-        folders = [folder for variant in variants if (folder := nightly_folder(variant, self.listed, self.python))]
-        samples = list(product(folders, unlisted))
-        package = self.listed[0].filename.partition("-")[0]
-        found = remote.side_by_side(
-            lambda sample: sample[0].find(self.client, package, self.span.nightlies[sample[1]], sample[1]), samples
-        )
-        for wheel in filter(None, found):
-            coverage[wheel.version.local or ""] += max(1, self.span.length // len(self.span.nightlies))
+        """About how many of the span's wheels each variant has."""
+        coverage = {variant: self._listed_coverage(variant) for variant in variants}
+        for wheel in self._unlisted_samples(variants):
+            # A sample that is found stands for its share of the span's days.
+            days_per_sample = self.span.length // len(self.span.nightlies)
+            coverage[wheel.version.local or ""] += max(1, days_per_sample)
         return coverage
 
     @cached_property
     def variant(self) -> str | None:
-        if len(self._runnable) <= 1:
-            return next(iter(self._runnable), None)
+        """The variant that the search keeps to, if any can run here."""
+        if not self._runnable:
+            return None
+        if len(self._runnable) == 1:
+            return self._runnable[0]
         coverage = self._coverage(self._runnable)
         if not any(coverage.values()):  # wheels just beyond the ends are of some use too
-            coverage = {name: sum(wheel.version.local == name for wheel in self.fitting) for name in coverage}
-        kept = next((variant for variant in self.preferred if coverage.get(variant)), None)
-        return kept or self._accelerator.best(coverage)
+            coverage = {variant: len(self._fitting_of(variant)) for variant in self._runnable}
+        for variant in self.preferred:
+            if coverage.get(variant):
+                return variant
+        return self._accelerator.best(coverage)
 
     @cached_property
     def nightlies(self) -> NightlyFolder | None:
         return nightly_folder(self.variant, self.listed, self.python)
 
     def wheels(self, *, mixed: bool = False, prefer_untagged: bool = False) -> list[Wheel]:
-        """Oldest first. With `mixed`, other variants stand in for the versions that the chosen one lacks."""
+        """The wheels to use, oldest first. With `mixed`, other variants fill the gaps in the chosen one."""
 
         def is_usable(wheel: Wheel) -> bool:
             if is_untagged(wheel) or wheel.version.local == self.variant:
                 return True
             # A file that the user has put in a folder costs no download, and any runs on the cpu.
-            at_hand = not wheel.is_remote and not self.device.proof
-            return at_hand or (mixed and wheel.version.local in self._runnable)
+            if not wheel.is_remote and not self.device.proof:
+                return True
+            return mixed and wheel.version.local in self._runnable
 
         usable = [wheel for wheel in self.fitting if is_usable(wheel)]
         return wheel_index.one_per_version(usable, self.device, variant=self.variant, prefer_untagged=prefer_untagged)
 
     @property
     def objections(self) -> list[str]:
-        """Against the variants that are listed for the span, or else against any."""
-        variants = [name for name in self._variants if self._listed_coverage(name)] or self._variants
-        return [text for name in sorted(variants) if (text := self._accelerator.objection(name))]
+        """Why variants cannot run here: those that are listed for the span, or all if none is."""
+        variants = {variant for variant in self._variants if self._listed_coverage(variant)}
+        reasons = []
+        for variant in sorted(variants or self._variants):
+            if reason := self._accelerator.why_unusable(variant):
+                reasons.append(reason)
+        return reasons
 
     def notes(self) -> list[str]:
-        reasons = f" ({'; '.join(self.objections[-3:])})" if self.objections else ""
+        """What to tell the user about the choice of wheels."""
+        reasons = ""
+        if shown := self.objections[-MOST_REASONS_SHOWN:]:
+            reasons = f" ({'; '.join(shown)})"
         if self.listed and not self.wheels():
             return [f"No wheel fits Python {self.python.version} and {self.device.name}{reasons}; see --python."]
         if self.variant and (reasons or len(self._variants) > 1):
