@@ -12,6 +12,10 @@ from bisect_tool.host import layers
 from bisect_tool.host.installer import Installer
 from bisect_tool.model import digest
 
+# In characters. A compiler's error line can be of any length, and the log has all of it.
+LONGEST_CAUSE = 300
+
+# The line under "CMake Error at CMakeLists.txt:12 (message):", or a line such as "RuntimeError: no CUDA".
 _ERROR = re.compile(r"(?m)(?<=CMake Error)(?:.*\n)(.*)$|^(.*(?:Error|\berror|\bERROR): .*)$")
 # pip and TorchBench end with their own account of a child's failure, which says nothing of its cause.
 _SUMMARY = re.compile(
@@ -27,9 +31,13 @@ class CommandError(CannotRunError):
 
 
 def _cause(output: str) -> str:
-    lines = (under_cmakes or plain for under_cmakes, plain in _ERROR.findall(output))
-    errors = [line.strip() for line in lines if not _SUMMARY.search(line)]
-    return (errors[-1] if errors else process.last_line(output))[:300]
+    """The last line of a failed command's output that says what went wrong."""
+    cause = process.last_line(output)
+    for cmake_line, plain_line in _ERROR.findall(output):
+        line = cmake_line or plain_line
+        if not _SUMMARY.search(line):
+            cause = line.strip()
+    return cause[:LONGEST_CAUSE]
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class BesideTorch:
     source: Source
 
     def environment(self, folder: Path, stack: Sequence[Path]) -> Path:
-        """Hard links to these layers' files, which pip may remove without harm to them."""
+        """A new environment of hard links to these layers' files, which pip may remove without harm to them."""
         environment = self.installer.new_environment(folder)
         for layer in stack:
             layers.merge(layer, environment, symbolic=False)
@@ -50,9 +58,9 @@ class BesideTorch:
     ) -> None:
         log = self.setup.out / "logs" / f"setup-{digest(what, self.source.id)}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
-        device = self.setup.device
-        # A wheel brings its own runtime, which the toolkit's would shadow.
-        snippet = device.run_wheel_setup if self.source.wheel else device.build_setup
+        snippet = self.setup.device.build_setup
+        if self.source.wheel:  # a wheel brings its own runtime, which the toolkit's would shadow
+            snippet = self.setup.device.run_wheel_setup
         full_env = {**layers.activated(environment), **self.setup.git_redirects(), **env}
         done = process.run(process.after(snippet, command), cwd=cwd, env=full_env, stdout=log, stderr=log)
         if done.code:

@@ -1,6 +1,6 @@
 """Finding the wheel of a native companion, such as torchvision, that works with a given torch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta, timezone
 
 from packaging.requirements import Requirement
@@ -27,17 +27,22 @@ def paired_release(companion: Companion, torch: Version) -> Version | None:
     """The companion's release that comes out with this one of torch."""
     if not companion.numbering:
         return None
-    ours, theirs = Version(companion.numbering.ours), Version(companion.numbering.torch)
-    minor = ours.minor + torch.minor - theirs.minor
-    return Version(f"{ours.major}.{minor}.0") if torch.major == theirs.major and minor >= 0 else None
+    known = Version(companion.numbering.ours)
+    known_torch = Version(companion.numbering.torch)
+    if torch.major != known_torch.major:
+        return None
+    minor = known.minor + torch.minor - known_torch.minor
+    if minor < 0:
+        return None
+    return Version(f"{known.major}.{minor}.0")
 
 
 def _release(version: Version) -> Version:
     return Version(version.base_version)
 
 
-def _outlives_torch(companion: Companion, wheel: Wheel, torch: Version) -> bool:
-    """Whether both are from the time since the companion uses only torch's stable ABI."""
+def _on_stable_abi(companion: Companion, wheel: Wheel, torch: Version) -> bool:
+    """Whether the wheel and the torch both date from when the companion uses only torch's stable ABI."""
     if not companion.any_torch_from:
         return False
     first_torch = Version(companion.any_torch_from)
@@ -52,76 +57,113 @@ class CompanionWheels:
         self._chosen: dict[tuple[str, str | None], Wheel | None] = {}
 
     def for_torch(self, name: str, torch: Wheel | None) -> Wheel | None:
-        """`torch` is None for a build."""
-        key = name, torch.id if torch else None
+        """The companion's wheel for a wheel of torch, or for a build if `torch` is None."""
+        key = (name, torch.id if torch else None)
         if key not in self._chosen:
-            self._chosen[key] = self._for_wheel(name, torch) if torch else self._for_builds(name)
+            if torch:
+                self._chosen[key] = self._first_suitable(name, self._candidates(name, torch), torch.version)
+            else:
+                self._chosen[key] = self._for_builds(name)
         return self._chosen[key]
 
-    def _for_wheel(self, name: str, torch: Wheel) -> Wheel | None:
-        return next((wheel for wheel in self._candidates(name, torch) if self._suits(name, wheel, torch.version)), None)
-
     def _for_builds(self, name: str) -> Wheel | None:
-        """One for all of a search's builds, so that it never differs between a commit and its parent."""
-        setup, companion = self.setup, self.setup.project.companions[name]
-        if not setup.oldest_release or not setup.variant:
+        """One wheel for all of a search's builds, so that it never differs between a commit and its parent."""
+        if not self.setup.oldest_release or not self.setup.variant:
             return None
-        oldest = Version(setup.oldest_release)
-        lasting = [wheel for wheel in self._on_offer(name, setup.variant) if _outlives_torch(companion, wheel, oldest)]
-        lasting.sort(key=lambda wheel: wheel.version, reverse=True)
-        return next((wheel for wheel in lasting[:MOST_WHEELS_TRIED] if self._suits(name, wheel, oldest)), None)
+        companion = self.setup.project.companions[name]
+        oldest = Version(self.setup.oldest_release)
+        listed = self._listed_wheels(name, self.setup.variant)
+        stable = [wheel for wheel in listed if _on_stable_abi(companion, wheel, oldest)]
+        return self._first_suitable(name, _newest_first(stable)[:MOST_WHEELS_TRIED], oldest)
 
-    def _on_offer(self, name: str, variant: str | None) -> list[Wheel]:
-        """Of torch's variant, since they share C++ symbols. One in a folder of the user's may name none."""
+    def _listed_wheels(self, name: str, variant: str | None) -> list[Wheel]:
         if (name, variant) not in self._listed:
-            sources = [*self.setup.wheel_sources, *([] if variant else self.installer.sources())]
-            try:
-                wheels = fitting(list_from_any(sources, name, Client()), self.setup.python)
-            except InputError:  # an index of torch alone
-                wheels = []
-            self._listed[name, variant] = [
-                wheel
-                for wheel in wheels
-                if wheel.version.local == variant or not (wheel.version.local or wheel.is_remote)
-            ]
+            self._listed[name, variant] = self._list(name, variant)
         return self._listed[name, variant]
 
+    def _list(self, name: str, variant: str | None) -> list[Wheel]:
+        sources = list(self.setup.wheel_sources)
+        if not variant:  # wheels that name no variant are what PyPI has
+            sources += self.installer.sources()
+        try:
+            wheels = list_from_any(sources, name, Client())
+        except InputError:  # an index of torch alone
+            return []
+        return [wheel for wheel in fitting(wheels, self.setup.python) if _is_of_variant(wheel, variant)]
+
     def _candidates(self, name: str, torch: Wheel) -> Iterator[Wheel]:
-        """The likeliest first, and lazily, since the later ones cost requests."""
-        companion, listed = self.setup.project.companions[name], self._on_offer(name, torch.version.local)
-        listed = _nearest_first(listed, torch)
+        """The wheels to try: the likeliest first, and lazily, since the later ones cost requests."""
+        companion = self.setup.project.companions[name]
+        listed = _nearest_first(self._listed_wheels(name, torch.version.local), torch)
         if torch.day:
-            for day in (torch.day + timedelta(days=later) for later in DAYS_LATER):
-                yield from [wheel for wheel in listed if wheel.day == day] or self._unlisted(name, torch, day)
+            for days in DAYS_LATER:
+                day = torch.day + timedelta(days=days)
+                of_that_day = [wheel for wheel in listed if wheel.day == day]
+                if of_that_day:
+                    yield from of_that_day
+                else:
+                    yield from self._unlisted(name, torch, day)
         else:
             releases = [wheel for wheel in listed if not wheel.day]
-            yield from releases[:MOST_WHEELS_TRIED] if torch.uploaded else releases
-        lasting = [wheel for wheel in listed if _outlives_torch(companion, wheel, torch.version)]
-        yield from lasting[:MOST_WHEELS_TRIED]
+            if torch.uploaded:  # without a date, the right one could be anywhere in the list
+                releases = releases[:MOST_WHEELS_TRIED]
+            yield from releases
+        stable = [wheel for wheel in listed if _on_stable_abi(companion, wheel, torch.version)]
+        yield from stable[:MOST_WHEELS_TRIED]
 
     def _unlisted(self, name: str, torch: Wheel, day: date) -> Iterator[Wheel]:
+        """The companion's nightlies of that day that the index still holds but no longer lists."""
         paired = paired_release(self.setup.project.companions[name], torch.version)
         folder = self.setup.nightlies
         if not folder or not paired or folder.variant != torch.version.local:
             return
-        folder = folder.with_tags_of(wheel for wheel in self._on_offer(name, folder.variant) if wheel.day)
-        for minor in (paired.minor + step for step in MINOR_STEPS if paired.minor + step >= 0):
+        nightlies = [wheel for wheel in self._listed_wheels(name, folder.variant) if wheel.day]
+        folder = folder.with_tags_of(nightlies)
+        for step in MINOR_STEPS:
+            minor = paired.minor + step
+            if minor < 0:
+                continue
             if wheel := folder.find(Client(), name, f"{paired.major}.{minor}.0", day):
                 yield wheel
 
+    def _first_suitable(self, name: str, wheels: Iterable[Wheel], torch: Version) -> Wheel | None:
+        for wheel in wheels:
+            if self._suits(name, wheel, torch):
+                return wheel
+        return None
+
     def _suits(self, name: str, wheel: Wheel, torch: Version) -> bool:
         try:
-            requires = map(Requirement, read_facts(wheel, name, self.installer.cache).requires)
+            facts = read_facts(wheel, name, self.installer.cache)
         except BadWheelError:
             return False
-        specifiers = [one.specifier for one in requires if one.name == self.setup.package and len(one.specifier)]
+        specifiers = []
+        for row in facts.requires:
+            requirement = Requirement(row)
+            if requirement.name == self.setup.package and requirement.specifier:
+                specifiers.append(requirement.specifier)
         if not specifiers:
-            return _outlives_torch(self.setup.project.companions[name], wheel, torch)
+            return _on_stable_abi(self.setup.project.companions[name], wheel, torch)
         return any(specifier.contains(torch, prereleases=True) for specifier in specifiers)
 
 
+def _is_of_variant(wheel: Wheel, variant: str | None) -> bool:
+    """A companion must be of torch's variant, since they share C++ symbols. One in a user's folder may name none."""
+    if wheel.version.local == variant:
+        return True
+    return not wheel.version.local and not wheel.is_remote
+
+
+def _newest_first(wheels: list[Wheel]) -> list[Wheel]:
+    return sorted(wheels, key=lambda wheel: wheel.version, reverse=True)
+
+
 def _nearest_first(wheels: list[Wheel], torch: Wheel) -> list[Wheel]:
-    """By date, and else the newest first."""
-    newest_first = sorted(wheels, key=lambda wheel: wheel.version, reverse=True)
+    """Those published nearest to torch come first. Where dates do not decide, the newest do."""
     now = datetime.now(timezone.utc)
-    return sorted(newest_first, key=lambda wheel: abs((wheel.published or now) - (torch.published or now)))
+    torch_published = torch.published or now
+
+    def distance(wheel: Wheel) -> timedelta:
+        return abs((wheel.published or now) - torch_published)
+
+    return sorted(_newest_first(wheels), key=distance)

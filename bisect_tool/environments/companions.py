@@ -21,36 +21,49 @@ class Companions:
         self._failures = SetUpFailures()
 
     def pin(self, companion: Companion, commit: str | None = None) -> str | None:
+        """The text of the companion's pin file at a commit, by default the one that the search takes its pins from."""
         commit = commit or self.setup.pins_from
-        return self.repository.read(commit, *companion.pins) if self.repository and commit else None
+        if not self.repository or not commit:
+            return None
+        return self.repository.read(commit, *companion.pins)
 
     def location(self, name: str, companion: Companion) -> str:
+        """The companion's repository: the user's clone, or else the recipe's URL."""
         return self.setup.other_repos.get(name, companion.repo)
 
     def _from_git(self, name: str, companion: Companion, sha: str) -> str:
         location = self.location(name, companion)
-        return f"{name} @ git+{location if is_url(location) else Path(location).as_uri()}@{sha}"
+        if not is_url(location):
+            location = Path(location).as_uri()
+        return f"{name} @ git+{location}@{sha}"
 
     def requirements(self, needs: Needs) -> list[str]:
-        """For the pure-Python companions, which stay at one commit's pins for the whole search."""
-        wanted = []
+        """The pure-Python companions, which stay at one commit's pins for the whole search, and what any requires."""
+        overridden = {name_of(row) for row in self.setup.requirements}  # --with overrides a pin
+        rows = []
         for name in needs.companions:
             companion = self.setup.project.companions[name]
-            if not companion.native and name in map(name_of, self.setup.requirements):
-                continue  # --with overrides the pin
-            pin = None if companion.native else self.pin(companion, needs.pins_from)
-            if pin and re.fullmatch(r"[\w.]+", pin):
-                wanted.append(self._from_git(name, companion, pin))
-            elif not companion.native:
-                wanted += rows_of(pin or name)
-            wanted += companion.requirements
-        return wanted
+            if companion.native:  # it comes as a layer of its own
+                rows += companion.requirements
+            elif name not in overridden:
+                rows += self._at_pin(name, companion, needs.pins_from)
+                rows += companion.requirements
+        return rows
+
+    def _at_pin(self, name: str, companion: Companion, commit: str | None) -> list[str]:
+        """A pin file holds a commit or a tag, or else requirements. With no pin, any version serves."""
+        pin = self.pin(companion, commit)
+        if pin and re.fullmatch(r"[\w.]+", pin):
+            return [self._from_git(name, companion, pin)]
+        return rows_of(pin or name)
 
     def triton(self, source: Source) -> list[str]:
         """A build names no Triton, so it gets what a wheel with the same pin requires, or else the pin's source."""
         recipe = self.setup.device.triton
-        pin = self.pin(recipe, source.revision.commit) if recipe and not source.wheel else None
-        if not recipe or not pin:
+        if not recipe or source.wheel:
+            return []
+        pin = self.pin(recipe, source.revision.commit)
+        if not pin:
             return []
         if pin not in self._tritons:
             self._tritons[pin] = self._triton_of_a_wheel(recipe, pin) or [self._triton_source(recipe, pin)]
@@ -64,12 +77,14 @@ class Companions:
                 requires = read_facts(wheel, self.setup.package, self.cache).requires
             except BadWheelError:
                 continue
-            if rows := [row for row in requires if "triton" in name_of(row)]:
+            # The name varies: triton, pytorch-triton, triton-rocm and more.
+            rows = [row for row in requires if "triton" in name_of(row)]
+            if rows:
                 return rows
         return []
 
     def _triton_source(self, recipe: Companion, pin: str) -> str:
-        """Its setup.py moved from python/ to the top, and only the pinned tree can say where it is."""
+        """The requirement that builds Triton from its pin."""
         requirement = self._from_git("triton", recipe, pin)
         if not recipe.source_folders:
             return requirement
@@ -78,6 +93,16 @@ class Companions:
             self.steps.doing("fetching Triton's sources"),
             Repository.open(self.location("triton", recipe), self.cache) as repository,
         ):
-            scripts = (Path(folder, "setup.py") for folder in recipe.source_folders)
-            script = next((path for path in scripts if repository.read(pin, str(path))), Path("setup.py"))
-        return f"{requirement}#subdirectory={script.parent}" if script.parent.name else requirement
+            # Its setup.py moved from python/ to the top, and only the pinned tree can say where it is.
+            folder = _folder_of_setup_py(repository, pin, recipe.source_folders)
+        if not folder.name:
+            return requirement
+        return f"{requirement}#subdirectory={folder}"
+
+
+def _folder_of_setup_py(repository: Repository, commit: str, folders: list[str]) -> Path:
+    """The first of these folders that has a setup.py, or else the top."""
+    for folder in folders:
+        if repository.read(commit, str(Path(folder, "setup.py"))):
+            return Path(folder)
+    return Path()

@@ -1,4 +1,4 @@
-"""The packages beside torch: resolved once for a search, and held still."""
+"""The packages beside torch: resolved once for a search, and then kept at those versions."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,8 +15,21 @@ from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import SetUpError
 from bisect_tool.model import digest
 
+# In the run's folder.
 FOLDER = "dependencies"
+# The file that has the first version that each package got.
 HELD = "held.txt"
+
+
+def read_pins(path: Path) -> list[str]:
+    """A file that has not been written yet has none."""
+    if not path.exists():
+        return []
+    return path.read_text("utf-8").splitlines()
+
+
+def write_pins(path: Path, pins: Sequence[str]) -> None:
+    write_atomically(path, "".join(f"{pin}\n" for pin in pins))
 
 
 @dataclass(frozen=True)
@@ -39,10 +52,13 @@ class Dependencies:
 
     @property
     def _torch_sources(self) -> list[str]:
-        """Triton's nightlies, and vendors' runtimes, lie beside torch."""
+        """The options that add torch's own indexes, where Triton's nightlies and vendors' runtimes lie."""
         options = ["--index-strategy", "unsafe-best-match"]
         for source in self.setup.wheel_sources:
-            options += ["--extra-index-url" if source.startswith("http") else "--find-links", source]
+            if source.startswith("http"):
+                options += ["--extra-index-url", source]
+            else:
+                options += ["--find-links", source]
         return options
 
     def resolve(self, wanted: Wanted, torch_requires: Sequence[str] = ()) -> list[str]:
@@ -63,17 +79,21 @@ class Dependencies:
 
     def _dated(self, zoo_date: str | None) -> list[list[str]]:
         """The resolver's options, for each attempt in turn: the oldest date first, and at last none."""
-        ours, project = self.setup.as_of, self.setup.project
+        torch_date = self.setup.as_of
         # Torch was compiled against these, so they stay at its date. An old one has no wheel for a new Python.
-        names = [name_of(row) for row in project.requirements]
-        options = [f"--only-binary={name}" for name in names]
+        names = [name_of(row) for row in self.setup.project.requirements]
+        wheels_only = [f"--only-binary={name}" for name in names]
+        dates = {date for date in (torch_date, zoo_date) if date}
         attempts = []
-        for date in sorted(filter(None, {ours, zoo_date})):
-            held_back = [f"--exclude-newer-package={name}={ours}" for name in names if ours and date > ours]
-            attempts.append(["--exclude-newer", date, *options, *held_back])
+        for date in sorted(dates):
+            options = ["--exclude-newer", date, *wheels_only]
+            if torch_date and date > torch_date:
+                options += [f"--exclude-newer-package={name}={torch_date}" for name in names]
+            attempts.append(options)
         return [*attempts, []]  # not every index gives dates
 
     def _lock(self, wanted: Wanted, more: Sequence[str], attempts: list[list[str]]) -> list[str]:
+        """The pins for these requirements. They are resolved once, and then read from the run's folder."""
         requirements = sorted({*wanted.rows, *more})
         constrained = [*requirements, *wanted.constraints]
         recorded = self.folder / f"resolved-{digest(constrained, self.setup.python.abi)}.txt"
@@ -86,37 +106,41 @@ class Dependencies:
                         raise
                     pins = self._compile(requirements, attempts)
             self._hold(pins)
-            write_atomically(recorded, "".join(f"{pin}\n" for pin in pins))
-        return recorded.read_text("utf-8").splitlines()
+            write_pins(recorded, pins)
+        return read_pins(recorded)
 
     def _held(self) -> list[str]:
-        return (self.folder / HELD).read_text("utf-8").splitlines() if (self.folder / HELD).exists() else []
+        return read_pins(self.folder / HELD)
 
     def _hold(self, pins: Sequence[str]) -> None:
         """The first version that a package gets is the one that it keeps."""
-        held = {name_of(pin): pin for pin in [*pins, *self._held()] if "==" in pin}
-        write_atomically(self.folder / HELD, "".join(f"{held[name]}\n" for name in sorted(held)))
+        held = {name_of(pin): pin for pin in pins if "==" in pin}
+        earlier = {name_of(pin): pin for pin in self._held() if "==" in pin}
+        held.update(earlier)
+        write_pins(self.folder / HELD, [held[name] for name in sorted(held)])
 
     def _compile(self, requirements: list[str], attempts: list[list[str]]) -> list[str]:
         native = [name for name, companion in self.setup.project.companions.items() if companion.native]
+        own_layers = [self.setup.package, *native]  # these are installed apart, for each set of binaries
         try:
-            return self.installer.resolve(
-                requirements, attempts, preferred=self._held(), never=[self.setup.package, *native]
-            )
+            return self.installer.resolve(requirements, attempts, preferred=self._held(), never=own_layers)
         except InstallError as error:
             advice = "Where there is no index, --own-packages takes them from --python's environment"
             raise InstallError(f"cannot resolve the dependencies: {str(error).rstrip('.')}. {advice}") from error
 
     @contextmanager
     def layer(self, pins: Sequence[str]) -> Iterator[Path]:
+        """The cached environment that holds just these pins."""
+
         def make(folder: Path) -> dict[str, Any]:
             environment = self.installer.new_environment(folder / "env")
-            (folder / "requirements.txt").write_text("\n".join(pins), "utf-8")
-            arguments = ("--no-deps", "--requirements", folder / "requirements.txt")
+            pins_file = folder / "requirements.txt"
+            pins_file.write_text("\n".join(pins), "utf-8")
+            arguments = ("--no-deps", "--requirements", pins_file)
             with self.steps.doing(f"installing {len(pins)} packages"):
                 try:
                     self.installer.install(environment, *arguments)
-                except InstallError:
+                except InstallError:  # some may be only on torch's indexes
                     self.installer.install(environment, *arguments, *self._torch_sources)
             return {"label": f"{len(pins)} packages for Python {self.setup.python.version}", "rank": REPLACEABLE}
 

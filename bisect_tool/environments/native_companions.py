@@ -22,6 +22,7 @@ from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import SetUpError, SetUpFailures
 from bisect_tool.model import Revision, digest
 
+# Each command is followed by the folder that gets the wheel. An isolated build would not see the torch under test.
 _BUILD_WHEEL = ("python", "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--wheel-dir")
 _PACK_PYTHON = ("python", "setup.py", "build_py", "bdist_wheel", "--skip-build", "--dist-dir")
 
@@ -42,24 +43,31 @@ class NativeCompanions:
     def layers(self, needs: Needs, source: Source, below: list[Path]) -> Iterator[list[Path]]:
         """`below` starts with torch's layer. A companion with neither a wheel nor a pin is left out."""
         with ExitStack() as stack:
-            found = [self._layer(stack, name, needs, source, below) for name in self.names(needs)]
-            yield [layer for layer in found if layer]
+            found = []
+            for name in self.names(needs):
+                if layer := self._layer(stack, name, needs, source, below):
+                    found.append(layer)
+            yield found
 
     def _layer(self, stack: ExitStack, name: str, needs: Needs, source: Source, below: list[Path]) -> Path | None:
-        wheel, pin = self.wheels.for_torch(name, source.wheel), self.pin(name, needs)
+        wheel = self.wheels.for_torch(name, source.wheel)
+        pin = self.pin(name, needs)
         if wheel:
             try:
                 return stack.enter_context(self._from_wheel(wheel))
             except SetUpError:
                 if not pin:
                     raise
-        return stack.enter_context(self._built(name, pin, source, below)) if pin else None
+        if not pin:
+            return None
+        return stack.enter_context(self._built(name, pin, source, below))
 
     @contextmanager
     def _from_wheel(self, wheel: Wheel) -> Iterator[Path]:
         def make(folder: Path) -> dict[str, Any]:
             with self._failures.remembering(wheel.id), self.steps.doing(f"fetching {wheel.filename}"):
-                unpack(wheel, self.installer.new_environment(folder / "env"), self.installer)
+                environment = self.installer.new_environment(folder / "env")
+                unpack(wheel, environment, self.installer)
             return {"label": wheel.filename, "rank": REPLACEABLE}
 
         with self.installer.cache.using("companions", digest(wheel.id, self.setup.python.abi), make) as entry:
@@ -67,7 +75,8 @@ class NativeCompanions:
 
     @contextmanager
     def _built(self, name: str, sha: str, source: Source, below: list[Path]) -> Iterator[Path]:
-        entry_name = digest(name, sha, below[0])
+        torch_layer = below[0]
+        entry_name = digest(name, sha, torch_layer)
 
         def make(folder: Path) -> dict[str, Any]:
             with (
@@ -75,8 +84,10 @@ class NativeCompanions:
                 self.steps.doing(f"building {name} {sha[:12]}"),
                 self.installer.cache.scratch() as scratch,
             ):
-                wheel = self._build(name, sha, BesideTorch(self.setup, self.installer, source), below, scratch)
-                self.installer.unpack(self.installer.new_environment(folder / "env"), wheel)
+                beside = BesideTorch(self.setup, self.installer, source)
+                wheel = self._build(name, sha, beside, below, scratch)
+                environment = self.installer.new_environment(folder / "env")
+                self.installer.unpack(environment, wheel)
             return {"label": f"build of {name} {sha[:12]}", "rank": COSTLY}
 
         with self.installer.cache.using("companions", entry_name, make) as entry:
@@ -85,19 +96,20 @@ class NativeCompanions:
     def _build(self, name: str, sha: str, beside: BesideTorch, below: list[Path], scratch: Path) -> Path:
         companion = self.setup.project.companions[name]
         location = self.companions.location(name, companion)
+        sources = scratch / "src"
+        dist = scratch / "dist"
         with Repository.open(location, self.installer.cache, hint=f"--repo {name}=PATH") as repository:
             commit = repository.find(sha)
             if not commit:
                 raise InputError(f"{location} lacks {sha}, PyTorch's pin of {name}; fetch it there")
-            Worktree(repository, scratch / "src").switch(Revision(commit), commit, {})
+            Worktree(repository, sources).switch(Revision(commit), commit, {})
             environment = beside.environment(scratch / "env", below)
             self.installer.install(environment, "pip", "wheel", *companion.build_requirements)
-            where = environment, scratch / "src", companion.build_env
             try:
-                beside.run(f"building {name}", [*_BUILD_WHEEL, scratch / "dist", "."], *where)
+                beside.run(f"building {name}", [*_BUILD_WHEEL, dist, "."], environment, sources, companion.build_env)
             except CommandError as error:
                 if not companion.python_only_if or not re.search(companion.python_only_if, error.output):
                     raise
                 with self.steps.doing(f"packing {name} without its extension, which cannot be configured here"):
-                    beside.run(f"packing {name}", [*_PACK_PYTHON, scratch / "dist"], *where)
-        return next(scratch.glob("dist/*.whl"))
+                    beside.run(f"packing {name}", [*_PACK_PYTHON, dist], environment, sources, companion.build_env)
+        return next(dist.glob("*.whl"))

@@ -5,32 +5,52 @@ import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from bisect_tool.history.changes import OVERLAY, PathKinds, tree_files
 from bisect_tool.history.repository import Repository
 
+# git's mode for a symbolic link.
 SYMLINK = "120000"
 
 
+class _TreeFile(NamedTuple):
+    path: Path
+    mode: str
+    blob: str
+
+
 def python_files(repository: Repository, kinds: PathKinds, tree: str) -> dict[str, str]:
+    """The files of a tree that an overlay can replace, each as its path and "MODE BLOB"."""
     return {path: f"{mode} {blob}" for path, mode, blob in tree_files(repository, tree) if kinds(path) == OVERLAY}
 
 
 def lay_over(site: Path, repository: Repository, present: dict[str, str], wanted: dict[str, str]) -> list[str]:
-    """`site` holds hard links to the base, so a file is unlinked before it is written. Returns the paths changed."""
-    changed = sorted(path for path in present.keys() | wanted.keys() if present.get(path) != wanted.get(path))
+    """Turn the `present` files in a site folder into the `wanted` ones. Returns the paths changed."""
+    names = present.keys() | wanted.keys()
+    changed = sorted(name for name in names if present.get(name) != wanted.get(name))
+    # The folder holds hard links to the base, so a file is unlinked before it is written.
     for name in changed:
         _remove(site, site / name)
-    written = {site / name: wanted[name].split() for name in changed if name in wanted}
-    contents = repository.blobs([blob for _, blob in written.values()])
-    for (path, (mode, _)), content in zip(written.items(), contents, strict=True):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if mode == SYMLINK:
-            path.symlink_to(os.fsdecode(content))
-        else:
-            with path.open("xb") as file:
-                file.write(content)
+
+    files = []
+    for name in changed:
+        if name in wanted:
+            mode, blob = wanted[name].split()
+            files.append(_TreeFile(site / name, mode, blob))
+    contents = repository.blobs([file.blob for file in files])
+    for file, content in zip(files, contents, strict=True):
+        _write(file, content)
     return changed
+
+
+def _write(file: _TreeFile, content: bytes) -> None:
+    file.path.parent.mkdir(parents=True, exist_ok=True)
+    if file.mode == SYMLINK:
+        file.path.symlink_to(os.fsdecode(content))
+        return
+    with file.path.open("xb") as stream:  # fails rather than write through a link
+        stream.write(content)
 
 
 def _remove(site: Path, path: Path) -> None:
@@ -48,13 +68,23 @@ def keep_bytecode(site: Path, base_site: Path, modules: Iterable[str]) -> None:
     """Give the base the bytecode that a probe made from the base's own files: importing torch is slow without."""
     for module in modules:
         for folder, subfolders, names in os.walk(site / module):
-            subfolders[:] = [name for name in subfolders if name != "include"]
-            if not folder.endswith("__pycache__"):
-                continue
-            theirs = str(base_site) + folder[len(str(site)) :]
-            for name in set(names) - set(os.listdir(theirs) if os.path.isdir(theirs) else ()):
-                source = f"{name.partition('.')[0]}.py"
-                with suppress(OSError):
-                    if os.path.samefile(f"{folder}/../{source}", f"{os.path.dirname(theirs)}/{source}"):
-                        os.makedirs(theirs, exist_ok=True)
-                        os.link(f"{folder}/{name}", f"{theirs}/{name}")
+            if "include" in subfolders:  # thousands of headers, and no bytecode
+                subfolders.remove("include")
+            if folder.endswith("__pycache__"):
+                base_folder = str(base_site) + folder.removeprefix(str(site))
+                _link_new_bytecode(folder, names, base_folder)
+
+
+def _link_new_bytecode(pycache: str, names: Iterable[str], base_pycache: str) -> None:
+    new_names = set(names)
+    if os.path.isdir(base_pycache):
+        new_names -= set(os.listdir(base_pycache))
+    for name in new_names:
+        source_name = f"{name.partition('.')[0]}.py"  # nn.cpython-312.pyc comes from nn.py
+        source = f"{pycache}/../{source_name}"
+        base_source = f"{os.path.dirname(base_pycache)}/{source_name}"
+        # The base may lack the source, or another probe may have linked the bytecode first.
+        with suppress(OSError):
+            if os.path.samefile(source, base_source):
+                os.makedirs(base_pycache, exist_ok=True)
+                os.link(f"{pycache}/{name}", f"{base_pycache}/{name}")

@@ -15,7 +15,7 @@ from bisect_tool.environments.beside_torch import BesideTorch
 from bisect_tool.environments.companions import Companions
 from bisect_tool.environments.needs import Needs
 from bisect_tool.errors import InputError
-from bisect_tool.files import read_text, write_atomically
+from bisect_tool.files import read_text
 from bisect_tool.history.repository import Repository, time_of_checkout
 from bisect_tool.host import layers
 from bisect_tool.host.installer import Installer
@@ -23,12 +23,13 @@ from bisect_tool.host.requirements import cutoff_after, name_of, rows_of
 from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import SetUpFailures
 from bisect_tool.model import digest
+from bisect_tool.recipe import Companion
 from bisect_tool.recipe.schema import Checkout
 
 
 @dataclass(frozen=True)
 class Zoo:
-    """`committed` is when its sources were, where that is known."""
+    """A checkout of a model zoo. `committed` is the time of its commit, where that is known."""
 
     recipe: Checkout
     path: Path
@@ -36,28 +37,40 @@ class Zoo:
 
     @property
     def as_of(self) -> str | None:
-        return cutoff_after(self.committed) if self.committed else None
+        if not self.committed:
+            return None
+        return cutoff_after(self.committed)
 
     def requirements(self) -> list[str]:
-        files = [self.path / name for name in self.recipe.requirement_files]
-        return [row for file in files if file.is_file() for row in rows_of(read_text(file))]
+        rows = []
+        for name in self.recipe.requirement_files:
+            file = self.path / name
+            if file.is_file():
+                rows += rows_of(read_text(file))
+        return rows
 
-    def _home_of(self, model: str) -> str | None:
-        return next((folder for folder in self.recipe.models if (self.path / folder / model).exists()), None)
+    def _folder_of(self, model: str) -> str | None:
+        """Which of the recipe's folders of models has this one."""
+        for folder in self.recipe.models:
+            if (self.path / folder / model).exists():
+                return folder
+        return None
 
     def has(self, model: str) -> bool:
-        """A zoo that keeps its models somewhere else may have any."""
-        keeps_folders = any((self.path / folder).is_dir() for folder in self.recipe.models)
-        return bool(self._home_of(model)) or not keeps_folders
+        if self._folder_of(model):
+            return True
+        # A zoo that keeps its models somewhere else may have any.
+        return not any((self.path / folder).is_dir() for folder in self.recipe.models)
 
     def install_command(self, model: str) -> list[str] | None:
-        """None where there is nothing to install."""
-        recipe = self.recipe
-        if not recipe.installer or not (self.path / recipe.installer).exists():
+        """The command that sets a model up, or None where there is nothing to install."""
+        installer = self.recipe.installer
+        if not installer or not (self.path / installer).exists():
             return None
         if not self.has(model):
             return None
-        return ["python", recipe.installer, model, *recipe.installer_flags.get(self._home_of(model) or "", [])]
+        flags = self.recipe.installer_flags.get(self._folder_of(model) or "", [])
+        return ["python", installer, model, *flags]
 
 
 class Zoos:
@@ -68,17 +81,25 @@ class Zoos:
 
     @contextmanager
     def checkout(self, needs: Needs) -> Iterator[Zoo | None]:
-        """The user's, or one at PyTorch's pin."""
-        recipe = needs.suite.checkout if needs.suite else None
-        if recipe and self.setup.torchbench:
-            yield Zoo(recipe, self.setup.torchbench, time_of_checkout(self.setup.torchbench))
-            return
-        companion = self.setup.project.companions.get(recipe.companion) if recipe else None
-        pin = self.companions.pin(companion, needs.pins_from) if companion else None
-        if not recipe or not companion or not pin:
+        """The user's checkout, or else one at PyTorch's pin. None if the case has no zoo, or there is no pin."""
+        if not needs.suite or not needs.suite.checkout:
             yield None
             return
-        name, location = recipe.companion, self.companions.location(recipe.companion, companion)
+        recipe = needs.suite.checkout
+        if self.setup.torchbench:
+            yield Zoo(recipe, self.setup.torchbench, time_of_checkout(self.setup.torchbench))
+            return
+        companion = self.setup.project.companions.get(recipe.companion)
+        if companion and (pin := self.companions.pin(companion, needs.pins_from)):
+            with self._at_pin(recipe, companion, pin) as zoo:
+                yield zoo
+        else:
+            yield None
+
+    @contextmanager
+    def _at_pin(self, recipe: Checkout, companion: Companion, pin: str) -> Iterator[Zoo]:
+        name = recipe.companion
+        location = self.companions.location(name, companion)
 
         def make(folder: Path) -> dict[str, Any]:
             with (
@@ -94,17 +115,21 @@ class Zoos:
 
     @contextmanager
     def model_layer(self, zoo: Zoo, model: str, source: Source, stack: list[Path]) -> Iterator[Path | None]:
-        """`stack`, which starts with torch's layer, with what the zoo's installer adds. It holds no torch."""
+        """One layer that holds the layers in `stack` and what the zoo's installer adds for a model, but no torch.
+
+        `stack` starts with torch's layer. It gives None where there is nothing to install.
+        """
         command = zoo.install_command(model)
         if not command:
             yield None
             return
         # What the installer chose over the first binaries is held for the others, so that only torch differs.
         record = self.setup.out / dependencies.FOLDER / f"model-{digest(model, zoo.path)}.txt"
-        held = record.read_text("utf-8").splitlines() if record.exists() else []
+        held = dependencies.read_pins(record)
+        # The installer downloads data into the checkout, so a new checkout at the same path needs a new entry.
         name = digest(command, zoo.path, os.stat(zoo.path).st_ino, stack)
         cached = self.cache.find("models", name)
-        if cached and _disagree(cached.facts["added"], held):
+        if cached and _disagree(cached.facts["added"], held):  # another run made it, with other versions
             name = digest(name, held)
 
         def make(folder: Path) -> dict[str, Any]:
@@ -112,28 +137,31 @@ class Zoos:
                 beside = BesideTorch(self.setup, self.installer, source)
                 environment = beside.environment(folder / "env", stack)
                 before = layers.versions(environment)
-                (folder / "constraints.txt").write_text("\n".join([*self._fixed(before), *held]), "utf-8")
+                constraints = folder / "constraints.txt"
+                constraints.write_text("\n".join([*self._fixed(before), *held]), "utf-8")
                 with self._pip_cache(stack[0]) as pip_cache, flock(zoo.path):
-                    env = {"PIP_CONSTRAINT": (folder / "constraints.txt").as_uri(), "PIP_CACHE_DIR": str(pip_cache)}
+                    env = {"PIP_CONSTRAINT": constraints.as_uri(), "PIP_CACHE_DIR": str(pip_cache)}
                     beside.run(f"installing {model}", command, environment, zoo.path, env)
             self._remove_torch(environment)
             return {"label": f"set-up of {model}", "rank": COSTLY, "added": _added(before, environment)}
 
         with self.cache.using("models", name, make) as entry:
             if not record.exists():
-                write_atomically(record, "".join(f"{pin}\n" for pin in entry.facts["added"]))
+                dependencies.write_pins(record, entry.facts["added"])
             yield entry.path / "env"
 
     def _fixed(self, versions: dict[str, str]) -> list[str]:
         """What no model may replace: torch, whatever is compiled together with it, and the user's choices."""
         project = self.setup.project
-        names = {self.setup.package, *map(name_of, [*project.requirements, *self.setup.requirements])}
+        names = {self.setup.package}
+        names |= {name_of(row) for row in project.requirements}
+        names |= {name_of(row) for row in self.setup.requirements}
         names |= {name for name, companion in project.companions.items() if companion.native}
         return [f"{name}=={version}" for name, version in versions.items() if name in names]
 
     @contextmanager
     def _pip_cache(self, torch: Path) -> Iterator[Path]:
-        """One for each torch: pip reuses the wheels that it has built, and detectron2's fits only its own."""
+        """A cache for each torch: pip reuses the wheels that it has built, and detectron2's fits only its own."""
         facts = {"label": "packages built and fetched for models", "rank": DOWNLOADS}
         with self.cache.using("pip", digest(torch), lambda _: facts) as entry:
             try:
@@ -152,12 +180,20 @@ class Zoos:
 def _added(before: dict[str, str], environment: Path) -> list[str]:
     """Pins of what came from an index. What came from a URL is pinned by that."""
     site = layers.site_packages(environment)
+    # pip leaves this file in the NAME-VERSION.dist-info of what it installs from a URL.
     from_urls = {name_of(path.parent.name.partition("-")[0]) for path in site.glob("*/direct_url.json")}
-    versions = layers.versions(environment).items()
-    changed = {name: version for name, version in versions if before.get(name) != version}
-    return [f"{name}=={version}" for name, version in changed.items() if name_of(name) not in from_urls]
+    pins = []
+    for name, version in layers.versions(environment).items():
+        if before.get(name) != version and name_of(name) not in from_urls:
+            pins.append(f"{name}=={version}")
+    return pins
 
 
 def _disagree(pins: list[str], others: list[str]) -> bool:
-    by_name = {name_of(pin): pin for pin in others}
-    return any(by_name.get(name_of(pin), pin) != pin for pin in pins)
+    """Whether any package is in both lists, at different versions."""
+    other_pins = {name_of(pin): pin for pin in others}
+    for pin in pins:
+        other = other_pins.get(name_of(pin))
+        if other is not None and other != pin:
+            return True
+    return False
