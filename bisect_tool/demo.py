@@ -16,13 +16,16 @@ from bisect_tool.plan.request import Request
 from bisect_tool.report.progress import Progress
 
 VERSION = "2.13.0"
-COMMITS, GUILTY, FILES_IN_GUILTY = 16, 6, 20
-DECOMPOSITIONS = "torch/_decomp/decompositions.py"
-RIGHT, WRONG = (
-    b"self * torch.clamp(torch.clamp(self + 3, min=0), max=6) / 6",
-    b"self * torch.clamp(torch.clamp(self + 3, min=0), max=5) / 6",
-)
+# Few enough for a quick search. They are numbered from 1, after the commit that holds the installed torch.
+COMMITS = 16
+GUILTY = 6
+# The guilty commit also makes harmless changes, so that --explain has something to narrow down.
+FILES_IN_GUILTY = 20
 HARMLESS_BEFORE = (b"def tanh_backward(", b"def leaky_relu_backward(", b"def mish_backward(")
+# The bug: a wrong constant in the decomposition of hardswish.
+DECOMPOSITIONS = "torch/_decomp/decompositions.py"
+RIGHT = b"self * torch.clamp(torch.clamp(self + 3, min=0), max=6) / 6"
+WRONG = b"self * torch.clamp(torch.clamp(self + 3, min=0), max=5) / 6"
 # For one small kernel, probing the compiler and precompiling headers would take most of each check.
 QUICK_COMPILE = (("TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS", "0"), ("TORCHINDUCTOR_VEC_ISA_OK", "1"))
 MODEL = '''"""A convolution and a hardswish, as in MobileNetV3."""
@@ -37,20 +40,33 @@ def build():
 
 
 def commits_from(site: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
-    paths = sorted(path for path in (site / "torch").rglob("*.py") if path != site / "torch" / "version.py")
-    files = {str(path.relative_to(site)): path.read_bytes() for path in paths}
+    """Each commit's subject and the files that it writes, oldest first."""
+    files = _python_sources(site)
     yield "The installed torch", files
-    bystanders = iter(name for name in files if name.startswith("torch/_inductor/fx_passes/") and files[name])
+    untouched = (name for name in files if name.startswith("torch/_inductor/fx_passes/") and files[name])
     for number in range(1, COMMITS + 1):
-        names = [next(bystanders) for _ in range(FILES_IN_GUILTY - 1 if number == GUILTY else 1)]
-        changes = {name: files[name] + f"\n_REVIEWED = {number}\n".encode() for name in names}
-        if number != GUILTY:
-            yield f"Tidy {Path(names[0]).name}", changes
-            continue
-        text = files[DECOMPOSITIONS].replace(RIGHT, WRONG, 1)
-        for start in HARMLESS_BEFORE:
-            text = text.replace(start, start + b"  # reviewed\n    ", 1)
-        yield "Tidy the activations and their passes", {**changes, DECOMPOSITIONS: text}
+        harmless_line = f"\n_REVIEWED = {number}\n".encode()
+        if number == GUILTY:
+            names = [next(untouched) for _ in range(FILES_IN_GUILTY - 1)]
+            changes = {name: files[name] + harmless_line for name in names}
+            changes[DECOMPOSITIONS] = _with_bug(files[DECOMPOSITIONS])
+            yield "Tidy the activations and their passes", changes
+        else:
+            name = next(untouched)
+            yield f"Tidy {Path(name).name}", {name: files[name] + harmless_line}
+
+
+def _python_sources(site: Path) -> dict[str, bytes]:
+    generated = site / "torch" / "version.py"  # a build writes it, so PyTorch's own history lacks it too
+    paths = sorted(path for path in (site / "torch").rglob("*.py") if path != generated)
+    return {str(path.relative_to(site)): path.read_bytes() for path in paths}
+
+
+def _with_bug(decompositions: bytes) -> bytes:
+    text = decompositions.replace(RIGHT, WRONG, 1)
+    for start in HARMLESS_BEFORE:
+        text = text.replace(start, start + b"  # reviewed\n    ", 1)
+    return text
 
 
 def demo(

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
+from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
@@ -18,8 +19,50 @@ from bisect_tool.model import Binaries, Line
 from bisect_tool.plan.span import MARGIN, day_of, release_at
 from bisect_tool.recipe import Project
 
+# Each look inside a remote wheel costs a request or two. Up to this many are all looked into, whatever their dates.
 FEW_WHEELS = 16
+# Each unlisted nightly costs requests too, so a longer range is sampled evenly.
 MOST_UNLISTED = 400
+# A release is tagged on its own branch, which may have left main months earlier.
+RELEASE_DELAY = timedelta(days=120)
+
+# The commit in the local part of a version, such as gite6efc29 or rocm6.4.gite6efc29.
+_COMMIT_IN_VERSION = re.compile(r"(?:^|\.)git([0-9a-f]{7,40})")
+
+
+class _Place(NamedTuple):
+    """Where a wheel stands on a line. One from a side branch is only a hint about the line."""
+
+    position: int
+    hint_only: bool
+
+
+class _End(NamedTuple):
+    """An end of a line. If the line were longer, it would go on into the commit's ancestors, or its descendants."""
+
+    commit: str
+    time: int
+    position_beyond: int
+    ancestors_lie_beyond: bool
+
+
+def _ends_of(line: Line) -> list[_End]:
+    # A line runs backwards in history where the bad end is the older one, or on its way to a fork.
+    starts_forward = True
+    ends_forward = True
+    if line.steps:
+        starts_forward = line.steps[0].forward
+        ends_forward = line.steps[-1].forward
+    last = len(line.revisions) - 1
+    return [
+        _End(line.revisions[0].commit, line.times[0], position_beyond=-1, ancestors_lie_beyond=starts_forward),
+        _End(
+            line.revisions[last].commit,
+            line.times[last],
+            position_beyond=last + 1,
+            ancestors_lie_beyond=not ends_forward,
+        ),
+    ]
 
 
 def wheel_named(ref: str, wheels: Sequence[Wheel]) -> Wheel | None:
@@ -29,70 +72,120 @@ def wheel_named(ref: str, wheels: Sequence[Wheel]) -> Wheel | None:
         version = Version(ref)
     except InvalidVersion:
         version = None
-    if version and "." in ref and not (version.local or "").startswith("git"):
-        same = [wheel for wheel in wheels if Version(wheel.version.public) == Version(version.public)]
-        if same:
-            return next((wheel for wheel in same if wheel.version == version), same[0])
+    # Without a dot it may be a hash or a date, and with +git<sha> it means that very commit.
+    may_be_any_variant = "." in ref and "+git" not in str(version)
+    if version and may_be_any_variant and (wheel := _of_version(version, wheels)):
+        return wheel
     day = date_in(ref)
-    return next((wheel for wheel in wheels if wheel.version == version or (day and wheel.day == day)), None)
+    for wheel in wheels:
+        if wheel.version == version:
+            return wheel
+        if day and wheel.day == day:
+            return wheel
+    return None
+
+
+def _of_version(version: Version, wheels: Sequence[Wheel]) -> Wheel | None:
+    """The wheel of just this version, or else the first that differs from it only in its variant."""
+    public = Version(version.public)
+    any_variant = [wheel for wheel in wheels if Version(wheel.version.public) == public]
+    for wheel in any_variant:
+        if wheel.version == version:
+            return wheel
+    return next(iter(any_variant), None)
 
 
 class WheelMap:
     def __init__(self, refs: Refs, project: Project, cache: Cache, client: Client) -> None:
-        self.refs, self.repository, self.project, self.cache = refs, refs.repository, project, cache
+        self.refs = refs
+        self.repository = refs.repository
+        self.project = project
+        self.cache = cache
         self.client = client
         self.notes: list[str] = []
         self._unreadable: set[str] = set()
 
     def commit_of(self, wheel: Wheel) -> str | None:
-        """None for a wheel that cannot be read, too, which costs no more than that wheel."""
-        local = re.search(r"(?:^|\.)git([0-9a-f]{7,40})", wheel.version.local or "")
+        """The commit that a wheel was built from. None if that is unknown, or the wheel cannot be read."""
         try:
-            named = local[1] if local else self._git_version(wheel)
+            named = self._commit_named_by(wheel)
         except BadWheelError as error:
             self._unreadable.add(wheel.filename)
             self.notes.append(f"The wheel {wheel.version} was set aside: {error}.")
             return None
-        if sha := named and self.repository.find(named):
+        if named and (sha := self.repository.find(named)):
             return self.refs.on_main(sha)
-        if sha := self.repository.find(f"refs/tags/v{wheel.version}"):
+        if sha := self._tagged(str(wheel.version)):
             return sha
         if wheel.day:
-            return None if named else self.refs.nightlies.get(wheel.day)
-        return None if local else self.repository.find(f"refs/tags/v{wheel.version.public}")
+            if named:  # the repository lacks its commit, and the date is no substitute for that
+                return None
+            return self.refs.nightlies.get(wheel.day)
+        if _COMMIT_IN_VERSION.search(wheel.version.local or ""):  # a source build is not the release that it names
+            return None
+        return self._tagged(wheel.version.public)
 
-    def _git_version(self, wheel: Wheel) -> str | None:
+    def _commit_named_by(self, wheel: Wheel) -> str | None:
+        # The version comes first: PyTorch's CI reuses older wheels, and leaves their git_version stale.
+        if found := _COMMIT_IN_VERSION.search(wheel.version.local or ""):
+            return found[1]
         return read_facts(wheel, self.project.package or "", self.cache, self.client).git_version
 
+    def _tagged(self, version: str) -> str | None:
+        return self.repository.find(f"refs/tags/v{version}")
+
     def _near(self, wheels: Sequence[Wheel], line: Line) -> list[Wheel]:
-        """An index has too many wheels to look inside each."""
-        if sum(wheel.is_remote for wheel in wheels) <= FEW_WHEELS:
+        """The wheels whose dates could put them on the line. An index has too many to look inside each."""
+        remote_wheels = [wheel for wheel in wheels if wheel.is_remote]
+        if len(remote_wheels) <= FEW_WHEELS:
             return list(wheels)
-        first, last = min(line.times) - MARGIN.total_seconds(), max(line.times) + MARGIN.total_seconds()
+        first = min(line.times) - MARGIN.total_seconds()
+        last = max(line.times) + MARGIN.total_seconds()
 
         def is_near(wheel: Wheel) -> bool:
             if wheel.day:
                 return day_of(first) <= wheel.day <= day_of(last)
-            tag = self.repository.find(f"refs/tags/v{wheel.version.public}")
-            return bool(tag) and first <= self.repository.time(tag or "") <= last + 120 * 86400
+            release = self._tagged(wheel.version.public)
+            if not release:
+                return False
+            return first <= self.repository.time(release) <= last + RELEASE_DELAY.total_seconds()
 
         return [wheel for wheel in wheels if not wheel.is_remote or is_near(wheel)]
 
     def _unlisted(self, wheels: Sequence[Wheel], line: Line, folder: NightlyFolder) -> list[Wheel]:
-        have = {wheel.day for wheel in wheels}
-        days = [day for day, sha in self.refs.nightlies.items() if sha in line.positions and day not in have]
-        days = sorted(days)[:: 1 + len(days) // MOST_UNLISTED]
+        """The nightlies of the line's commits that the index still holds but no longer lists."""
+        days_on_line = {day for day, sha in self.refs.nightlies.items() if sha in line.positions}
+        listed_days = {wheel.day for wheel in wheels if wheel.day}
+        unlisted_days = sorted(days_on_line - listed_days)
+        stride = 1 + len(unlisted_days) // MOST_UNLISTED
+        days = unlisted_days[::stride]
 
         def find(day: date) -> Wheel | None:
             release = release_at(self.refs, self.refs.nightlies[day], self.project.version_file)
-            return folder.find(self.client, self.project.package or "", release, day) if release else None
+            if not release:
+                return None
+            return folder.find(self.client, self.project.package or "", release, day)
 
         found = [wheel for wheel in side_by_side(find, days) if wheel]
-        if len(found) < len(days):
-            self.notes.append(
-                f"{len(days) - len(found)} nightlies in this range are not on the index, which keeps about 60 days."
-            )
+        if missing := len(days) - len(found):
+            self.notes.append(f"{missing} nightlies in this range are not on the index, which keeps about 60 days.")
         return found
+
+    def _by_commit(self, wheels: Sequence[Wheel]) -> dict[str, Wheel]:
+        """The first wheel of each commit."""
+        commits = side_by_side(self.commit_of, wheels)
+        by_commit = {}
+        lost = 0
+        for wheel, commit in zip(reversed(wheels), reversed(commits), strict=True):
+            if commit:
+                by_commit[commit] = wheel
+            elif wheel.day and wheel.filename not in self._unreadable:
+                lost += 1
+        if lost:
+            self.notes.append(
+                f"{lost} nightly wheels name commits that the repository lacks: `git fetch origin nightly`."
+            )
+        return by_commit
 
     def place(
         self, wheels: Sequence[Wheel], line: Line, kinds: PathKinds, nightlies: NightlyFolder | None
@@ -101,42 +194,58 @@ class WheelMap:
         near = self._near(wheels, line)
         if nightlies and self.project.version_file:
             near += self._unlisted(wheels, line, nightlies)
-        commits = side_by_side(self.commit_of, near)
-        unplaced = [wheel for wheel, commit in zip(near, commits, strict=True) if not commit]
-        if lost := sum(bool(wheel.day) and wheel.filename not in self._unreadable for wheel in unplaced):
-            self.notes.append(
-                f"{lost} nightly wheels name commits that the repository lacks: `git fetch origin nightly`."
-            )
-        by_commit = {commit: wheel for wheel, commit in reversed(list(zip(near, commits, strict=True))) if commit}
-        places = {sha: (line.positions[sha], False) for sha in by_commit if sha in line.positions}
-        places |= self._off_the_line([sha for sha in by_commit if sha not in places], line)
+        by_commit = self._by_commit(near)
+
+        places = {sha: _Place(line.positions[sha], hint_only=False) for sha in by_commit if sha in line.positions}
+        elsewhere = [sha for sha in by_commit if sha not in line.positions]
+        places |= self._off_the_line(elsewhere, line)
+
         placed = []
         for sha, (position, hint_only) in places.items():
-            key = line.keys[position] if sha in line.positions else native_key(self.repository, kinds, sha)
             wheel = by_commit[sha]
-            placed.append(
-                (Binaries(f"wheel-{wheel.id}", "wheel", key, position, sha, str(wheel.version), hint_only), wheel)
-            )
+            key = self._native_key(sha, line, kinds)
+            binaries = Binaries(f"wheel-{wheel.id}", "wheel", key, position, sha, str(wheel.version), hint_only)
+            placed.append((binaries, wheel))
         return placed
 
-    def _off_the_line(self, commits: list[str], line: Line) -> dict[str, tuple[int, bool]]:
-        repository, last = self.repository, len(line.revisions) - 1
+    def _native_key(self, sha: str, line: Line, kinds: PathKinds) -> str:
+        if sha in line.positions:
+            return line.keys[line.positions[sha]]
+        return native_key(self.repository, kinds, sha)
+
+    def _off_the_line(self, commits: list[str], line: Line) -> dict[str, _Place]:
+        """Places for those of the commits that lie just beyond an end, or on a branch that forks from the line."""
         if not commits:
             return {}
-        tip, times = repository.default_tip(), {sha: repository.time(sha) for sha in commits}
-        places: dict[str, tuple[int, bool]] = {}
-        forwards = [step.forward for step in line.steps] or [True]
-        for end, beyond, is_oldest in ((0, -1, forwards[0]), (last, last + 1, not forwards[-1])):
-            sha = line.revisions[end].commit
-            by_distance = sorted(commits, key=lambda other: abs(times[other] - line.times[end]))
-            related = (o for o in by_distance if repository.is_ancestor(*((o, sha) if is_oldest else (sha, o))))
-            if nearest := next(related, None):
-                places[nearest] = (
-                    beyond,
-                    repository.is_ancestor(sha, tip) and not repository.is_ancestor(nearest, tip),
-                )
-        for sha in set(commits) - places.keys():
-            fork = repository.git.maybe("merge-base", sha, tip)
-            if fork != sha and 0 < line.positions.get(fork or "", 0) < last:
-                places[sha] = (line.positions[fork or ""], True)
+        tip = self.repository.default_tip()
+        places = self._beyond_the_ends(commits, line, tip)
+        last = len(line.revisions) - 1
+        for sha in commits:
+            if sha in places:
+                continue
+            fork = self.repository.git.maybe("merge-base", sha, tip)
+            if not fork or fork == sha or fork not in line.positions:
+                continue
+            position = line.positions[fork]
+            if 0 < position < last:
+                places[sha] = _Place(position, hint_only=True)
         return places
+
+    def _beyond_the_ends(self, commits: list[str], line: Line, tip: str) -> dict[str, _Place]:
+        """Places for the nearest of the commits before the line's start, and the nearest after its end."""
+        times = {sha: self.repository.time(sha) for sha in commits}
+        places = {}
+        for end in _ends_of(line):
+            by_distance = sorted(commits, key=lambda sha: abs(times[sha] - end.time))
+            nearest = next((sha for sha in by_distance if self._is_beyond(sha, end)), None)
+            if not nearest:
+                continue
+            end_is_on_main = self.repository.is_ancestor(end.commit, tip)
+            leaves_main = end_is_on_main and not self.repository.is_ancestor(nearest, tip)
+            places[nearest] = _Place(end.position_beyond, hint_only=leaves_main)
+        return places
+
+    def _is_beyond(self, sha: str, end: _End) -> bool:
+        if end.ancestors_lie_beyond:
+            return self.repository.is_ancestor(sha, end.commit)
+        return self.repository.is_ancestor(end.commit, sha)
