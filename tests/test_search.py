@@ -114,6 +114,6 @@ def test_builds_slower_than_wheels_do_not_mislead():
     assert lab_world(2, 137, native=True, slowdown=0.15, build_slowdown=0.3).search(Goal(measure=METRIC)).edge == 137
 
 
-def test_one_skewed_base_cannot_hide_a_mended_stretch():
+def test_one_skewed_base_cannot_hide_a_stretch_that_passes():
     native = [kind == "n" for kind in "nnnpnpppppnnnnppppppppnpnpnpnp"]
     assert World(native, [(1, 16), (22, 31)], wheels=[4, 5], skew=[(13, 15, FAIL)]).search().edge == 22

@@ -26,9 +26,10 @@ def ask(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
     answer = _searcher(space, goal, state).decide()
     if isinstance(answer, Conclusion):
         return answer
-    return replace(answer, probes=[probe for probe in answer.probes if probe not in state.pending])
+    not_running = [probe for probe in answer.probes if probe not in state.pending]
+    return replace(answer, probes=not_running)
 
 
 def give_up(space: SearchSpace, goal: Goal, state: State, note: str) -> Conclusion:
-    """The ranked suspects so far."""
+    """A `range` of the suspects so far, likeliest first. `note` says why the search stops."""
     return _searcher(space, goal, state).give_up(note)

@@ -1,154 +1,259 @@
-"""What each possible probe would tell, and at what cost."""
+"""What each possible probe would tell, and at what cost.
 
-from collections.abc import Iterable
+A probe's gain is the mutual information between its verdict and the hypothesis: the entropy of the verdict, less
+the entropy that would be left in it if the guilty edge were known.
+"""
+
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from bisect_tool.model import Binaries
 from bisect_tool.search.evidence import Evidence
-from bisect_tool.search.posterior import Posterior
+from bisect_tool.search.posterior import NEGLIGIBLE, Posterior
 from bisect_tool.search.problem import Floats, Ints, Probe
 
+# Working out a hint's gain at every position would be slow, so it is done at these quantiles of the posterior.
 HINT_QUANTILES = np.array([0.02, 0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 0.98])
+# The suspect range lies between these quantiles, which leave out the posterior's thin tails.
+SUSPECT_RANGE = (0.02, 0.98)
+
+# The least gain of a wheel's first check. It is low so that the wheels in the suspect range come before any build.
 WORTH_A_WHEEL = 0.02
+# The least gain of a build. Under it, no build is taken to narrow the range. Tuned on simulated histories.
 WORTH_A_BUILD = 0.02
-# A check must tell this share of what a build would. It follows the measured costs, between bounds that keep
-# builds rare where they are quick and checks few where builds are slow.
-CHECK_SHARE = (0.07, 0.12)
+# A check must tell a share of what a build would. The share follows the measured costs, between bounds that keep
+# checks few where builds are slow, and builds rare where they are quick.
+LEAST_CHECK_SHARE = 0.07
+MOST_CHECK_SHARE = 0.12
+
+# A wheel itself is what users installed, so it is preferred to an overlay on it if it has this share of its gain.
+WHEEL_NEARLY_AS_GOOD = 0.9
+# A fetch is paid once and serves later checks too, so it is charged at no more than this share of one check.
+MOST_FETCH_SHARE = 0.5
+# The distance from any tried position, as a share of the suspect range, beyond which hope of a testable one grows no
+# more. Tuned on simulated histories.
+FAR_FROM_TRIED = 0.5
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """`gain` is in units of what an ideal probe would tell at the believed failure rate."""
-
     probe: Probe
+    # In units of what an ideal probe would tell at the believed failure rate.
     gain: float
     seconds: float
 
 
-def _entropy(chance: Floats) -> Floats:
-    chance = np.clip(chance, 1e-12, 1 - 1e-12)
-    return np.asarray(-chance * np.log2(chance) - (1 - chance) * np.log2(1 - chance))
+def _entropy(chance: Floats | float) -> Floats:
+    """The entropy, in bits, of a verdict that is a failure with this chance."""
+    fails = np.clip(chance, NEGLIGIBLE, 1 - NEGLIGIBLE)
+    return np.asarray(-fails * np.log2(fails) - (1 - fails) * np.log2(1 - fails))
 
 
-def chance_testable(last: int, hidden: Iterable[int], clear: Iterable[int], width: int) -> Floats:
-    """Per position. Trouble comes in stretches, so it fades from a hidden position towards a clear one."""
-    marks = dict.fromkeys(clear, 1.0) | dict.fromkeys(hidden, 0.0)
-    if all(marks.values()):
+def _ideal_gain(posterior: Posterior) -> float:
+    """The bits that an exact probe tells if it is as likely to be good as bad."""
+    rate = float(posterior.weights @ posterior.rates)
+    chance_of_failing = (rate + posterior.false_failure) / 2
+    noise = (_entropy(rate) + _entropy(posterior.false_failure)) / 2
+    return float(_entropy(chance_of_failing) - noise)
+
+
+def chance_testable(last: int, hidden: Collection[int], clear: Iterable[int], width: int) -> Floats:
+    """For each position, the chance that it can be tested, given some that cannot (`hidden`) and some that can.
+
+    `width` is that of the suspect range.
+    """
+    if not hidden:
         return np.ones(last + 1)
-    places, everywhere = np.array(sorted(marks)), np.arange(last + 1)
-    chance = np.interp(everywhere, places, [marks[place] for place in places])
-    after = np.searchsorted(places, everywhere).clip(0, len(places) - 1)
-    distance = np.minimum(abs(places[after] - everywhere), abs(places[(after - 1).clip(0)] - everywhere))
-    return np.asarray(np.maximum(chance, np.minimum(distance / width, 0.5) ** 2))
+
+    # A position that is both counts as hidden.
+    known = dict.fromkeys(clear, 1.0) | dict.fromkeys(hidden, 0.0)
+    tried = np.array(sorted(known))
+    positions = np.arange(last + 1)
+    # Trouble comes in stretches, so it fades from a hidden position towards a clear one.
+    interpolated = np.interp(positions, tried, [known[position] for position in tried])
+
+    # Two hidden positions that are far apart need not be in one stretch, so a few places between them get a try.
+    next_index = np.searchsorted(tried, positions).clip(0, len(tried) - 1)
+    previous_index = (next_index - 1).clip(0)
+    distance = np.minimum(abs(tried[next_index] - positions), abs(tried[previous_index] - positions))
+    hope = np.minimum(distance / width, FAR_FROM_TRIED) ** 2
+    return np.asarray(np.maximum(interpolated, hope))
 
 
 class ProbeRanker:
-    def __init__(self, evidence: Evidence, posterior: Posterior, *, hints: bool = True) -> None:
-        self.evidence, self.posterior = evidence, posterior
-        rate = np.array(posterior.weights @ posterior.rates)
-        false = np.array(posterior.false_failure)
-        self._ideal = float(_entropy((rate + false) / 2) - (_entropy(rate) + _entropy(false)) / 2)
-        self._cumulative = np.cumsum(posterior.by_edge)
-        low, high = np.searchsorted(self._cumulative, [0.02, 0.98])
-        self._width = int(high - low) + 1
-        self.exact_gains = self._exact_gains()
-        self._testable = self._exact_testability()
-        candidates = self._exact_candidates() + (self._hint_candidates() if hints and evidence.space.overlays else [])
-        self.build = self._best_build()
-        floor = float(np.clip(evidence.state.costs.check / evidence.state.costs.build, *CHECK_SHARE))
-        candidates.sort(key=lambda candidate: -candidate.gain / candidate.seconds)
-        self.checks = [o for o in candidates if o.gain >= (WORTH_A_WHEEL if self._is_new_wheel(o) else floor)]
-        # What to do where no check tells much: the best build, unless it tells little more than a check does.
-        rival = next(
-            (candidate for candidate in candidates if self.build and candidate.gain >= floor * self.build.gain), None
-        )
-        self.fallback = rival or self.build
+    """`checks` are the probes worth running that need no build, best first. `fallback` is for when there are none."""
 
-    def _is_new_wheel(self, candidate: Candidate) -> bool:
+    def __init__(self, evidence: Evidence, posterior: Posterior, *, hints: bool = True) -> None:
+        self.evidence = evidence
+        self.posterior = posterior
+        self._ideal_gain = _ideal_gain(posterior)
+
+        # A position is bad if the guilty edge is at or before it.
+        chance_bad = np.cumsum(posterior.by_edge)
+        low, high = np.searchsorted(chance_bad, SUSPECT_RANGE)
+        self._width = int(high - low) + 1
+        # For each position, what an exact probe is expected to tell.
+        self._exact_gains = self._gains_if_testable(chance_bad) * self._exact_testability()
+
+        candidates = self._exact_candidates()
+        if hints and evidence.space.overlays:
+            candidates += self._hint_candidates()
+        candidates.sort(key=lambda candidate: candidate.gain / candidate.seconds, reverse=True)
+
+        costs = evidence.state.costs
+        self._check_share = float(np.clip(costs.check / costs.build, LEAST_CHECK_SHARE, MOST_CHECK_SHARE))
+        self.checks = [candidate for candidate in candidates if self._is_worth_running(candidate)]
+        self.fallback = self._fallback(candidates)
+
+    def _is_worth_running(self, candidate: Candidate) -> bool:
         tally = self.evidence[candidate.probe]
-        return tally.exact and not tally.decisive and candidate.probe.base.is_fetched
+        is_unused_wheel = candidate.probe.base.is_fetched and tally.exact and not tally.decisive
+        if is_unused_wheel:
+            return candidate.gain >= WORTH_A_WHEEL
+        return candidate.gain >= self._check_share
+
+    def _fallback(self, candidates: list[Candidate]) -> Candidate | None:
+        """The best build, unless it tells so little that a check has its share of that."""
+        build = self._best_build()
+        if build is None:
+            return None
+        for candidate in candidates:
+            if candidate.gain >= self._check_share * build.gain:
+                return candidate
+        return build
 
     def _candidate(self, probe: Probe, gain: float) -> Candidate:
         state = self.evidence.state
-        fetch = 0 if probe.base.id in state.ready else min(state.costs.fetch, state.costs.check / 2)
-        return Candidate(probe, float(gain), state.costs.check + fetch)
+        seconds = state.costs.check
+        if probe.base.id not in state.ready:
+            seconds += min(state.costs.fetch, MOST_FETCH_SHARE * state.costs.check)
+        return Candidate(probe, float(gain), seconds)
 
-    def _exact_gains(self) -> Floats:
-        posterior, good = self.posterior, 1 - self._cumulative
-        fails = np.cumsum(posterior.per_edge(posterior.weights * posterior.rates)) + good * posterior.false_failure
-        noise = np.cumsum(posterior.per_edge(posterior.weights * _entropy(posterior.rates)))
-        gains = (_entropy(fails) - noise - good * _entropy(np.array(posterior.false_failure))) / self._ideal
+    def _gains_if_testable(self, chance_bad: Floats) -> Floats:
+        """For each position, the gain of an exact probe that gets a verdict."""
+        posterior = self.posterior
+        chance_good = 1 - chance_bad
+
+        # A running total over the edges adds up the hypotheses under which a position is bad.
+        fails_and_is_bad = np.cumsum(posterior.per_edge(posterior.weights * posterior.rates))
+        chance_of_failing = fails_and_is_bad + chance_good * posterior.false_failure
+        noise_if_bad = np.cumsum(posterior.per_edge(posterior.weights * _entropy(posterior.rates)))
+        noise_if_good = chance_good * _entropy(posterior.false_failure)
+
+        gains = (_entropy(chance_of_failing) - noise_if_bad - noise_if_good) / self._ideal_gain
         gains[: posterior.first] = 0
         return np.asarray(gains)
 
     def _exact_testability(self) -> Floats:
-        """Where a trouble has shown on exact probes, hints that share it help to find its extent."""
-        evidence, last = self.evidence, self.posterior.last
+        """For each position, the chance that an exact probe gets a verdict."""
+        evidence = self.evidence
         hidden = {tally.position for tally in evidence.exact if tally.blocked}
         if not hidden:
-            return np.ones(last + 1)
-        blocked = [s for s in evidence.state.results if not s.probe.purpose.is_aside and evidence[s.probe].blocked]
-        troubles = {s.outcome.signature for s in blocked if evidence.is_exact(s.probe)}
+            return np.ones(self.posterior.last + 1)
+
+        # Where a trouble has shown on exact probes, hints that share it help to find its extent.
+        results = [result for result in evidence.state.results if not result.probe.purpose.is_aside]
+        blocked = [result for result in results if evidence[result.probe].blocked]
+        troubles = {result.outcome.signature for result in blocked if evidence.is_exact(result.probe)}
+        same_trouble = {result.probe.position for result in blocked if result.outcome.signature in troubles}
         clear = {tally.position for tally in evidence.tallies if tally.decisive}
-        hidden |= {s.probe.position for s in blocked if s.outcome.signature in troubles} - clear
-        return chance_testable(last, hidden, clear, self._width)
+        hidden |= same_trouble - clear
+        return chance_testable(self.posterior.last, hidden, clear, self._width)
+
+    def _positions_with(self, key: str) -> list[int]:
+        """The positions that have these native sources, up to the end of the span."""
+        positions = self.evidence.space.positions_by_key.get(key, [])
+        return [position for position in positions if position <= self.posterior.last]
 
     def _exact_candidates(self) -> list[Candidate]:
-        evidence, gains = self.evidence, self.exact_gains * self._testable
+        """The best exact probe for each set of native sources that has binaries."""
         candidates = []
-        for key in {base.key: None for base in evidence.anchors if not base.hint_only}:
-            positions = np.array(evidence.space.positions_by_key.get(key, []), dtype=np.intp)
-            positions = positions[positions <= self.posterior.last]
-            if len(positions) and gains[positions].max() > 0:
-                probe = evidence.exact_probes(int(positions[gains[positions].argmax()]))[0]
-                # The wheel itself is nearly as telling as an overlay on it, and is what users installed.
-                if probe.base.position in positions and gains[probe.base.position] > 0.9 * gains[probe.position]:
-                    probe = Probe(probe.base.position, probe.base) if probe.base.is_fetched else probe
-                if not evidence.needs_build(probe):
-                    candidates.append(self._candidate(probe, gains[probe.position]))
+        for key in dict.fromkeys(base.key for base in self.evidence.exact_bases):
+            probe = self._best_exact_probe(self._positions_with(key))
+            if probe and not self.evidence.needs_build(probe):
+                candidates.append(self._candidate(probe, self._exact_gains[probe.position]))
         return candidates
 
-    def _hint_candidates(self) -> list[Candidate]:
-        posterior = self.posterior
-        python = np.cumsum(posterior.per_edge(posterior.weights * ~posterior.native))
-        edges = np.searchsorted(python, HINT_QUANTILES * python[-1]).clip(posterior.first, posterior.last)
-        wanted: dict[Binaries, list[int]] = {}
-        for position in sorted({*edges.tolist(), *(edges - 1).clip(posterior.first).tolist()}):
-            for probe in self.evidence.hints(position):
-                if not self.evidence.is_exact(probe) and not self.evidence.needs_build(probe):
-                    wanted.setdefault(probe.base, []).append(position)
-        return [
-            candidate for base, positions in wanted.items() for candidate in self._hints_over(base, np.array(positions))
-        ]
+    def _best_exact_probe(self, positions: list[int]) -> Probe | None:
+        """Among positions with the same native sources."""
+        if not positions:
+            return None
+        gains = self._exact_gains
+        best = positions[int(gains[positions].argmax())]
+        if not gains[best] > 0:
+            return None
 
-    def _hints_over(self, base: Binaries, positions: Ints) -> list[Candidate]:
-        posterior, tallies = self.posterior, self.evidence.tallies
-        testable = chance_testable(
-            posterior.last,
-            hidden=[t.position for t in tallies if t.blocked and (t.probe.base == base or t.exact)],
-            clear=[t.position for t in tallies if t.decisive and t.probe.base == base],
-            width=self._width,
-        )
+        probe = self.evidence.exact_probes(best)[0]
+        base = probe.base
+        if base.is_fetched and base.position in positions and gains[base.position] > WHEEL_NEARLY_AS_GOOD * gains[best]:
+            return Probe(base.position, base)
+        return probe
+
+    def _hint_positions(self) -> list[int]:
+        """Both sides of the edges at HINT_QUANTILES. Only Python files count, since an overlay changes no others."""
+        posterior = self.posterior
+        python_weights = np.where(posterior.native, 0.0, posterior.weights)
+        cumulative = np.cumsum(posterior.per_edge(python_weights))
+        edges = np.searchsorted(cumulative, HINT_QUANTILES * cumulative[-1])
+
+        after = edges.clip(posterior.first, posterior.last)
+        before = (after - 1).clip(posterior.first)
+        return sorted({*before.tolist(), *after.tolist()})
+
+    def _hint_candidates(self) -> list[Candidate]:
+        evidence = self.evidence
+        positions_by_base: dict[Binaries, list[int]] = {}
+        for position in self._hint_positions():
+            for probe in evidence.hints(position):
+                if not evidence.is_exact(probe) and not evidence.needs_build(probe):
+                    positions_by_base.setdefault(probe.base, []).append(position)
+
+        candidates = []
+        for base, positions in positions_by_base.items():
+            gains = self._hint_gains(base, np.array(positions))
+            for position, gain in zip(positions, gains, strict=True):
+                candidates.append(self._candidate(Probe(position, base), gain))
+        return candidates
+
+    def _hint_gains(self, base: Binaries, positions: Ints) -> Floats:
+        """What an overlay of each of these positions on `base` is expected to tell."""
+        posterior = self.posterior
         chances = posterior.hint_failure_chances(base, positions)
-        gains = (_entropy(chances @ posterior.weights) - _entropy(chances) @ posterior.weights) / self._ideal
-        gains *= testable[positions]
-        return [self._candidate(Probe(int(place), base), gain) for place, gain in zip(positions, gains, strict=True)]
+        chance_of_failing = chances @ posterior.weights
+        noise = _entropy(chances) @ posterior.weights
+        gains = (_entropy(chance_of_failing) - noise) / self._ideal_gain
+        return np.asarray(gains * self._hint_testability(base)[positions])
+
+    def _hint_testability(self, base: Binaries) -> Floats:
+        """For each position, the chance that its overlay on `base` gets a verdict."""
+        on_this_base = [tally for tally in self.evidence.tallies if tally.probe.base == base]
+        # Trouble on an exact probe is the commit's own, so it is expected over any base.
+        hidden = [tally.position for tally in on_this_base + self.evidence.exact if tally.blocked]
+        clear = [tally.position for tally in on_this_base if tally.decisive]
+        return chance_testable(self.posterior.last, hidden, clear, self._width)
 
     def _best_build(self) -> Candidate | None:
-        evidence, last = self.evidence, self.posterior.last
-        if evidence.space.prebuilt:
+        space = self.evidence.space
+        state = self.evidence.state
+        if space.prebuilt:
             return None
-        by_key = evidence.space.positions_by_key
-        broken = [position for key in evidence.state.unbuildable for position in by_key.get(key, [])]
-        at_hand = [base.key for base in evidence.anchors if not base.hint_only and base.id in evidence.state.ready]
-        wheels = [base.key for base in evidence.anchors if not base.hint_only and base.is_fetched]
-        served = [position for key in at_hand + wheels for position in by_key.get(key, []) if position <= last]
-        gains = self.exact_gains * self._testable * chance_testable(last, broken, served, self._width)
+
+        unbuildable = []
+        for key in state.unbuildable:
+            unbuildable += space.positions_by_key.get(key, [])
+        # These positions have exact probes without a build.
+        served = []
+        for base in self.evidence.exact_bases:
+            if base.is_fetched or base.id in state.ready:
+                served += self._positions_with(base.key)
+
+        chance_buildable = chance_testable(self.posterior.last, unbuildable, served, self._width)
+        gains = self._exact_gains * chance_buildable
         gains[served] = 0
         position = int(gains.argmax())
         if gains[position] < WORTH_A_BUILD:
             return None
-        probe = Probe(position, evidence.space.build_for(position))
-        return Candidate(probe, float(gains[position]), evidence.state.costs.build)
+        probe = Probe(position, space.build_for(position))
+        return Candidate(probe, float(gains[position]), state.costs.build)

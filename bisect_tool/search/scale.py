@@ -1,10 +1,11 @@
-"""Statistics of log figures on a machine that may drift."""
+"""Statistics of figures on a machine that may drift. They work on logarithms, so that a ratio is a difference."""
 
 import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,14 +13,39 @@ from scipy.special import stdtrit
 from bisect_tool.model.result import Change
 from bisect_tool.search.problem import Floats, Ints, Probe
 
-FEWEST_PAIRS, USUAL_PAIRS, MOST_PAIRS = 4, 10, 40
+# Fewer pairs say too little about the noise for any difference to count.
+FEWEST_PAIRS = 4
+# After so many pairs, timing goes on only if there is some sign of a difference: one that is real at this p-value.
+USUAL_PAIRS = 10
+SOME_SIGN = 0.1
+# So that timing ends even if the sign never becomes clear.
+MOST_PAIRS = 40
+# A change of under about 1% does not count, however steady the figures are.
 SMALLEST_CHANGE = 0.01
-MEMORIES = (4.0, 12.0, 1e6)
+
+# The rest were tuned on simulated histories.
+# A memory is the number of checks over which a reference's weight falls by a factor of e.
+SHORT_MEMORIES = (4.0, 12.0)
+# This one weighs all references alike, which is best on a machine that does not drift.
+LONG_MEMORY = 1e6
+# A short memory is taken only if its error is at most this share of the long one's.
+SHORT_MEMORY_MUST_REACH = 0.75
+# The variance is estimated from few figures, so it is raised by this factor.
+VARIANCE_MARGIN = 1.2
+# However steady the references are, the noise is taken to be at least this share of the step between them.
+LEAST_NOISE = 1 / 8
+
+
+class Reading(NamedTuple):
+    """One check's figure. A reading's moment is its index among all the readings."""
+
+    probe: Probe
+    log_figure: float
 
 
 @dataclass(frozen=True)
 class Difference:
-    """Of log figures, after minus before, from pairs measured back to back."""
+    """Of log figures, after minus before, from pairs measured back to back. Each `doubt` is a two-sided p-value."""
 
     samples: Sequence[float]
 
@@ -28,14 +54,21 @@ class Difference:
         return statistics.fmean(self.samples)
 
     def half_width(self, doubt: float) -> float:
+        """Half the width of the mean's confidence interval, by Student's t."""
         count = len(self.samples)
-        return float(stdtrit(count - 1, 1 - doubt / 2)) * statistics.stdev(self.samples) / math.sqrt(count)
+        quantile = float(stdtrit(count - 1, 1 - doubt / 2))
+        return quantile * statistics.stdev(self.samples) / math.sqrt(count)
 
     def is_real(self, doubt: float) -> bool:
-        return len(self.samples) >= FEWEST_PAIRS and abs(self.mean) > max(self.half_width(doubt), SMALLEST_CHANGE)
+        if len(self.samples) < FEWEST_PAIRS:
+            return False
+        return abs(self.mean) > max(self.half_width(doubt), SMALLEST_CHANGE)
 
     def is_hopeless(self) -> bool:
-        return len(self.samples) >= MOST_PAIRS or (len(self.samples) >= USUAL_PAIRS and not self.is_real(0.1))
+        """Whether more pairs are not worth timing."""
+        if len(self.samples) >= MOST_PAIRS:
+            return True
+        return len(self.samples) >= USUAL_PAIRS and not self.is_real(SOME_SIGN)
 
     def as_ratio(self, confidence: float) -> Change:
         width = self.half_width(1 - confidence)
@@ -43,29 +76,65 @@ class Difference:
 
 
 class Scale:
-    """Where a figure stands between the two reference probes, as they were at that moment."""
+    """Where a figure stands between two reference probes, a good and a bad one, as they were at that moment."""
 
-    def __init__(self, log: Sequence[tuple[Probe, float]], references: tuple[Probe, Probe]) -> None:
-        self._values = np.array([value for _, value in log])
-        timed = [(moment, probe == references[1]) for moment, (probe, _) in enumerate(log) if probe in references]
-        rises = [(self._values[b] - self._values[a]) * (y - x) for (a, x), (b, y) in pairwise(timed) if x != y]
-        self.step = statistics.fmean(rises)
-        moments = np.array([moment for moment, _ in timed])
-        levels = np.array([self._values[moment] - self.step * bad for moment, bad in timed])
-        # The memory that best predicts each reference from the others is short only if the machine drifts.
-        errors = {
-            memory: float(np.mean((_smoothed(moments, moments, levels, memory, own=False) - levels) ** 2))
-            for memory in MEMORIES
-        }
-        memory = min(MEMORIES, key=lambda memory: errors[memory] * (0.75 if memory == MEMORIES[-1] else 1))
-        self._zeros = _smoothed(np.arange(len(log)), moments, levels, memory, own=True)
-        self.variance = max(1.2 * errors[memory], (self.step / 8) ** 2)
+    def __init__(self, readings: Sequence[Reading], good: Probe, bad: Probe) -> None:
+        self._log_figures = np.array([reading.log_figure for reading in readings])
+        moments = np.array([moment for moment, reading in enumerate(readings) if reading.probe in (good, bad)])
+        references = [readings[moment] for moment in moments]
+        # How far the bad reference lies above the good one.
+        self.step = _step(references, bad)
+
+        # With the step taken off the bad one, each reading of either says what a good commit gave at that moment.
+        is_bad = np.array([reading.probe == bad for reading in references])
+        levels = self._log_figures[moments] - np.where(is_bad, self.step, 0.0)
+
+        memory, error = _best_memory(moments, levels)
+        weights = _weights(np.arange(len(readings)), moments, memory)
+        self._good_levels = weights @ levels / weights.sum(axis=1)
+        # The variance of one figure's height.
+        self.variance = max(VARIANCE_MARGIN * error, (LEAST_NOISE * self.step) ** 2)
 
     def height(self, moment: int) -> float:
-        return float(self._values[moment] - self._zeros[moment])
+        """How far a reading lies above a good commit's: about 0 if it is good, and about `step` if it is bad."""
+        return float(self._log_figures[moment] - self._good_levels[moment])
+
+    def log_odds(self, height: float) -> float:
+        """How much likelier a height is on a bad commit than on a good one, if the noise is normal."""
+        return self.step * (height - self.step / 2) / self.variance
 
 
-def _smoothed(at: Ints, moments: Ints, levels: Floats, memory: float, *, own: bool) -> Floats:
+def _step(references: Sequence[Reading], bad: Probe) -> float:
+    """Bad minus good. Only successive readings are compared, since drift has little time to act between them."""
+    rises = []
+    for earlier, later in pairwise(references):
+        if earlier.probe == later.probe:
+            continue
+        if later.probe == bad:
+            rises.append(later.log_figure - earlier.log_figure)
+        else:
+            rises.append(earlier.log_figure - later.log_figure)
+    return statistics.fmean(rises)
+
+
+def _weights(at: Ints, moments: Ints, memory: float) -> Floats:
+    """The weight of each reference's moment (columns) in the estimate for each moment of `at` (rows)."""
     distance = abs(at[:, None] - moments)
-    weights = np.exp(-distance / memory) * (own | (distance > 0))
-    return np.asarray(weights @ levels / weights.sum(axis=1))
+    return np.asarray(np.exp(-distance / memory))
+
+
+def _prediction_error(moments: Ints, levels: Floats, memory: float) -> float:
+    """The mean squared error of predicting each level from all the others."""
+    weights = _weights(moments, moments, memory)
+    np.fill_diagonal(weights, 0)
+    predicted = weights @ levels / weights.sum(axis=1)
+    return float(np.mean((predicted - levels) ** 2))
+
+
+def _best_memory(moments: Ints, levels: Floats) -> tuple[float, float]:
+    """The memory that predicts the levels best, and its error. It is short only if the machine drifts."""
+    errors = {memory: _prediction_error(moments, levels, memory) for memory in (*SHORT_MEMORIES, LONG_MEMORY)}
+    short = min(SHORT_MEMORIES, key=lambda memory: errors[memory])
+    if errors[short] <= SHORT_MEMORY_MUST_REACH * errors[LONG_MEMORY]:
+        return short, errors[short]
+    return LONG_MEMORY, errors[LONG_MEMORY]
