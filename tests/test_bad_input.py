@@ -101,7 +101,8 @@ def test_an_absent_device_is_never_replaced_by_the_cpu(lab, tool):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, bisect_tool.cli; print(*{'numpy', 'rich', 'git', 'yaml', 'requests'} & set(sys.modules))"
+    heavy = {"numpy", "rich", "git", "yaml", "requests", "pydantic"}
+    code = f"import sys, bisect_tool.cli; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 

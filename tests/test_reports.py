@@ -145,6 +145,11 @@ def test_any_text_gives_a_plan_of_plain_names(parts):
     )
 
 
+def test_an_escaped_carriage_return_in_a_table_with_tabs():
+    plan = read_report("Title\nname\taccuracy\treason\nvgg16\tX\tKeyError&#13;in forward")
+    assert plan.cases == [{"model": "vgg16", "scenario": "accuracy", "kind": "crash"}]
+
+
 def test_a_printed_plan_reads_back_and_flags_override_it(tool, tmp_path):
     (tmp_path / "r.md").write_text(f"Title\n{html(FAILURES)}\n{html(SOFTWARE)}\n{REPRO}", "utf-8-sig")
     plan = json.loads(tool("triage", "r.md", "--plan").stdout)

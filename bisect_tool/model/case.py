@@ -7,67 +7,56 @@ from pathlib import Path
 from typing import Any
 
 from bisect_tool.errors import InputError
+from bisect_tool.model.case_fields import Arguments, Backend, BatchSize, Boolean, Choice, Keyword, Pairs, Text, Threads
+from bisect_tool.validation import ONLY_KNOWN_FIELDS, validated
 
-CHOICES = {
-    "dtype": ("float32", "float16", "bfloat16", "amp", "amp_bf16", "amp_fp16", "int8"),
-    "mode": ("inference", "training"),
-    "shape": ("static", "dynamic"),
-    "wrapper": ("default", "cpp"),
-    "scenario": ("accuracy", "performance"),
-}
-SYNONYMS = {
-    "dtype": {"fp32": "float32", "fp16": "float16", "half": "float16", "bf16": "bfloat16"},
-    "mode": {"eval": "inference", "train": "training"},
-    "wrapper": {"python": "default"},
-    "threads": {"multi": "multiple"},
-    "suite": {"timm": "timm_models", "hf": "huggingface"},
-    "backend": {"aoti": "aot_inductor", "aotinductor": "aot_inductor"},
-    "device": {"hip": "rocm"},
-}
 LIBRARIES = ("timm", "hf", "torchvision")
+# A case holds these as tuples of pairs, so that it can be hashed. Files hold them as mappings.
 _PAIRS = ("env", "options")
-_SWITCHES = ("freezing", "channels_last")
-_TRUTH = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
 
 @dataclass(frozen=True)
 class Case:
-    model: str | None = None
-    run: str | None = None
-    check: str | None = None
-    suite: str | None = None
-    device: str = "cpu"
-    dtype: str = "float32"
-    mode: str = "inference"
-    threads: str | None = None
-    shape: str = "static"
-    wrapper: str = "default"
-    backend: str = "inductor"
-    freezing: bool | None = None
-    batch_size: int | None = None
-    channels_last: bool = False
-    scenario: str = "accuracy"
-    metric: str | None = None
-    failure: str | None = None
-    kind: str | None = None
-    inputs: str | None = None
-    expected: str | None = None
-    env: tuple[tuple[str, str], ...] = ()
-    options: tuple[tuple[str, str], ...] = ()
-    runner_args: tuple[str, ...] = ()
+    """One thing to check, with its settings. `parse` checks them; the constructor takes them as they are."""
+
+    __pydantic_config__ = ONLY_KNOWN_FIELDS
+
+    model: Text | None = None
+    run: Text | None = None
+    check: Text | None = None
+    suite: Keyword | None = None
+    device: Keyword = "cpu"
+    dtype: Choice = "float32"
+    mode: Choice = "inference"
+    threads: Threads | None = None
+    shape: Choice = "static"
+    wrapper: Choice = "default"
+    backend: Backend = "inductor"
+    freezing: Boolean | None = None
+    batch_size: BatchSize = None
+    channels_last: Boolean = False
+    scenario: Choice = "accuracy"
+    metric: Text | None = None
+    failure: Text | None = None
+    kind: Text | None = None
+    inputs: Text | None = None
+    expected: Text | None = None
+    env: Pairs = ()
+    options: Pairs = ()
+    runner_args: Arguments = ()
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Case":
-        """A checked case from flags, a YAML file or a plan."""
-        values = {str(key).strip().lower().replace("-", "_"): value for key, value in given.items()}
-        known = [field.name for field in fields(cls)]
-        if unknown := sorted(values.keys() - set(known)):
-            raise InputError(f"a case has no field {unknown[0]!r}; the fields are {', '.join(known)}")
-        case = cls(**{name: _clean(name, value) for name, value in values.items() if value is not None})
-        case._validate()
+        """A checked case from flags, a YAML file or a plan. A field that is None takes its default."""
+        values = with_field_names(given)
+        for field in fields(cls):
+            if values.get(field.name) is None:
+                values.pop(field.name, None)
+        case = validated(cls, values, "")
+        case._check_combination()
         return case
 
-    def _validate(self) -> None:
+    def _check_combination(self) -> None:
         if self.run and (self.model or self.check):
             raise InputError("give --run or --model, not both")
         if not self.run and not self.model:
@@ -85,50 +74,97 @@ class Case:
 
     @property
     def is_file(self) -> bool:
+        """Whether the model is a Python file with a build()."""
         return not self.check and (self.model or "").endswith(".py")
 
     @property
     def library(self) -> str | None:
+        """The library of a model such as `timm:resnet18`."""
         prefix, colon, _ = (self.model or "").partition(":")
-        return prefix if colon and prefix in LIBRARIES else None
+        if colon and prefix in LIBRARIES:
+            return prefix
+        return None
+
+    @property
+    def is_builtin(self) -> bool:
+        """Whether the model is a file or a library's, which are those that the built-in check runs."""
+        return self.is_file or self.library is not None
 
     @property
     def uses_runner(self) -> bool:
-        return not (self.run or self.check or self.is_file or self.library)
+        """Whether the model is a suite's, which PyTorch's benchmark runner runs."""
+        return not (self.run or self.check or self.is_builtin)
 
     @property
     def thread_count(self) -> int | None:
         if self.threads == "single":
             return 1
-        return int(self.threads) if self.threads and self.threads.isdecimal() else None
+        if self.threads and self.threads.isdecimal():
+            return int(self.threads)
+        return None
 
     @property
     def name(self) -> str:
         if self.run:
             return self.run
-        return Path(self.model or "").stem if self.is_file or self.check else self.model or ""
+        model = self.model or ""
+        if self.is_file or self.check:
+            return Path(model).stem
+        return model
 
     def as_dict(self) -> dict[str, Any]:
         """The fields that differ from the defaults, in the form that `parse` reads."""
-        values = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
-        return {name: dict(value) if name in _PAIRS else value for name, value in values.items()}
+        values = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value == field.default:
+                continue
+            if field.name in _PAIRS:
+                value = dict(value)
+            values[field.name] = value
+        return values
+
+
+def with_field_names(settings: Mapping[Any, Any]) -> dict[str, Any]:
+    """The same settings, with a key such as `Batch-Size` spelt `batch_size`."""
+    return {str(key).strip().lower().replace("-", "_"): value for key, value in settings.items()}
 
 
 def normalised(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Checked and spelt the one way, with just the fields that were stated."""
+    """The settings checked and spelt the one way, with just the fields that were stated."""
     case = Case.parse(settings)
-    values = {name: getattr(case, name) for name in (str(key).strip().lower().replace("-", "_") for key in settings)}
-    values = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
-    return {name: dict(value) if name in _PAIRS else value for name, value in values.items() if value is not None}
+    values = {}
+    for name in with_field_names(settings):
+        value = getattr(case, name)
+        if value is not None:
+            values[name] = _as_in_files(name, value)
+    return values
 
 
 def overridden(settings: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     """A case's settings with others on top. Variables, options and runner flags add up."""
     merged = {**settings, **flags}
-    for name in (name for name in (*_PAIRS, "runner_args") if merged.get(name) is not None):
-        items = [item for side in (settings, flags) if side.get(name) for item in _clean(name, side[name])]
-        merged[name] = dict(items) if name in _PAIRS else items
+    for name in (*_PAIRS, "runner_args"):
+        if merged.get(name) is not None:
+            items = _items(settings, name) + _items(flags, name)
+            merged[name] = _as_in_files(name, items)
     return merged
+
+
+def _items(settings: dict[str, Any], name: str) -> tuple[Any, ...]:
+    """The checked value of a field that holds many, in settings that need not make a whole case yet."""
+    if not settings.get(name):
+        return ()
+    partial = validated(Case, {name: settings[name]}, "")
+    return tuple(getattr(partial, name))
+
+
+def _as_in_files(name: str, value: Any) -> Any:
+    if name in _PAIRS:
+        return dict(value)
+    if isinstance(value, tuple):
+        return list(value)
+    return value
 
 
 def _compiled(flag: str, pattern: str) -> re.Pattern[str]:
@@ -136,46 +172,3 @@ def _compiled(flag: str, pattern: str) -> re.Pattern[str]:
         return re.compile(pattern)
     except re.error as error:
         raise InputError(f"--{flag} {pattern!r} is not a regular expression: {error}") from error
-
-
-def _clean(name: str, value: Any) -> Any:
-    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
-    if any(isinstance(item, list | dict) for item in items):
-        raise InputError(f"{name} cannot hold nested lists or mappings")
-    if name in _PAIRS:
-        return _pairs(name, value)
-    if name == "runner_args":
-        return tuple(map(str, value)) if isinstance(value, list | tuple) else tuple(str(value).split())
-    if isinstance(value, list | dict):
-        raise InputError(f"{name} takes one value, not a list or mapping")
-    text = str(value).strip()
-    if not text:
-        raise InputError(f"{name} is empty")
-    if name in _SWITCHES:
-        if text.lower() not in _TRUTH:
-            raise InputError(f"{name} is true or false, not {text!r}")
-        return _TRUTH[text.lower()]
-    if name == "batch_size":
-        if not text.isdecimal():
-            raise InputError(f"the batch size is a whole number, not {text!r}")
-        return int(text) or None
-    if name in CHOICES or name in SYNONYMS:
-        text = text if name == "backend" and "_" in text else text.lower()
-        text = SYNONYMS.get(name, {}).get(text, text)
-    if name in CHOICES and text not in CHOICES[name]:
-        raise InputError(f"{name} is one of {', '.join(CHOICES[name])}, not {text!r}")
-    if name == "threads" and not re.fullmatch(r"single|multiple|[1-9][0-9]*", text):
-        raise InputError(f"threads is single, multiple or a number, not {text!r}")
-    return text
-
-
-def _pairs(name: str, value: Any) -> tuple[tuple[str, str], ...]:
-    if isinstance(value, Mapping):
-        value = [f"{key}={item}" for key, item in value.items()]
-    pairs = {}
-    for item in value if isinstance(value, list | tuple) else [value]:
-        key, equals, text = str(item).partition("=")
-        if not equals or not re.fullmatch(r"[A-Za-z_][\w.-]*", key):
-            raise InputError(f"{name} takes NAME=VALUE, not {item!r}")
-        pairs[key] = text
-    return tuple(sorted(pairs.items()))

@@ -3,59 +3,96 @@
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import platformdirs
 
 from bisect_tool.errors import InputError
 from bisect_tool.files import parse_yaml, read_text
 from bisect_tool.recipe.schema import CheckRecipe, Device, Project, Suite
-from bisect_tool.recipe.validate import convert
+from bisect_tool.validation import validated
 
-KINDS = {"project": Project, "device": Device, "suite": Suite, "check": CheckRecipe}
+KINDS: dict[str, type[Project | Device | Suite | CheckRecipe]] = {
+    "project": Project,
+    "device": Device,
+    "suite": Suite,
+    "check": CheckRecipe,
+}
 # Raised whenever a shipped recipe changes the names of builds or observations. recipes/edition_N keeps the old values.
 EDITION = 2
 
 
-def _merged(base: Any, changes: Any) -> Any:
-    if isinstance(base, dict) and isinstance(changes, dict):
-        return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}
-    return changes
+class _Key(NamedTuple):
+    kind: str
+    name: str
+
+
+def _folders(edition: int) -> list[Path]:
+    """The folders to read, in order: a recipe replaces an earlier one of the same name."""
+    shipped = Path(str(resources.files("bisect_tool.recipes")))
+    current = [shipped / f"{kind}s" for kind in KINDS]
+    earlier = [shipped / f"edition_{number}" for number in reversed(range(edition, EDITION))]
+    users = platformdirs.user_config_path("bisect-acc") / "recipes"
+    return [*current, *earlier, users]
+
+
+def _merged(parent: Any, changes: Any) -> Any:
+    """Mappings are merged, and anything else is replaced."""
+    if not isinstance(parent, dict) or not isinstance(changes, dict):
+        return changes
+    merged = dict(parent)
+    for key, value in changes.items():
+        merged[key] = _merged(parent.get(key), value)
+    return merged
 
 
 class Recipes:
+    """Every known recipe. `project` is that of the last project recipe among `files`, or else PyTorch."""
+
     def __init__(self, files: Sequence[Path] = (), edition: int = EDITION) -> None:
-        self._documents: dict[tuple[str, str], dict[str, Any]] = {}
+        self.files = tuple(files)
+        self.edition = edition
+        # The recipes as they were written, for others to extend.
+        self._documents: dict[_Key, dict[str, Any]] = {}
         self._recipes: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
-        shipped = Path(str(resources.files("bisect_tool.recipes")))
-        current = [shipped / f"{kind}s" for kind in KINDS]
-        earlier = [shipped / f"edition_{number}" for number in reversed(range(edition, EDITION))]
-        for folder in (*current, *earlier, platformdirs.user_config_path("bisect-acc") / "recipes"):
+
+        for folder in _folders(edition):
             for path in sorted(folder.rglob("*.y*ml")):
                 self._add(path)
-        self.files, self.edition = tuple(files), edition
-        named = [self._add(path) for path in files]
-        self.project: Project = self._get("project", dict(named).get("project", "pytorch"))
+        project_name = "pytorch"
+        for path in files:
+            added = self._add(path)
+            if added.kind == "project":
+                project_name = added.name
+
+        self.project: Project = self._get("project", project_name)
         self.suites: dict[str, Suite] = self._recipes["suite"]
         self.devices: dict[str, Device] = self._recipes["device"]
 
-    def _add(self, path: Path) -> tuple[str, str]:
-        document = parse_yaml(read_text(path), f"the recipe {path}")
+    def _add(self, path: Path) -> _Key:
+        what = f"the recipe {path}"
+        document = parse_yaml(read_text(path), what)
         if not isinstance(document, dict):
-            raise InputError(f"the recipe {path} must be a mapping of fields; see docs/recipes.md")
-        kind, parent = str(document.pop("kind", "project")).lower(), document.pop("extends", None)
+            raise InputError(f"{what} must be a mapping of fields; see docs/recipes.md")
+        kind = str(document.pop("kind", "project")).lower()
         if kind not in KINDS:
-            raise InputError(f"the recipe {path}: kind is one of {', '.join(KINDS)}, not {kind!r}")
+            raise InputError(f"{what}: kind is one of {', '.join(KINDS)}, not {kind!r}")
+
+        parent = document.pop("extends", None)
         if parent is not None:
-            if (kind, str(parent)) not in self._documents:
-                raise InputError(f"the recipe {path} extends {parent!r}, which is no {kind} recipe")
-            document = _merged(self._documents[kind, parent], document)
+            parent_key = _Key(kind, str(parent))
+            if parent_key not in self._documents:
+                raise InputError(f"{what} extends {parent!r}, which is no {kind} recipe")
+            document = _merged(self._documents[parent_key], document)
         document.setdefault("name", path.stem)
-        recipe = convert(document, KINDS[kind], f"the recipe {path}: {kind}")
+
+        recipe = validated(KINDS[kind], document, f"the {kind} recipe {path}")
         if isinstance(recipe, Project) and recipe.package and not (recipe.wheel_build or recipe.build):
-            raise InputError(f"the recipe {path}: a project with a package needs `wheel_build`")
-        self._documents[kind, recipe.name], self._recipes[kind][recipe.name] = document, recipe
-        return kind, recipe.name
+            raise InputError(f"{what}: a project with a package needs `wheel_build`")
+        key = _Key(kind, recipe.name)
+        self._documents[key] = document
+        self._recipes[kind][recipe.name] = recipe
+        return key
 
     def _get(self, kind: str, name: str) -> Any:
         if name not in self._recipes[kind]:

@@ -1,11 +1,50 @@
 """The fields of each kind of recipe. docs/recipes.md says what they mean."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NewType
+from typing import Annotated
 
-Regex = NewType("Regex", str)
-Release = NewType("Release", str)
-Specifier = NewType("Specifier", str)
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+from pydantic import AfterValidator, BeforeValidator
+
+from bisect_tool.validation import ONLY_KNOWN_FIELDS, shown
+
+
+def _accepted_by(parse: Callable[[str], object], description: str) -> AfterValidator:
+    """A rule for text that `parse` must accept. The value stays text, which is how it enters stored names."""
+
+    def check(text: str) -> str:
+        try:
+            parse(text)
+        except (ValueError, re.error) as error:
+            raise ValueError(f"must be {description}, not {shown(text)}") from error
+        return text
+
+    return AfterValidator(check)
+
+
+def _number(value: object) -> float:
+    try:
+        return float(str(value))
+    except ValueError as error:
+        raise ValueError(f"must be a number, not {shown(value)}") from error
+
+
+def _boolean(value: object) -> bool:
+    word = str(value).lower()
+    if word not in ("true", "yes", "false", "no"):
+        raise ValueError(f"must be true or false, not {shown(value)}")
+    return word in ("true", "yes")
+
+
+Regex = Annotated[str, _accepted_by(re.compile, "a regular expression")]
+Release = Annotated[str, _accepted_by(Version, "a version such as 2.7.1")]
+Specifier = Annotated[str, _accepted_by(SpecifierSet, "a range of versions such as '>=12.8'")]
+# pydantic by itself would take more spellings, such as `1` or `f` for a boolean.
+Number = Annotated[float, BeforeValidator(_number)]
+Boolean = Annotated[bool, BeforeValidator(_boolean)]
 
 
 @dataclass(frozen=True)
@@ -67,7 +106,7 @@ class Numbering:
 class Companion:
     repo: str
     pins: list[str] = field(default_factory=list)
-    native: bool = False
+    native: Boolean = False
     requirements: list[str] = field(default_factory=list)
     numbering: Numbering | None = None
     any_torch_from: Release | None = None
@@ -82,13 +121,15 @@ class Switch:
     name: str
     env: dict[str, str] = field(default_factory=dict)
     config: dict[str, str] = field(default_factory=dict)
-    freezing_off: bool = False
-    inductor: bool = True
+    freezing_off: Boolean = False
+    inductor: Boolean = True
     devices: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Project:
+    __pydantic_config__ = ONLY_KNOWN_FIELDS
+
     name: str
     repo: str | None = None
     build: str | None = None
@@ -117,10 +158,12 @@ class VariantLimit:
 
 @dataclass(frozen=True)
 class Device:
+    __pydantic_config__ = ONLY_KNOWN_FIELDS
+
     name: str
     torch_device: str
     variant: Regex
-    untagged_wheels: bool = False
+    untagged_wheels: Boolean = False
     indexes: list[str] = field(default_factory=list)
     proof: str | None = None
     cards: str | None = None
@@ -151,12 +194,14 @@ class Checkout:
 
 @dataclass(frozen=True)
 class Suite:
+    __pydantic_config__ = ONLY_KNOWN_FIELDS
+
     name: str
     script: str
     lists: list[str] = field(default_factory=list)
     requirements: list[str] = field(default_factory=list)
     companions: list[str] = field(default_factory=list)
-    tolerance: float = 1e-3
+    tolerance: Number = 1e-3
     checkout: Checkout | None = None
     constraints: list[str] = field(default_factory=list)
 
@@ -170,6 +215,8 @@ class DataCheck:
 
 @dataclass(frozen=True)
 class CheckRecipe:
+    __pydantic_config__ = ONLY_KNOWN_FIELDS
+
     name: str
     command: list[str]
     fails: Regex

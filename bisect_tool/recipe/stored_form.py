@@ -4,19 +4,26 @@ Users keep both, so this text must not change when a class or a field is renamed
 """
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from bisect_tool.recipe.schema import BuildStep, CheckRecipe, DataCheck, Paths, Refetched, VersionIn, WheelBuild
 
-# For each class: its stored name, and the fields that are always written. Any other is written only if it is set.
-_FORMS: dict[type, tuple[str, str]] = {
-    Paths: ("Paths", "pins native ignored overlay"),
-    BuildStep: ("BuildStep", "if_file containing requirements command"),
-    VersionIn: ("VersionIn", "file pattern default"),
-    Refetched: ("Refetched", "pins paths"),
-    WheelBuild: ("WheelBuild", "frontends requirement_files tools env ccache_env unset_env flag_env staging"),
-    DataCheck: ("DataCheck", "command fails passes"),
-    CheckRecipe: (
+
+class _Form(NamedTuple):
+    """A class's stored name, and the fields that are always written. Any other is written only if it is set."""
+
+    title: str
+    always_written: str
+
+
+_FORMS: dict[type, _Form] = {
+    Paths: _Form("Paths", "pins native ignored overlay"),
+    BuildStep: _Form("BuildStep", "if_file containing requirements command"),
+    VersionIn: _Form("VersionIn", "file pattern default"),
+    Refetched: _Form("Refetched", "pins paths"),
+    WheelBuild: _Form("WheelBuild", "frontends requirement_files tools env ccache_env unset_env flag_env staging"),
+    DataCheck: _Form("DataCheck", "command fails passes"),
+    CheckRecipe: _Form(
         "CheckRecipe",
         "name command fails passes unsupported options arguments dtypes tolerances threshold figures with_data",
     ),
@@ -24,7 +31,9 @@ _FORMS: dict[type, tuple[str, str]] = {
 
 
 def stored_form(recipe: Paths | WheelBuild | CheckRecipe | None) -> str | None:
-    return None if recipe is None else _text(recipe)
+    if recipe is None:
+        return None
+    return _text(recipe)
 
 
 def _text(value: Any) -> str:
@@ -32,8 +41,9 @@ def _text(value: Any) -> str:
         return f"[{', '.join(map(_text, value))}]"
     if type(value) not in _FORMS:
         return repr(value)
-    title, always = _FORMS[type(value)]
-    names = always.split()
-    names += sorted(field.name for field in fields(value) if field.name not in names and getattr(value, field.name))
+    form = _FORMS[type(value)]
+    always = form.always_written.split()
+    others = sorted(field.name for field in fields(value) if field.name not in always)
+    names = always + [name for name in others if getattr(value, name)]
     written = [f"{name}={_text(getattr(value, name))}" for name in names]
-    return f"{title}({', '.join(written)})"
+    return f"{form.title}({', '.join(written)})"

@@ -4,6 +4,7 @@ import re
 
 from bisect_tool.triage.vocabulary import words
 
+# For each role, the headings that have it, as `words` spells them: `Ratio (New/Old)` is `ratio new old`.
 _ROLES = {
     "model": r"(model|benchmark|test)s?( names?)?|name",
     "suite": r"(benchmark |test )?suites?",
@@ -27,7 +28,8 @@ _ROLES = {
     "reference": r"(accuracy )?(reference|refer|ref|baseline|expected|old|previous)( (status|result|accuracy))?",
     "result": r"result|status",
 }
-# Headings as they stand in a row whose separators have become plain spaces.
+# Headings as they stand in a row whose separators have become plain spaces. Most are one word; the others are
+# like `reason(reference only)`, `Inductor Ratio(old/new)`, `Target commit`, `model name` and `speed_up_new`.
 SPACED_HEADING = re.compile(
     r"(?i)\s*(reason\s*\(reference only\)|(?:(?:eager|inductor|compilation_latency)[\s_]+ratio"
     r"|ratio\s+speedup)\s*\(\w+/\w+\)"
@@ -39,11 +41,15 @@ SPACED_HEADING = re.compile(
 
 def role_of(heading: str) -> str | None:
     plain = words(heading)
-    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, plain)), None)
+    for role, pattern in _ROLES.items():
+        if re.fullmatch(pattern, plain):
+            return role
+    return None
 
 
 def is_header(cells: list[str]) -> bool:
+    """Whether the cells head a table of models, or one of packages and their commits."""
     roles = {role_of(cell) for cell in cells} - {None}
-    return len(cells) > 1 and (
-        ("model" in roles and len(roles) > 1) or any(re.search(r"\bcommit$", words(c)) for c in cells[1:])
-    )
+    if "model" in roles and len(roles) > 1:
+        return True
+    return any(re.search(r"\bcommit$", words(cell)) for cell in cells[1:])

@@ -5,83 +5,128 @@ from pathlib import Path
 
 from bisect_tool.errors import InputError
 from bisect_tool.files import LARGEST_INPUT, read_text
-from bisect_tool.triage.blocks import spreadsheet_rows
+from bisect_tool.triage.plain_tables import spreadsheet_rows
 from bisect_tool.triage.plan import Plan
 from bisect_tool.triage.report import add_cases
 from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, kind_of, settings_in, side_of
 
+# A model has become slower if it takes this many times as long. The legacy bisect scripts draw the same line.
 SLOWER = 1.1
-Row = dict[str, str]
+
+# A row's cells, by the name of their column.
+Cells = dict[str, str]
+# A case's settings in a form that can be hashed.
+CaseKey = tuple[tuple[str, str], ...]
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted(
-        path for path in folder.rglob("*") if path.suffix.lower() == ".csv" and "compilation_metrics" not in path.name
-    )
-
-
-def _rows(folder: Path, unread: list[str]) -> dict[tuple[tuple[str, str], ...], Row]:
-    """By case. The runner appends, so a later row replaces an earlier."""
-    rows = {}
-    for path in _files(folder):
-        header, *table = spreadsheet_rows(read_text(path), ",;\t") or [[]]
-        if not header:
-            unread.append(f"{path.relative_to(folder.parent)} (it has no header with name and accuracy or speedup)")
-        for cells in table:
-            row = {name.strip().lower(): cell.strip() for name, cell in zip(header, cells, strict=False)}
-            if not row.get("name") or not row.keys() & {"accuracy", "speedup"}:
-                unread.append(f"a row of {path.relative_to(folder.parent)} (it has no name, accuracy or speedup)")
-                continue
-            case = settings_in(str(path.relative_to(folder))) | settings_in(row.get("dev", ""))
-            case |= {"model": row["name"], "scenario": "accuracy" if "accuracy" in row else "performance"}
-            rows[tuple(sorted(case.items()))] = row
-    return rows
-
-
-def _kind(before: Row, after: Row) -> str | None:
-    """How it got worse, if it did."""
-    if "accuracy" in after:
-        if None in (fails(before["accuracy"]), fails(after["accuracy"])):
-            raise ValueError("its status is unknown")
-        return (
-            (kind_of(after["accuracy"]) or "crash")
-            if fails(after["accuracy"]) and not fails(before["accuracy"])
-            else None
-        )
-    old, new = (float(row["speedup"].replace(",", ".")) for row in (before, after))
-    if not old or not new:
-        return "crash" if old else None
-    latencies = [float((row.get("abs_latency") or "0").replace(",", ".")) for row in (before, after)]
-    return "drop" if (latencies[1] / latencies[0] if all(latencies) else old / new) > SLOWER else None
-
-
-def _regressions(baseline: Path, target: Path, unread: list[str]) -> Iterator[Settings]:
-    before, after = _rows(baseline, unread), _rows(target, unread)
-    for key in {**after, **before}:
-        case = dict(key)
-        try:
-            if key not in after:
-                raise ValueError("the target has no row for it, so it may have crashed")
-            if key not in before and fails(after[key].get("accuracy", "")):
-                raise ValueError("it fails, but the baseline has no row for it")
-            if key in before and (kind := _kind(before[key], after[key])):
-                yield {**case, "kind": kind}
-        except ValueError as error:
-            unread.append(f"{' '.join(case.values())} ({error})")
+def read_folder(folder: Path) -> Plan:
+    """Reads a folder that holds the baseline's folder and the target's."""
+    children = [path for path in sorted(folder.iterdir()) if path.is_dir()]
+    baselines = [path for path in children if side_of(path.name) == GOOD]
+    targets = [path for path in children if side_of(path.name) == BAD]
+    if len(baselines) != 1 or len(targets) != 1:
+        raise InputError(f"{folder} must hold one folder named baseline and one named target; or give the two folders")
+    return read_folders(baselines[0], targets[0])
 
 
 def read_folders(baseline: Path, target: Path) -> Plan:
-    if sum(path.stat().st_size for folder in (baseline, target) for path in _files(folder)) > LARGEST_INPUT:
+    size = sum(path.stat().st_size for path in _files(baseline) + _files(target))
+    if size > LARGEST_INPUT:
         raise InputError("the CSV files together are larger than the limit of 5 MB")
     plan = Plan()
     add_cases(plan, _regressions(baseline, target, plan.unread))
     return plan
 
 
-def read_folder(folder: Path) -> Plan:
-    sides = {
-        side: [p for p in sorted(folder.iterdir()) if p.is_dir() and side_of(p.name) == side] for side in (GOOD, BAD)
-    }
-    if any(len(folders) != 1 for folders in sides.values()):
-        raise InputError(f"{folder} must hold one folder named baseline and one named target; or give the two folders")
-    return read_folders(sides[GOOD][0], sides[BAD][0])
+def _files(folder: Path) -> list[Path]:
+    tables = [path for path in folder.rglob("*") if path.suffix.lower() == ".csv"]
+    # The runner writes one of these beside each file of results.
+    return sorted(path for path in tables if "compilation_metrics" not in path.name)
+
+
+def _rows_by_case(folder: Path, unread: list[str]) -> dict[CaseKey, Cells]:
+    """The runner appends to its files, so a later row replaces an earlier one of the same case."""
+    rows = {}
+    for path in _files(folder):
+        shown_path = path.relative_to(folder.parent)
+        table = spreadsheet_rows(read_text(path), ",;\t")
+        if not table:
+            unread.append(f"{shown_path} (it has no header with name and accuracy or speedup)")
+            continue
+        header = [heading.strip().lower() for heading in table[0]]
+        for row in table[1:]:
+            cells = {heading: cell.strip() for heading, cell in zip(header, row, strict=False)}
+            if cells.get("name") and ("accuracy" in cells or "speedup" in cells):
+                rows[_case_key(path.relative_to(folder), cells)] = cells
+            else:
+                unread.append(f"a row of {shown_path} (it has no name, accuracy or speedup)")
+    return rows
+
+
+def _case_key(path: Path, cells: Cells) -> CaseKey:
+    case = settings_in(str(path)) | settings_in(cells.get("dev", ""))
+    case["model"] = cells["name"]
+    case["scenario"] = "accuracy" if "accuracy" in cells else "performance"
+    return tuple(sorted(case.items()))
+
+
+def _regressions(baseline: Path, target: Path, unread: list[str]) -> Iterator[Settings]:
+    before = _rows_by_case(baseline, unread)
+    after = _rows_by_case(target, unread)
+    for key in after | before:
+        case = dict(key)
+        try:
+            kind = _regression(before.get(key), after.get(key))
+        except ValueError as error:
+            unread.append(f"{' '.join(case.values())} ({error})")
+            continue
+        if kind:
+            yield {**case, "kind": kind}
+
+
+def _regression(before: Cells | None, after: Cells | None) -> str | None:
+    """How a case got worse, if it did. Raises ValueError where the rows do not tell."""
+    if after is None:
+        raise ValueError("the target has no row for it, so it may have crashed")
+    if before is None:
+        if fails(after.get("accuracy", "")):
+            raise ValueError("it fails, but the baseline has no row for it")
+        return None
+    if "accuracy" in after:
+        return _accuracy_regression(before["accuracy"], after["accuracy"])
+    return _speed_regression(before, after)
+
+
+def _accuracy_regression(old_status: str, new_status: str) -> str | None:
+    failed_before = fails(old_status)
+    fails_now = fails(new_status)
+    if failed_before is None or fails_now is None:
+        raise ValueError("its status is unknown")
+    if failed_before or not fails_now:
+        return None
+    return kind_of(new_status) or "crash"
+
+
+def _speed_regression(before: Cells, after: Cells) -> str | None:
+    # The runner writes a speed-up of 0 for a model that did not run.
+    old_speedup = _number(before["speedup"])
+    new_speedup = _number(after["speedup"])
+    if not old_speedup:
+        return None
+    if not new_speedup:
+        return "crash"
+
+    # Latency is the better measure, since a speed-up also moves when eager mode does.
+    old_latency = _number(before.get("abs_latency") or "0")
+    new_latency = _number(after.get("abs_latency") or "0")
+    slowdown = old_speedup / new_speedup
+    if old_latency and new_latency:
+        slowdown = new_latency / old_latency
+    if slowdown > SLOWER:
+        return "drop"
+    return None
+
+
+def _number(cell: str) -> float:
+    """A spreadsheet may have saved it with a decimal comma."""
+    return float(cell.replace(",", "."))

@@ -3,21 +3,28 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from bisect_tool.errors import InputError
 from bisect_tool.files import parse_yaml
 from bisect_tool.model.case import normalised
 from bisect_tool.model.result import FORMAT
 from bisect_tool.triage.vocabulary import Settings
+from bisect_tool.validation import ONLY_KNOWN_FIELDS, shown, validated
 
-MOST_CASES = 2000
+# The repository that an end belongs to unless it names another.
 MAIN = "pytorch"
+# A report is anyone's text, and each case starts a search. docs/triage.md gives users this limit.
+MOST_CASES = 2000
+# How much of a report's text `unread` and `notes` quote: enough to find the place.
+LONGEST_QUOTE = 200
 
 
 @dataclass
 class Plan:
-    """`unread` holds rows that could not be understood; `notes`, what was left out on purpose."""
+    """What to bisect. `unread` holds rows that could not be understood; `notes`, what was left out on purpose."""
 
     good: dict[str, str] = field(default_factory=dict)
     bad: dict[str, str] = field(default_factory=dict)
@@ -31,42 +38,85 @@ class Plan:
         self.cases.append(case)
 
     def as_json(self) -> dict[str, Any]:
-        ends = {"good": {MAIN: None, **self.good}, "bad": self.bad}
-        return {"format": FORMAT, **ends, "cases": self.cases, "unread": self.unread, "notes": self.notes}
+        return {
+            "format": FORMAT,
+            "good": {MAIN: None, **self.good},
+            "bad": self.bad,
+            "cases": self.cases,
+            "unread": self.unread,
+            "notes": self.notes,
+        }
 
 
-def looks_like_plan(text: str) -> bool:
-    return bool(re.search(r"(?mi)^cases\s*:", text) or (text.lstrip().startswith("{") and '"cases"' in text))
+def unread_entry(text: str, reason: object) -> str:
+    return f"{text[:LONGEST_QUOTE]} ({reason})"
 
 
-def _ends(value: Any, name: str) -> dict[str, str]:
-    named = value if isinstance(value, dict) else {MAIN: value}
+def _refs(value: Any) -> dict[str, str]:
+    """An end's ref for each repository. A ref by itself is PyTorch's."""
+    named = value
+    if not isinstance(value, dict):
+        named = {MAIN: value}
+    # A number is not taken for its text, since JSON's 2.10 has already become 2.1.
     if not all(ref is None or isinstance(ref, str) for ref in named.values()):
-        raise InputError(f"the plan's {name} end must be a ref in quotes, or a mapping from repositories to refs")
+        raise ValueError(f"must be a ref in quotes, or a mapping from repositories to refs, not {shown(value)}")
     return {str(repo).lower(): ref for repo, ref in named.items() if ref}
 
 
+def _known_format(value: object) -> int:
+    if str(value) != str(FORMAT):
+        raise ValueError(f"is {shown(value)}, and this bisect-acc reads only {FORMAT}")
+    return FORMAT
+
+
+@dataclass(frozen=True)
+class _PlanFile:
+    """The fields of a plan's file. Each of its cases is then checked as a Case."""
+
+    __pydantic_config__ = ONLY_KNOWN_FIELDS
+
+    cases: list[Any]
+    good: Annotated[dict[str, str], BeforeValidator(_refs)] = field(default_factory=dict)
+    bad: Annotated[dict[str, str], BeforeValidator(_refs)] = field(default_factory=dict)
+    format: Annotated[int, BeforeValidator(_known_format)] = FORMAT
+    # A printed plan has these for its reader. They are not read back.
+    unread: Any = None
+    notes: Any = None
+
+
+def looks_like_plan(text: str) -> bool:
+    if re.search(r"(?mi)^cases\s*:", text):
+        return True
+    return text.lstrip().startswith("{") and '"cases"' in text
+
+
 def parse_plan(text: str, what: str) -> Plan:
+    """Reads JSON or YAML. `what` names the text in messages, and is its path if it has one."""
+    written = validated(_PlanFile, _document(text, what), what)
+    plan = Plan(written.good, written.bad)
+    for number, case in enumerate(written.cases, start=1):
+        plan.add(_case(case, f"{what}, case {number}"))
+    return plan
+
+
+def _document(text: str, what: str) -> dict[str, Any]:
     try:
         document = json.loads(text)
     except ValueError as error:
         if what.endswith(".json"):
             raise InputError(f"{what} is not valid JSON: {error}") from error
         document = parse_yaml(text, what)
-    document = {str(key).lower(): value for key, value in document.items()} if isinstance(document, dict) else {}
-    if not isinstance(document.get("cases"), list):
-        raise InputError(f"{what} is no plan: it needs `bad` and a list of `cases`")
-    if unknown := document.keys() - {"format", "good", "bad", "cases", "unread", "notes"}:
-        raise InputError(f"{what}: a plan has no field {min(unknown)!r}; it has good, bad and cases")
-    if str(document.get("format", FORMAT)) != str(FORMAT):
-        raise InputError(f"{what} is in format {document['format']}, and this bisect-acc reads only {FORMAT}")
-    plan = Plan(_ends(document.get("good"), "good"), _ends(document.get("bad"), "bad"))
-    for number, case in enumerate(document["cases"], start=1):
-        try:
-            if not isinstance(case, dict):
-                raise InputError("it must be a mapping, such as {model: resnet18}")
-            settings = normalised(case)
-        except InputError as error:
-            raise InputError(f"{what}, case {number}: {error}") from error
-        plan.add(settings)
-    return plan
+    if isinstance(document, dict):
+        lowered = {str(key).lower(): value for key, value in document.items()}
+        if "cases" in lowered:
+            return lowered
+    raise InputError(f"{what} is no plan: it needs `bad` and a list of `cases`")
+
+
+def _case(case: object, what: str) -> Settings:
+    if not isinstance(case, dict):
+        raise InputError(f"{what}: it must be a mapping, such as {{model: resnet18}}, not {shown(case)}")
+    try:
+        return normalised(case)
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from error

@@ -1,0 +1,80 @@
+"""Tables in Markdown, with or without their line breaks."""
+
+import re
+
+from markdown_it import MarkdownIt
+
+from bisect_tool.triage.table import LONGEST_HEADER, Reading, Row, split_caption, table_blocks, unfolded_rows
+
+# The line under a header: `| --- | :-: |` or `-- | --`.
+_RULER = re.compile(r"\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)+\|?")
+_UNESCAPED_PIPE = re.compile(r"(?<!\\)\|")
+# What emphasis, code, links, escapes, entities and tags begin with.
+_MARKUP = re.compile(r"[*`\[\\&<]")
+
+
+def read_markdown_table(lines: list[str], start: int) -> Reading | None:
+    """The table whose header is the line at `start`, if it is one."""
+    if not _is_header_line(lines, start):
+        return None
+    first_row = start + 2
+    end = first_row
+    while end < len(lines) and "|" in lines[end] and not _is_header_line(lines, end):
+        end += 1
+
+    header = _cells(lines[start])
+    rows = [_cells(line) for line in lines[first_row:end]]
+    if len(rows) == 1:  # it may be many, without their line breaks
+        rows = unfolded_rows(rows[0], len(header)) or rows
+    return Reading(table_blocks([header, *rows]), end)
+
+
+def read_one_line_markdown_table(lines: list[str], start: int) -> Reading | None:
+    """The table whose header, ruler and rows are all on the line at `start`, if there is one."""
+    line = lines[start]
+    if "|" not in line[:LONGEST_HEADER]:
+        return None
+    ruler = _RULER.search(line[:LONGEST_HEADER])
+    if not ruler or "|" not in line[: ruler.start()]:
+        return None
+
+    width = len(re.findall(r"-+", ruler[0]))
+    before_ruler = _UNESCAPED_PIPE.split(line[: ruler.start()].strip().strip("|"))
+    if len(before_ruler) > width:
+        caption = before_ruler[0]
+        header = before_ruler[1 : width + 1]
+    else:
+        caption, header = split_caption(before_ruler)
+    rows = _rows_on_one_line(line[ruler.end() :].strip(), width)
+    return Reading([caption, *table_blocks([header, *rows])], start + 1)
+
+
+def _is_header_line(lines: list[str], index: int) -> bool:
+    if "|" not in lines[index] or index + 1 == len(lines):
+        return False
+    return bool(_RULER.fullmatch(lines[index + 1].strip()))
+
+
+def _rows_on_one_line(text: str, width: int) -> list[Row]:
+    cells = _cells(text)
+    if text.startswith("|"):
+        # Rows with pipes at both edges, `| a | b | | c | d |`, have an empty cell between them.
+        return [cells[start : start + width] for start in range(0, len(cells), width + 1)]
+    # The last cell may have been empty, and its pipe taken for the table's edge.
+    for candidate in (cells, [*cells, ""]):
+        if rows := unfolded_rows(candidate, width):
+            return rows
+    return [cells]
+
+
+def _cells(line: str) -> Row:
+    parser = MarkdownIt()
+    inside_edges = line.strip().removeprefix("|").removesuffix("|")
+    return [_plain_text(cell, parser) for cell in _UNESCAPED_PIPE.split(inside_edges)]
+
+
+def _plain_text(cell: str, parser: MarkdownIt) -> str:
+    if not _MARKUP.search(cell):
+        return cell
+    tokens = parser.parseInline(cell.strip())[0].children or []
+    return "".join(token.content for token in tokens if token.type in ("text", "code_inline", "text_special"))

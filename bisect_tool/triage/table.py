@@ -1,0 +1,85 @@
+"""A report's table, and what the readers of its several notations share."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bisect_tool.triage.columns import is_header, role_of
+
+# Only a title or two stands above a header, so a later row that looks like one is data.
+_ROWS_SEARCHED_FOR_HEADER = 5
+# A header is short. The limit keeps the search for one quick on a log's very long lines.
+LONGEST_HEADER = 3000
+# Below the csv module's limit for a field, at which it raises an error.
+LONGEST_ROW = 100_000
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Row
+    rows: list[Row]
+
+
+# A report is a sequence of lines and tables.
+Block = str | Table
+
+
+class Reading(NamedTuple):
+    """The blocks that some of a report's lines make, and the index of the first line after those."""
+
+    blocks: list[Block]
+    end: int
+
+
+def table_blocks(raw_rows: list[Row]) -> list[Block]:
+    """The table that the rows make. Rows above its header, such as a merged title, become lines."""
+    rows = [_tidied(row) for row in raw_rows]
+    rows = [row for row in rows if any(row)]
+    if not rows:
+        return []
+    start = _header_index(rows)
+    header = rows[start]
+    titles = [" ".join(row) for row in rows[:start]]
+    # A long table may repeat its header.
+    body = [row for row in rows[start + 1 :] if row != header]
+    return [*titles, Table(header, body)]
+
+
+def _tidied(row: Row) -> Row:
+    return [" ".join(cell.split()) for cell in row]
+
+
+def _header_index(rows: list[Row]) -> int:
+    for index, row in enumerate(rows[:_ROWS_SEARCHED_FOR_HEADER]):
+        if is_header(row):
+            return index
+    return 0
+
+
+def unfolded_rows(cells: list[str], width: int) -> list[Row]:
+    """The rows of a table whose line breaks became spaces, or none if the cells do not make rows of this width.
+
+    Each row's last cell has run into the next row's first: the cells `a`, `b c`, `d` are the rows `a, b` and `c, d`.
+    """
+    step = width - 1
+    if step < 1 or (len(cells) - 1) % step:
+        return []
+    rows = []
+    first = cells[0]
+    for start in range(1, len(cells), step):
+        *middle, last = cells[start : start + step]
+        next_first = ""
+        if start + step < len(cells):
+            last, _, next_first = last.strip().rpartition(" ")
+        rows.append([first, *middle, last])
+        first = next_first
+    return rows
+
+
+def split_caption(cells: list[str]) -> tuple[str, Row]:
+    """The caption and the header, where a caption may have run into the first heading."""
+    if role_of(cells[0]):
+        return "", cells
+    caption, _, first_heading = cells[0].strip().rpartition(" ")
+    return caption, [first_heading, *cells[1:]]
