@@ -1,76 +1,110 @@
 """The bot's one comment on an issue."""
 
+import math
 import time
 from contextlib import suppress
 from functools import cached_property
+from http import HTTPStatus
 from typing import Any
 
 from bisect_tool.bot.event import MARKER, Event
 from bisect_tool.github import ATTEMPTS, GitHub, GitHubError, backoff
 
+# Each update counts against the token's rate limit, which the answer must not run into.
 SECONDS_BETWEEN_UPDATES = 60
 
 
 class Comment:
+    """`id` is None until the comment has been found or posted. A `patient` request waits and tries again."""
+
     def __init__(self, github: GitHub, event: Event, token: str, known_id: int | None) -> None:
-        self.github, self.event, self.token, self.id = github, event, token, known_id
-        self._issues, self._updated = f"/repos/{event.repository}/issues", -float("inf")
+        self.github = github
+        self.event = event
+        self.token = token
+        self.id = known_id
+        self._issues_path = f"/repos/{event.repository}/issues"
+        self._comments_path = f"{self._issues_path}/{event.issue}/comments"
+        self._updated_at = -math.inf
 
     @cached_property
     def _own_login(self) -> str | None:
-        """A job's token has no user, and comments as a bot."""
+        """None for a CI job's token, which has no user and comments as a bot."""
         with suppress(GitHubError):
             return str(self.github.get("/user")["login"])
         return None
 
     def find(self, *, patient: bool = True) -> dict[str, Any] | None:
-        """Anyone can type the marker, so the author must be the bot as well."""
-        for comment in self.github.pages(f"{self._issues}/{self.event.issue}/comments", patient=patient):
-            user = comment.get("user") or {}
-            if (comment.get("body") or "").startswith(MARKER) and (
-                comment["id"] == self.id
-                or (user.get("login") == self._own_login if self._own_login else user.get("type") == "Bot")
-            ):
+        """Looks for the comment on the issue, and remembers its id."""
+        for comment in self.github.pages(self._comments_path, patient=patient):
+            if self._is_ours(comment):
                 self.id = comment["id"]
                 return dict(comment)
         return None
 
+    def _is_ours(self, comment: dict[str, Any]) -> bool:
+        body = comment.get("body") or ""
+        if not body.startswith(MARKER):
+            return False
+        if comment["id"] == self.id:
+            return True
+        # Anyone can type the marker, so the author must be the bot as well.
+        author = comment.get("user") or {}
+        if self._own_login:
+            return author.get("login") == self._own_login
+        return author.get("type") == "Bot"
+
     def has_answered(self) -> bool:
+        """Whether the comment holds the answer to this very event."""
         comment = self.find()
-        return bool(comment and comment["body"].startswith(self._marker("answered")))
+        if comment is None:
+            return False
+        return bool(comment["body"].startswith(self._marker("answered")))
 
     def _marker(self, state: str) -> str:
         return f"{MARKER} {state} {self.event.id} -->"
 
     def _write(self, text: str, state: str, *, patient: bool) -> None:
-        body = {"body": f"{self._marker(state)}\n{text}".replace(self.token, "[token]")}
-        if self.id is not None:
-            try:
-                self.github.request("PATCH", f"{self._issues}/comments/{self.id}", body, patient=patient)
-                return
-            except GitHubError as error:
-                if error.status != 404:
-                    raise
-                self.id = None  # someone deleted it
-        if self.find(patient=patient):  # an earlier POST may have failed only in its reply
-            return self._write(text, state, patient=patient)
-        self.id = self.github.request(
-            "POST", f"{self._issues}/{self.event.issue}/comments", body, patient=patient
-        ).json()["id"]
+        content = f"{self._marker(state)}\n{text}"
+        body = {"body": content.replace(self.token, "[token]")}
+        if self._edit(body, patient=patient):
+            return
+        # An earlier POST may have failed only in its reply.
+        if self.find(patient=patient):
+            self._write(text, state, patient=patient)
+            return
+        response = self.github.request("POST", self._comments_path, body, patient=patient)
+        self.id = response.json()["id"]
+
+    def _edit(self, body: dict[str, str], *, patient: bool) -> bool:
+        """Returns whether there was a comment to edit."""
+        if self.id is None:
+            return False
+        try:
+            self.github.request("PATCH", f"{self._issues_path}/comments/{self.id}", body, patient=patient)
+        except GitHubError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            self.id = None  # someone deleted it
+            return False
+        return True
 
     def progress(self, text: str) -> None:
-        """Now and then, and never at the cost of the search."""
-        if time.monotonic() - self._updated >= SECONDS_BETWEEN_UPDATES:
-            self._updated = time.monotonic()
-            with suppress(GitHubError):
-                self._write(text, "working on", patient=False)
+        """Shows the text if an update is due. Trouble with GitHub neither stops the search nor holds it up."""
+        if time.monotonic() - self._updated_at < SECONDS_BETWEEN_UPDATES:
+            return
+        self._updated_at = time.monotonic()
+        with suppress(GitHubError):
+            self._write(text, "working on", patient=False)
 
     def answer(self, text: str) -> None:
+        """The client tries a failed edit again, but not a POST, which could leave two comments. That is done here."""
         for attempt in range(ATTEMPTS):
             had_comment = self.id is not None
             try:
-                return self._write(text, "answered", patient=True)
+                self._write(text, "answered", patient=True)
+                return
             except GitHubError as error:
-                if had_comment or not error.may_pass or attempt + 1 == ATTEMPTS:
+                is_last_attempt = attempt + 1 == ATTEMPTS
+                if had_comment or not error.may_pass or is_last_attempt:
                     raise
                 time.sleep(backoff(attempt))

@@ -14,10 +14,17 @@ from bisect_tool.cli import bisect, bot, cache, check, demo, doctor, explain, tr
 from bisect_tool.errors import CannotRunError, InputError
 
 COMMANDS = {module.command.name: module.command for module in (demo, check, triage, explain, bot, doctor, cache)}
+# Set inside git hooks, where they would point every git command at the user's checkout.
+_GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+_EXIT_CANNOT_RUN = 1
+_EXIT_BAD_INPUT = 2
+_EXIT_INTERRUPTED = 130  # as shells report an end by SIGINT
 
 
 def _exit_with(message: str, code: int) -> NoReturn:
-    click.echo(f"bisect-acc: {' '.join(message.split())}", err=True)
+    one_line = " ".join(message.split())
+    click.echo(f"bisect-acc: {one_line}", err=True)
     sys.exit(code)
 
 
@@ -25,27 +32,45 @@ def _interrupt(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    name = words.pop(0) if words[0] in COMMANDS else None
+def _prepare_process() -> None:
+    # A commit's subject or a log may hold characters that the terminal's encoding lacks.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    for number in (signal.SIGINT, signal.SIGTERM, *([] if signal.getsignal(signal.SIGHUP) else [signal.SIGHUP])):
-        signal.signal(number, _interrupt)
-    # Set inside git hooks, where they would point every git command at the user's checkout.
-    for variable in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"):
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    # Under nohup this signal is ignored, and must stay so.
+    if signal.getsignal(signal.SIGHUP) in (signal.SIG_DFL, None):
+        signal.signal(signal.SIGHUP, _interrupt)
+    for variable in _GIT_VARIABLES:
         os.environ.pop(variable, None)
+
+
+def _run(words: list[str]) -> int:
+    """Runs the command that the first word names, or else a bisection. Returns the exit code."""
+    command = bisect.command
+    program = "bisect-acc"
+    if words[0] in COMMANDS:
+        name, *words = words
+        command = COMMANDS[name]
+        program = f"bisect-acc {name}"
+    return command.main(words, program, standalone_mode=False) or 0
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if arguments is None:
+        arguments = sys.argv[1:]
+    _prepare_process()
     try:
-        command = COMMANDS[name] if name else bisect.command
-        sys.exit(command.main(words, f"bisect-acc {name or ''}".strip(), standalone_mode=False) or 0)
+        sys.exit(_run(list(arguments) or ["--help"]))
     except click.ClickException as error:
-        _exit_with(f"{error.format_message()} (see --help)", 2)
+        _exit_with(f"{error.format_message()} (see --help)", _EXIT_BAD_INPUT)
     except InputError as error:
-        _exit_with(str(error), 2)
+        _exit_with(str(error), _EXIT_BAD_INPUT)
     except CannotRunError as error:
-        _exit_with(str(error), 1)
+        _exit_with(str(error), _EXIT_CANNOT_RUN)
     except (click.Abort, KeyboardInterrupt):
-        _exit_with("interrupted; run the same command again to go on", 130)
+        _exit_with("interrupted; run the same command again to go on", _EXIT_INTERRUPTED)
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        _exit_with("the disk is full; free some space or run `bisect-acc cache prune`" if full else str(error), 1)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _exit_with("the disk is full; free some space or run `bisect-acc cache prune`", _EXIT_CANNOT_RUN)
+        _exit_with(str(error), _EXIT_CANNOT_RUN)

@@ -1,6 +1,7 @@
 """From parsed flags to a request and a case."""
 
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -8,46 +9,59 @@ from packaging.requirements import InvalidRequirement, Requirement
 from bisect_tool.errors import InputError
 from bisect_tool.files import parse_yaml, read_text
 from bisect_tool.model import Case
-from bisect_tool.model.case import overridden
+from bisect_tool.model.case import overridden, with_field_names
 from bisect_tool.plan.request import Request, by_repository
 from bisect_tool.recipe import Recipes
 from bisect_tool.triage.repro import parse_repro
 
 
 def _given(flags: dict[str, Any], kind: Any) -> dict[str, Any]:
-    return {f.name: flags[f.name] for f in fields(kind) if flags.get(f.name) is not None and flags[f.name] != ()}
+    """The flags that were given and are fields of the dataclass `kind`."""
+    given = {}
+    for field in fields(kind):
+        value = flags.get(field.name)
+        # click has None for a flag that is absent, or an empty tuple if it is repeatable.
+        if value is not None and value != ():
+            given[field.name] = value
+    return given
+
+
+def _check_requirement(text: str) -> None:
+    try:
+        Requirement(text)
+    except InvalidRequirement as error:
+        raise InputError(f"--with {text!r} is no requirement; write it like timm or 'timm==1.0.9'") from error
 
 
 def request_of(flags: dict[str, Any]) -> Request:
     for requirement in flags.get("requirements", ()):
-        try:
-            Requirement(requirement)
-        except InvalidRequirement as error:
-            raise InputError(
-                f"--with {requirement!r} is no requirement; write it like timm or 'timm==1.0.9'"
-            ) from error
-    named = {
-        name: by_repository(f"--{flag}", flags.get(flag, ()))
-        for name, flag in (("good", "good"), ("bad", "bad"), ("repos", "repo"))
-    }
-    return Request(**{**_given(flags, Request), **named, "recipes": Recipes(flags.get("recipe", ()))})
+        _check_requirement(requirement)
+    values = _given(flags, Request)
+    values["good"] = by_repository("--good", flags.get("good", ()))
+    values["bad"] = by_repository("--bad", flags.get("bad", ()))
+    values["repos"] = by_repository("--repo", flags.get("repo", ()))
+    values["recipes"] = Recipes(flags.get("recipe", ()))
+    return Request(**values)
+
+
+def _read_case_file(path: Path) -> dict[str, Any]:
+    document = parse_yaml(read_text(path), str(path))
+    if not isinstance(document, dict):
+        raise InputError(f"{path} must hold a case's settings, such as `model: resnet18`")
+    settings = with_field_names(document)
+    # A file is looked for beside the case's file first. The dot tells it from a suite's model.
+    for name in ("model", "inputs", "expected"):
+        value = settings.get(name)
+        if isinstance(value, str) and "." in value and (path.parent / value).exists():
+            settings[name] = str(path.parent / value)
+    return settings
 
 
 def case_settings(flags: dict[str, Any]) -> dict[str, Any]:
-    """Flags beat the repro line, which beats the file."""
+    """The case's settings, not yet checked. Flags beat the repro line, which beats the file."""
     settings: dict[str, Any] = {}
     if path := flags.get("case_file"):
-        document = parse_yaml(read_text(path), str(path))
-        if not isinstance(document, dict):
-            raise InputError(f"{path} must hold a case's settings, such as `model: resnet18`")
-        settings = {str(name).strip().lower().replace("-", "_"): value for name, value in document.items()}
-        for name in ("model", "inputs", "expected"):
-            if (
-                isinstance(settings.get(name), str)
-                and "." in settings[name]
-                and (path.parent / settings[name]).exists()
-            ):
-                settings[name] = str(path.parent / settings[name])
+        settings = _read_case_file(path)
     if line := flags.get("repro") or settings.pop("repro", None):
         settings = overridden(settings, parse_repro(str(line)))
     return overridden(settings, _given(flags, Case))
