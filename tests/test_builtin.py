@@ -1,14 +1,20 @@
 """The built-in check, on the real torch of the test environment."""
 
 import math
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy
 import pytest
 import torch
 
+from bisect_tool.check import CheckSpec, run_check
+from bisect_tool.model import Case
+from bisect_tool.model.environment import Environment
 from bisect_tool.payload.compare import judge, snapshot
+from bisect_tool.recipe import Recipes
 
 QUICK = ("--backend", "aot_eager")
 MODEL = """
@@ -94,6 +100,22 @@ def test_a_sound_model_passes(check, flags):
 def test_what_is_no_pass(check, flags, settings, code, signature):
     result = check(*QUICK, *flags.split(), **settings)
     assert (result.code, result["signature"][: len(signature)]) == (code, signature)
+
+
+@pytest.mark.parametrize(
+    ("body", "probing", "expected"),
+    [
+        ("x.add_(compiled)", {}, {"symptom": "wrong_result", "in_eager": False}),
+        ("y = y + int(os.urandom(3).hex(), 16)", {}, {"symptom": "wrong_result", "in_eager": True}),
+        ("x.add_(compiled)", {"locate": True}, {"signature": "", "location": {"backend": "eager", "subsystem": None, "detail": None}}),
+    ],
+)  # fmt: skip
+def test_the_outcome_says_how_and_where_it_went_wrong(tmp_path, body, probing, expected):
+    (tmp_path / "model.py").write_text(MODEL.format(body=body, build=""))
+    case = Case(model=str(tmp_path / "model.py"), backend="aot_eager")
+    spec = CheckSpec(case, Recipes().device("cpu"), tmp_path, tmp_path / "log", probing=probing)
+    outcome = run_check(spec, Environment(sys.executable, dict(os.environ), tmp_path))
+    assert {name: getattr(outcome, name) for name in expected} == expected
 
 
 def test_a_model_file_that_breaks_the_contract(check):

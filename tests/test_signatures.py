@@ -2,14 +2,15 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bisect_tool.check.signature import accuracy_figures, crash_signature
+from bisect_tool.check.figures import accuracy_figures
+from bisect_tool.check.signature import crash_cause
 from bisect_tool.model import Outcome
 from bisect_tool.process import Finished
 
 
 def traceback(folder="/tmp/x", line=1, function="lower", error="KeyError: 'buf1'"):
     frames = f'  File "/a/main.py", line 3, in <module>\n    run()\n  File "{folder}/graph.py", line {line}, in {function}\n    x\n'
-    return crash_signature(Finished(1, 0, "", f"Traceback (most recent call last):\n{frames}{error}\n"))
+    return crash_cause(Finished(1, 0, "", f"Traceback (most recent call last):\n{frames}{error}\n")).signature
 
 
 @given(
@@ -45,7 +46,7 @@ def test_dynamo_wrapping_does_not_hide_the_cause():
      (1, "off by 0.25\nUserWarning: later\n", "exit 1: off by N"), (3, "", "exit 3")],
 )  # fmt: skip
 def test_failures_without_a_traceback(code, stderr, signature):
-    assert crash_signature(Finished(code, 0, "version 1", stderr)) == signature
+    assert crash_cause(Finished(code, 0, "version 1", stderr)).signature == signature
 
 
 @pytest.mark.parametrize(

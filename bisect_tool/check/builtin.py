@@ -1,40 +1,73 @@
-"""The host's side of the built-in check."""
+"""The host's side of the built-in check. The other side is payload/check.py."""
 
 import json
-import math
 import shutil
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from bisect_tool import payload
+from bisect_tool.check.figures import finite_only
 from bisect_tool.check.signature import failure
-from bisect_tool.check.spec import CheckSpec
+from bisect_tool.check.spec import CheckRun, CheckSpec
 from bisect_tool.errors import InputError
 from bisect_tool.model import Outcome
 from bisect_tool.model.environment import Environment
+from bisect_tool.process import Finished
 
+# The payload's name in the environment under test.
 PACKAGE = "_bisect_acc_payload"
+# The payload prints this, so that a crash while loading can be told from a later one.
 LOADED = "bisect-acc: the model is loaded"
+# The seed of PyTorch's benchmark runner.
 SEED = 1337
 OPTIONS = ("tolerance",)
+# The payload's folder takes the place of the working directory on the path, so that nothing there shadows a package.
+_LAUNCH = f"import runpy, sys; sys.path[0] = sys.argv.pop(1); runpy.run_module('{PACKAGE}.check', None, '__main__')"
 
 
-def run_builtin(spec: CheckSpec, environment: Environment) -> tuple[Outcome, str]:
-    case, scratch = spec.case, environment.scratch
-    settings = {**vars(case), "device": spec.device.torch_device, "threads": case.thread_count, "loaded_mark": LOADED}
-    settings |= {"options": dict(case.options), "seed": SEED, "reseed": False, "switches": {}, "locate": False}
-    (scratch / "case.json").write_text(json.dumps(settings | spec.probing))
-    shutil.copytree(payload.FOLDER, scratch / "path" / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
-    launch = f"import runpy, sys; sys.path[0] = sys.argv.pop(1); runpy.run_module('{PACKAGE}.check', None, '__main__')"
-    files = [str(scratch / name) for name in ("path", "case.json", "result.json")]
-    done = spec.start(environment, [environment.python, "-c", launch, *files])
-    if done.code != 0 or not (scratch / "result.json").exists():
-        outcome = failure(done, own_environment=environment.is_own)
-        if LOADED in done.stdout:
-            return outcome, done.output
-        remedy = outcome.remedy or f"the model does not load; see {spec.log}"
-        return replace(outcome, verdict="skip", remedy=remedy, unloaded=True), done.output
-    result = json.loads((scratch / "result.json").read_text())
+def _settings(spec: CheckSpec) -> dict[str, Any]:
+    """The case as the payload reads it."""
+    case = spec.case
+    return {
+        **vars(case),
+        "device": spec.device.torch_device,
+        "threads": case.thread_count,
+        "loaded_mark": LOADED,
+        "options": dict(case.options),
+        "seed": SEED,
+        "reseed": False,
+        "switches": {},
+        "locate": False,
+        **spec.probing,
+    }
+
+
+def _crash_outcome(spec: CheckSpec, environment: Environment, done: Finished) -> Outcome:
+    outcome = failure(done, own_environment=environment.is_own)
+    if LOADED in done.stdout:
+        return outcome
+    remedy = outcome.remedy or f"the model does not load; see {spec.log}"
+    return replace(outcome, verdict="skip", remedy=remedy, unloaded=True)
+
+
+def _read_outcome(result_file: Path) -> Outcome:
+    result = json.loads(result_file.read_text())
     if "unusable" in result:
         raise InputError(result["unusable"])
-    result["figures"] = {name: value for name, value in result.get("figures", {}).items() if math.isfinite(value)}
-    return Outcome(**result), done.output
+    outcome = Outcome(**result)
+    return replace(outcome, figures=finite_only(outcome.figures))
+
+
+def run_builtin(spec: CheckSpec, environment: Environment) -> CheckRun:
+    import_folder = environment.scratch / "path"
+    case_file = environment.scratch / "case.json"
+    result_file = environment.scratch / "result.json"
+    case_file.write_text(json.dumps(_settings(spec)))
+    shutil.copytree(payload.FOLDER, import_folder / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
+
+    command = [environment.python, "-c", _LAUNCH, str(import_folder), str(case_file), str(result_file)]
+    done = spec.start(environment, command)
+    if done.code != 0 or not result_file.exists():
+        return CheckRun(_crash_outcome(spec, environment, done), done.output)
+    return CheckRun(_read_outcome(result_file), done.output)

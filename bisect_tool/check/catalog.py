@@ -10,6 +10,13 @@ from pathlib import Path
 from bisect_tool.errors import InputError
 from bisect_tool.recipe import Suite
 
+# The first word of a line: `resnet18,16`, or `dla102 128`
+_LISTED_MODEL = re.compile(r"(?m)^\s*([\w./-]+)")
+# An item of a YAML list: `  - resnet18`
+_MENTIONED_MODEL = re.compile(r"(?m)^\s*- ([\w./-]+)\s*$")
+# The suggestions have to fit in a message of one line.
+_MOST_SUGGESTIONS = 3
+
 
 class UnknownModelError(InputError):
     pass
@@ -17,55 +24,97 @@ class UnknownModelError(InputError):
 
 @dataclass
 class Catalog:
-    """`complete` names the suites whose every model is known: TorchBench's lists leave many out."""
-
     suites: Mapping[str, Suite]
+    # The models known so far, by suite.
     models: dict[str, set[str]] = field(default_factory=dict)
+    # The suites whose every model is known. The runner's lists leave out many of TorchBench's.
     complete: set[str] = field(default_factory=set)
+    # The suites that the runner has a script for.
     scripts: set[str] = field(default_factory=set)
 
+    def _add_models(self, suite: Suite, names: Iterable[str]) -> None:
+        self.models.setdefault(suite.name, set()).update(names)
+
     def add_runner(self, files: Iterable[str], read: Callable[[str], str]) -> None:
+        """Learn from the files of the runner's folder."""
         for name in files:
             for suite in self.suites.values():
-                if name == suite.script:
-                    self.scripts.add(suite.name)
-                elif any(fnmatch.fnmatch(name, pattern) for pattern in suite.lists):
-                    listed = set(re.findall(r"(?m)^\s*([\w./-]+)", read(name))) - {"name"}
-                    self.models.setdefault(suite.name, set()).update(listed)
-                    self.complete |= set() if suite.checkout else {suite.name}
-                elif name == f"{Path(suite.script).stem}.yaml":
-                    mentioned = re.findall(r"(?m)^\s*- ([\w./-]+)\s*$", read(name))
-                    self.models.setdefault(suite.name, set()).update(mentioned if suite.checkout else ())
+                self._add_runner_file(suite, name, read)
+
+    def _add_runner_file(self, suite: Suite, name: str, read: Callable[[str], str]) -> None:
+        if name == suite.script:
+            self.scripts.add(suite.name)
+        elif any(fnmatch.fnmatch(name, pattern) for pattern in suite.lists):
+            listed = set(_LISTED_MODEL.findall(read(name)))
+            listed.discard("name")  # the heading of a CSV file
+            self._add_models(suite, listed)
+            if not suite.checkout:
+                self.complete.add(suite.name)
+        elif suite.checkout and name == f"{Path(suite.script).stem}.yaml":
+            self._add_models(suite, _MENTIONED_MODEL.findall(read(name)))
 
     def add_checkout(self, checkout: Path) -> None:
+        """Learn from a suite's own checkout, which has a folder for each model."""
         for suite in self.suites.values():
-            for folder in suite.checkout.models if suite.checkout else ():
-                if (checkout / folder).is_dir():
-                    self.models.setdefault(suite.name, set()).update(p.name for p in (checkout / folder).glob("[!_]*"))
+            if not suite.checkout:
+                continue
+            for name in suite.checkout.models:
+                folder = checkout / name
+                if folder.is_dir():
+                    self._add_models(suite, [path.name for path in folder.glob("[!_]*")])
                     self.complete.add(suite.name)
+
+    def _suites_with(self, model: str) -> list[str]:
+        return sorted(suite for suite, models in self.models.items() if model in models)
 
     def zoos_to_ask(self, model: str, given: str | None) -> list[Suite]:
         """For a name in none of the runner's lists: the suites whose own checkout would settle whether they have it."""
-        if any(model in models for models in self.models.values()):
+        if self._suites_with(model):
             return []
         suites = [suite for name, suite in self.suites.items() if name in self.scripts and given in (None, name)]
         return [suite for suite in suites if suite.checkout and suite.name not in self.complete]
 
     def suite_of(self, model: str, given: str | None) -> str:
-        homes = sorted(suite for suite, models in self.models.items() if model in models)
-        if given in homes or (len(homes) == 1 and not given):
-            return given or homes[0]
-        if homes:
-            problem = f"is not in {given} but in" if given else "is in"
-            raise InputError(f"{model} {problem} {' and '.join(homes)}; give --suite {' or '.join(homes)}")
-        names = {name.lower(): name for suite, models in self.models.items() for name in models}
-        close = [names[name] for name in difflib.get_close_matches(model.lower(), names, n=3)]
-        open_suites = [name for name in self.suites if name not in self.complete and name in (self.scripts or [name])]
-        if given in open_suites:
-            return given or ""
-        if not given and open_suites and not close:
-            return next((name for name in open_suites if self.suites[name].checkout), open_suites[0])
-        advice = (
-            f"did you mean {' or '.join(close)}?" if close else "give a model file, or timm:, hf: or torchvision:NAME"
-        )
-        raise UnknownModelError(f"{f'{given} has no' if given else 'no suite has a'} model {model}; {advice}")
+        """The suite to run the model in. `given` is the one that the user named."""
+        suites = self._suites_with(model)
+        if not suites:
+            return self._suite_of_unlisted(model, given)
+        if given and given in suites:
+            return given
+        if not given and len(suites) == 1:
+            return suites[0]
+
+        where = " and ".join(suites)
+        advice = f"give --suite {' or '.join(suites)}"
+        if given:
+            raise InputError(f"{model} is not in {given} but in {where}; {advice}")
+        raise InputError(f"{model} is in {where}; {advice}")
+
+    def _suite_of_unlisted(self, model: str, given: str | None) -> str:
+        possible = self._incomplete_suites()
+        if given and given in possible:
+            return given
+        # A name that is close to a known one is taken for a typing mistake.
+        similar = self._similar_names(model)
+        if not given and possible and not similar:
+            with_checkout = [name for name in possible if self.suites[name].checkout]
+            return (with_checkout or possible)[0]
+
+        advice = "give a model file, or timm:, hf: or torchvision:NAME"
+        if similar:
+            advice = f"did you mean {' or '.join(similar)}?"
+        if given:
+            raise UnknownModelError(f"{given} has no model {model}; {advice}")
+        raise UnknownModelError(f"no suite has a model {model}; {advice}")
+
+    def _incomplete_suites(self) -> list[str]:
+        """The suites that could run a model which is in no list."""
+        names = [name for name in self.suites if name not in self.complete]
+        if not self.scripts:  # no runner has been read, so none is ruled out
+            return names
+        return [name for name in names if name in self.scripts]
+
+    def _similar_names(self, model: str) -> list[str]:
+        spellings = {name.lower(): name for models in self.models.values() for name in models}
+        matches = difflib.get_close_matches(model.lower(), spellings, n=_MOST_SUGGESTIONS)
+        return [spellings[match] for match in matches]

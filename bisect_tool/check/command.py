@@ -1,108 +1,157 @@
 """Checks that are a command: the user's own, or one that a recipe describes."""
 
-import math
 import re
 from dataclasses import replace
 
 from bisect_tool import process
-from bisect_tool.check.signature import accuracy_figures, failure
-from bisect_tool.check.spec import CheckSpec
+from bisect_tool.check.figures import USUAL_TOLERANCE, accuracy_figures, last_figure, parse_figure
+from bisect_tool.check.signature import failure
+from bisect_tool.check.spec import CheckRun, CheckSpec
 from bisect_tool.errors import InputError
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
+from bisect_tool.process import Finished
 from bisect_tool.recipe import CheckRecipe
 
-SKIP, NOT_FOUND = 125, 127
+# Exit codes: "cannot be tested", as for `git bisect run`, and the shell's "command not found".
+SKIP = 125
+NOT_FOUND = 127
 
 
-def _figure(pattern: str, text: str) -> float | None:
-    """The last match, since earlier ones are warm-up."""
-    matches = re.findall(pattern, text, re.MULTILINE)
-    try:
-        value = float(re.sub(r",(?=\d{3}(\D|$))", "", matches[-1]).rstrip(".")) if matches else math.nan
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
-
-
-def _with_metric(case: Case, outcome: Outcome, text: str) -> Outcome:
-    if not case.metric or outcome.verdict != "pass":
-        return outcome
-    figure = _figure(case.metric, text)
+def _passed(case: Case, figures: dict[str, float], output: str) -> Outcome:
+    """The outcome of a command that succeeded. With --metric it must have printed its figure, too."""
+    if not case.metric:
+        return Outcome("pass", figures=figures)
+    figure = last_figure(case.metric, output)
     if figure is None or figure <= 0:
         remedy = "make --metric's group match a number above zero in the command's output"
         return Outcome("skip", "the output holds no figure", remedy=remedy)
-    return replace(outcome, figure=figure)
+    return Outcome("pass", figure=figure, figures=figures)
 
 
-def run_command(spec: CheckSpec, environment: Environment) -> tuple[Outcome, str]:
-    done = spec.start(environment, process.shell(spec.case.run or ""))
-    figures = accuracy_figures(done.output, 1e-4)
-    if done.code == 0:
-        return _with_metric(spec.case, Outcome("pass", figures=figures), done.output), done.output
+def _failed(done: Finished, own_environment: bool) -> Outcome:
+    outcome = failure(done, own_environment=own_environment)
+    # A command has only its words to say that a result is wrong, whether it prints them or raises them.
+    if "accuracy" in outcome.signature and outcome.symptom != "missing_module":
+        return replace(outcome, symptom="wrong_result")
+    return outcome
+
+
+def _not_started(done: Finished, own_environment: bool) -> Outcome:
+    """The shell found no such program, or Python no such script."""
+    addition = "install the missing program" if own_environment else "add a missing program with --with"
+    remedy = f"{process.last_line(done.stderr)}; correct --run, or {addition}"
+    return replace(failure(done), remedy=remedy, unloaded=True)
+
+
+def _command_outcome(case: Case, done: Finished, own_environment: bool) -> Outcome:
     if done.code == SKIP:
-        return Outcome("skip", "exit 125"), done.output
-    outcome = failure(done, figures=figures, own_environment=environment.is_own)
+        return Outcome("skip", "exit 125")
+    figures = accuracy_figures(done.output, USUAL_TOLERANCE)
+    if done.code == 0:
+        return _passed(case, figures, done.output)
     if done.code == NOT_FOUND or "can't open file" in done.stderr:
-        addition = "install the missing program" if environment.is_own else "add a missing program with --with"
-        remedy = f"{process.last_line(done.stderr)}; correct --run, or {addition}"
-        outcome = replace(outcome, remedy=remedy, unloaded=True)
-    return outcome, done.output
+        return replace(_not_started(done, own_environment), figures=figures)
+    return replace(_failed(done, own_environment), figures=figures)
 
 
-def recipe_values(case: Case, recipe: CheckRecipe) -> dict[str, str]:
+def run_command(spec: CheckSpec, environment: Environment) -> CheckRun:
+    done = spec.start(environment, process.shell(spec.case.run or ""))
+    return CheckRun(_command_outcome(spec.case, done, environment.is_own), done.output)
+
+
+def _require_supported(case: Case, recipe: CheckRecipe) -> None:
     if case.dtype not in recipe.dtypes:
         raise InputError(f"the {recipe.name} check runs {', '.join(recipe.dtypes)}, not {case.dtype}")
-    if unknown := dict(case.options).keys() - recipe.options.keys():
+    unknown = dict(case.options).keys() - recipe.options.keys()
+    if unknown:
         raise InputError(f"the {recipe.name} check has no option {min(unknown)}; it has {', '.join(recipe.options)}")
-    if case.inputs and (not recipe.with_data or case.dtype != "float32"):
-        raise InputError(f"the {recipe.name} check cannot take --inputs{' at this dtype' * bool(recipe.with_data)}")
-    values = {**recipe.options, **recipe.tolerances.get(case.dtype, {}), **dict(case.options)}
-    values |= {"model": case.model, "inputs": case.inputs, "batch_size": str(case.batch_size or "")}
+    if case.inputs and not recipe.with_data:
+        raise InputError(f"the {recipe.name} check cannot take --inputs")
+    if case.inputs and case.dtype != "float32":
+        raise InputError(f"the {recipe.name} check cannot take --inputs at this dtype")
+
+
+def _recipe_values(case: Case, recipe: CheckRecipe) -> dict[str, str]:
+    """What fills the placeholders of the recipe's command. Those that have no value are left out."""
+    values = {
+        **recipe.options,
+        **recipe.tolerances.get(case.dtype, {}),
+        **dict(case.options),
+        "model": case.model,
+        "inputs": case.inputs,
+        "batch_size": str(case.batch_size or ""),
+    }
     return {name: value for name, value in values.items() if value}
 
 
 def recipe_command(case: Case, recipe: CheckRecipe) -> list[str]:
-    """Each value fills one argument, and no shell reads it."""
-    values = recipe_values(case, recipe)
+    """The recipe's command for this case. Each value fills one argument, and no shell reads it."""
+    _require_supported(case, recipe)
+    values = _recipe_values(case, recipe)
     if case.inputs and recipe.with_data:
-        words = recipe.with_data.command
+        templates = list(recipe.with_data.command)
     else:
-        optional = [word for name, words in recipe.arguments.items() if name in values for word in words]
-        words = [*recipe.command, *recipe.dtypes[case.dtype], *optional]
+        templates = [*recipe.command, *recipe.dtypes[case.dtype]]
+        for name, arguments in recipe.arguments.items():
+            if name in values:
+                templates += arguments
     try:
-        return [word.format_map(values) for word in words] + list(case.runner_args)
+        command = [template.format_map(values) for template in templates]
     except (KeyError, ValueError, IndexError) as error:
         raise InputError(f"the {recipe.name} check needs a value for {error}; give --option NAME=VALUE") from error
+    return [*command, *case.runner_args]
+
+
+def _recipe_figures(case: Case, recipe: CheckRecipe, output: str) -> dict[str, float]:
+    figures = {}
+    for name, pattern in recipe.figures.items():
+        figure = last_figure(pattern, output)
+        if figure is not None:
+            figures[name] = figure
+    if recipe.threshold:
+        threshold = parse_figure(_recipe_values(case, recipe).get(recipe.threshold, ""))
+        if threshold:
+            figures["threshold"] = threshold
+    return figures
 
 
 def _line_matching(pattern: str | None, text: str) -> str | None:
-    found = re.search(pattern, text) if pattern else None
+    """The whole line on which the pattern's first match begins."""
+    if not pattern:
+        return None
+    found = re.search(pattern, text)
     if not found:
         return None
     start = text.rfind("\n", 0, found.start()) + 1
     return text[start:].partition("\n")[0].strip()
 
 
-def run_recipe(spec: CheckSpec, environment: Environment) -> tuple[Outcome, str]:
-    case, recipe = spec.case, spec.recipe
-    assert recipe is not None
-    reading = recipe.with_data if case.inputs and recipe.with_data else recipe
-    done = spec.start(environment, recipe_command(case, recipe))
-    text = done.output
-    figures = {name: value for name, regex in recipe.figures.items() if (value := _figure(regex, text)) is not None}
-    if recipe.threshold and (threshold := _figure("(.+)", recipe_values(case, recipe).get(recipe.threshold, ""))):
-        figures["threshold"] = threshold
-    if done.code is not None and re.search(reading.fails, text):
-        return Outcome("fail", "fail_accuracy", figures=figures), text
+def _recipe_outcome(case: Case, recipe: CheckRecipe, done: Finished, own_environment: bool) -> Outcome:
+    if done.code is None:
+        return failure(done)
+    output = done.output
+    patterns = recipe.with_data if case.inputs and recipe.with_data else recipe
+    figures = _recipe_figures(case, recipe, output)
+
+    # A mismatch may exit 0, and may even be followed by the line of success.
+    if re.search(patterns.fails, output):
+        return Outcome("fail", "fail_accuracy", figures=figures, symptom="wrong_result")
     if done.code == NOT_FOUND:
-        remedy = f"{process.last_line(text)}; say where the build puts it with --option NAME=PATH"
-        return Outcome("skip", "the program is missing", remedy=remedy, unloaded=True), text
-    passed = done.code == 0 and reading.passes and re.search(reading.passes, text)
-    if done.code is not None and not passed and (refusal := _line_matching(recipe.unsupported, text)):
-        return Outcome("skip", f"this commit lacks a setting: {refusal}"), text
+        remedy = f"{process.last_line(output)}; say where the build puts it with --option NAME=PATH"
+        return Outcome("skip", "the program is missing", remedy=remedy, unloaded=True, symptom="other")
+    if done.code == 0 and _line_matching(patterns.passes, output) is not None:
+        return _passed(case, figures, output)
+    if refusal := _line_matching(recipe.unsupported, output):
+        return Outcome("skip", f"this commit lacks a setting: {refusal}")
     if done.code != 0:
-        return failure(done, own_environment=environment.is_own), text
-    if reading.passes and not re.search(reading.passes, text):
-        return Outcome("skip", "it printed no verdict"), text
-    return _with_metric(case, Outcome("pass", figures=figures), text), text
+        return _failed(done, own_environment)
+    if patterns.passes:
+        return Outcome("skip", "it printed no verdict")
+    return _passed(case, figures, output)
+
+
+def run_recipe(spec: CheckSpec, environment: Environment) -> CheckRun:
+    assert spec.recipe is not None
+    done = spec.start(environment, recipe_command(spec.case, spec.recipe))
+    return CheckRun(_recipe_outcome(spec.case, spec.recipe, done, environment.is_own), done.output)

@@ -4,27 +4,50 @@ import json
 import re
 import shlex
 from dataclasses import replace
+from typing import NamedTuple
 
 from bisect_tool import payload, process
 from bisect_tool.check.builtin import run_builtin
 from bisect_tool.check.command import recipe_command, run_command, run_recipe
 from bisect_tool.check.runner import run_runner
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
-from bisect_tool.check.signature import crash_signature
-from bisect_tool.check.spec import CheckSpec
+from bisect_tool.check.signature import crash_cause
+from bisect_tool.check.spec import CheckRun, CheckSpec, shown_command
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import Device, Project, Suite
 
+# Far more than importing torch and running one kernel takes, so that only a hang reaches it.
+_DESCRIBE_SECONDS = 600
+
+
+class CaseNeeds(NamedTuple):
+    """What a case needs beside torch: packages from an index, and those that have to match that torch."""
+
+    requirements: tuple[str, ...]
+    companions: tuple[str, ...]
+
 
 def matched_signature(case: Case) -> str | None:
-    return f"matches {case.failure}" if case.failure else None
+    """The one signature of every failure that --failure matches."""
+    if not case.failure:
+        return None
+    return f"matches {case.failure}"
+
+
+def _run(spec: CheckSpec, environment: Environment) -> CheckRun:
+    if spec.case.run:
+        return run_command(spec, environment)
+    if spec.case.check:
+        return run_recipe(spec, environment)
+    if spec.case.uses_runner:
+        return run_runner(spec, environment)
+    return run_builtin(spec, environment)
 
 
 def run_check(spec: CheckSpec, environment: Environment) -> Outcome:
     case = spec.case
-    kind = run_command if case.run else run_recipe if case.check else run_runner if case.uses_runner else run_builtin
-    outcome, output = kind(spec, environment)
+    outcome, output = _run(spec, environment)
     failed = outcome.verdict == "fail" or outcome.unloaded
     if failed and case.failure and re.search(case.failure, f"{output}\n{outcome.signature}", re.MULTILINE):
         return replace(outcome, signature=matched_signature(case) or "")
@@ -34,25 +57,32 @@ def run_check(spec: CheckSpec, environment: Environment) -> Outcome:
 def describe(device: Device, environment: Environment) -> dict[str, str]:
     """What torch sees, with `present` for the device's proof and `trouble` for why not. Empty if no torch imports."""
     command = [environment.python, "-I", str(payload.FOLDER / "describe.py"), device.proof or "True"]
-    done = process.run(process.after(environment.setup, command), env=environment.env, timeout=600)
+    done = process.run(process.after(environment.setup, command), env=environment.env, timeout=_DESCRIBE_SECONDS)
+    # payload/guard.py has recorded this import of torch, and the record is to be of the check's own.
     (environment.scratch / "imported").unlink(missing_ok=True)
+
     # A kernel that the card cannot run may kill the process, so the facts are printed before the proof as well.
     printed = re.findall(r'(?m)^\{"present".*\}$', done.stdout)
-    facts: dict[str, str] = json.loads(printed[-1]) if printed else {}
-    if facts.get("present") == "False":
-        facts.setdefault("trouble", crash_signature(done) if done.code != 0 else "")
+    if not printed:
+        return {}
+    facts: dict[str, str] = json.loads(printed[-1])
+    if facts["present"] == "False" and "trouble" not in facts:
+        facts["trouble"] = "" if done.code == 0 else crash_cause(done).signature
     return facts
 
 
-def needs_of(case: Case, project: Project, suite: Suite | None) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The requirements and the companions that a case needs."""
+def needs_of(case: Case, project: Project, suite: Suite | None) -> CaseNeeds:
     if suite:
-        return tuple(suite.requirements), tuple(name for name in suite.companions if name in project.companions)
-    return ("torchao",) * (case.dtype == "int8"), tuple(project.libraries.get(case.library or "", ()))
+        companions = tuple(name for name in suite.companions if name in project.companions)
+        return CaseNeeds(tuple(suite.requirements), companions)
+    companions = tuple(project.libraries.get(case.library or "", ()))
+    if case.dtype == "int8":
+        return CaseNeeds(("torchao",), companions)
+    return CaseNeeds((), companions)
 
 
 def command_line(spec: CheckSpec, runner_source: str = "") -> str:
-    """For a person to read."""
+    """What the check runs, for a person to read."""
     case = spec.case
     if case.run:
         return case.run
@@ -64,7 +94,5 @@ def command_line(spec: CheckSpec, runner_source: str = "") -> str:
         call = invocation(case, spec.device, Abilities(runner_source))
     except UnhonouredError as error:
         return str(error)
-    settings = [f"{name}={value}" for name, value in {**call.env, **dict(case.env)}.items()]
-    return shlex.join(
-        [*settings, "python", f"benchmarks/dynamo/{spec.suite.script}", *call.flags, "--output", "RESULT.csv"]
-    )
+    command = ["python", f"benchmarks/dynamo/{spec.suite.script}", *call.flags, "--output", "RESULT.csv"]
+    return shown_command(call.env | dict(case.env), command)

@@ -6,10 +6,46 @@ import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from bisect_tool.check.builtin import OPTIONS
 from bisect_tool.errors import InputError
 from bisect_tool.model import Case
+
+# `0.001`, `.5` or `1e-3`
+_TOLERANCE = re.compile(r"\d*\.?\d+([eE]-?\d+)?")
+# `resnet18`, `google/gemma-2-2b`, or the runner's `path:/a/file,class:Model`
+_RUNNER_MODEL = re.compile(r"\w[\w./:,+-]*")
+# `repro.py`, `run.sh`, or pytest's `test_ops.py::test_add`
+_SCRIPT = re.compile(r"\.(py|sh)(::|$)")
+
+
+def checked(case: Case, cwd: Path) -> Case:
+    """The case with its files found and made absolute. Raises InputError if it could never run."""
+    inputs = _absolute(case.inputs, "--inputs", cwd)
+    expected = _absolute(case.expected, "--expected", cwd)
+    case = replace(case, inputs=inputs, expected=expected)
+    if case.is_file or case.check:
+        case = replace(case, model=_absolute(case.model, "--model", cwd))
+
+    if case.is_file:
+        _check_model_file(Path(str(case.model)))
+    if case.is_file or case.library:
+        _check_builtin(case)
+    elif not case.check and (case.inputs or case.options):
+        raise InputError("--inputs and --option serve the built-in check and check recipes, not --run or the runner")
+    if case.uses_runner or case.library:
+        _check_model_name(case)
+    return case
+
+
+def _absolute(given: str | None, flag: str, cwd: Path) -> str | None:
+    if not given:
+        return None
+    path = os.path.abspath(cwd / os.path.expanduser(given))
+    if not os.path.exists(path):
+        raise InputError(f"{flag} {given}: there is no such file")
+    return path
 
 
 def _parse(path: Path) -> ast.Module:
@@ -21,39 +57,18 @@ def _parse(path: Path) -> ast.Module:
         raise InputError(f"{path} is not valid Python: {error}") from error
 
 
-def checked(case: Case, cwd: Path) -> Case:
-    """The case with its files found and made absolute."""
-
-    def absolute(given: str | None, flag: str) -> str | None:
-        path = os.path.abspath(cwd / os.path.expanduser(given)) if given else None
-        if path and not os.path.exists(path):
-            raise InputError(f"{flag} {given}: there is no such file")
-        return path
-
-    case = replace(case, inputs=absolute(case.inputs, "--inputs"), expected=absolute(case.expected, "--expected"))
-    if case.is_file or case.check:
-        case = replace(case, model=absolute(case.model, "--model"))
-    if case.is_file:
-        tree = _parse(Path(str(case.model)))
-        bound = {getattr(node, field, None) for node in ast.walk(tree) for field in ("name", "id", "asname")}
-        if not bound & {"build", "*"}:
-            raise InputError(f"{case.model} must define build(), which returns (module, inputs)")
-    if case.is_file or case.library:
-        _check_builtin(case)
-    elif not case.check and (case.inputs or case.options):
-        raise InputError("--inputs and --option serve the built-in check and check recipes, not --run or the runner")
-    if (case.uses_runner or case.library) and "," in re.sub(r"^path:.*", "", case.model or ""):
-        raise InputError(
-            f"--model takes one model, not {case.model!r}; for several, list them in a plan for `bisect-acc triage`"
-        )
-    if case.uses_runner and not re.fullmatch(r"\w[\w./:,+-]*", case.model or ""):
-        raise InputError(f"{case.model!r} is no model's name; a model file's name ends in .py")
-    return case
+def _check_model_file(path: Path) -> None:
+    # The file is not run here, so any definition, import or variable of that name will do, as will `import *`.
+    for node in ast.walk(_parse(path)):
+        for field in ("name", "id", "asname"):
+            if getattr(node, field, None) in ("build", "*"):
+                return
+    raise InputError(f"{path} must define build(), which returns (module, inputs)")
 
 
 def _check_builtin(case: Case) -> None:
     for name, value in case.options:
-        if name not in OPTIONS or not re.fullmatch(r"\d*\.?\d+([eE]-?\d+)?", value):
+        if name not in OPTIONS or not _TOLERANCE.fullmatch(value):
             raise InputError(f"the built-in check's only option is tolerance=NUMBER, not {name}={value}")
     if case.runner_args:
         raise InputError("--runner-arg serves suite models; this model runs in the built-in check")
@@ -61,43 +76,78 @@ def _check_builtin(case: Case) -> None:
         raise InputError("--dtype int8 is inference on the cpu, with freezing")
 
 
+def _check_model_name(case: Case) -> None:
+    model = case.model or ""
+    if "," in model and not model.startswith("path:"):
+        raise InputError(
+            f"--model takes one model, not {case.model!r}; for several, list them in a plan for `bisect-acc triage`"
+        )
+    if case.uses_runner and not _RUNNER_MODEL.fullmatch(model):
+        raise InputError(f"{case.model!r} is no model's name; a model file's name ends in .py")
+
+
+def _command_words(case: Case) -> list[str]:
+    """The words of --run, or none if its quotes cannot be followed."""
+    try:
+        return shlex.split(case.run or "")
+    except ValueError:
+        return []
+
+
 def files_of(case: Case, cwd: Path) -> list[Path]:
     """The user's files that decide a verdict. When one is edited, earlier observations no longer count."""
-    try:
-        words = [word for word in shlex.split(case.run or "") if re.search(r"\.(py|sh)(::|$)", word)]
-    except ValueError:
-        words = []
-    names = [*(word.partition("::")[0] for word in words), case.model, case.inputs, case.expected]
+    scripts = [word.partition("::")[0] for word in _command_words(case) if _SCRIPT.search(word)]
+    names = [*scripts, case.model, case.inputs, case.expected]
     return [cwd / name for name in names if name and os.path.isfile(cwd / name)]
 
 
-def _program(case: Case, cwd: Path) -> tuple[ast.Module, Path] | None:
-    """The Python source that the case runs, where that is plain to see, and the folder it can import from."""
+class _Program(NamedTuple):
+    source: ast.Module
+    # Python looks for modules here before it looks in the environment.
+    folder: Path
+
+
+def _program(case: Case, cwd: Path) -> _Program | None:
+    """The Python source that the case runs, where that is plain to see."""
     if case.is_file:
-        return _parse(Path(str(case.model))), Path(str(case.model)).parent
+        model = Path(str(case.model))
+        return _Program(_parse(model), model.parent)
+
+    words = [word for word in _command_words(case) if word not in ("-B", "-u")]
+    if len(words) < 2 or not re.fullmatch(r"python[\d.]*", words[0]):
+        return None
+    if "||" in words:  # the command may succeed even if an import fails
+        return None
+    _, target, *arguments = words
     try:
-        words = [word for word in shlex.split(case.run or "") if word not in ("-B", "-u")]
-        if len(words) < 2 or not re.fullmatch(r"python[\d.]*", words[0]) or "||" in words:
-            return None
-        if words[1] in ("-c", "-m") and words[2:]:
-            return ast.parse(words[2] if words[1] == "-c" else f"import {words[2]}"), cwd
-        return ast.parse((cwd / words[1]).read_bytes()), (cwd / words[1]).parent
+        if target == "-c" and arguments:
+            return _Program(ast.parse(arguments[0]), cwd)
+        if target == "-m" and arguments:
+            return _Program(ast.parse(f"import {arguments[0]}"), cwd)
+        script = cwd / target
+        return _Program(ast.parse(script.read_bytes()), script.parent)
     except (ValueError, SyntaxError, OSError):
         return None
+
+
+def _unconditional_imports(source: ast.Module) -> list[str]:
+    modules = []
+    for statement in source.body:
+        if isinstance(statement, ast.Import):
+            modules += [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom) and not statement.level:
+            modules.append(statement.module or "")
+        elif re.search("path|pip|site", ast.unparse(statement)):
+            break  # it may change sys.path or install something, so later imports may come from anywhere
+    return modules
 
 
 def imports_of(case: Case, cwd: Path) -> list[str]:
     """The top-level packages that the case is sure to import from the environment."""
     program = _program(case, cwd)
-    if not program or "PYTHONPATH" in {*dict(case.env), *os.environ}:
+    if not program:
         return []
-    names = []
-    for node in program[0].body:
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            names.append(node.module or "")
-        elif re.search("path|pip|site", ast.unparse(node)):
-            break
-    tops = {name.partition(".")[0] for name in names}
-    return sorted(name for name in tops if not any(program[1].glob(f"{name}*")))
+    if "PYTHONPATH" in dict(case.env) or "PYTHONPATH" in os.environ:
+        return []
+    packages = {module.partition(".")[0] for module in _unconditional_imports(program.source)}
+    return sorted(package for package in packages if not any(program.folder.glob(f"{package}*")))

@@ -2,57 +2,96 @@
 
 import csv
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from bisect_tool.check import signature
+from bisect_tool.check.figures import accuracy_figures
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
-from bisect_tool.check.spec import CheckSpec
+from bisect_tool.check.signature import Cause
+from bisect_tool.check.spec import CheckRun, CheckSpec
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.process import Finished, last_line
+from bisect_tool.recipe import Suite
 
+# A status at the end of a line: `cpu  eval  resnet18   fail_accuracy`
 _STATUS = re.compile(r"(?m)(?:^|\s)(pass(?:_due_to_skip)?|fail_\w+|eager_\w+|model_fail_to_load|warmup_failed|OOM)\s*$")
+# `cpu  eval  resnet18`, which the runner prints once the model is loaded
 _STARTED = re.compile(r"(?m)^\w+\s+(eval|train)\s+\S")
-_ZOO_FOLDERS = ("torchbenchmark", "torchbench", "benchmark")
+
 UNLOADED = ("eager_fail_to_run", "model_fail_to_load")
 UNTESTED = ("pass_due_to_skip", "infra_error")
+WRONG_RESULTS = ("fail_accuracy", "not_bitwise_equivalent", "eager_two_runs_differ")
+
+# The runner looks for TorchBench in ./torchbenchmark, and then under these names in the three folders above.
+_TORCHBENCH_NAMES = ("torchbenchmark", "torchbench", "benchmark")
+_FOLDERS_ABOVE = ("..", "../..", "../../..")
+# The runner's suites loosen their tolerance tenfold for training or a lower precision, up to this.
+_LOOSENING = 10
+_LOOSEST_TOLERANCE = 1e-2
+# argparse's exit code for a flag that it does not accept.
+_USAGE_ERROR = 2
+# How much of another program's message is quoted in one of ours, which has one line.
+_LONGEST_QUOTE = 200
+_OTHER_SETTINGS = "choose other settings or other ends"
 
 
 def finds_a_zoo_from(cwd: Path) -> bool:
     """Whether the runner would find TorchBench by itself, started here."""
-    beside = (cwd / above / name for above in ("..", "../..", "../../..") for name in _ZOO_FOLDERS)
-    return (cwd / _ZOO_FOLDERS[0]).exists() or any(path.exists() for path in beside)
+    places = [cwd / "torchbenchmark"]
+    for above in _FOLDERS_ABOVE:
+        places += [cwd / above / name for name in _TORCHBENCH_NAMES]
+    return any(place.exists() for place in places)
 
 
-def run_runner(spec: CheckSpec, environment: Environment) -> tuple[Outcome, str]:
-    suite, runner = spec.suite, environment.runner
+def run_runner(spec: CheckSpec, environment: Environment) -> CheckRun:
+    suite = spec.suite
     assert suite is not None
+    runner = environment.runner
     if not runner or not (runner / suite.script).exists():
-        return Outcome("skip", f"there is no {suite.script}", remedy="give the runner's folder with --runner"), ""
+        remedy = "give the runner's folder with --runner"
+        return CheckRun(Outcome("skip", f"there is no {suite.script}", remedy=remedy), output="")
     try:
         call = invocation(spec.case, spec.device, Abilities.read(runner, environment.site))
     except UnhonouredError as error:
-        return Outcome("skip", str(error), remedy="choose other settings or other ends"), ""
-    # The runner appends to its file, so that is new for each check; and it looks for TorchBench in ./ and above.
-    table, cwd = environment.scratch / "result.csv", environment.scratch / "a" / "b" / "c" / "d"
-    cwd.mkdir(parents=True)
-    if suite.checkout and environment.checkout:
-        (cwd / suite.checkout.link).symlink_to(environment.checkout)
-    else:
-        cwd = spec.cwd
+        return CheckRun(Outcome("skip", str(error), remedy=_OTHER_SETTINGS), output="")
+
+    # The runner appends to its file, so each check has a new one.
+    table = environment.scratch / "result.csv"
     command = [environment.python, str(runner / suite.script), *call.flags, "--output", str(table)]
-    done = spec.start(environment, command, env=call.env, cwd=cwd)
-    tolerance = suite.tolerance * (10 if spec.case.mode == "training" or spec.case.dtype != "float32" else 1)
-    outcome = read_verdict(spec.case, done, _last_row(table), min(tolerance, 1e-2), own_environment=environment.is_own)
-    return outcome, done.output
+    done = spec.start(environment, command, env=call.env, cwd=_working_folder(spec, suite, environment))
+    tolerance = _usual_tolerance(spec.case, suite)
+    outcome = read_verdict(spec.case, done, _last_row(table), tolerance, own_environment=environment.is_own)
+    return CheckRun(outcome, done.output)
+
+
+def _working_folder(spec: CheckSpec, suite: Suite, environment: Environment) -> Path:
+    """A folder from which the runner finds the suite's checkout, or the user's own if there is none to give it."""
+    if not suite.checkout or not environment.checkout:
+        return spec.cwd
+    # Deep enough that every folder that the runner looks in is this check's own.
+    folder = environment.scratch / "a" / "b" / "c" / "d"
+    folder.mkdir(parents=True)
+    (folder / suite.checkout.link).symlink_to(environment.checkout)
+    return folder
+
+
+def _usual_tolerance(case: Case, suite: Suite) -> float:
+    """What to assume of a runner that is too old to print its tolerance."""
+    tolerance = suite.tolerance
+    if case.mode == "training" or case.dtype != "float32":
+        tolerance *= _LOOSENING
+    return min(tolerance, _LOOSEST_TOLERANCE)
 
 
 def _last_row(table: Path) -> dict[str, str]:
     if not table.exists():
         return {}
     with table.open(newline="", encoding="utf-8", errors="replace") as file:
-        return next(reversed(list(csv.DictReader(file))), {})
+        rows = list(csv.DictReader(file))
+    if not rows:
+        return {}
+    return rows[-1]
 
 
 def _number(row: dict[str, str], column: str) -> float:
@@ -62,45 +101,93 @@ def _number(row: dict[str, str], column: str) -> float:
         return 0.0
 
 
-def _unloaded(status: str, done: Finished, own_environment: bool) -> Outcome:
-    cause = signature.exception_signature(done.output) or (signature.crash_signature(done) if done.code != 0 else "")
-    missing = signature.missing_package(done.output)
+def _status(done: Finished, row: dict[str, str]) -> str:
+    """The runner's word for what happened. Old runners print some statuses without writing a row."""
+    if row.get("accuracy"):
+        return row["accuracy"]
+    printed: list[str] = _STATUS.findall(done.stdout)
+    if not printed:
+        return ""
+    return printed[-1]
+
+
+def _in_eager(status: str) -> bool:
+    return status.startswith("eager_")
+
+
+def _under_status(status: str, cause: Cause | None) -> Cause:
+    """The status, followed by its cause where the output shows one."""
+    if cause:
+        return Cause(f"{status}: {cause.signature}".rstrip(": "), cause.symptom)
+    if status == signature.TIMEOUT:
+        return Cause(status, "timeout")
+    return Cause(status, "other")
+
+
+def _loading_remedy(output: str, own_environment: bool) -> str:
+    missing = signature.missing_package(output)
     if missing and missing != "torchbenchmark":
-        remedy = signature.package_remedy(missing, own_environment=own_environment)
-    elif missing or "could not import any of" in done.output:
-        remedy = "TorchBench does not have this model; check its name, and the checkout given with --torchbench"
-    else:
-        raised = signature.last_exception(done.output)
-        remedy = f"the model does not load{f' ({raised[1][:200]})' if raised else ''}; check its name, data and device"
-    return Outcome("skip", f"{status}: {cause}".rstrip(": "), remedy=remedy, unloaded=True)
+        return signature.package_remedy(missing, own_environment=own_environment)
+    if missing or "could not import any of" in output:
+        return "TorchBench does not have this model; check its name, and the checkout given with --torchbench"
+    problem = "the model does not load"
+    if raised := signature.last_exception(output):
+        problem += f" ({raised.message[:_LONGEST_QUOTE]})"
+    return f"{problem}; check its name, data and device"
+
+
+def _unloaded(status: str, done: Finished, own_environment: bool) -> Outcome:
+    cause = signature.exception_cause(done.output)
+    if not cause and done.code != 0:
+        cause = signature.crash_cause(done)
+    cause = _under_status(status, cause)
+    remedy = _loading_remedy(done.output, own_environment)
+    return Outcome(
+        "skip", cause.signature, remedy=remedy, unloaded=True, symptom=cause.symptom, in_eager=_in_eager(status)
+    )
+
+
+def _reported_trouble(status: str, done: Finished, tolerance: float, own_environment: bool) -> Outcome:
+    """The outcome for any status but `pass`."""
+    if status in UNLOADED:
+        return _unloaded(status, done, own_environment)
+    if status in UNTESTED:
+        return Outcome("skip", status, remedy="the runner does not check this model's accuracy; choose another check")
+    if status in WRONG_RESULTS:
+        figures = accuracy_figures(done.output, tolerance)
+        return Outcome("fail", status, figures=figures, symptom="wrong_result", in_eager=_in_eager(status))
+    exception = signature.exception_cause(done.stderr) or signature.exception_cause(done.stdout)
+    cause = _under_status(status, exception)
+    return Outcome("fail", cause.signature, symptom=cause.symptom, in_eager=_in_eager(status))
+
+
+def _timed(latency: float, speedup: float) -> Outcome:
+    if latency:
+        return Outcome("pass", figure=latency, figures={"latency_ms": latency, "speedup": speedup})
+    # The inverse of the speed-up is a latency too, in units of eager's.
+    return Outcome("pass", figure=1 / speedup, figures={"speedup": speedup})
 
 
 def read_verdict(
     case: Case, done: Finished, row: dict[str, str], tolerance: float, *, own_environment: bool = False
 ) -> Outcome:
-    printed = _STATUS.findall(done.stdout)
-    status = row.get("accuracy") or (printed[-1] if printed else "")
-    if done.code == 2 and ": error: " in done.stderr and "usage:" in done.stderr:
-        refusal = last_line(done.stderr).partition(": error: ")[2][:200]
-        return Outcome("skip", f"the runner refuses a setting: {refusal}", remedy="choose other settings or other ends")
-    if status in UNLOADED:
-        return _unloaded(status, done, own_environment)
-    if status in UNTESTED:
-        return Outcome("skip", status, remedy="the runner does not check this model's accuracy; choose another check")
-    if status in ("fail_accuracy", "not_bitwise_equivalent", "eager_two_runs_differ"):
-        return Outcome("fail", status, figures=signature.accuracy_figures(done.output, tolerance))
+    """The outcome of a run, from its output and the `row` that it added to its CSV file."""
+    if done.code == _USAGE_ERROR and ": error: " in done.stderr and "usage:" in done.stderr:
+        refusal = last_line(done.stderr).partition(": error: ")[2]
+        return Outcome("skip", f"the runner refuses a setting: {refusal[:_LONGEST_QUOTE]}", remedy=_OTHER_SETTINGS)
+    status = _status(done, row)
     if status and status != "pass":
-        cause = signature.exception_signature(done.stderr) or signature.exception_signature(done.stdout)
-        return Outcome("fail", f"{status}: {cause}" if cause else status)
+        return _reported_trouble(status, done, tolerance, own_environment)
 
-    latency, speedup = _number(row, "abs_latency"), _number(row, "speedup")
+    speedup = _number(row, "speedup")
     if not status and not speedup and not _STARTED.search(done.stdout):
         return _unloaded("no verdict", done, own_environment)
+    # A crash counts even after the runner has said `pass`.
     if done.code != 0:
-        return replace(signature.failure(done), remedy=None, unloaded=False)
-    if status:
-        return Outcome("pass", figures=signature.accuracy_figures(done.output, tolerance))
+        cause = signature.crash_cause(done)
+        return Outcome("fail", cause.signature, symptom=cause.symptom)
+    if status == "pass":
+        return Outcome("pass", figures=accuracy_figures(done.output, tolerance))
     if speedup:
-        figures = {"latency_ms": latency, "speedup": speedup} if latency else {"speedup": speedup}
-        return Outcome("pass", figure=latency or 1 / speedup, figures=figures)
+        return _timed(_number(row, "abs_latency"), speedup)
     return Outcome("skip", "the runner gave no verdict", remedy="see the check's log")

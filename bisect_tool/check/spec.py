@@ -2,13 +2,14 @@
 
 import os
 import shlex
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bisect_tool import process
-from bisect_tool.model import Case
+from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import CheckRecipe, Device, Suite
 
@@ -17,10 +18,28 @@ COMPILE_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIO
 SHARED_CACHES = ("FX_GRAPH", "AUTOGRAD", "AUTOTUNE", "BUNDLED_AUTOTUNE")
 
 
+class CheckRun(NamedTuple):
+    """A check's outcome, and the output that --failure is matched against."""
+
+    outcome: Outcome
+    output: str
+
+
+def shown_command(variables: Mapping[str, str], command: Sequence[str | Path]) -> str:
+    """A command with its variables, as a person would type it."""
+    assignments = [f"{name}={value}" for name, value in variables.items()]
+    return shlex.join([*assignments, *map(str, command)])
+
+
+def _empty_caches(scratch: Path) -> dict[str, str]:
+    """Variables that give the check local compile caches of its own, and no remote ones."""
+    local = {name: str(scratch / name.lower()) for name in COMPILE_CACHES}
+    remote = {f"TORCHINDUCTOR_{name}_REMOTE_CACHE": "0" for name in SHARED_CACHES}
+    return local | remote
+
+
 @dataclass(frozen=True)
 class CheckSpec:
-    """`slot` names the cores or the card of its own; `probing` holds the built-in check's extra settings."""
-
     case: Case
     device: Device
     cwd: Path
@@ -28,7 +47,9 @@ class CheckSpec:
     timeout: float | None = None
     suite: Suite | None = None
     recipe: CheckRecipe | None = None
+    # The cores or the card that this check has to itself.
     slot: tuple[str, ...] = ()
+    # Extra settings for the built-in check.
     probing: dict[str, Any] = field(default_factory=dict)
 
     def start(
@@ -39,38 +60,46 @@ class CheckSpec:
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
     ) -> process.Finished:
-        scratch, settings = environment.scratch, dict(env or {})
+        """Run the command to its end in the environment, and write the check's log."""
+        env = env or {}
+        scratch = environment.scratch
+        variables = {**environment.env, **env}
+
         # Inductor leaves over 100 MB of precompiled headers in the temporary folder for each path that torch has.
         (scratch / "tmp").mkdir(exist_ok=True)
-        settings["TMPDIR"] = str(scratch / "tmp")
+        variables["TMPDIR"] = str(scratch / "tmp")
         if self.case.thread_count:
-            settings |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self.case.thread_count))
-        settings |= dict(self.case.env)
-        isolation = {name: str(scratch / name.lower()) for name in COMPILE_CACHES}
-        isolation |= {f"TORCHINDUCTOR_{name}_REMOTE_CACHE": "0" for name in SHARED_CACHES}
-        full = process.after(environment.setup, command)
+            variables["OMP_NUM_THREADS"] = str(self.case.thread_count)
+            variables["MKL_NUM_THREADS"] = str(self.case.thread_count)
+        variables.update(self.case.env)
+
+        full_command = process.after(environment.setup, command)
         if self.slot and self.device.visible_env:
-            settings[self.device.visible_env] = ",".join(self.slot)
+            variables[self.device.visible_env] = ",".join(self.slot)
         elif self.slot:
-            full = ["taskset", "--cpu-list", ",".join(self.slot), *full]
+            full_command = ["taskset", "--cpu-list", ",".join(self.slot), *full_command]
+
         done = process.run(
-            full,
+            full_command,
             cwd=cwd or environment.cwd or self.cwd,
-            env={**environment.env, **settings, **isolation},
+            env=variables | _empty_caches(scratch),
             timeout=self.timeout,
             stdout=scratch / "stdout",
             stderr=scratch / "stderr",
         )
-        self._write_log(scratch, shlex.join([*(f"{k}={v}" for k, v in (env or {}).items()), *map(str, command)]), done)
+        self._write_log(scratch, shown_command(env, command), done)
         return done
 
     def _write_log(self, scratch: Path, command: str, done: process.Finished) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("wb") as log:
             log.write(os.fsencode(f"$ {command}\n"))
+            # From the files, since `done` holds only the end of a long output.
             for name in ("stdout", "stderr"):
                 log.write(f"--- {name}\n".encode())
                 with (scratch / name).open("rb") as stream:
-                    while chunk := stream.read(1 << 20):
-                        log.write(chunk)
-            log.write(f"--- {'timed out' if done.code is None else f'exit {done.code}'}\n".encode())
+                    shutil.copyfileobj(stream, log)
+            if done.code is None:
+                log.write(b"--- timed out\n")
+            else:
+                log.write(f"--- exit {done.code}\n".encode())

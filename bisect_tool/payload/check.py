@@ -1,41 +1,74 @@
-"""The built-in check. Usage: -m PACKAGE.check CASE.json RESULT.json. A crash is left to print its traceback."""
+"""The built-in check. Usage: -m PACKAGE.check CASE.json RESULT.json. A crash is left to print its traceback.
+
+The result holds the fields of an `Outcome`, or else `unusable` with what is wrong with the user's files.
+"""
 
 from __future__ import annotations
 
 import json
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from . import subject
 from .compare import Judgement, judge, snapshot
+from .locate import locate
 from .quantize import quantized
 from .trial import Trial, UnsupportedError, configure, seed_everything
 
 # Rounding may move a quantized value by a step, so int8 is judged against what quantization itself costs.
 INT8_TOLERANCE = 1e-2
+# Against the user's expected outputs, eager's own error is no allowance, so these are looser than the usual ones.
+EXPECTED_FLOAT32_TOLERANCE = 1e-3
+EXPECTED_LOW_PRECISION_TOLERANCE = 0.1
+
+
+class Trials(NamedTuple):
+    """The model under test, and the same before quantization. They are one unless the dtype is int8."""
+
+    tested: Trial
+    unquantized: Trial
+
+
+class References(NamedTuple):
+    """What eager gives, and what it would give without rounding."""
+
+    eager: dict[str, Any]
+    exact: dict[str, Any]
 
 
 def _output_paths(results: dict[str, Any]) -> list[str]:
+    """The paths of the tensors that the model returned, as opposed to its inputs, gradients and buffers."""
     return [path for path, leaf in results.items() if path.startswith("output/output") and torch.is_tensor(leaf)]
 
 
-def _with_expected(case: dict[str, Any], eager: dict[str, Any], exact: dict[str, Any]) -> dict[str, Any]:
-    """The user's outputs take the place of the float64 run's."""
-    expected = list(snapshot(subject.read_tensors(case["expected"])).items())
+def _last_key(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _shapes(values: list[Any]) -> list[tuple[int, ...]]:
+    return [tuple(getattr(value, "shape", ())) for value in values]
+
+
+def _expected_outputs(file: str, eager: dict[str, Any]) -> dict[str, Any]:
+    """The file's tensors by the paths of the model's outputs: matched by name if all are named, or else in order."""
+    expected = snapshot(subject.read_tensors(file))
+    by_name = {_last_key(path): tensor for path, tensor in expected.items()}
     paths = _output_paths(eager)
-    by_name = {path.rpartition("/")[2]: tensor for path, tensor in expected}
-    named = all(path.rpartition("/")[2] in by_name for path in paths)
-    tensors = [by_name[path.rpartition("/")[2]] for path in paths] if named else [tensor for _, tensor in expected]
-    shapes = [[tuple(getattr(tensor, "shape", ())) for tensor in side] for side in (tensors, map(eager.get, paths))]
-    if shapes[0] != shapes[1]:
-        raise subject.UnusableError(f"{case['expected']} holds shapes {shapes[0]}, but the model gives {shapes[1]}")
-    return {**exact, **dict(zip(paths, tensors))}
+    if all(_last_key(path) in by_name for path in paths):
+        tensors = [by_name[_last_key(path)] for path in paths]
+    else:
+        tensors = list(expected.values())
+
+    file_shapes = _shapes(tensors)
+    model_shapes = _shapes([eager[path] for path in paths])
+    if file_shapes != model_shapes:
+        raise subject.UnusableError(f"{file} holds shapes {file_shapes}, but the model gives {model_shapes}")
+    return dict(zip(paths, tensors))
 
 
-def references(trial: Trial, float_trial: Trial) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What eager gives, and what it would give without rounding."""
+def references(trial: Trial, float_trial: Trial) -> References:
     eager = trial.run()
     try:
         exact = float_trial.run(exact=True)
@@ -43,72 +76,92 @@ def references(trial: Trial, float_trial: Trial) -> tuple[dict[str, Any], dict[s
         print(f"no float64 reference ({type(error).__name__}), so cosine similarity decides")
         exact = {}
     if trial.case["expected"]:
-        exact = _with_expected(trial.case, eager, exact)
-    return eager, exact
+        # The user's outputs take the place of the float64 run's.
+        exact.update(_expected_outputs(trial.case["expected"], eager))
+    return References(eager, exact)
+
+
+def _expected_tolerance(case: dict[str, Any]) -> float:
+    if "tolerance" in case["options"]:
+        return float(case["options"]["tolerance"])
+    if case["dtype"] == "float32":
+        return EXPECTED_FLOAT32_TOLERANCE
+    return EXPECTED_LOW_PRECISION_TOLERANCE
 
 
 def accuracy(trial: Trial, eager: dict[str, Any], exact: dict[str, Any]) -> Judgement:
-    tolerance = INT8_TOLERANCE if trial.quantized and "tolerance" not in trial.case["options"] else trial.tolerance
+    """Run the model compiled, and compare what it gives with the references."""
+    tolerance = trial.tolerance
+    if trial.quantized and "tolerance" not in trial.case["options"]:
+        tolerance = INT8_TOLERANCE
     result = trial.run(compiled=True)
     judgement = judge(eager, result, exact, tolerance)
-    if trial.case["expected"] and not judgement.trouble:
-        # Otherwise a fault that eager shares would excuse itself.
-        wanted = {path: exact[path].to(result[path].dtype) for path in _output_paths(result)}
-        loose = float(trial.case["options"].get("tolerance", 1e-3 if trial.case["dtype"] == "float32" else 0.1))
-        against_file = judge(wanted, {path: result[path] for path in wanted}, exact, loose)
-        if against_file.trouble:
-            return Judgement("not the expected outputs", against_file.figures)
+    if judgement.trouble or not trial.case["expected"]:
+        return judgement
+
+    # The file takes eager's place as well, or a fault that eager shares would excuse itself.
+    outputs = {path: result[path] for path in _output_paths(result)}
+    wanted = {path: exact[path].to(output.dtype) for path, output in outputs.items()}
+    against_file = judge(wanted, outputs, exact, _expected_tolerance(trial.case))
+    if against_file.trouble:
+        return Judgement("not the expected outputs", against_file.figures)
     return judgement
 
 
-def trials(case: dict[str, Any]) -> tuple[Trial, Trial]:
-    """The model under test, and the same before quantization."""
+def trials(case: dict[str, Any]) -> Trials:
     seed_everything(case["seed"])
-    model, args, kwargs = subject.load(case)
-    if case["reseed"]:  # build() may fix its own seed
+    model, inputs = subject.load(case)
+    if case["reseed"]:
+        # build() may fix its own seed, so another seed alone might give the same inputs.
         seed_everything(case["seed"])
-        args, kwargs = subject.map_tensors(_shuffled, (args, kwargs))
+        inputs = subject.map_tensors(_shuffled, inputs)
     print(case["loaded_mark"], flush=True)
-    plain = Trial(case, model, args, kwargs)
+
+    plain = Trial(case, model, inputs)
     if case["dtype"] != "int8":
-        return plain, plain
-    trial = Trial(case, quantized(model.eval(), args, kwargs), args, kwargs)
-    trial.quantized = True
-    return trial, plain
+        return Trials(plain, plain)
+    int8_model = quantized(model.eval(), inputs.args, inputs.kwargs)
+    return Trials(Trial(case, int8_model, inputs, quantized=True), plain)
 
 
 def _shuffled(tensor: Any) -> Any:
     if not tensor.is_floating_point():
         return tensor
-    return tensor.detach().flatten()[torch.randperm(tensor.numel())].reshape(tensor.shape)
+    order = torch.randperm(tensor.numel())
+    return tensor.detach().flatten()[order].reshape(tensor.shape)
+
+
+def _performance(trial: Trial, plain: Trial) -> dict[str, Any]:
+    batch_size = subject.batch_size_of(trial.inputs, default=1)
+    latency = trial.latency_ms()
+    figures = {"latency_ms": latency, "batch_size": batch_size, "threads": torch.get_num_threads()}
+    if trial.quantized:
+        figures["float32_latency_ms"] = plain.latency_ms()
+    return {"verdict": "pass", "figure": latency, "figures": figures}
 
 
 def check(case: dict[str, Any]) -> dict[str, Any]:
     configure(case)
     trial, plain = trials(case)
     if case["scenario"] == "performance":
-        batch = next((len(tensor) for tensor in subject.tensors_in(trial.inputs) if tensor.ndim), 1)
-        figures = {"latency_ms": trial.latency_ms(), "batch_size": batch, "threads": torch.get_num_threads()}
-        if trial.quantized:
-            figures["float32_latency_ms"] = plain.latency_ms()
-        return {"verdict": "pass", "figure": figures["latency_ms"], "figures": figures}
+        return _performance(trial, plain)
+
     eager, exact = references(trial, plain)
     if judge(eager, trial.run(), exact, trial.tolerance).trouble:
-        return {"verdict": "fail", "signature": "eager_two_runs_differ"}
+        return {"verdict": "fail", "signature": "eager_two_runs_differ", "symptom": "wrong_result", "in_eager": True}
     if case["locate"]:
-        from .locate import locate
+        location = locate(lambda: not accuracy(trial, eager, exact).trouble)
+        return {"verdict": "pass", "signature": "", "location": location}
 
-        return {"verdict": "pass", "signature": json.dumps(locate(lambda: not accuracy(trial, eager, exact).trouble))}
     trouble, figures = accuracy(trial, eager, exact)
-    return {
-        "verdict": "fail" if trouble else "pass",
-        "signature": f"fail_accuracy: {trouble}" * bool(trouble),
-        "figures": figures,
-    }
+    if not trouble:
+        return {"verdict": "pass", "signature": "", "figures": figures}
+    return {"verdict": "fail", "signature": f"fail_accuracy: {trouble}", "figures": figures, "symptom": "wrong_result"}
 
 
 def main() -> None:
-    with open(sys.argv[1], encoding="utf-8") as file:
+    case_file, result_file = sys.argv[1:]
+    with open(case_file, encoding="utf-8") as file:
         case = json.load(file)
     try:
         result = check(case)
@@ -117,7 +170,7 @@ def main() -> None:
     except subject.UnusableError as error:
         result = {"unusable": str(error)}
     print(json.dumps(result))
-    with open(sys.argv[2], "w", encoding="utf-8") as file:
+    with open(result_file, "w", encoding="utf-8") as file:
         json.dump(result, file)
 
 

@@ -4,10 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
+
+# Objects may refer to themselves, so outputs are only followed this far down.
+DEEPEST_NESTING = 12
+
+# The rest are the values of `same`. The error may be this multiple of eager's, and more where it is noisy.
+MULTIPLIER = 2.0
+NOISY_MULTIPLIER = 3.0
+SMALL_TENSOR = 1000
+LOOSE_TOLERANCE = 0.02
+# Where eager's NaNs and infinities are not the result's, the result passes if it is this close to float64's.
+NON_FINITE_TOLERANCE = 0.04
+# Without a float64 reference, cosine similarity decides.
+LEAST_SIMILARITY = 0.99
+SIMILARITY_EPSILON = 1e-6
 
 
 class Judgement(NamedTuple):
@@ -16,31 +30,40 @@ class Judgement(NamedTuple):
 
     @property
     def margin(self) -> float:
+        """The error as a multiple of its threshold. Trouble that has no such figure counts as the worst."""
         if self.figures.get("threshold"):
             return self.figures["error"] / self.figures["threshold"]
-        return math.inf if self.trouble else 0.0
+        if self.trouble:
+            return math.inf
+        return 0.0
+
+
+def _children(value: Any) -> Iterable[tuple[Any, Any]] | None:
+    """The keys and items of a container or a plain object. None for anything else."""
+    if isinstance(value, Mapping):
+        return sorted(value.items(), key=lambda item: str(item[0]))
+    if isinstance(value, (list, tuple)):
+        return enumerate(value)
+    if dataclasses.is_dataclass(value):
+        return ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
+    if isinstance(value, torch.Tensor) or callable(value) or not getattr(value, "__dict__", None):
+        return None
+    return [(name, item) for name, item in sorted(vars(value).items()) if not name.startswith("__")]
 
 
 def leaves(value: Any, path: str = "output") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Mapping):
-        items: Any = sorted(value.items(), key=lambda item: str(item[0]))
-    elif isinstance(value, (list, tuple)):
-        items = enumerate(value)
-    elif dataclasses.is_dataclass(value):
-        items = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
-    elif not isinstance(value, (torch.Tensor, type)) and not callable(value) and getattr(value, "__dict__", None):
-        items = ((name, item) for name, item in sorted(vars(value).items()) if not name.startswith("__"))
-    else:
+    """Each value inside a nested one, with a path such as `output/logits/0`. Functions and classes are left out."""
+    children = _children(value)
+    if children is None:
         if not callable(value):
             yield path, value
-        return
-    if path.count("/") < 12:  # objects may refer to themselves
-        for key, item in items:
-            yield from leaves(item, f"{path}/{key}")
+    elif path.count("/") < DEEPEST_NESTING:
+        for key, child in children:
+            yield from leaves(child, f"{path}/{key}")
 
 
 def snapshot(value: Any) -> dict[str, Any]:
-    """Flat, and safe from whatever the model later does to its outputs."""
+    """The leaves by their paths, copied so that they are safe from whatever the model later does to its outputs."""
     flat = {}
     for path, leaf in leaves(value):
         if isinstance(leaf, float):
@@ -49,65 +72,114 @@ def snapshot(value: Any) -> dict[str, Any]:
             leaf = torch.as_tensor(leaf)
         if isinstance(leaf, torch.Tensor):
             leaf = leaf.detach()
-            leaf = leaf.dequantize() if leaf.is_quantized else leaf if leaf.layout == torch.strided else leaf.to_dense()
+            if leaf.is_quantized:
+                leaf = leaf.dequantize()
+            elif leaf.layout != torch.strided:
+                leaf = leaf.to_dense()
             leaf = leaf.to("cpu", copy=True)
         flat[path] = leaf
     return flat
 
 
+def _widened(tensor: Any) -> Any:
+    if tensor.is_complex():
+        return tensor
+    return tensor.double()
+
+
 def _rmse(first: Any, second: Any) -> float:
+    if not first.numel():
+        return 0.0
     wide = torch.complex128 if first.is_complex() else torch.float64
-    return float((first.to(wide) - second.to(wide)).abs().square().mean().sqrt()) if first.numel() else 0.0
+    difference = first.to(wide) - second.to(wide)
+    return float(difference.abs().square().mean().sqrt())
+
+
+def _similarity(first: Any, second: Any) -> float:
+    if not first.numel():
+        return 1.0
+    return float(torch.nn.functional.cosine_similarity(first.double(), second.double(), dim=0, eps=SIMILARITY_EPSILON))
 
 
 def _multiplier(result: Any, tolerance: float) -> float:
-    pointwise = result.ndim == 4 and result.shape[-1] == result.shape[-2] == 1
-    noisy = result.dtype in (torch.float16, torch.bfloat16) or result.numel() < 1000 or pointwise or tolerance >= 0.02
-    return 3.0 if noisy else 2.0
+    low_precision = result.dtype in (torch.float16, torch.bfloat16)
+    small = result.numel() < SMALL_TENSOR
+    one_by_one_kernel = result.ndim == 4 and result.shape[-1] == result.shape[-2] == 1
+    if low_precision or small or one_by_one_kernel or tolerance >= LOOSE_TOLERANCE:
+        return NOISY_MULTIPLIER
+    return MULTIPLIER
 
 
-def _odd_values(tensor: Any) -> Any:
-    """NaN, +inf and -inf as 1, 2 and 3, and finite values as 0."""
-    return tensor.isnan() * 1 + (tensor == math.inf) * 2 + (tensor == -math.inf) * 3
+def _same_non_finite(first: Any, second: Any) -> bool:
+    """Whether both have NaN, +inf and -inf in the same places."""
+    return bool(
+        torch.equal(first.isnan(), second.isnan())
+        and torch.equal(first == math.inf, second == math.inf)
+        and torch.equal(first == -math.inf, second == -math.inf)
+    )
+
+
+def _values_judgement(agree: bool, figures: dict[str, float]) -> Judgement:
+    if agree:
+        return Judgement(None, figures)
+    return Judgement("wrong values", figures)
 
 
 def _judge_floats(eager: Any, result: Any, exact: Any, tolerance: float) -> Judgement:
-    if not torch.equal(_odd_values(eager), _odd_values(result)):
-        better = exact is not None and torch.allclose(exact.to(result.dtype), result, atol=0.04, rtol=0.04)
-        return Judgement(None if better else "NaN or infinity on one side only", {})
-    close = torch.allclose(eager.double() if eager.is_floating_point() else eager,
-                           result.double() if result.is_floating_point() else result,
-                           atol=tolerance, rtol=tolerance, equal_nan=True)  # fmt: skip
-    finite = eager.isfinite() if exact is None else eager.isfinite() & exact.isfinite()
+    if not _same_non_finite(eager, result):
+        limit = NON_FINITE_TOLERANCE
+        if exact is not None and torch.allclose(exact.to(result.dtype), result, atol=limit, rtol=limit):
+            return Judgement(None, {})
+        return Judgement("NaN or infinity on one side only", {})
+
+    close = torch.allclose(_widened(eager), _widened(result), atol=tolerance, rtol=tolerance, equal_nan=True)
     if exact is None:
-        first, second = eager[finite].double(), result[finite].double()
-        similarity = float(torch.nn.functional.cosine_similarity(first, second, dim=0, eps=1e-6)) if len(first) else 1.0
-        return Judgement(None if close or similarity >= 0.99 else "wrong values", {"similarity": similarity})
-    error, eager_error = _rmse(exact[finite], result[finite]), _rmse(exact[finite], eager[finite])
+        finite = eager.isfinite()
+        similarity = _similarity(eager[finite], result[finite])
+        return _values_judgement(close or similarity >= LEAST_SIMILARITY, {"similarity": similarity})
+
+    finite = eager.isfinite() & exact.isfinite()
+    error = _rmse(exact[finite], result[finite])
+    eager_error = _rmse(exact[finite], eager[finite])
     multiplier = _multiplier(result, tolerance)
-    figures = {"error": error, "eager_error": eager_error, "multiplier": multiplier, "tolerance": tolerance}
-    figures["threshold"] = multiplier * eager_error + tolerance / 10
-    return Judgement(None if close or error <= figures["threshold"] else "wrong values", figures)
+    threshold = multiplier * eager_error + tolerance / 10
+    figures = {
+        "error": error,
+        "eager_error": eager_error,
+        "multiplier": multiplier,
+        "tolerance": tolerance,
+        "threshold": threshold,
+    }
+    return _values_judgement(close or error <= threshold, figures)
+
+
+def _same_non_tensor(eager: Any, result: Any) -> bool:
+    if type(eager) is not type(result):
+        return False
+    if isinstance(eager, (bool, int, str, bytes, complex, set, frozenset)):
+        return bool(eager == result)
+    # Other objects may compare by identity, so their type has to suffice.
+    return True
 
 
 def _judge_leaf(eager: Any, result: Any, exact: Any, tolerance: float) -> Judgement:
     if not isinstance(eager, torch.Tensor) or not isinstance(result, torch.Tensor):
-        plain = eager is None or isinstance(eager, (bool, int, str, bytes, complex, set, frozenset))
-        same = type(eager) is type(result) and (not plain or eager == result)
-        return Judgement(None if same else "wrong values", {})
+        return _values_judgement(_same_non_tensor(eager, result), {})
     if eager.dtype != result.dtype:
         return Judgement("dtype mismatch", {})
     if eager.shape != result.shape:
         return Judgement("shape mismatch", {})
     if not eager.is_floating_point() and not eager.is_complex():
-        return Judgement(None if torch.equal(eager, result) else "wrong values", {})
-    usable = isinstance(exact, torch.Tensor) and exact.shape == eager.shape
-    return _judge_floats(eager, result, exact if usable else None, tolerance)
+        return _values_judgement(torch.equal(eager, result), {})
+    if not isinstance(exact, torch.Tensor) or exact.shape != eager.shape:
+        exact = None
+    return _judge_floats(eager, result, exact, tolerance)
 
 
 def judge(eager: dict[str, Any], result: dict[str, Any], exact: dict[str, Any], tolerance: float) -> Judgement:
-    """The worst of the outputs."""
+    """Compare the snapshots of an eager, a compiled and a float64 run. The worst of the outputs decides."""
     if eager.keys() != result.keys():
         return Judgement("the outputs differ in structure", {})
     judgements = [_judge_leaf(eager[path], result[path], exact.get(path), tolerance) for path in eager]
-    return max(judgements, key=lambda one: (bool(one.trouble), one.margin), default=Judgement(None, {}))
+    failures = [judgement for judgement in judgements if judgement.trouble]
+    return max(failures or judgements, key=lambda judgement: judgement.margin, default=Judgement(None, {}))

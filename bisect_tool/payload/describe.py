@@ -7,6 +7,8 @@ import json
 import sys
 from contextlib import suppress
 
+# The error is quoted in a message of one line.
+LONGEST_QUOTE = 200
 FACTS = {
     "torch_isa": "torch.backends.cpu.get_cpu_capability()",
     "torch_amx": "torch._C._cpu._is_amx_tile_supported()",
@@ -19,15 +21,18 @@ FACTS = {
 
 def main() -> None:
     names = {"torch": importlib.import_module("torch")}
+    # The host takes the last line printed. Each step may kill the process, so what is known is printed before it.
     facts = {"present": "False"}
     print(json.dumps(facts), flush=True)
     try:
         facts["present"] = str(bool(eval(sys.argv[1], names)))
     except Exception as error:
-        facts["trouble"] = str(error).strip().partition("\n")[0][:200]
+        first_line = str(error).strip().partition("\n")[0]
+        facts["trouble"] = first_line[:LONGEST_QUOTE]
     print(json.dumps(facts), flush=True)
     for name, expression in FACTS.items():
-        with suppress(Exception):  # each came with some release, and not every subject has torch's whole API
+        # Each came with some release, and not every project under test has torch's whole API.
+        with suppress(Exception):
             facts[name] = str(eval(expression, names))
     print(json.dumps(facts))
 

@@ -7,12 +7,12 @@ import traceback
 from typing import Any, Callable
 
 
-def locate(passes: Callable[[], bool]) -> dict[str, Any]:
-    """Empty where this torch has no bisector, or nothing fails under it."""
+def locate(passes: Callable[[], bool]) -> dict[str, Any] | None:
+    """Where the check fails. None if this torch has no bisector, or nothing fails under it."""
     try:
         bisector = importlib.import_module("torch._inductor.compiler_bisector").CompilerBisector
     except (ImportError, AttributeError):
-        return {}
+        return None
 
     def attempt() -> bool:
         try:
@@ -23,9 +23,8 @@ def locate(passes: Callable[[], bool]) -> dict[str, Any]:
 
     found = bisector.do_bisect(attempt)
     if found is None:
-        return {}
-    return {
-        "backend": found.backend,
-        "subsystem": found.subsystem,
-        "detail": found.debug_info and str(found.debug_info),
-    }
+        return None
+    detail = found.debug_info
+    if detail:
+        detail = str(detail)
+    return {"backend": found.backend, "subsystem": found.subsystem, "detail": detail}

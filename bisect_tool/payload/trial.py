@@ -13,11 +13,20 @@ from typing import Any
 import torch
 
 from .compare import leaves, snapshot
-from .subject import map_tensors, tensors_in
+from .subject import Inputs, map_tensors, tensors_in
 
+# The first run compiles, and is not to be timed.
 WARM_UP_RUNS = 3
-TIMED_RUNS = (10, 300)
+# A slow model gets enough runs for a median. A fast one gets more, until the time or the count is reached.
+FEWEST_TIMED_RUNS = 10
+MOST_TIMED_RUNS = 300
 TIMED_SECONDS = 2.0
+
+# The defaults of PyTorch's benchmark runner: TorchBench's, and for the last, those of its other suites in training.
+FLOAT32_TOLERANCE = 1e-4
+FLOAT32_GPU_TRAINING_TOLERANCE = 1e-3
+LOW_PRECISION_TOLERANCE = 1e-3
+LOW_PRECISION_TRAINING_TOLERANCE = 1e-2
 
 
 class UnsupportedError(Exception):
@@ -31,23 +40,36 @@ def seed_everything(seed: int) -> None:
         importlib.import_module("numpy").random.seed(seed)
 
 
-def configure(case: dict[str, Any]) -> None:
-    if case["threads"]:
-        torch.set_num_threads(case["threads"])
+def _require_compile() -> None:
     if not hasattr(torch, "compile"):
         raise UnsupportedError("this torch has no torch.compile")
     try:
         torch.compile(lambda: None, backend="eager")
     except RuntimeError as error:
+        # Such as "Python 3.11+ not yet supported for torch.compile"
         if "Python 3" not in str(error):
             raise
         raise UnsupportedError(f"{error}; give another with --python") from error
-    settings = {"fallback_random": True} if case["scenario"] == "accuracy" else {}
-    if case["freezing"] is not None or case["dtype"] == "int8":
-        settings["freezing"] = case["freezing"] is not False
+
+
+def _inductor_settings(case: dict[str, Any]) -> dict[str, Any]:
+    settings = {}
+    if case["scenario"] == "accuracy":
+        settings["fallback_random"] = True  # so that compiled code draws the same random numbers as eager
+    if case["freezing"] is not None:
+        settings["freezing"] = case["freezing"]
+    elif case["dtype"] == "int8":
+        settings["freezing"] = True
     if case["wrapper"] == "cpp":
         settings["cpp_wrapper"] = True
-    for name, value in {**settings, **case["switches"]}.items():
+    return {**settings, **case["switches"]}
+
+
+def configure(case: dict[str, Any]) -> None:
+    if case["threads"]:
+        torch.set_num_threads(case["threads"])
+    _require_compile()
+    for name, value in _inductor_settings(case).items():
         owner = importlib.import_module("torch._inductor.config")
         *parents, leaf = name.split(".")
         for parent in parents:
@@ -55,110 +77,176 @@ def configure(case: dict[str, Any]) -> None:
         if hasattr(owner, leaf):
             setattr(owner, leaf, value)
         elif value or name in case["switches"]:
+            # What a torch lacks is already off, but a switch that changed nothing must not count as tried.
             raise UnsupportedError(f"this torch has no Inductor setting {name}")
 
 
 class Trial:
-    def __init__(self, case: dict[str, Any], model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.case, self.model, self.inputs = case, model, (args, kwargs)
-        self.device, self.training = case["device"], case["mode"] == "training"
-        self.dtype = getattr(torch, case["dtype"]) if case["dtype"] in ("float16", "bfloat16") else None
-        self.quantized = False
+    """In its methods, `exact` asks for the float64 run."""
+
+    def __init__(self, case: dict[str, Any], model: Any, inputs: Inputs, *, quantized: bool = False) -> None:
+        self.case = case
+        self.model = model
+        self.inputs = inputs
+        self.quantized = quantized
+        self.device = case["device"]
+        self.training = case["mode"] == "training"
+        # What the model and its inputs are cast to. None leaves them as they are.
+        self.dtype = None
+        if case["dtype"] in ("float16", "bfloat16"):
+            self.dtype = getattr(torch, case["dtype"])
 
     @property
     def tolerance(self) -> float:
         if "tolerance" in self.case["options"]:
             return float(self.case["options"]["tolerance"])
         if self.case["dtype"] == "float32":
-            return 1e-3 if self.training and self.device != "cpu" else 1e-4
-        return 1e-2 if self.training else 1e-3
+            if self.training and self.device != "cpu":
+                return FLOAT32_GPU_TRAINING_TOLERANCE
+            return FLOAT32_TOLERANCE
+        if self.training:
+            return LOW_PRECISION_TRAINING_TOLERANCE
+        return LOW_PRECISION_TOLERANCE
 
     def _autocast(self, exact: bool) -> Any:
         name = self.case["dtype"]
         if exact or not name.startswith("amp"):
             return contextlib.nullcontext()
-        bf16 = name == "amp_bf16" or (name == "amp" and self.device == "cpu")
-        context = torch.autocast(self.device, dtype=torch.bfloat16 if bf16 else torch.float16)
+        dtype = torch.float16
+        if name == "amp_bf16" or (name == "amp" and self.device == "cpu"):
+            dtype = torch.bfloat16
+        context = torch.autocast(self.device, dtype=dtype)
+        # Given a dtype that the device lacks, autocast only warns and turns itself off.
         if not getattr(context, "_enabled", True):
             raise UnsupportedError(f"this torch has no {name} autocast on {self.device}")
         return context
 
-    def _prepared(self, exact: bool) -> tuple[Any, Any]:
-        """Fresh copies, since a model may change itself and its inputs."""
-        dtype = torch.float64 if exact else self.dtype
-        model = self.model if self.quantized else copy.deepcopy(self.model)
-        if isinstance(model, torch.nn.Module) and not self.quantized:
-            model = model.to(device=self.device, dtype=dtype).train(self.training)
-            if self.case["channels_last"]:
-                model = model.to(memory_format=torch.channels_last)
-            for module in model.modules() if self.training and self.case["scenario"] == "accuracy" else ():
-                if isinstance(module, torch.nn.modules.dropout._DropoutNd):
-                    module.eval()  # its masks depend on the dtype, so float64 would be no reference
+    def _fresh_model(self, dtype: Any) -> Any:
+        if self.quantized:
+            return self.model
+        model = copy.deepcopy(self.model)
+        if not isinstance(model, torch.nn.Module):
+            return model
+        model = model.to(device=self.device, dtype=dtype).train(self.training)
+        if self.case["channels_last"]:
+            model = model.to(memory_format=torch.channels_last)
+        if self.training and self.case["scenario"] == "accuracy":
+            _turn_off_dropout(model)
+        return model
 
+    def _fresh_inputs(self, dtype: Any) -> Any:
         def convert(tensor: Any) -> Any:
-            moved = tensor.detach().to(self.device, dtype if tensor.is_floating_point() else None)
+            wanted_dtype = dtype if tensor.is_floating_point() else None
+            moved = tensor.detach().to(self.device, wanted_dtype)
             if self.case["channels_last"] and moved.ndim == 4:
                 moved = moved.contiguous(memory_format=torch.channels_last)
             return moved.requires_grad_(tensor.requires_grad)
 
-        return model, map_tensors(convert, copy.deepcopy(map_tensors(_as_leaf, self.inputs)))
+        copies = copy.deepcopy(map_tensors(_as_leaf, self.inputs))
+        return map_tensors(convert, copies)
 
-    def _compiled(self, model: Any, inputs: Any) -> Any:
+    def _prepared(self, exact: bool) -> tuple[Any, Inputs]:
+        """Fresh copies of the model and its inputs, since a run may change both."""
+        dtype = torch.float64 if exact else self.dtype
+        return self._fresh_model(dtype), self._fresh_inputs(dtype)
+
+    def _compiled(self, model: Any, inputs: Inputs) -> Any:
         importlib.import_module("torch._dynamo").reset()
-        if self.case["backend"] != "aot_inductor":
-            dynamic = {"dynamic": True} if self.case["shape"] == "dynamic" else {}
-            if self.case["backend"] not in torch._dynamo.list_backends(exclude_tags=()):
-                raise UnsupportedError(f"this torch has no backend {self.case['backend']}")
-            return torch.compile(model, backend=self.case["backend"], **dynamic)
+        backend = self.case["backend"]
+        if backend == "aot_inductor":
+            return self._compiled_ahead_of_time(model, inputs)
+        if backend not in torch._dynamo.list_backends(exclude_tags=()):
+            raise UnsupportedError(f"this torch has no backend {backend}")
+        if self.case["shape"] == "dynamic":
+            return torch.compile(model, backend=backend, dynamic=True)
+        return torch.compile(model, backend=backend)
+
+    def _compiled_ahead_of_time(self, model: Any, inputs: Inputs) -> Any:
         inductor = importlib.import_module("torch._inductor")
         if self.training or self.case["shape"] == "dynamic" or not hasattr(inductor, "aoti_compile_and_package"):
             raise UnsupportedError("the built-in check runs AOTInductor from torch 2.6 on, for static inference")
-        return inductor.aoti_load_package(inductor.aoti_compile_and_package(torch.export.export(model, *inputs)))
+        program = torch.export.export(model, inputs.args, inputs.kwargs)
+        package = inductor.aoti_compile_and_package(program)
+        return inductor.aoti_load_package(package)
 
-    def _step(self, function: Any, inputs: Any, exact: bool = False) -> Any:
+    def _step(self, function: Any, inputs: Inputs, exact: bool = False) -> Any:
+        """One forward pass and, in training, a backward pass from the mean square of each output."""
         with self._autocast(exact):
-            output = function(*inputs[0], **inputs[1])
-        if self.training:
-            parts = [leaf for _, leaf in leaves(output) if isinstance(leaf, torch.Tensor) and leaf.requires_grad]
-            if parts:
-                torch.stack([(part if exact else part.float()).square().mean() for part in parts]).sum().backward()
+            output = function(*inputs.args, **inputs.kwargs)
+        if not self.training:
+            return output
+        parts = [leaf for _, leaf in leaves(output) if isinstance(leaf, torch.Tensor) and leaf.requires_grad]
+        if not exact:
+            parts = [part.float() for part in parts]
+        if parts:
+            losses = [part.square().mean() for part in parts]
+            torch.stack(losses).sum().backward()
         return output
 
     def run(self, *, compiled: bool = False, exact: bool = False) -> dict[str, Any]:
-        """Outputs, inputs as the model left them and, in training, gradients and buffers."""
+        """A snapshot of the outputs, the inputs as the model left them and, in training, gradients and buffers."""
         model, inputs = self._prepared(exact)
         with torch.set_grad_enabled(self.training):
-            with self._autocast(exact):
-                function = self._compiled(model, inputs) if compiled else model
+            function = model
+            if compiled:
+                with self._autocast(exact):
+                    function = self._compiled(model, inputs)
             seed_everything(self.case["seed"])
-            results = {"output": self._step(function, inputs, exact), "inputs": tensors_in(inputs)}
+            output = self._step(function, inputs, exact)
+        results = {"output": output, "inputs": tensors_in(inputs)}
         if self.training:
             results["input_gradients"] = [tensor.grad for tensor in tensors_in(inputs) if tensor.is_leaf]
         if self.training and isinstance(model, torch.nn.Module):
-            results["gradients"] = {
-                n: torch.zeros_like(p) if p.grad is None else p.grad for n, p in model.named_parameters()
-            }
+            results["gradients"] = {name: _gradient(parameter) for name, parameter in model.named_parameters()}
             results["buffers"] = dict(model.named_buffers())
         return snapshot(results)
 
+    def _synchronize(self) -> None:
+        """Wait for the device, whose kernels run after their call has returned."""
+        device_module: Any = getattr(torch, self.device, None)
+        if hasattr(device_module, "synchronize"):
+            device_module.synchronize()
+
     def latency_ms(self) -> float:
-        """The median of the compiled model, without compilation or warm-up."""
+        """The compiled model's median time for a step, without compilation or warm-up."""
         model, inputs = self._prepared(exact=False)
-        wait = getattr(getattr(torch, self.device, None), "synchronize", lambda: None)
         with torch.set_grad_enabled(self.training):
             with self._autocast(exact=False):
                 function = self._compiled(model, inputs)
-            times: list[float] = []
             for _ in range(WARM_UP_RUNS):
                 self._step(function, inputs)
-            while len(times) < TIMED_RUNS[0] or (sum(times) < TIMED_SECONDS and len(times) < TIMED_RUNS[1]):
-                wait()
+            seconds: list[float] = []
+            while not _timed_enough(seconds):
+                self._synchronize()
                 began = time.perf_counter()
                 self._step(function, inputs)
-                wait()
-                times.append(time.perf_counter() - began)
-        return 1000 * statistics.median(times)
+                self._synchronize()
+                seconds.append(time.perf_counter() - began)
+        return 1000 * statistics.median(seconds)
+
+
+def _timed_enough(seconds: list[float]) -> bool:
+    if len(seconds) < FEWEST_TIMED_RUNS:
+        return False
+    return sum(seconds) >= TIMED_SECONDS or len(seconds) >= MOST_TIMED_RUNS
+
+
+def _turn_off_dropout(model: Any) -> None:
+    """Its masks depend on the dtype, so with it the float64 run would be no reference."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.modules.dropout._DropoutNd):
+            module.eval()
+
+
+def _gradient(parameter: Any) -> Any:
+    """Zeros where there is none, so that an absent gradient and a zero one compare equal."""
+    if parameter.grad is None:
+        return torch.zeros_like(parameter)
+    return parameter.grad
 
 
 def _as_leaf(tensor: Any) -> Any:
-    return tensor if tensor.is_leaf else tensor.detach().requires_grad_()
+    """Only a leaf of the autograd graph can be deep-copied."""
+    if tensor.is_leaf:
+        return tensor
+    return tensor.detach().requires_grad_()

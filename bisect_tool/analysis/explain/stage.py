@@ -29,7 +29,7 @@ def locate(bench: Experiments) -> dict[str, Any] | None:
         outcome = bench.outcome(revision, base, probing={"locate": True})
         if bench.evidence.is_the_failure(outcome) and "killed" not in outcome.signature:
             return {"stage": "eager"}  # that probe catches whatever is raised under the compiler
-        if outcome.verdict == "pass" and (found := json.loads(outcome.signature)):
+        if outcome.verdict == "pass" and (found := dict[str, Any](outcome.location or {})):
             stage = STAGES.get(found["backend"].removesuffix("_crossref"), "Inductor")
             detail = found["detail"] and _OPERATOR_REPR.sub(r"\1.\2", found["detail"])[:300]
             return {"stage": stage, **found, "detail": detail}
