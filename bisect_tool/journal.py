@@ -10,11 +10,21 @@ from typing import Any
 
 from bisect_tool.cache import flock
 from bisect_tool.errors import InputError
-from bisect_tool.model import BuildRecord, Observation, Outcome
+from bisect_tool.journal_migration import read_outcome
+from bisect_tool.model import BuildRecord, Observation
 from bisect_tool.model.result import FORMAT
 
 NAME = "journal.jsonl"
 REPORTS = ("report.md", "report.html")
+
+
+def _refuse_foreign_reports(folder: Path) -> None:
+    """A report in a folder that has no journal was not written by a run."""
+    if (folder / NAME).exists():
+        return
+    for name in REPORTS:
+        if (folder / name).exists():
+            raise InputError(f"a run would overwrite {folder / name}, which is not its own; give another --out")
 
 
 class Journal:
@@ -23,21 +33,15 @@ class Journal:
         self.observations: list[Observation] = []
         self.builds: list[BuildRecord] = []
         self.runs: list[dict[str, Any]] = []
-        lines = self.path.read_bytes().split(b"\n") if self.path.exists() else [b""]
-        self._torn = lines[-1] != b""
-        for number, line in enumerate(lines, start=1):
-            try:
-                record = json.loads(line)
-            except ValueError:
-                continue  # cut short by a crash, so its probe never counted
-            try:
-                self._replay(record)
-            except (TypeError, KeyError, AttributeError) as error:
-                raise InputError(f"{self.path}, line {number}, is no record of this tool; use another --out") from error
+        # Whether a crash left the last line without its end.
+        self._ends_mid_line = False
+        if self.path.exists():
+            self._read()
 
     @classmethod
     @contextmanager
     def open(cls, folder: Path) -> Iterator["Journal"]:
+        """The folder's journal, with the folder locked against other runs."""
         with ExitStack() as stack:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -46,12 +50,21 @@ class Journal:
                 raise InputError(f"another run is using {folder}; wait for it or give another --out") from None
             except (PermissionError, FileExistsError, NotADirectoryError) as error:
                 raise InputError(f"cannot use {folder} for --out: {error.strerror}") from error
-            foreign = (
-                [] if (folder / NAME).exists() else [folder / name for name in REPORTS if (folder / name).exists()]
-            )
-            if foreign:
-                raise InputError(f"a run would overwrite {foreign[0]}, which is not its own; give another --out")
+            _refuse_foreign_reports(folder)
             yield cls(folder)
+
+    def _read(self) -> None:
+        lines = self.path.read_bytes().split(b"\n")
+        self._ends_mid_line = lines[-1] != b""
+        for number, line in enumerate(lines, start=1):
+            try:
+                record = json.loads(line)
+            except ValueError:
+                continue  # cut short by a crash, so its probe never counted
+            try:
+                self._replay(record)
+            except (TypeError, KeyError, AttributeError, ValueError) as error:
+                raise InputError(f"{self.path}, line {number}, is no record of this tool; use another --out") from error
 
     def _replay(self, record: dict[str, Any]) -> None:
         fields = {name: value for name, value in record.items() if name != "type"}
@@ -59,23 +72,29 @@ class Journal:
             if record["format"] > FORMAT:
                 raise InputError(f"{self.path} was written by a newer bisect-acc; upgrade to open it")
             if record.get("fresh"):
-                self.observations, self.builds = [], []
+                self.observations = []
+                self.builds = []
             self.runs.append(fields)
         elif record["type"] == "build":
             self.builds.append(BuildRecord(**fields))
         else:
-            self.observations.append(Observation(**{**fields, "outcome": Outcome(**fields["outcome"])}))
+            fields["outcome"] = read_outcome(fields["outcome"])
+            self.observations.append(Observation(**fields))
 
     def _append(self, record: dict[str, Any]) -> None:
+        line = json.dumps(record) + "\n"
+        if self._ends_mid_line:
+            line = "\n" + line
         with self.path.open("a", encoding="utf-8") as file:
-            file.write("\n" * self._torn + json.dumps(record) + "\n")
+            file.write(line)
             file.flush()
             os.fsync(file.fileno())
-        self._torn = False
+        self._ends_mid_line = False
         self._replay(record)
 
     def begin(self, **facts: Any) -> None:
         self._append({"type": "run", "format": FORMAT, **facts})
 
     def add(self, record: Observation | BuildRecord) -> None:
-        self._append({"type": "build" if isinstance(record, BuildRecord) else "check", **asdict(record)})
+        kind = "build" if isinstance(record, BuildRecord) else "check"
+        self._append({"type": kind, **asdict(record)})

@@ -9,12 +9,14 @@ from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, both, change, commit_trees
 
 from bisect_tool.check.runner import read_verdict
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
+from bisect_tool.journal_migration import read_outcome
 from bisect_tool.model import Case
 from bisect_tool.process import Finished
 from bisect_tool.recipe import Recipes
 
 MODEL, RUNNER = "detectron2_fasterrcnn_r_50_fpn", "benchmarks/dynamo/torchbench.py"
 STARTED = "cpu  eval  m   \n"
+UNSUPPORTED = 'Traceback (most recent call last):\n  File "/t/exc.py", line 1, in lower\nUnsupported: a call\n'
 NO_MODULE = "Traceback (most recent call last):\n  File \"/m/__init__.py\", line 1, in <module>\nModuleNotFoundError: No module named 'cv2'\n"
 
 
@@ -44,6 +46,31 @@ def headline(tool, lab, torchbench, *flags):
 def test_every_status_has_a_verdict(code, stdout, row, verdict, signature):
     outcome = read_verdict(Case(model="m"), Finished(code, 0, stdout, ""), row, 1e-4)
     assert (outcome.verdict, outcome.signature[: len(signature)]) == (verdict, signature)
+
+
+@pytest.mark.parametrize(
+    ("code", "stdout", "status", "symptom", "in_eager"),
+    [
+        (0, STARTED, "pass", None, False),
+        (0, STARTED, "pass_due_to_skip", None, False),
+        (0, STARTED, "fail_accuracy", "wrong_result", False),
+        (0, STARTED, "not_bitwise_equivalent", "wrong_result", False),
+        (0, STARTED, "eager_two_runs_differ", "wrong_result", True),
+        (0, STARTED + UNSUPPORTED, "fail_to_run", "exception", False),
+        (0, STARTED + UNSUPPORTED, "eager_1st_run_fail", "exception", True),
+        (0, STARTED, "OOM", "other", False),
+        (0, NO_MODULE, "eager_fail_to_run", "missing_module", True),
+        (0, "", "model_fail_to_load", "other", False),
+        (-11, STARTED, "pass", "signal", False),
+        (None, STARTED, "", "timeout", False),
+        (None, "", "", "timeout", False),
+    ],
+)
+def test_every_status_has_a_symptom_that_an_old_journal_gives_too(code, stdout, status, symptom, in_eager):
+    outcome = read_verdict(Case(model="m"), Finished(code, 0, stdout, ""), {"accuracy": status}, 1e-4)
+    assert (outcome.symptom, outcome.in_eager) == (symptom, in_eager)
+    old = {name: value for name, value in vars(outcome).items() if name not in ("symptom", "in_eager", "location")}
+    assert read_outcome(old) == outcome
 
 
 OLD = Abilities('"--accuracy" "--cpp-wrapper" "--batch_size"', "TORCHINDUCTOR_FREEZING")
