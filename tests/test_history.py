@@ -1,5 +1,8 @@
 """Refs, native keys and the lines that commits share."""
 
+import os
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +10,8 @@ from standin import NATIVE_BUG, NATIVE_FIX, PYTHON_BUG, PYTHON_FIX, commit_trees
 
 from bisect_tool.cache import Cache
 from bisect_tool.history.changes import PathKinds, native_key
+from bisect_tool.history.diff import files_of, join_hunks, split_hunks
+from bisect_tool.history.git import Git
 from bisect_tool.history.hunks import edges_on_same_lines
 from bisect_tool.history.line import survey
 from bisect_tool.history.refs import Refs, date_in
@@ -69,6 +74,73 @@ def test_lines_are_followed_as_the_file_shifts(project):
     with Repository.open(str(lab.repo), Cache()) as repository:
         surveyed = survey(repository, KINDS, lab.shas[0], lab.shas[6])
         assert [edges_on_same_lines(repository, surveyed, edge) for edge in (1, 2, 5)] == [[3, 5], [], [1, 3]]
+
+
+def staged_diff(folder, before, after, *options):
+    """The diff between two sets of files. The folder is left with the first of them."""
+    run = Git(folder)
+    run("init", "--quiet")
+    trees = []
+    for files in (before, after):
+        run("rm", "-rfq", "--ignore-unmatch", ".")
+        for path, content in files.items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_bytes(content)
+        run("add", "--all")
+        trees.append(run("write-tree"))
+    run("read-tree", "--reset", "-u", trees[0])
+    return lambda *paths: run.raw("diff-tree", "-r", "-p", "--binary", "--full-index", *options, *trees, "--", *paths)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_choice_of_hunks_applies_and_changes_just_its_lines(tmp_path, seed):
+    rng = random.Random(seed)
+    # Every line is unique, so each changed stretch between two kept lines is one hunk.
+    stretches = {}
+    for path in ("a.py", "b c.py"):
+        stretches[path] = []
+        for place in range(6):
+            old = b"".join(b"-- old \xff %d.%d\n" % (place, n) for n in range(rng.randrange(3)))
+            new = b"".join(b"@@ new %d.%d\r\n" % (place, n) for n in range(rng.randrange(3)))
+            stretches[path].append((old, new))
+
+    def content(path, applied):
+        parts = [new if place in applied else old for place, (old, new) in enumerate(stretches[path])]
+        return b"".join(part + b"kept %d\n" % place for place, part in enumerate(parts)).removesuffix(b"kept 5\n")
+
+    before = {path: content(path, ()) for path in stretches} | {"gone": b"1\n2\n", "blob": b"\0old"}
+    after = {path: content(path, range(6)) for path in stretches} | {"added": b"3\n", "blob": b"\0new"}
+    diff = staged_diff(tmp_path, before, after, "-U0")
+
+    chosen = []
+    expected = {}
+    for path in sorted(before.keys() | after.keys()):
+        hunks = split_hunks(path, diff(path))
+        if path in stretches:
+            places = [place for place, (old, new) in enumerate(stretches[path]) if old != new]
+            taken = {place: hunk for place, hunk in zip(places, hunks, strict=True) if rng.random() < 0.6}
+            chosen += taken.values()
+            expected[path] = content(path, taken)
+        elif rng.random() < 0.5:
+            assert len(hunks) == 1
+            chosen += hunks
+            expected[path] = after.get(path)
+        else:
+            expected[path] = before.get(path)
+    rng.shuffle(chosen)
+    Git(tmp_path)("apply", "--unidiff-zero", "--whitespace=nowarn", stdin=join_hunks(chosen))
+    found = {path.name: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+    assert found == {path: text for path, text in expected.items() if text is not None}
+
+
+def test_the_files_of_a_patch_whatever_their_names(tmp_path):
+    names = ["plain.py", "a b/c b", 'quote"\\', "tab\té", "new\nline", "é", os.fsdecode(b"\xff")]
+    before = dict.fromkeys(names, b"1\n2\n3\n") | {"blob": b"\0old", "was": b"moved\n"}
+    after = dict.fromkeys(names, b"diff --git a/x b/x\n2\n") | {"blob": b"\0new", "is\tnow": b"moved\n"}
+    patch = staged_diff(tmp_path, before, after, "-U0", "--find-renames")()
+    hunks = [b"@@ -1 +1 @@\n-1\n+diff --git a/x b/x\n", b"@@ -3 +2,0 @@\n-3\n"]
+    assert files_of(patch) == dict.fromkeys(names, hunks) | {"blob": [], "is\tnow": []}
+    assert files_of(b"") == {}
 
 
 def test_a_good_end_on_a_merged_branch_joins_at_the_fork(tmp_path):

@@ -8,13 +8,29 @@ from bisect_tool.history.git import Git
 HOUR = 3600
 
 
+def _data(content: bytes) -> bytes:
+    return f"data {len(content)}\n".encode() + content + b"\n"
+
+
+def _commit(message: str, files: Mapping[str, bytes], time: int) -> bytes:
+    """One commit in the language of `git fast-import`."""
+    parts = [
+        b"commit refs/heads/main\n",
+        f"committer bisect-acc demo <demo@example.com> {time} +0000\n".encode(),
+        _data(message.encode()),
+    ]
+    for path, content in files.items():
+        parts.append(f"M 644 inline {path}\n".encode())
+        parts.append(_data(content))
+    return b"".join(parts)
+
+
 def write_history(folder: Path, commits: Iterable[tuple[str, Mapping[str, bytes]]], tag: str, start: int) -> list[str]:
-    """A bare repository with each commit's message and changed files, an hour apart. The first gets the tag."""
-    stream = []
-    for number, (message, files) in enumerate(commits):
-        who = f"bisect-acc demo <demo@example.com> {start + number * HOUR} +0000"
-        stream.append(f"commit refs/heads/main\ncommitter {who}\ndata {len(message.encode())}\n{message}\n".encode())
-        stream += [f"M 644 inline {path}\ndata {len(data)}\n".encode() + data + b"\n" for path, data in files.items()]
+    """Make a bare repository from each commit's message and changed files, and return the commits' hashes.
+
+    The commits are an hour apart, and the first gets the tag.
+    """
+    stream = [_commit(message, files, start + number * HOUR) for number, (message, files) in enumerate(commits)]
     folder.mkdir(parents=True)
     git = Git(folder)
     git("init", "--quiet", "--bare", "--initial-branch=main")

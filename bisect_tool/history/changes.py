@@ -4,17 +4,28 @@ import fnmatch
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from operator import xor
 from typing import NamedTuple
 
 from bisect_tool.history.repository import Repository
 from bisect_tool.recipe import Paths
 
-ABSENT, SUBMODULE = "000000", "160000"
-PIN, NATIVE, RUNNER, IGNORED, OVERLAY = "pin", "native", "runner", "ignored", "overlay"
+# git's modes for a path that a tree lacks, and for a submodule.
+ABSENT = "000000"
+SUBMODULE = "160000"
+
+# The kinds of path.
+PIN = "pin"
+NATIVE = "native"
+RUNNER = "runner"
+IGNORED = "ignored"
+OVERLAY = "overlay"
+
+# One call's whole output is held in memory, so a long history takes several.
+_COMMITS_PER_CALL = 5000
+# Native keys are stored in the names of builds, so their size is fixed.
+_KEY_BYTES = 16
 
 
 class Change(NamedTuple):
@@ -25,22 +36,42 @@ class Change(NamedTuple):
     new_blob: str
 
 
+class TreeFile(NamedTuple):
+    path: str
+    mode: str
+    blob: str
+
+
+def _any_of(globs: Sequence[str]) -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(glob) for glob in globs))
+
+
 class PathKinds:
+    """Called with a path, it gives that path's kind."""
+
     def __init__(self, paths: Paths, more_native: Sequence[str] = (), runner: str | None = None) -> None:
-        rules = [
-            (PIN, paths.pins),
-            (NATIVE, [*paths.native, *more_native]),
-            (RUNNER, [f"{runner}/*"] if runner else []),
-            (IGNORED, paths.ignored),
-            (OVERLAY, paths.overlay),
-        ]
-        self._rules = [(kind, re.compile("|".join(map(fnmatch.translate, globs)))) for kind, globs in rules if globs]
+        # The first kind that matches wins.
+        globs_by_kind = {
+            PIN: paths.pins,
+            NATIVE: [*paths.native, *more_native],
+            RUNNER: [f"{runner}/*"] if runner else [],
+            IGNORED: paths.ignored,
+            OVERLAY: paths.overlay,
+        }
+        self._patterns = {kind: _any_of(globs) for kind, globs in globs_by_kind.items() if globs}
         self._known: dict[str, str] = {}
 
     def __call__(self, path: str) -> str:
         if path not in self._known:
-            self._known[path] = next((kind for kind, pattern in self._rules if pattern.match(path)), NATIVE)
+            self._known[path] = self._classify(path)
         return self._known[path]
+
+    def _classify(self, path: str) -> str:
+        for kind, pattern in self._patterns.items():
+            if pattern.match(path):
+                return kind
+        # A path that no rule names may affect the build.
+        return NATIVE
 
     def is_native(self, path: str) -> bool:
         return self(path) in (PIN, NATIVE)
@@ -50,12 +81,14 @@ class PathKinds:
 
 
 def _parse(output: bytes) -> Iterator[Change | None]:
-    """None marks the start of each commit."""
+    """The changes that `git diff-tree -z` lists. None marks the start of each commit."""
     fields = iter(output.split(b"\0")[:-1])
     for field in fields:
         if field.startswith(b":"):
+            # `:100644 100644 OLD NEW M`, with the path in the next field
             old_mode, new_mode, old_blob, new_blob, _ = field[1:].decode().split()
-            yield Change(os.fsdecode(next(fields)), old_mode, new_mode, old_blob, new_blob)
+            path = os.fsdecode(next(fields))
+            yield Change(path, old_mode, new_mode, old_blob, new_blob)
         else:
             yield None
 
@@ -65,15 +98,23 @@ def changes_between(repository: Repository, old: str, new: str) -> list[Change]:
     return [change for change in _parse(output) if change]
 
 
-def changes_along(repository: Repository, commits: Sequence[str], batch: int = 5000) -> Iterator[list[Change]]:
+def pairs_for_stdin(pairs: Iterable[tuple[str, str]]) -> bytes:
+    """Pairs of an old and a new commit for `git diff-tree --stdin`, which reads a commit and then its parent."""
+    return "".join(f"{new} {old}\n" for old, new in pairs).encode()
+
+
+def changes_along(repository: Repository, commits: Sequence[str]) -> Iterator[list[Change]]:
     """What changes from each commit to the next."""
-    for start in range(0, len(commits) - 1, batch):
-        chunk = commits[start : start + batch + 1]
-        feed = "".join(f"{new} {old}\n" for old, new in pairwise(chunk)).encode()
+    for start in range(0, len(commits) - 1, _COMMITS_PER_CALL):
+        chunk = commits[start : start + _COMMITS_PER_CALL + 1]
+        feed = pairs_for_stdin(pairwise(chunk))
         output = repository.git.raw("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", stdin=feed)
         steps: list[list[Change]] = []
         for change in _parse(output):
-            steps[-1].append(change) if change else steps.append([])
+            if change is None:
+                steps.append([])
+            else:
+                steps[-1].append(change)
         yield from steps
 
 
@@ -81,22 +122,32 @@ def file_hash(path: str, mode: str, blob: str) -> int:
     """A native key is the XOR of these, so that each commit's follows from its parent's."""
     if mode == ABSENT:
         return 0
-    return int.from_bytes(hashlib.blake2b(os.fsencode(f"{mode} {blob} {path}"), digest_size=16).digest(), "big")
+    digest = hashlib.blake2b(os.fsencode(f"{mode} {blob} {path}"), digest_size=_KEY_BYTES).digest()
+    return int.from_bytes(digest, "big")
 
 
 def key_change(change: Change) -> int:
+    """What to XOR into a native key for this change."""
     before = file_hash(change.path, change.old_mode, change.old_blob)
-    return before ^ file_hash(change.path, change.new_mode, change.new_blob)
+    after = file_hash(change.path, change.new_mode, change.new_blob)
+    return before ^ after
 
 
-def tree_files(repository: Repository, tree: str) -> Iterator[tuple[str, str, str]]:
-    """Each file's path, mode and blob."""
+def format_key(key: int) -> str:
+    return key.to_bytes(_KEY_BYTES, "big").hex()
+
+
+def tree_files(repository: Repository, tree: str) -> Iterator[TreeFile]:
     for row in repository.git.raw("ls-tree", "-r", "-z", tree).split(b"\0")[:-1]:
         facts, _, path = os.fsdecode(row).partition("\t")
         mode, _, blob = facts.split()
-        yield path, mode, blob
+        yield TreeFile(path, mode, blob)
 
 
 def native_key(repository: Repository, kinds: PathKinds, tree: str) -> str:
-    hashes = (file_hash(*file) for file in tree_files(repository, tree) if kinds.is_native(file[0]))
-    return f"{reduce(xor, hashes, 0):032x}"
+    """A name for the tree's native sources. Trees that share it can share a build."""
+    key = 0
+    for file in tree_files(repository, tree):
+        if kinds.is_native(file.path):
+            key ^= file_hash(file.path, file.mode, file.blob)
+    return format_key(key)

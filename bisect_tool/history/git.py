@@ -11,8 +11,16 @@ from typing import Any
 from bisect_tool import process
 from bisect_tool.errors import CannotRunError, InputError
 
+# The user's hooks do not run, and paths are printed as they are.
 _COMMAND = ("git", "-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false")
-_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
+_VARIABLES = {
+    # Fail where git would wait for a password.
+    "GIT_TERMINAL_PROMPT": "0",
+    # Reading the user's checkout must not rewrite its index.
+    "GIT_OPTIONAL_LOCKS": "0",
+    # A file's name may hold `*` or `[`.
+    "GIT_LITERAL_PATHSPECS": "1",
+}
 
 
 def _require_git() -> None:
@@ -26,13 +34,17 @@ class GitError(CannotRunError):
 
 @dataclass(frozen=True)
 class Git:
+    """git in one folder. Called with arguments, it gives their output as stripped text, or raises GitError."""
+
     folder: Path
 
     def raw(self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        """The command's output, byte for byte."""
         _require_git()
         import git  # it refuses to be imported where git is missing
 
         execute: Any = git.Git(self.folder).execute
+        # GitPython takes standard input only as a real file.
         with tempfile.TemporaryFile() as feed:
             feed.write(stdin)
             feed.seek(0)
@@ -53,7 +65,7 @@ class Git:
         return self.raw(*arguments, stdin=stdin, env=env).decode(errors="replace").strip()
 
     def download(self, url: str, *arguments: str | Path) -> None:
-        """A command that talks to `url`. Over HTTP, a stalled one ends with the run."""
+        """Run a command that talks to `url`. Over HTTP, a stalled one ends with the run."""
         if not url.startswith(("http://", "https://")):
             self(*arguments)  # ssh may have to ask for a passphrase, for which it needs the terminal
             return
@@ -63,6 +75,7 @@ class Git:
             raise GitError(" ".join(done.stderr.split()) or "git failed")
 
     def maybe(self, *arguments: str | Path) -> str | None:
+        """The command's output, or None if it fails."""
         try:
             return self(*arguments)
         except GitError:

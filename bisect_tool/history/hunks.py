@@ -1,63 +1,102 @@
 """Which commits change the same lines."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from bisect_tool.history.changes import PathKinds
+from bisect_tool.history.changes import PathKinds, pairs_for_stdin
+from bisect_tool.history.diff import PrintedHunk, parse_file
 from bisect_tool.history.line import Survey, survey
 from bisect_tool.history.repository import Repository
 
-_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
+# With --stdin, git starts each diff with a line that holds only the commit's hash.
+_COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,64}\n", re.MULTILINE)
 _REVERT = re.compile(r"^(Revert|Back out) |^This reverts commit", re.MULTILINE | re.IGNORECASE)
-Lines = tuple[int, int]
 
 
-class Hunk(NamedTuple):
-    old: Lines
-    new: Lines
+class _Range(NamedTuple):
+    """Lines of a file, counted from 0 and without `end`."""
+
+    start: int
+    end: int
+
+    def overlaps(self, other: "_Range") -> bool:
+        # Where lines were only removed, a change on either side of the gap counts.
+        if self.start == self.end:
+            return other.start <= self.start <= other.end
+        return self.start < other.end and other.start < self.end
+
+
+class _Edit(NamedTuple):
+    """A hunk's place before and after, and the lines that it removes and adds."""
+
+    old: _Range
+    new: _Range
     removed: tuple[bytes, ...]
     added: tuple[bytes, ...]
 
-
-def _lines(start: bytes, count: bytes | None) -> Lines:
-    """Half-open and from 0. git numbers an empty range by the line before it."""
-    size = int(count or 1)
-    first = int(start) - (size > 0)
-    return first, first + size
+    @property
+    def growth(self) -> int:
+        return len(self.added) - len(self.removed)
 
 
-def _hunks(repository: Repository, pairs: Sequence[tuple[str, str]], path: str) -> Iterator[list[Hunk]]:
-    feed = "".join(f"{new} {old}\n" for old, new in pairs).encode()
-    output = repository.git.raw(
-        "diff-tree", "--stdin", "--always", "-r", "-p", "-U0", "--no-renames", "--", path, stdin=feed
-    )
-    for diff in re.split(rb"(?m)^[0-9a-f]{40,64}\n", output)[1:]:
-        parts, hunks = _HEADER.split(diff)[1:], []
-        for index in range(0, len(parts), 5):
-            old, old_count, new, new_count, body = parts[index : index + 5]
-            removed, added = (tuple(row[1:] for row in body.split(b"\n") if row[:1] == sign) for sign in (b"-", b"+"))
-            hunks.append(Hunk(_lines(old, old_count), _lines(new, new_count), removed, added))
-        yield hunks
+def _range(start: int, count: int) -> _Range:
+    if count == 0:  # git numbers an empty range by the line before it
+        return _Range(start, start)
+    return _Range(start - 1, start - 1 + count)
 
 
-def _overlap(first: Lines, second: Lines) -> bool:
-    if first[0] == first[1]:
-        return second[0] <= first[0] <= second[1]
-    return first[0] < second[1] and second[0] < first[1]
+def _edit(hunk: PrintedHunk) -> _Edit:
+    old = _range(hunk.old_start, hunk.old_count)
+    new = _range(hunk.new_start, hunk.new_count)
+    return _Edit(old, new, removed=hunk.lines(b"-"), added=hunk.lines(b"+"))
 
 
-def _follow(ranges: list[Lines], hunks: list[Hunk]) -> tuple[list[Lines], bool]:
-    """Where the ranges are after these hunks, and whether any was touched."""
-    moved, touched = [], False
-    for start, end in ranges:
-        over = [hunk for hunk in hunks if _overlap((start, end), hunk.old)]
-        shift = sum(len(h.added) - len(h.removed) for h in hunks if h not in over and h.old[1] <= start)
-        growth = sum(len(hunk.added) - len(hunk.removed) for hunk in over)
-        start, end = min([start, *(h.old[0] for h in over)]), max([end, *(h.old[1] for h in over)])
-        moved.append((start + shift, end + shift + growth))
-        touched = touched or bool(over)
-    return moved, touched
+def _edits(repository: Repository, pairs: Sequence[tuple[str, str]], path: str) -> list[list[_Edit]]:
+    """For each pair of commits, the edits to the file that lead from the first to the second."""
+    options = ("--stdin", "--always", "-r", "-p", "-U0", "--no-renames")
+    output = repository.git.raw("diff-tree", *options, "--", path, stdin=pairs_for_stdin(pairs))
+    edits = []
+    for diff in _COMMIT_LINE.split(output)[1:]:
+        edits.append([_edit(hunk) for hunk in parse_file(diff).hunks])
+    return edits
+
+
+def _moved(lines: _Range, edits: list[_Edit]) -> _Range:
+    """Where the lines are after these edits. The range grows to take in each edit that overlaps it."""
+    start, end = lines
+    shift = 0
+    growth = 0
+    for edit in edits:
+        if lines.overlaps(edit.old):
+            start = min(start, edit.old.start)
+            end = max(end, edit.old.end)
+            growth += edit.growth
+        elif edit.old.end <= lines.start:
+            shift += edit.growth
+    return _Range(start + shift, end + shift + growth)
+
+
+def _touches(edits: list[_Edit], ranges: list[_Range]) -> bool:
+    return any(lines.overlaps(edit.old) for lines in ranges for edit in edits)
+
+
+def _edges_touching_first(repository: Repository, walk: dict[int, tuple[str, str]], path: str) -> set[int]:
+    """The edges of a walk that change the lines which its first edge changed.
+
+    `walk` has each edge's two commits, in the direction of the walk.
+    """
+    if len(walk) < 2:
+        return set()
+    _, *other_edges = walk
+    first_edits, *other_edits = _edits(repository, list(walk.values()), path)
+    ranges = [edit.new for edit in first_edits]
+    touching = set()
+    for edge, edits in zip(other_edges, other_edits, strict=True):
+        if _touches(edits, ranges):
+            touching.add(edge)
+        ranges = [_moved(lines, edits) for lines in ranges]
+    return touching
 
 
 def edges_on_same_lines(repository: Repository, surveyed: Survey, edge: int) -> list[int]:
@@ -65,38 +104,51 @@ def edges_on_same_lines(repository: Repository, surveyed: Survey, edge: int) -> 
     commits = [revision.commit for revision in surveyed.line.revisions]
     related = set()
     for path, edges in surveyed.edges_by_path.items():
-        if len(edges) < 2 or edge not in edges:
+        if edge not in edges:
             continue
-        later = [(other, commits[other - 1], commits[other]) for other in edges if other >= edge]
-        earlier = [(other, commits[other], commits[other - 1]) for other in reversed(edges) if other <= edge]
-        for walk in (walk for walk in (later, earlier) if len(walk) > 1):
-            diffs = _hunks(repository, [(old, new) for _, old, new in walk], path)
-            ranges = [hunk.new for hunk in next(diffs)]
-            for (other, _, _), hunks in zip(walk[1:], diffs, strict=True):
-                ranges, touched = _follow(ranges, hunks)
-                related |= {other} if touched else set()
+        later = {other: (commits[other - 1], commits[other]) for other in edges if other >= edge}
+        earlier = {other: (commits[other], commits[other - 1]) for other in reversed(edges) if other <= edge}
+        related |= _edges_touching_first(repository, later, path)
+        related |= _edges_touching_first(repository, earlier, path)
     return sorted(related)
 
 
+def _any_says_revert(repository: Repository, shas: Sequence[str]) -> bool:
+    if not shas:
+        return False
+    return any(_REVERT.search(f"{commit.subject}\n{commit.body}") for commit in repository.commits(shas))
+
+
+def _takes_an_edit_back(repository: Repository, pairs: Sequence[tuple[str, str]], path: str) -> bool:
+    """Whether an edit to the file is the exact reverse of one in an earlier pair of commits."""
+    reverses: set[tuple[tuple[bytes, ...], tuple[bytes, ...]]] = set()
+    for edits in _edits(repository, pairs, path):
+        if any((edit.removed, edit.added) in reverses for edit in edits):
+            return True
+        reverses |= {(edit.added, edit.removed) for edit in edits}
+    return False
+
+
 def native_code_moves_one_way(repository: Repository, kinds: PathKinds, start: str, end: str) -> bool:
-    """No pin moved and no native change was taken back, whether or not a message says so."""
+    """Whether no pin moved and no native change was taken back, whether or not a message says so."""
     if start == end:
         return True
     surveyed = survey(repository, kinds, start, end)
     line = surveyed.line
-    if surveyed.pin_edges or len({step.forward for step in line.steps}) > 1:
+    goes_through_a_fork = len({step.forward for step in line.steps}) > 1
+    if surveyed.pin_edges or goes_through_a_fork:
         return False
-    native = [step.commit for step in line.steps if step.native]
-    if len(set(line.keys)) <= len(native):
+
+    native_commits = [step.commit for step in line.steps if step.native]
+    # Each of them gives a new native key, unless it brings back earlier sources.
+    if len(set(line.keys)) <= len(native_commits):
         return False
-    if native and any(_REVERT.search(f"{c.subject}\n{c.body}") for c in repository.commits(native)):
+    if _any_says_revert(repository, native_commits):
         return False
     for path, edges in surveyed.edges_by_path.items():
-        if len(edges) > 1 and kinds.is_native(path):
-            pairs = [(line.revisions[edge - 1].commit, line.revisions[edge].commit) for edge in edges]
-            seen: set[tuple[tuple[bytes, ...], tuple[bytes, ...]]] = set()
-            for hunks in _hunks(repository, pairs, path):
-                if any((hunk.added, hunk.removed) in seen for hunk in hunks):
-                    return False
-                seen |= {(hunk.removed, hunk.added) for hunk in hunks}
+        if len(edges) < 2 or not kinds.is_native(path):
+            continue
+        pairs = [(line.revisions[edge - 1].commit, line.revisions[edge].commit) for edge in edges]
+        if _takes_an_edit_back(repository, pairs, path):
+            return False
     return True

@@ -5,10 +5,24 @@ import posixpath
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from bisect_tool.history.changes import ABSENT, SUBMODULE, PathKinds, file_hash, native_key
+from bisect_tool.history.changes import ABSENT, SUBMODULE, PathKinds, file_hash, format_key, native_key
 from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.model import Revision
+
+# `https://github.com`, or `git@github.com:`
+_HOST = re.compile(r"\w+://[^/]*|[^/]+:")
+
+
+def pin_file_content(sha: str) -> bytes:
+    return f"{sha}\n".encode()
+
+
+def _blob_id(content: bytes) -> str:
+    """What `git hash-object` would give."""
+    header = f"blob {len(content)}\0".encode()
+    return hashlib.sha1(header + content).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -21,17 +35,15 @@ class Entry:
     value: str = ""
 
     def key_change(self, sha: str) -> int:
-        """What moving it to `sha` does to the commit's native key."""
+        """What to XOR into the commit's native key when the pin is moved to `sha`."""
         if sha == self.value:
             return 0
-        content = f"{sha}\n".encode()
-        blob = (
-            sha
-            if self.mode in (SUBMODULE, ABSENT)
-            else hashlib.sha1(b"blob %d\0%s" % (len(content), content)).hexdigest()
-        )
-        moved = file_hash(self.path, SUBMODULE if self.mode == ABSENT else self.mode, blob)
-        return file_hash(self.path, self.mode, self.blob) ^ moved
+        before = file_hash(self.path, self.mode, self.blob)
+        if self.mode in (SUBMODULE, ABSENT):
+            after = file_hash(self.path, SUBMODULE, sha)
+        else:
+            after = file_hash(self.path, self.mode, _blob_id(pin_file_content(sha)))
+        return before ^ after
 
 
 def entry_at(repository: Repository, commit: str, path: str) -> Entry:
@@ -39,29 +51,55 @@ def entry_at(repository: Repository, commit: str, path: str) -> Entry:
     if not row:
         return Entry(path)
     mode, _, blob = row.partition("\t")[0].split()
-    return Entry(path, mode, blob, blob if mode == SUBMODULE else repository.read(commit, path) or "")
+    if mode == SUBMODULE:
+        return Entry(path, mode, blob, value=blob)
+    return Entry(path, mode, blob, value=repository.read(commit, path) or "")
 
 
 def revision_key(repository: Repository, kinds: PathKinds, revision: Revision) -> str:
+    """The native key of a commit with its pins moved."""
     key = int(native_key(repository, kinds, revision.commit), 16)
     for path, sha in revision.pins:
         key ^= entry_at(repository, revision.commit, path).key_change(sha)
-    return f"{key:032x}"
+    return format_key(key)
+
+
+class Submodule(NamedTuple):
+    # Its section in git's configuration: `submodule.NAME`.
+    section: str
+    path: str
+    url: str
+
+
+def parse_submodules(listing: str) -> list[Submodule]:
+    """Read what `git config --null --list` prints for a .gitmodules file."""
+    settings = {}
+    for row in listing.split("\0"):
+        key, _, value = row.partition("\n")
+        settings[key] = value
+
+    found = []
+    for key, path in settings.items():
+        if key.endswith(".path"):
+            section = key.removesuffix(".path")
+            found.append(Submodule(section, path, settings.get(f"{section}.url", "")))
+    return found
 
 
 def submodules(repository: Repository, commit: str) -> dict[str, str]:
     """Each submodule's path, and its URL made absolute."""
-    rows = repository.git.maybe("config", "--null", "--blob", f"{commit}:.gitmodules", "--list") or ""
-    settings = dict(row.partition("\n")[::2] for row in rows.split("\0"))
-    names = [key.removesuffix(".path") for key in settings if key.endswith(".path")]
-    return {settings[f"{name}.path"]: _absolute(settings.get(f"{name}.url", ""), repository.origin) for name in names}
+    listing = repository.git.maybe("config", "--null", "--blob", f"{commit}:.gitmodules", "--list") or ""
+    return {submodule.path: _absolute(submodule.url, repository.origin) for submodule in parse_submodules(listing)}
 
 
 def _absolute(url: str, origin: str) -> str:
     if not url.startswith(("./", "../")):
         return url
-    host = re.match(r"\w+://[^/]*|[^/]+:", origin) if is_url(origin) else None
-    return (host[0] if host else "") + posixpath.normpath(f"{origin[host.end() if host else 0 :]}/{url}")
+    # The host is kept out of normpath, which would make one slash of its two.
+    host = ""
+    if is_url(origin) and (found := _HOST.match(origin)):
+        host = found[0]
+    return host + posixpath.normpath(f"{origin.removeprefix(host)}/{url}")
 
 
 def names_of(path: str, url: str) -> list[str]:

@@ -14,8 +14,25 @@ from bisect_tool.cache import COSTLY, REPLACEABLE, Cache, flock
 from bisect_tool.errors import InputError
 from bisect_tool.history.git import Git, GitError
 from bisect_tool.model import Commit, digest
+from bisect_tool.urls import without_password
 
+# `https://`, or ssh's short form `git@github.com:`
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
+_FULL_HASH = re.compile("[0-9a-fA-F]{40}")
+# The fields of a `Commit`, in order. NUL stands between them, and the byte 1 after the last.
+_COMMIT_FORMAT = "--format=%H%x00%s%x00%an%x00%cs%x00%b%x01"
+_COMMIT_FIELDS = 5
+# The names that the default branch may have, likeliest first.
+_DEFAULT_TIPS = ("origin/HEAD", "main", "origin/main", "master", "develop", "HEAD")
+# The project's own branches and tags, for `git rev-list`. An --exclude applies to the next selection only.
+_PUBLISHED_REFS = (
+    "--branches",
+    "--exclude=ciflow/*",
+    "--tags",
+    "--exclude=*/pr/*",
+    "--exclude=*/pull/*",
+    "--remotes=origin",
+)
 
 
 def is_url(location: str) -> bool:
@@ -24,8 +41,12 @@ def is_url(location: str) -> bool:
 
 def time_of_checkout(folder: Path) -> int | None:
     """When its HEAD was committed. None for a plain folder, even one inside some repository."""
-    stamp = Git(folder).maybe("rev-list", "--timestamp", "-1", "HEAD") if (folder / ".git").exists() else None
-    return int(stamp.split()[0]) if stamp else None
+    if not (folder / ".git").exists():
+        return None
+    row = Git(folder).maybe("rev-list", "--timestamp", "-1", "HEAD")
+    if not row:
+        return None
+    return int(row.split()[0])
 
 
 @dataclass(frozen=True)
@@ -41,18 +62,34 @@ class Repository:
     @contextmanager
     def open(cls, location: str, cache: Cache, *, update: bool = True, hint: str = "--repo") -> Iterator["Repository"]:
         """`hint` is how the user would name a local clone of it."""
-        with _cloned(location, cache, update, hint) if is_url(location) else _borrowed(location, cache) as repository:
-            yield repository
+        if is_url(location):
+            with _cloned(location, cache, update, hint) as repository:
+                yield repository
+        else:
+            with _borrowed(location, cache) as repository:
+                yield repository
 
     def find(self, name: str) -> str | None:
-        git = self.git if re.fullmatch("[0-9a-fA-F]{40}", name) else self.refs  # a partial clone would fetch it
+        """The commit that a name or hash stands for."""
+        # A hash is looked up in the store, since the user's partial clone would fetch it and so be changed.
+        git = self.git if _FULL_HASH.fullmatch(name) else self.refs
         return git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
+    def find_all(self, *names: str) -> list[str]:
+        """The commits of those names that exist, in order."""
+        found = [self.find(name) for name in names]
+        return [sha for sha in found if sha]
+
     def commits(self, shas: Sequence[str]) -> list[Commit]:
-        layout = "--format=%H%x00%s%x00%an%x00%cs%x00%b%x01"
-        text = self.git("rev-list", "--no-walk=unsorted", "--stdin", layout, stdin="\n".join(shas).encode())
-        records = [record.strip().partition("\n")[2].split("\0") for record in text.split("\x01") if record.strip()]
-        return [Commit(*record[:5]) for record in records]
+        text = self.git("rev-list", "--no-walk=unsorted", "--stdin", _COMMIT_FORMAT, stdin="\n".join(shas).encode())
+        commits = []
+        for record in text.split("\x01"):
+            if not record.strip():
+                continue
+            # rev-list puts a line of its own, `commit HASH`, before each.
+            fields = record.strip().partition("\n")[2].split("\0")
+            commits.append(Commit(*fields[:_COMMIT_FIELDS]))
+        return commits
 
     def commit(self, sha: str) -> Commit:
         return self.commits([sha])[0]
@@ -64,66 +101,76 @@ class Repository:
         return self.git("rev-parse", f"{sha}^")
 
     def read(self, tree: str, *paths: str) -> str | None:
-        """The first of these files that the tree has."""
-        return next((text for p in paths if (text := self.git.maybe("cat-file", "blob", f"{tree}:{p}"))), None)
+        """The text of the first of these files that the tree has."""
+        for path in paths:
+            if text := self.git.maybe("cat-file", "blob", f"{tree}:{path}"):
+                return text
+        return None
 
     def files(self, tree: str, *paths: str) -> list[str]:
-        return [name for name in self.git("ls-tree", "-r", "-z", "--name-only", tree, "--", *paths).split("\0") if name]
+        listing = self.git("ls-tree", "-r", "-z", "--name-only", tree, "--", *paths)
+        return [name for name in listing.split("\0") if name]
 
     def blobs(self, ids: Sequence[str]) -> Iterator[bytes]:
-        stream = io.BytesIO(self.git.raw("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()))
+        feed = "".join(f"{blob}\n" for blob in ids).encode()
+        stream = io.BytesIO(self.git.raw("cat-file", "--batch", stdin=feed))
+        # Each comes as a line `ID blob SIZE`, its content and a newline.
         for _ in ids:
-            yield stream.read(int(stream.readline().split()[2]) + 1)[:-1]
+            size = int(stream.readline().split()[2])
+            yield stream.read(size)
+            stream.read(1)
 
     def export(self, tree: str, folder: str, destination: Path) -> bool:
+        """Write out the regular files of a folder. False if the tree has no such folder."""
         try:
             archive = self.git.raw("archive", "--format=tar", f"{tree}:{folder}")
         except GitError:
             return False
         with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-            for member in (member for member in tar if member.isfile()):
-                (destination / member.name).parent.mkdir(parents=True, exist_ok=True)
-                (destination / member.name).write_bytes(tar.extractfile(member).read())  # type: ignore[union-attr]
-                (destination / member.name).chmod(member.mode & 0o755)  # models' installers run shell scripts
+            for member in tar:
+                if not member.isfile():
+                    continue
+                content = tar.extractfile(member)
+                assert content is not None
+                path = destination / member.name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.read())
+                path.chmod(member.mode & 0o755)  # models' installers run shell scripts
         return True
 
     def default_tip(self) -> str:
-        tips = (self.find(name) for name in ("origin/HEAD", "main", "origin/main", "master", "develop", "HEAD"))
-        found = [tip for tip in tips if tip]
-        if not found:
+        """The newest commit of the default branch."""
+        tips = self.find_all(*_DEFAULT_TIPS)
+        if not tips:
             raise InputError(f"{self.location} has no commits")
         # A local main may be ahead of the remote's, as well as behind it.
-        ahead = len(found) > 1 and self.is_ancestor(found[0], found[1]) and self.find("main") == found[1]
-        return found[1] if ahead else found[0]
+        if len(tips) > 1 and self.is_ancestor(tips[0], tips[1]) and self.find("main") == tips[1]:
+            return tips[1]
+        return tips[0]
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
     def is_published(self, sha: str) -> bool:
         """Whether a branch or tag leads to it. GitHub also serves forks' commits, and PyTorch's CI tags those."""
-        own = (
-            "--branches",
-            "--exclude=ciflow/*",
-            "--tags",
-            "--exclude=*/pr/*",
-            "--exclude=*/pull/*",
-            "--remotes=origin",
-        )
-        return not self.refs("rev-list", "-1", sha, "--not", *own)
+        return not self.refs("rev-list", "-1", sha, "--not", *_PUBLISHED_REFS)
 
     def share_objects(self, git_dir: Path) -> None:
+        """Let another repository read the store's objects."""
         _borrow(self.git.folder / "objects", git_dir, self.git)
 
 
 def _borrow(objects: Path, git_dir: Path, lender: Git) -> None:
     (git_dir / "objects" / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
-    if lender.maybe("config", "remote.origin.promisor") == "true":  # a partial clone: missing blobs come to us
+    # A partial clone lacks some blobs. With its remote's settings, the borrower fetches those for itself.
+    if lender.maybe("config", "remote.origin.promisor") == "true":
         for key in ("url", "promisor", "partialclonefilter"):
-            Git(git_dir)("config", f"remote.origin.{key}", lender.maybe("config", f"remote.origin.{key}") or "")
+            value = lender.maybe("config", f"remote.origin.{key}") or ""
+            Git(git_dir)("config", f"remote.origin.{key}", value)
 
 
 def require_repository(location: str, flag: str = "--repo ") -> None:
-    """For a local one. A URL is tried only when it is needed."""
+    """Raise InputError unless a local folder is a repository. A URL is tried only when it is needed."""
     if is_url(location):
         return
     folder = Path(location).expanduser()
@@ -137,6 +184,7 @@ def require_repository(location: str, flag: str = "--repo ") -> None:
 
 @contextmanager
 def _borrowed(location: str, cache: Cache) -> Iterator[Repository]:
+    """The user's local repository, with a store in the cache that borrows its objects."""
     require_repository(location)
     folder = Path(location).expanduser().resolve()
     refs = Git(folder)
@@ -154,29 +202,36 @@ def _borrowed(location: str, cache: Cache) -> Iterator[Repository]:
         yield Repository(str(folder), refs, Git(entry.path / "git"), origin)
 
 
+def _fetch(store: Git, url: str, hint: str) -> None:
+    """Bring a clone up to date. The caller holds its lock, so any lock of git's was left by a killed run."""
+    for stale in store.folder.glob("refs/**/*.lock"):
+        stale.unlink()
+    options = ("--quiet", "--prune", "--force", "--tags")
+    try:
+        store.download(url, "-c", "gc.auto=0", "fetch", *options, "origin", "+refs/heads/*:refs/heads/*")
+    except GitError as error:
+        advice = f"to work offline, name {store.folder} with {hint}"
+        raise InputError(f"cannot update the clone of {without_password(url)}; {advice}. git said: {error}") from error
+
+
 @contextmanager
 def _cloned(url: str, cache: Cache, update: bool, hint: str) -> Iterator[Repository]:
-    shown = re.sub(r"//[^/@]*@", "//", url)
-    cloned_now = []
+    """A clone in the cache, which is its own store."""
+    shown = without_password(url)
+    just_cloned = False
 
     def make(path: Path) -> dict[str, Any]:
+        nonlocal just_cloned
         try:
             Git(path).download(url, "clone", "--quiet", "--bare", "--", url, "git")
         except GitError as error:
             raise InputError(f"cannot clone {shown}; give a local clone with {hint}. git said: {error}") from error
-        cloned_now.append(True)
+        just_cloned = True
         return {"label": f"clone of {shown}", "rank": COSTLY}
 
     with cache.using("repositories", digest(url), make) as entry:
         store = Git(entry.path / "git")
-        if update and not cloned_now:
+        if update and not just_cloned:
             with flock(cache.lock_file(entry.path.name, "fetch")):
-                for stale in store.folder.glob("refs/**/*.lock"):
-                    stale.unlink()
-                try:
-                    branches = "+refs/heads/*:refs/heads/*"
-                    store.download(url, "-c", "gc.auto=0", "fetch", "-qpf", "--tags", "origin", branches)
-                except GitError as error:
-                    advice = f"to work offline, name {store.folder} with {hint}"
-                    raise InputError(f"cannot update the clone of {shown}; {advice}. git said: {error}") from error
+                _fetch(store, url, hint)
         yield Repository(url, store, store, url)

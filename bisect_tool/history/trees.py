@@ -1,7 +1,6 @@
 """A revision's tree: its commit with the patches, pins and edits that the search asks for."""
 
 import codecs
-import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from bisect_tool.errors import InputError
 from bisect_tool.history.changes import ABSENT, IGNORED, SUBMODULE, PathKinds, changes_between
 from bisect_tool.history.git import GitError
-from bisect_tool.history.pinned import entry_at, submodules
+from bisect_tool.history.pinned import entry_at, pin_file_content, submodules
 from bisect_tool.history.repository import Repository
 from bisect_tool.model import Revision
 
@@ -33,17 +32,22 @@ def read_patch(repository: Repository, path: Path) -> Patch:
         raise InputError(f"cannot read --patch {path}: {error.strerror}") from error
     if text.count(b"\r\n") == text.count(b"\n"):  # even the headers: an editor did that, not the sources
         text = text.replace(b"\r\n", b"\n")
-    text += b"" if text.endswith(b"\n") else b"\n"
+    if not text.endswith(b"\n"):
+        text += b"\n"
     try:
         rows = repository.git("apply", "--numstat", "-z", stdin=text).split("\0")
     except GitError as error:
         raise InputError(f"--patch {path} is not a patch that git can read: {error}") from error
-    return Patch(path.name, text, tuple(row.rpartition("\t")[2] for row in rows if row))
+    # Each row is `ADDED<tab>REMOVED<tab>PATH`.
+    paths = tuple(row.rpartition("\t")[2] for row in rows if row)
+    return Patch(path.name, text, paths)
 
 
 def diff(repository: Repository, old: str, new: str, paths: Sequence[str], context: int = 3) -> bytes:
+    if not paths:  # git would take that for all of them
+        return b""
     options = ("-r", "-p", f"-U{context}", "--binary", "--full-index", "--no-renames")
-    return repository.git.raw("diff-tree", *options, old, new, "--", *paths) if paths else b""
+    return repository.git.raw("diff-tree", *options, old, new, "--", *paths)
 
 
 def shipped_paths(repository: Repository, kinds: PathKinds, commit: str) -> list[str]:
@@ -52,35 +56,53 @@ def shipped_paths(repository: Repository, kinds: PathKinds, commit: str) -> list
     return [change.path for change in changes if kinds(change.path) != IGNORED]
 
 
+class _Index:
+    """A commit's tree in a git index of its own, where it can be edited without a checkout."""
+
+    def __init__(self, repository: Repository, commit: str, file: Path) -> None:
+        self.repository = repository
+        self.commit = commit
+        self.env = {"GIT_INDEX_FILE": str(file)}
+        repository.git("read-tree", commit, env=self.env)
+
+    def apply(self, text: bytes, *options: str, misfit: str) -> None:
+        """Apply a patch. `misfit` is the message for when it does not fit."""
+        try:
+            self.repository.git("apply", "--cached", "--whitespace=nowarn", *options, stdin=text, env=self.env)
+        except GitError as error:
+            raise MisfitError(misfit) from error
+
+    def move_pin(self, path: str, sha: str) -> None:
+        mode = entry_at(self.repository, self.commit, path).mode
+        if mode == ABSENT:
+            # A pin inside a submodule is in no tree of ours, and is moved in the worktree.
+            if any(path.startswith(f"{outer}/") for outer in submodules(self.repository, self.commit)):
+                return
+            raise MisfitError(f"this commit has no {path}")
+        if mode == SUBMODULE:
+            blob = sha
+        else:
+            blob = self.repository.git("hash-object", "-w", "--stdin", stdin=pin_file_content(sha))
+        self.repository.git("update-index", "--cacheinfo", f"{mode},{blob},{path}", env=self.env)
+
+    def write_tree(self) -> str:
+        return self.repository.git("write-tree", "--missing-ok", env=self.env)
+
+
 def tree_of(repository: Repository, kinds: PathKinds, revision: Revision, patches: Sequence[Patch] = ()) -> str:
+    """The id of the revision's tree, or of its commit if nothing is changed. Raises MisfitError."""
     if revision.id == revision.commit and not patches:
         return revision.commit
     with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
-
-        def apply(text: bytes, trouble: str, *options: str) -> None:
-            try:
-                repository.git("apply", "--cached", "--whitespace=nowarn", *options, stdin=text, env=env)
-            except GitError as error:
-                raise MisfitError(trouble) from error
-
-        repository.git("read-tree", revision.commit, env=env)
+        index = _Index(repository, revision.commit, Path(folder) / "index")
         if revision.undo:
             paths = shipped_paths(repository, kinds, revision.undo)
-            apply(diff(repository, revision.undo, f"{revision.undo}^", paths), "it does not undo cleanly", "--3way")
+            reverse = diff(repository, revision.undo, f"{revision.undo}^", paths)
+            index.apply(reverse, "--3way", misfit="it does not undo cleanly")
         if revision.diff:
-            apply(revision.diff, "the hunks do not apply", "--unidiff-zero")
+            index.apply(revision.diff, "--unidiff-zero", misfit="the hunks do not apply")
         for patch in patches:
-            apply(patch.text, f"{patch.name} does not fit this commit")
+            index.apply(patch.text, misfit=f"{patch.name} does not fit this commit")
         for path, sha in revision.pins:
-            mode = entry_at(repository, revision.commit, path).mode
-            if mode != ABSENT:  # one inside a submodule is moved in the worktree
-                blob = (
-                    sha
-                    if mode == SUBMODULE
-                    else repository.git("hash-object", "-w", "--stdin", stdin=f"{sha}\n".encode())
-                )
-                repository.git("update-index", "--cacheinfo", f"{mode},{blob},{path}", env=env)
-            elif not any(path.startswith(f"{outer}/") for outer in submodules(repository, revision.commit)):
-                raise MisfitError(f"this commit has no {path}")
-        return repository.git("write-tree", "--missing-ok", env=env)
+            index.move_pin(path, sha)
+        return index.write_tree()

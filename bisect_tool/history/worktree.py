@@ -5,41 +5,61 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bisect_tool.errors import CannotRunError
+from bisect_tool.history.changes import SUBMODULE
 from bisect_tool.history.git import Git, GitError
-from bisect_tool.history.pinned import names_of
+from bisect_tool.history.pinned import Submodule, names_of, parse_submodules
 from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.model import Revision
 
+# PyTorch has dozens of submodules, and fetching them mostly waits for the network.
+_PARALLEL_FETCHES = 4
+
+
+def _use_given_repository(git: Git, submodule: Submodule, urls: Mapping[str, str]) -> None:
+    """Take the submodule from where the user said, if they named it."""
+    for name in names_of(submodule.path, submodule.url):
+        if name in urls:
+            git("config", f"{submodule.section}.url", urls[name])
+            folder = git.folder / submodule.path
+            if (folder / ".git").exists():
+                Git(folder)("config", "remote.origin.url", urls[name])
+            return
+
 
 def _update_below(git: Git, prefix: str, settings: list[str], urls: Mapping[str, str], pins: Mapping[str, str]) -> None:
-    """Level by level, so that a submodule at any depth can be moved, or taken from the user's clone."""
+    """Update the submodules of the checkout at `prefix`, and then theirs.
+
+    Going level by level lets a submodule at any depth be moved, or taken from the user's clone.
+    """
     if not (git.folder / ".gitmodules").exists():
         return
     git("submodule", "--quiet", "init")
     git("submodule", "--quiet", "sync")
-    listed = dict(row.partition("\n")[::2] for row in git("config", "-z", "-f", ".gitmodules", "--list").split("\0"))
-    paths = {key.removesuffix(".path"): path for key, path in listed.items() if key.endswith(".path")}
-    for section, path in paths.items():
-        if name := next((name for name in names_of(path, listed.get(f"{section}.url", "")) if name in urls), None):
-            git("config", f"{section}.url", urls[name])
-            if (git.folder / path / ".git").exists():
-                Git(git.folder / path)("config", "remote.origin.url", urls[name])
-        if prefix and prefix + path in pins:
-            git("update-index", "--cacheinfo", f"160000,{pins[prefix + path]},{path}")
-    url = next((listed.get(f"{section}.url", "") for section in paths), "")  # one stands for all of them
-    git.download(url, *settings, "submodule", "--quiet", "update", "--force", "--jobs=4")
-    for path in paths.values():
-        _update_below(Git(git.folder / path), f"{prefix}{path}/", settings, urls, pins)
+    submodules = parse_submodules(git("config", "-z", "-f", ".gitmodules", "--list"))
+    for submodule in submodules:
+        _use_given_repository(git, submodule, urls)
+        # At the top level, the tree that was checked out has the moved pins already.
+        full_path = prefix + submodule.path
+        if prefix and full_path in pins:
+            git("update-index", "--cacheinfo", f"{SUBMODULE},{pins[full_path]},{submodule.path}")
+
+    # The URL only tells `download` the protocol, so one stands for all of them.
+    url = submodules[0].url if submodules else ""
+    git.download(url, *settings, "submodule", "--quiet", "update", "--force", f"--jobs={_PARALLEL_FETCHES}")
+    for submodule in submodules:
+        _update_below(Git(git.folder / submodule.path), f"{prefix}{submodule.path}/", settings, urls, pins)
 
 
 class Worktree:
-    """The caller holds a lock on it."""
+    """A checkout that lasts from one build to the next. The caller holds a lock on it."""
 
     def __init__(self, repository: Repository, folder: Path) -> None:
-        self.repository, self.folder, self.git = repository, folder, Git(folder)
+        self.repository = repository
+        self.folder = folder
+        self.git = Git(folder)
 
     def switch(self, revision: Revision, tree: str, other_repos: Mapping[str, str]) -> None:
-        """Only files that differ are written, so the build system redoes only those."""
+        """Check out the tree. Only files that differ are written, so the build system redoes only those."""
         for stale in (self.folder / ".git").rglob("*.lock"):  # left by a killed run
             stale.unlink()
         if not (self.folder / ".git" / "objects" / "info" / "alternates").exists():
@@ -74,14 +94,18 @@ class Worktree:
             self.git.maybe("update-index", "-q", "--refresh")
 
     def _check_out(self, commit: str, tree: str) -> None:
-        # Named outright: if it were damaged, git would go on to any repository that holds the cache.
+        # The repository is named outright: if it were damaged, git would go on to any repository that holds the cache.
         own = ("--git-dir=.git", "--work-tree=.")
         self.git(*own, "read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
         self.git(*own, "update-ref", "--no-deref", "HEAD", commit)
 
     def _update_submodules(self, other_repos: Mapping[str, str], pins: Mapping[str, str]) -> None:
-        local = not is_url(self.repository.location) or self.repository.location.startswith("file:")
-        settings = ["-c", "protocol.file.allow=always"] * (local or bool(other_repos))
+        location = self.repository.location
+        is_local = not is_url(location) or location.startswith("file:")
+        settings = []
+        # git takes no submodule from a local path unless it is told to.
+        if is_local or other_repos:
+            settings = ["-c", "protocol.file.allow=always"]
         try:
             _update_below(self.git, "", settings, other_repos, pins)
         except GitError as error:
@@ -93,18 +117,22 @@ class Worktree:
         self.remove(staging)
 
     def remove(self, patterns: Sequence[str]) -> None:
-        """Whatever matches, but for tracked files."""
-        leftovers = [str(path.relative_to(self.folder)) for pattern in patterns for path in self.folder.glob(pattern)]
-        if leftovers:
-            tracked = set(self.git("ls-files", "-z", "--", *leftovers).split("\0"))
-            for name in leftovers:
-                if any(path == name or path.startswith(f"{name}/") for path in tracked):
-                    self.git("clean", "-qffdx", "--", name)
-                elif (self.folder / name).is_dir() and not (self.folder / name).is_symlink():
-                    shutil.rmtree(self.folder / name)
-                else:
-                    (self.folder / name).unlink(missing_ok=True)
+        """Remove whatever matches, except for tracked files."""
+        matches = [path for pattern in patterns for path in self.folder.glob(pattern)]
+        if not matches:
+            return
+        names = [str(path.relative_to(self.folder)) for path in matches]
+        tracked = self.git("ls-files", "-z", "--", *names).split("\0")
+        for name in names:
+            path = self.folder / name
+            if any(file == name or file.startswith(f"{name}/") for file in tracked):
+                self.git("clean", "-qffdx", "--", name)
+            elif path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
 
     def scrub(self) -> None:
+        """Remove all that is not tracked, in submodules too, so that the next build is a clean one."""
         self.git("clean", "-qffdx")
         self.git.maybe("submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")
