@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from bisect_tool import api
 from bisect_tool.binaries.wheel_index import installed_wheel
 from bisect_tool.cache import REPLACEABLE, Cache
-from bisect_tool.commands.bisect import bisect
 from bisect_tool.errors import InputError
 from bisect_tool.history.authoring import write_history
 from bisect_tool.host.interpreter import Interpreter
-from bisect_tool.model import Case, Result, digest
-from bisect_tool.plan.request import Request
+from bisect_tool.model import BisectResult, Case, digest
+from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.report.progress import Progress
 
 VERSION = "2.13.0"
@@ -69,6 +69,11 @@ def _with_bug(decompositions: bytes) -> bytes:
     return text
 
 
+def _can_hold_the_bug(site: Path) -> bool:
+    sources = site / DECOMPOSITIONS
+    return sources.is_file() and RIGHT in sources.read_bytes()
+
+
 def demo(
     python: str | None,
     out: Path | None,
@@ -77,12 +82,11 @@ def demo(
     explain: bool = False,
     own_packages: bool = False,
     device: str = "cpu",
-) -> tuple[Result, str]:
+) -> tuple[BisectResult, str]:
     """The result, and the commit that holds the planted bug."""
     interpreter = Interpreter.at(python or sys.executable)
     torch = installed_wheel(interpreter, "torch")
-    sources = Path(torch.location).parent / DECOMPOSITIONS if torch else None
-    if not torch or not sources or not sources.is_file() or RIGHT not in sources.read_bytes():
+    if not torch or not _can_hold_the_bug(Path(torch.location).parent):
         raise InputError(
             f"the demo needs a torch such as {VERSION} in {interpreter.path}; "
             f"run `pip install torch=={VERSION}` or `make demo`"
@@ -99,9 +103,9 @@ def demo(
 
     with Cache().using("demo", digest(torch.id, release, COMMITS, GUILTY), make) as entry:
         request = Request(
-            good={"": release},
-            bad={"": "main"},
-            repos={"": str(entry.path / "pytorch")},
+            good={PROJECT: release},
+            bad={PROJECT: "main"},
+            repos={PROJECT: str(entry.path / "pytorch")},
             wheels=str(entry.path / "wheels"),
             python=interpreter.path,
             explain=explain,
@@ -109,4 +113,4 @@ def demo(
             own_packages=own_packages,
         )
         case = Case.parse({"model": entry.path / "hardswish.py", "device": device, "env": dict(QUICK_COMPILE)})
-        return bisect(request, case, progress), entry.facts["planted"]
+        return api.bisect(request, case, on_progress=progress), entry.facts["planted"]

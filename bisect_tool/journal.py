@@ -12,6 +12,8 @@ from bisect_tool.cache import flock
 from bisect_tool.errors import InputError
 from bisect_tool.journal_migration import read_outcome
 from bisect_tool.model import BuildRecord, Observation
+from bisect_tool.model.binaries import ORIGINS
+from bisect_tool.model.purpose import Purpose
 from bisect_tool.model.result import FORMAT
 
 NAME = "journal.jsonl"
@@ -79,7 +81,12 @@ class Journal:
             self.builds.append(BuildRecord(**fields))
         else:
             fields["outcome"] = read_outcome(fields["outcome"])
-            self.observations.append(Observation(**fields))
+            observation = Observation(**fields)
+            # The engine reads these two as types, so a word that it does not know is refused here.
+            Purpose.from_stored(observation.aside)
+            if observation.base_kind not in ORIGINS:
+                raise ValueError(observation.base_kind)
+            self.observations.append(observation)
 
     def _append(self, record: dict[str, Any]) -> None:
         line = json.dumps(record) + "\n"

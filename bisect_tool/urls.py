@@ -4,4 +4,4 @@ import re
 
 
 def without_password(url: str) -> str:
-    return re.sub(r"//[^/@\s]*@", "//", url)
+    return re.sub(r"//[^/@\n]*@", "//", url)

@@ -6,17 +6,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bisect_tool import api
 from bisect_tool.bot import compose
 from bisect_tool.bot.comment import Comment
 from bisect_tool.bot.event import Event, Order, parse_order
 from bisect_tool.cache import Cache, flock
-from bisect_tool import api
 from bisect_tool.commands.triage import cases_of, request_for, settled, write_summary
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.files import decode, write_atomically
 from bisect_tool.github import GitHub, GitHubError
 from bisect_tool.history.repository import Repository
-from bisect_tool.model import Case, digest
+from bisect_tool.model import digest
 from bisect_tool.plan.request import Request
 from bisect_tool.report.progress import Progress
 from bisect_tool.triage.plan import MAIN, Plan

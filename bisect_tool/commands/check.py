@@ -89,7 +89,9 @@ def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult
     with run.engine(planner.setup_for(target.plan)) as (engine, _):
         key = engine.key_of(prepared)
         seen = engine.probe(
-            ProbeSpec(prepared, key, target.revision, target.base, target.source, purpose, target.exact, is_untried=True)
+            ProbeSpec(
+                prepared, key, target.revision, target.base, target.source, purpose, target.exact, is_untried=True
+            )
         )
         fingerprint = engine.fingerprint | seen.hardware
     log = run.out / seen.log if seen.log else None

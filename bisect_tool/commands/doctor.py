@@ -74,7 +74,9 @@ def _of_the_machine(request: Request, case: Case) -> list[Finding]:
     without_a_compiler: State = "advised" if case.run else "missing"
     findings = [
         _present("git", shutil.which("git"), without_git, "install git"),
-        _present("compiler", machine.cxx(), without_a_compiler, "install g++ or set CXX: torch.compile and builds need it"),
+        _present(
+            "compiler", machine.cxx(), without_a_compiler, "install g++ or set CXX: torch.compile and builds need it"
+        ),
         _present("ccache", shutil.which("ccache"), "advised", "install ccache, or each rebuild takes much longer"),
         _of_the_disk(),
         _of_the_device(device),

@@ -48,7 +48,7 @@ class Rehearsal:
         if self._request.good:
             return " ".join([f"{count(len(self._plan.wheels), 'wheel')} can serve.", *self._plan.notes])
         planner = self._planner
-        return " ".join([f"{count(len(planner.wheels), 'wheel')} fit this machine.", *planner.offer.notes()])
+        return " ".join([f"{count(len(planner.wheels), 'wheel')} fit this machine.", *planner.wheel_choice.notes()])
 
     def model(self) -> str:
         case = self._prepared.case

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from bisect_tool.binaries.setup import Setup, Source
-from bisect_tool.binaries.wheels import unpack
 from bisect_tool.binaries.wheel_index import Wheel
+from bisect_tool.binaries.wheels import unpack
 from bisect_tool.cache import COSTLY, REPLACEABLE
 from bisect_tool.environments.beside_torch import BesideTorch, CommandError
 from bisect_tool.environments.companion_wheels import CompanionWheels

@@ -58,7 +58,7 @@ class CommitPlanner(Planner):
 
     @cached_property
     def wheels(self) -> list[Wheel]:
-        return self.offer.wheels(prefer_untagged=self.request.wheels == "pypi")
+        return self.wheel_choice.wheels(prefer_untagged=self.request.wheels == "pypi")
 
     @property
     def as_of(self) -> str | None:
@@ -77,7 +77,9 @@ class CommitPlanner(Planner):
         plan = self.between(self.good, self.bad)
         steps = plan.line.steps
         if steps and not any(step.python or step.native for step in steps):
-            return plan.with_notes("Only files that never reach a wheel, such as tests and docs, differ between the ends.")
+            return plan.with_notes(
+                "Only files that never reach a wheel, such as tests and docs, differ between the ends."
+            )
         return plan
 
     def between(self, good: str, bad: str) -> SearchPlan:
@@ -118,10 +120,10 @@ class CommitPlanner(Planner):
         """With notes on what is missing."""
         wheel_map = self.new_wheel_map()
         try:
-            placed = dict(wheel_map.place([*self.wheels, *self._installed()], line, kinds, self.offer.nightlies))
+            placed = dict(wheel_map.place([*self.wheels, *self._installed()], line, kinds, self.wheel_choice.nightlies))
         except TimeLimitError as error:
             return {}, [f"No wheel was read: {error}."]
-        notes = [*self.offer.notes(), *wheel_map.notes]
+        notes = [*self.wheel_choice.notes(), *wheel_map.notes]
         if not placed and not notes and any(wheel.is_remote for wheel in self.listed):
             notes.append(f"The index has no {self.device.name} wheel for this range.")
         return placed, notes
@@ -137,10 +139,10 @@ class CommitPlanner(Planner):
 
     def _suits_the_device(self, variant: str) -> bool:
         runs_any_variant = not self.device.proof  # the cpu does
-        if runs_any_variant or variant == self.offer.variant:
+        if runs_any_variant or variant == self.wheel_choice.variant:
             return True
         if re.fullmatch(self.device.variant, variant):
-            return not self.offer.variant  # a search keeps to one
+            return not self.wheel_choice.variant  # a search keeps to one
         # A vendor's build names no variant that we know, and gets its chance to prove itself.
         return not any(re.fullmatch(device.variant, variant) for device in self.request.recipes.devices.values())
 

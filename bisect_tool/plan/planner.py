@@ -23,10 +23,10 @@ from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.host.own_packages import OwnPackages
 from bisect_tool.host.remote import Client, TimeLimitError
 from bisect_tool.model import Case
-from bisect_tool.plan.offer import Offer
 from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.plan.search_plan import CheckPlan, SearchPlan
 from bisect_tool.plan.span import Span, version_in
+from bisect_tool.plan.wheel_choice import WheelChoice
 from bisect_tool.plan.wheel_map import WheelMap, wheel_named
 from bisect_tool.recipe import Device, Project
 from bisect_tool.urls import without_password
@@ -36,7 +36,7 @@ Pins = tuple[tuple[str, str], ...]
 
 @dataclass
 class Planner(ABC):
-    """For cases that share a device. Each answer is worked out when it is first needed, since most ask git or an index."""
+    """For cases that share a device. Each answer is worked out on first use, since most ask git or an index."""
 
     request: Request
     cases: Sequence[Case]
@@ -119,11 +119,11 @@ class Planner(ABC):
         return [*remembered, *listed]
 
     @cached_property
-    def offer(self) -> Offer:
+    def wheel_choice(self) -> WheelChoice:
         versions = [version_in(ref) for ref in reversed(self.request.end_refs)]
         named_by_ends = [version.local for version in versions if version and version.local]
         preferred = [*self.earlier_variants, *named_by_ends]
-        return Offer(self.listed, self.device, self.python, self.span, self.client, preferred)
+        return WheelChoice(self.listed, self.device, self.python, self.span, self.client, preferred)
 
     @cached_property
     def refs(self) -> Refs:
@@ -225,6 +225,6 @@ class Planner(ABC):
         if self.span.releases:
             setup = replace(setup, oldest_release=str(min(self.span.releases)))
         try:
-            return replace(setup, variant=self.offer.variant, nightlies=self.offer.nightlies)
+            return replace(setup, variant=self.wheel_choice.variant, nightlies=self.wheel_choice.nightlies)
         except TimeLimitError:  # and so no probe will start
             return setup

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import ConfigDict, Field, InstanceOf
+from pydantic import Field, InstanceOf
 
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import is_url
 from bisect_tool.model import Case, digest
 from bisect_tool.recipe import Project, Recipes
+from bisect_tool.validation import ONLY_KNOWN_FIELDS
 
 # Where values are given by repository, this is the key of the project itself.
 PROJECT = ""
@@ -56,7 +57,7 @@ def folder_name(case: Case, *, ascii_only: bool) -> str:
 class Request:
     """A field for each flag. `good`, `bad` and `repos` map a repository's name, such as "pytorch", to its value."""
 
-    __pydantic_config__ = ConfigDict(extra="forbid")
+    __pydantic_config__ = ONLY_KNOWN_FIELDS
 
     good: dict[str, str] = field(default_factory=dict)
     bad: dict[str, str] = field(default_factory=dict)

@@ -73,7 +73,9 @@ def _of_the_request(request: Request) -> Iterator[str]:
         return [name for name in fields if getattr(request, name) != getattr(defaults, name)]
 
     if request.project.build:
-        yield from _no_effect(changed("wheels", "no_wheels", "own_packages"), "with --build, which uses your environment")
+        yield from _no_effect(
+            changed("wheels", "no_wheels", "own_packages"), "with --build, which uses your environment"
+        )
     elif request.no_wheels:
         yield from _no_effect(changed("wheels"), "with --no-wheels")
     if request.wheels_only:

@@ -48,8 +48,8 @@ class WheelPlanner(Planner):
     def wheels(self) -> list[Wheel]:
         """Of one variant, unless none has lasted from one end to the other."""
         untagged = self.request.wheels == "pypi"
-        alike = self.offer.wheels(prefer_untagged=untagged)
-        mixed = self.offer.wheels(mixed=True, prefer_untagged=untagged)
+        alike = self.wheel_choice.wheels(prefer_untagged=untagged)
+        mixed = self.wheel_choice.wheels(mixed=True, prefer_untagged=untagged)
         for ref in self.request.end_refs:
             if wheel_named(ref, mixed) and not wheel_named(ref, alike):
                 return mixed
@@ -75,7 +75,7 @@ class WheelPlanner(Planner):
         variants = {wheel.version.local for wheel in plan.wheels.values() if wheel.is_remote and wheel.version.local}
         if len(variants) > 1:
             return plan.with_notes(f"No one variant has both ends, so the wheels are {' and '.join(sorted(variants))}.")
-        return plan.with_notes(*self.offer.notes())
+        return plan.with_notes(*self.wheel_choice.notes())
 
     def plan_check(self, over: str | None, pins: Pins) -> CheckPlan:
         _, wheel = self._end_wheels
@@ -121,10 +121,12 @@ class WheelPlanner(Planner):
         wheel = wheel_named(ref, self.wheels) or self._unlisted_named(ref) or self._wheel_of_commit(ref)
         if wheel:
             return wheel
-        offer = self.offer
-        if wheel_named(ref, offer.listed):
-            advice = "; ".join(offer.objections) or "see --python"
-            raise InputError(f"{ref} has no wheel for Python {offer.python.version} and {offer.device.name}; {advice}")
+        choice = self.wheel_choice
+        if wheel_named(ref, choice.listed):
+            advice = "; ".join(choice.unusable_reasons) or "see --python"
+            raise InputError(
+                f"{ref} has no wheel for Python {choice.python.version} and {choice.device.name}; {advice}"
+            )
         known = "there are none"
         if self.wheels:
             known = f"there are {self.wheels[0].version} to {self.wheels[-1].version}"
@@ -145,9 +147,9 @@ class WheelPlanner(Planner):
         return self._unlisted(version.base_version, day)
 
     def _unlisted(self, release: str, day: date) -> Wheel | None:
-        if not self.offer.nightlies:
+        if not self.wheel_choice.nightlies:
             return None
-        return self.offer.nightlies.find(self.client, self.package, release, day)
+        return self.wheel_choice.nightlies.find(self.client, self.package, release, day)
 
     def _back_from(self, bad: Wheel, pool: list[Wheel]) -> list[Wheel]:
         days = self.request.lookback

@@ -204,7 +204,7 @@ class WheelMap:
         for sha, (position, hint_only) in places.items():
             wheel = by_commit[sha]
             key = self._native_key(sha, line, kinds)
-            binaries = Binaries(f"wheel-{wheel.id}", "wheel", key, position, sha, str(wheel.version), hint_only)
+            binaries = Binaries.wheel(wheel.id, key, position, sha, str(wheel.version), hint_only)
             placed.append((binaries, wheel))
         return placed
 

@@ -50,7 +50,9 @@ def build_unlike_wheel(probes: Sequence[tuple[Binaries, Observation]]) -> str | 
     described = [(base, seen) for base, seen in probes if seen.torch.get("build_config")]
     wheels = [(base, seen) for base, seen in described if base.is_fetched]
     builds = [(base, seen) for base, seen in described if base.is_built]
-    pairs = [(abs(one.position - other.position), wheel, build) for (one, wheel), (other, build) in product(wheels, builds)]
+    pairs = [
+        (abs(one.position - other.position), wheel, build) for (one, wheel), (other, build) in product(wheels, builds)
+    ]
     if not pairs:
         return None
     _, wheel, build = min(pairs, key=lambda pair: pair[0])

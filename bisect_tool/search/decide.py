@@ -1,6 +1,5 @@
 """The search's two entry points."""
 
-from dataclasses import replace
 from typing import Protocol
 
 from bisect_tool.search.evidence import Evidence
@@ -22,12 +21,8 @@ def _searcher(space: SearchSpace, goal: Goal, state: State) -> _Searcher:
 
 
 def ask(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
-    """The probes to run next, which are none while the best is pending, or the conclusion."""
-    answer = _searcher(space, goal, state).decide()
-    if isinstance(answer, Conclusion):
-        return answer
-    not_running = [probe for probe in answer.probes if probe not in state.pending]
-    return replace(answer, probes=not_running)
+    """The probes to run next, or the conclusion."""
+    return _searcher(space, goal, state).decide()
 
 
 def give_up(space: SearchSpace, goal: Goal, state: State, note: str) -> Conclusion:

@@ -31,7 +31,8 @@ def judgement(
     if not failing:
         return "crash"
     if failing.margin is None:
-        return "numerics_moved" if failing.symptom == "wrong_result" else "crash"
+        compiles_wrongly = failing.symptom == "wrong_result" and not failing.in_eager
+        return "numerics_moved" if compiles_wrongly else "crash"
     if failing.margin <= BORDERLINE:
         return "borderline"
     if failing.margin <= MILD_FAILURE and (_was_close(passing) or _seeds_overlap(seeds)):

@@ -15,7 +15,13 @@ MOST_FILES_NAMED = 8
 
 
 def sentences(why: Explanation) -> tuple[str, ...]:
-    said = [_undoing(why.undoing), _cause(why.cause), _stage(why.location), JUDGEMENTS.get(why.judgement), _margins(why)]
+    said = [
+        _undoing(why.undoing),
+        _cause(why.cause),
+        _stage(why.location),
+        JUDGEMENTS.get(why.judgement),
+        _margins(why),
+    ]
     said += [f"Workaround: {found.setting} ({found.name})." for found in why.workarounds]
     said += [f'The switch "{switch.name}" could not be tried: {switch.reason}.' for switch in why.untried]
     said.append(_tip(why.tip))

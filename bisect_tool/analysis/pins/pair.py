@@ -61,7 +61,9 @@ class TwoRepositories:
     def _pin(self, outer: SearchPlan) -> Pin:
         name, *more = self.request.pinned_ends
         if more or outer.space.walk_back:
-            raise InputError("ends for a pinned repository need one such repository, --good for both, and no --wheels-only")
+            raise InputError(
+                "ends for a pinned repository need one such repository, --good for both, and no --wheels-only"
+            )
         project = self.request.project
         pins = pins_at(self.repository, outer.line.revisions[-1].commit, project.pinned, self.request.repos)
         for pin in pins:
@@ -98,7 +100,9 @@ class TwoRepositories:
             return False
         revision = plan.line.revisions[position]
         try:
-            seen = self.engine.probe(ProbeSpec(case, self.engine.key_of(case), revision, base, plan.source(base, revision)))
+            seen = self.engine.probe(
+                ProbeSpec(case, self.engine.key_of(case), revision, base, plan.source(base, revision))
+            )
         except (OutOfTimeError, CannotRunError):
             return False
         return seen.outcome.verdict != "skip"

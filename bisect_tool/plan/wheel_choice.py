@@ -30,7 +30,7 @@ def _variants_of(wheels: Sequence[Wheel]) -> set[str]:
     return {wheel.version.local or "" for wheel in wheels if not is_untagged(wheel)}
 
 
-class Offer:
+class WheelChoice:
     """`preferred` are variants to keep to if they serve: the one that the run began with, or that an end names."""
 
     def __init__(
@@ -141,7 +141,7 @@ class Offer:
         return wheel_index.one_per_version(usable, self.device, variant=self.variant, prefer_untagged=prefer_untagged)
 
     @property
-    def objections(self) -> list[str]:
+    def unusable_reasons(self) -> list[str]:
         """Why variants cannot run here: those that are listed for the span, or all if none is."""
         variants = {variant for variant in self._variants if self._listed_coverage(variant)}
         reasons = []
@@ -153,7 +153,7 @@ class Offer:
     def notes(self) -> list[str]:
         """What to tell the user about the choice of wheels."""
         reasons = ""
-        if shown := self.objections[-MOST_REASONS_SHOWN:]:
+        if shown := self.unusable_reasons[-MOST_REASONS_SHOWN:]:
             reasons = f" ({'; '.join(shown)})"
         if self.listed and not self.wheels():
             return [f"No wheel fits Python {self.python.version} and {self.device.name}{reasons}; see --python."]
