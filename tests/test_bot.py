@@ -10,7 +10,7 @@ import pytest
 from standin import PYTHON_BUG, PYTHON_FIX, both, change, commit_trees
 
 from bisect_tool.bot import compose
-from bisect_tool.model import Case, Commit, Observation, Outcome, Result
+from bisect_tool.model import BisectResult, Case, Commit, Observation, Outcome
 
 TOKEN = "ghs_not-a-real-token"
 SPY = "import os; print(os.environ, [open(f'/proc/{p}/environ').read() for p in (os.getppid(),)])\n"
@@ -180,7 +180,7 @@ def test_triage_reads_an_issue_by_its_url(scene, tool):
 @pytest.mark.parametrize("cases", [1, 400])
 def test_a_comment_fits_githubs_limit_with_every_block_closed(cases):
     seen = Observation("", "", "a" * 40, "", "", "wheel", "wheel", True, Outcome("fail", "é" * 120))
-    result = Result(
+    result = BisectResult(
         "found", Case(model="m"), Path(), commit=Commit("a" * 40, "s" * 10**5, "", ""), probes=[seen] * 1500
     )
     text = compose.answer([replace(result, case=Case(model=f"m{n}")) for n in range(cases)], [])

@@ -1,16 +1,29 @@
-"""Users keep builds and observations under digests of recipes. These are the values of the first release."""
+"""Users keep builds and observations under digests. These are the values of the first release."""
 
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from standin import NATIVE_BUG, both, write
 
 from bisect_tool.binaries import toolchain
+from bisect_tool.binaries.builds import BuildProvider
 from bisect_tool.binaries.setup import Setup
+from bisect_tool.binaries.wheels import WheelProvider
+from bisect_tool.cache import Cache
+from bisect_tool.check import CheckSpec
+from bisect_tool.environments.needs import Needs
+from bisect_tool.host.installer import Installer
 from bisect_tool.host.interpreter import Interpreter
-from bisect_tool.model import digest
+from bisect_tool.host.steps import Steps
+from bisect_tool.model import Case, Line, Revision, digest
+from bisect_tool.model.purpose import Purpose, Question
+from bisect_tool.plan.case_key import case_key
+from bisect_tool.plan.cases import PreparedCase
+from bisect_tool.plan.request import Request
+from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.recipe import Recipes
 from bisect_tool.recipe.book import EDITION
 from bisect_tool.recipe.stored_form import stored_form
@@ -31,6 +44,62 @@ def test_names_stay_as_they_were(edition, monkeypatch):
     setups = [Setup(recipes.project, recipes.device(d), python, Path(), Path()) for d in ("cpu", "cuda", "xpu", "rocm")]
     assert list(map(toolchain.build_settings, setups)) == BUILDS[edition]
     assert digest(stored_form(recipes.check("migraphx"))) == CHECKS[edition]
+
+
+def cpu_setup():
+    recipes, python = Recipes(), Interpreter("python", "3.11.7", "cpython-311-x86_64-linux-gnu", (), ())
+    return Setup(recipes.project, recipes.device("cpu"), python, Path(), Path(), torchbench=Path("/zoo"))
+
+
+def test_a_cases_key_stays_as_it_was(monkeypatch):
+    setup, case = cpu_setup(), Case.parse({"run": "true", "env": {"A": "1"}, "kind": "crash"})
+    prepared = PreparedCase(CheckSpec(case, setup.device, Path("/cwd"), Path(), 60.0), Needs())
+    environments = SimpleNamespace(setup=setup, settings="toolchain", requirements=lambda needs: ["numpy"])
+    monkeypatch.setattr(os, "environ", {"OMP_NUM_THREADS": "2", "HOME": "/h"})
+    assert case_key(prepared, environments, {"cpu": "x"}) == "b6e12e6fa4282bd23678"
+
+
+def test_revisions_plans_and_run_folders_keep_their_names():
+    assert Revision("a", (("p", "b"),), "c", b"d\n").id == "a+07ba0b1736c3d3abfc4d"
+    assert SearchPlan(None, Line([Revision("a"), Revision("b")], [], []), None).id == "3554d2b8a1e340990538"
+    request = Request(good={"": "a"}, bad={"": "b"}, cwd=Path("/cwd"))
+    assert request.out_for([Case(model="modèle 1.py")]) == Path("/cwd/bisect-runs/modèle_1-b15042ab")
+
+
+def test_cached_binaries_are_found_under_their_old_names():
+    setup, cache = cpu_setup(), Cache()
+    installer = Installer(cache, setup.python)
+    wheels, builds = WheelProvider(setup, installer, Steps()), BuildProvider(setup, installer, "toolchain")
+    for provider, id, name in (
+        (wheels, "wheel-1", "fba3d4cdf7a6517d31f8"),
+        (builds, "build-1", "27127cdbf44a5ccdf8fa"),
+    ):
+        assert not provider.has(id)
+        with cache.using("binaries", name, lambda folder: {"label": "old"}):
+            assert provider.has(id)
+
+
+@pytest.mark.parametrize(
+    ("stored", "purpose"),
+    [
+        ("", Purpose()),
+        ("undo:7", Purpose(Question.UNDO, edge=7)),
+        ("pair:3", Purpose(Question.PAIR, edge=3)),
+        ("ends", Purpose(Question.ENDS)),
+        ("episode", Purpose(Question.EPISODE)),
+        ("dependencies:build-0a", Purpose(Question.DEPENDENCIES, label="build-0a")),
+        ("own-pins:0", Purpose(Question.OWN_PINS, label="0")),
+        ("explain:12ab", Purpose(Question.EXPLAIN, label="12ab")),
+        ("check:2", Purpose(Question.CHECK, label="2")),
+    ],
+)
+def test_purposes_keep_their_stored_form(stored, purpose):
+    assert (Purpose.from_stored(stored), purpose.stored) == (purpose, stored)
+
+
+def test_no_name_can_come_from_a_classs_own_text():
+    with pytest.raises(TypeError, match="a Case has no stored form"):
+        digest([Case(run="true")])
 
 
 def test_a_run_of_the_first_edition_goes_on_with_its_own_builds_until_it_is_begun_afresh(project, tool):
