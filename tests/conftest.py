@@ -19,6 +19,11 @@ PACKAGES = ("numpy", "setuptools", "wheel", "pandas", "scipy", "psutil", "tqdm",
 TOOL = [sys.executable, "-m", "bisect_tool"]
 
 
+def pytest_collection_modifyitems(items):
+    """The demo takes minutes. Started last, it would leave the other workers idle."""
+    items.sort(key=lambda item: "test_the_demo" not in item.name)
+
+
 @pytest.fixture(autouse=True)
 def index(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
@@ -27,6 +32,7 @@ def index(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("PIP_", "UV_", "GITHUB_", "GH_", "BISECT_ACC"))]:
         monkeypatch.delenv(name)
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each start of the tool compiles all of it
     variables = {
         "BISECT_ACC_CACHE": home / "cache",
         "XDG_CONFIG_HOME": home / "config",

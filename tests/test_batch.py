@@ -27,7 +27,7 @@ def batch(project):
         12: "import torch.compiler as c; assert c.FACTOR == 1",
     }
     cases = [
-        {"run": f"echo check $(nproc) >>'{lab.ledger}'; python -c '{checks[cause]}' {n}"}
+        {"run": f"echo check $(nproc) $MIGRAPHX_MARK >>'{lab.ledger}'; python -c '{checks[cause]}' {n}"}
         for n, cause in enumerate(CAUSES)
     ]
     cases.insert(2, {"model": "absent.py"})
@@ -74,7 +74,8 @@ def test_a_ray_cluster_gives_the_same_answers_when_a_worker_is_killed(batch, mon
         try:
             workers = [cluster.add_node(num_cpus=1, **small) for _ in range(2)]
             command = [*TOOL, *map(str, flags), "--cluster", cluster.address, "--json"]
-            run = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=sys.stderr, env=os.environ)
+            env = os.environ | {"MIGRAPHX_MARK": "carried"}  # the workers were started without it
+            run = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=sys.stderr, env=env)
             until(lambda: lab.count("check") >= 12 or run.poll() is not None)
             cluster.remove_node(workers[0], allow_graceful=False)
             results = json.loads(run.communicate(timeout=600)[0])["results"]
@@ -82,3 +83,4 @@ def test_a_ray_cluster_gives_the_same_answers_when_a_worker_is_killed(batch, mon
             cluster.shutdown()
     assert [result["guilty"] for result in results] == expected
     assert lab.count("check") <= sum(result["checks"] for result in results) + 1
+    assert lab.count("carried") == lab.count("check")

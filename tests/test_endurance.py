@@ -40,8 +40,10 @@ def is_gone(pid):
 
 def test_twenty_kills_lose_no_finished_probe(project, tool):
     lab, rng, kept = project({37: NATIVE_BUG}, commits=64, per_day=32), random.Random(0), []
-    for _ in range(20):
+    for number in range(20):
         run = start(*lab.flags())
+        if number % 7 == 0:  # however slow the machine, some kills come after a finished probe
+            next((line for line in run.stderr if line.split()[:1] in (["pass"], ["fail"])), None)
         steps = rng.choice([1, 2, 2, 3])
         while steps and run.stderr.readline():
             steps -= 1

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,12 +19,14 @@ from bisect_tool.environments.needs import Needs
 from bisect_tool.host.installer import Installer
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.host.steps import Steps
+from bisect_tool.journal import Journal
 from bisect_tool.model import Case, Line, Revision, digest
 from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.plan.case_key import case_key
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.plan.stored import StoredSearch, run_record
 from bisect_tool.recipe import Recipes
 from bisect_tool.recipe.book import EDITION
 from bisect_tool.recipe.stored_form import stored_form
@@ -120,3 +123,13 @@ def test_a_run_of_the_first_edition_goes_on_with_its_own_builds_until_it_is_begu
     assert fresh["guilty"] == lab.shas[1] and "earlier release" not in fresh.stderr
     built = [{probe["base"] for probe in run["probes"] if probe["base_kind"] == "build"} for run in (first, fresh)]
     assert all(built) and not built[0] & built[1]
+
+
+@pytest.mark.parametrize("timeout", [60, 60.0])
+def test_a_stored_request_gives_the_case_key_that_it_ran_under(tmp_path, timeout):
+    request = Request(bad={"": "main"}, patches=(Path("/a.patch"),), timeout=timeout, out=tmp_path)
+    with Journal.open(tmp_path) as journal:
+        journal.begin(**run_record(request, [Case(run="true")], {}, is_batch=False))
+    stored = StoredSearch.read(tmp_path).request
+    assert replace(stored, recipes=request.recipes) == request
+    assert digest(stored.timeout) == digest(timeout)

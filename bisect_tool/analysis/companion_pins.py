@@ -12,7 +12,7 @@ from bisect_tool.errors import CannotRunError
 from bisect_tool.model import BisectResult
 from bisect_tool.model.purpose import Purpose, Question
 
-# The good end has failed twice with the other pins, so one more pass than that is asked of its own.
+# One pass could be a flaky failure's luck. No commit is blamed on this, so a few will do.
 PASSES_NEEDED = 3
 
 

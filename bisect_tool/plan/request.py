@@ -72,7 +72,8 @@ class Request:
     requirements: tuple[str, ...] = ()
     runner: Path | None = None
     torchbench: Path | None = None
-    timeout: Seconds | None = None
+    # It enters the case key, where 60 is not 60.0, so a whole number stays one.
+    timeout: Annotated[int | float, Field(ge=0)] | None = None
     confidence: Annotated[float, Field(gt=0, lt=1)] = 0.99
     exact: bool = False
     any_failure: bool = False
