@@ -232,3 +232,15 @@ def test_a_name_that_the_pinned_zoo_lacks_is_refused_before_any_set_up(project, 
     lab = project({0: write(".github/ci_commit_pins/torchbench.txt", zoo(tmp_path / "zoo", {}))}, commits=2)
     result = search(tool, lab, "--model", "lenard_jonez_xyz", "--repo", f"torchbench={tmp_path / 'zoo'}")
     assert result.refused("no suite has a model lenard_jonez_xyz")
+
+
+@pytest.mark.parametrize("row", ["torchvision", "TorchVision==9"])
+def test_with_brings_the_native_companion_that_fits(project, tool, row):
+    lab = project({}, commits=2, per_day=2)
+    for day in ("01", "02"):
+        needs = [f"torch==2.50.0.dev202603{day}"]
+        make_wheel(lab.wheels, "torchvision", f"0.65.0.dev202603{day}+cpu", requires=needs)
+    run = "python -c 'import torchvision; assert \"20260301\" in torchvision.VERSION'"
+    result = tool("check", "--at", lab.shas[0], *lab.places, "--run", run, "--with", row)
+    assert result["verdict"] == "pass", result.stdout
+    assert ("only the name counts" in result.stderr) == ("==" in row)

@@ -13,6 +13,7 @@ from bisect_tool.environments.needs import Needs
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import Repository
 from bisect_tool.host import machine
+from bisect_tool.host.requirements import name_of
 from bisect_tool.model import Case
 from bisect_tool.plan.request import Request
 
@@ -74,7 +75,14 @@ def prepare(request: Request, case: Case, known: Catalog) -> PreparedCase:
     # Each probe gives it a log of its own.
     spec = CheckSpec(case, recipes.device(case.device), request.cwd, Path(os.devnull), request.timeout, suite, recipe)
     requirements, companions = needs_of(case, request.project, suite)
+    companions = tuple(dict.fromkeys([*companions, *native_companions_asked_for(request)]))
     return PreparedCase(spec, Needs(requirements, companions, suite, model=case.model if suite else None))
+
+
+def native_companions_asked_for(request: Request) -> dict[str, str]:
+    """--with's rows for packages that link against torch, by name. The resolver leaves these out."""
+    native = {name for name, companion in request.project.companions.items() if companion.native}
+    return {name_of(row): row for row in request.requirements if name_of(row) in native}
 
 
 def _suite_of(case: Case, request: Request, known: Catalog) -> str:

@@ -3,7 +3,10 @@
 import difflib
 from collections.abc import Iterator
 
+from packaging.utils import canonicalize_name
+
 from bisect_tool.model import Case
+from bisect_tool.plan.cases import native_companions_asked_for
 from bisect_tool.plan.request import PROJECT, Request
 
 _OF_THE_COMPILER = ("mode", "shape", "wrapper", "backend", "freezing", "channels_last")
@@ -14,7 +17,8 @@ NEAR_MISS = 0.8
 
 
 def unused(request: Request, case: Case) -> list[str]:
-    return [*_of_the_case(request, case), *_of_the_request(request), *_of_the_clones(request)]
+    of_the_request = [*_of_the_request(request), *_of_the_packages(request), *_of_the_clones(request)]
+    return [*_of_the_case(request, case), *of_the_request]
 
 
 def unused_in_place(request: Request) -> list[str]:
@@ -84,6 +88,12 @@ def _of_the_request(request: Request) -> Iterator[str]:
         yield from _no_effect(changed("lookback"), "with --good")
     if not request.explain:
         yield from _no_effect(changed("explain_time"), "without --explain")
+
+
+def _of_the_packages(request: Request) -> Iterator[str]:
+    for name, row in native_companions_asked_for(request).items():
+        if canonicalize_name(row.strip()) != name:
+            yield f"In --with {row}, only the name counts: each torch gets the {name} that fits it."
 
 
 def _of_the_clones(request: Request) -> Iterator[str]:
