@@ -1,17 +1,54 @@
-"""How often the search is right, and for how many checks, over 350 commits. Usage: calibration.py [SEARCHES]"""
+"""How often the search is right in random worlds, and at what cost. Usage: calibration.py [WORLDS [FIRST_SEED]]"""
 
 import statistics
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from simulation import uniform_world
+from worlds import Trial, trial
 
-searches = int(sys.argv[1]) if sys.argv[1:] else 1000
-print("| failure rate | right | wrong commit | no commit | mean checks |\n|---|---|---|---|---|")
-for rate in (1.0, 0.7, 0.5, 0.3):
-    worlds = [uniform_world(seed, rate) for seed in range(searches)]
-    named = [world.search().edge for world in worlds]
-    right = sum(edge == world.broken[0][0] for edge, world in zip(named, worlds, strict=True))
-    checks, silent = statistics.fmean(world.checks for world in worlds), named.count(None)
-    print(f"| {rate:.0%} | {right} | {searches - right - silent} | {silent} | {checks:.1f} |", flush=True)
+# The shares of convictions that may be wrong: of all, and of those in the worlds with any one trait.
+MOST_WRONG = 0.005
+MOST_WRONG_WITH_A_TRAIT = 0.015
+
+
+def wrong_share(trials: list[Trial]) -> float:
+    return sum(tried.verdict == "wrong" for tried in trials) / max(1, sum(tried.convicted for tried in trials))
+
+
+def row(name: str, trials: list[Trial]) -> str:
+    verdicts = [tried.verdict for tried in trials]
+    builds = statistics.median(tried.builds for tried in trials)
+    checks = statistics.median(tried.checks for tried in trials)
+    wrong = f"{verdicts.count('wrong')} ({wrong_share(trials):.2%})"
+    cells = [
+        name,
+        len(trials),
+        verdicts.count("right"),
+        verdicts.count("short"),
+        wrong,
+        f"{builds:.0f}",
+        f"{checks:.0f}",
+    ]
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def main(count: int = 5000, first: int = 0) -> int:
+    seeds = range(first, first + count)
+    with ProcessPoolExecutor() as pool:
+        trials = list(pool.map(trial, seeds, chunksize=20))
+    traits = sorted({trait for tried in trials for trait in tried.traits})
+    with_trait = {trait: [tried for tried in trials if trait in tried.traits] for trait in traits}
+
+    print("| trait | worlds | right | short | wrong | builds | checks |\n|---|---|---|---|---|---|---|")
+    print(row("all", trials))
+    for trait, some in with_trait.items():
+        print(row(trait, some))
+    print("\nWrong seeds:", *(seed for seed, tried in zip(seeds, trials, strict=True) if tried.verdict == "wrong"))
+    worst = max(map(wrong_share, with_trait.values()))
+    return int(wrong_share(trials) > MOST_WRONG or worst > MOST_WRONG_WITH_A_TRAIT)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -17,14 +17,14 @@ from bisect_tool.model.purpose import Purpose
 from bisect_tool.model.result import FORMAT
 
 NAME = "journal.jsonl"
-REPORTS = ("report.md", "report.html")
+RESULT_FILES = ("result.json", "guilty_commit.log", "report.md", "report.html", "cause.patch")
 
 
-def _refuse_foreign_reports(folder: Path) -> None:
-    """A report in a folder that has no journal was not written by a run."""
+def _refuse_foreign_results(folder: Path) -> None:
+    """A result in a folder that has no journal was not written by a run."""
     if (folder / NAME).exists():
         return
-    for name in REPORTS:
+    for name in RESULT_FILES:
         if (folder / name).exists():
             raise InputError(f"a run would overwrite {folder / name}, which is not its own; give another --out")
 
@@ -52,7 +52,7 @@ class Journal:
                 raise InputError(f"another run is using {folder}; wait for it or give another --out") from None
             except (PermissionError, FileExistsError, NotADirectoryError) as error:
                 raise InputError(f"cannot use {folder} for --out: {error.strerror}") from error
-            _refuse_foreign_reports(folder)
+            _refuse_foreign_results(folder)
             yield cls(folder)
 
     def _read(self) -> None:

@@ -1,32 +1,71 @@
-"""A history that exists only as numbers, for running the search thousands of times."""
+"""A history that exists only as numbers, for running the search thousands of times.
+
+The search is told what git could tell it: which kinds of file each commit changes, and which commits share lines.
+"""
 
 import random
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from bisect_tool.model import Binaries, Outcome
-from bisect_tool.model.purpose import Question
+from bisect_tool.model.binaries import is_own_key
 from bisect_tool.search.decide import ask
-from bisect_tool.search.problem import Conclusion, Goal, ProbeResult, SearchSpace, State
+from bisect_tool.search.problem import Conclusion, Costs, Goal, ProbeResult, SearchSpace, State
 
 PASS, FAIL = Outcome("pass"), Outcome("fail", "wrong result")
+CRASH = Outcome("fail", "another crash")
+
+
+class Sources(NamedTuple):
+    """A position's tree, with some edges undone."""
+
+    position: int
+    undone: frozenset = frozenset()
+
+    def has(self, edge):
+        return self.position >= edge and edge not in self.undone
 
 
 @dataclass
 class World:
-    """`broken` lists (first, past-last) stretches with the failure; the last one reaches the bad end."""
+    """`broken` lists a (cause, fix) pair of edges for each bug. A fix beyond the bad end never comes."""
 
     native: list[bool]
     broken: list[tuple[int, int]]
     rate: float = 1.0
+    good_rate: float = 0.0
+    # The numbers of the checks that fail at any commit.
+    outage: range = range(0)
     wheels: list[int] = field(default_factory=list)
     unbuildable: range = range(0)
     crashing: range = range(0)
+    # Each is a native edge, a Python edge that needs it, and what a probe gives that has only one of them.
     skew: list[tuple[int, int, Outcome]] = field(default_factory=list)
-    related: bool = True
-    slowdown: float = 0.0
+    # Sets of edges that change the same lines. Undoing one of a set undoes the later ones with it.
+    same_lines: list[list[int]] = field(default_factory=list)
+    # For each edge that a later one takes back whole, that one.
+    reverts: dict[int, int] = field(default_factory=dict)
+    # Python edges that take effect only through a build.
+    packaged: frozenset = frozenset()
+    # From this position on, later code needs the first bug's commit, so that undoing it gives another crash.
+    needed_from: int | None = None
+    can_undo: bool = True
+    # This edge moves the first bug's lines, so that it comes back unless both are undone.
+    moved_by: int | None = None
+    # The failure is any of these, or before `reworded_at` the old one.
+    failures: tuple[Outcome, ...] = (FAIL,)
+    reworded_at: int = 0
+    old_failure: Outcome = FAIL
+    # As with --build: no overlays, and one build at a time. A stale build misses what these edges change.
+    own_command: bool = False
+    missed_by_make: frozenset = frozenset()
+    # For a timing: how much each bug slows it.
+    slowdowns: tuple[float, ...] = ()
     noise: float = 0.04
+    slow_mode: float = 0.0
     drift: float = 0.0
     build_slowdown: float = 0.0
+    costs: Costs = field(default_factory=Costs)
     seed: int = 0
     builds: int = 0
     checks: int = 0
@@ -34,64 +73,123 @@ class World:
     def __post_init__(self):
         self.random = random.Random(self.seed)
         self.last = len(self.native)
-        self.keys, count = ["0"], 0
+        self.keys, count = ["0."], 0
         for native in self.native:
             count += native
-            self.keys.append(str(count))
+            self.keys.append(f"{count}.")
+        self.bases = [Binaries.wheel(str(place), self.keys[place], place, None, None) for place in self.wheels]
+        self.made_from = {base.id: Sources(base.position) for base in self.bases}
+        self.stale_from = None
+        self.names = [str(position) for position in range(self.last + 1)]
+        self.results, self.failed_builds = [], set()
 
-    def has_failure(self, probe):
-        undone = probe.purpose.edge if probe.purpose.question is Question.UNDO else None
+    @property
+    def causes(self):
+        return sorted(cause for cause, fix in self.broken if fix > self.last)
 
-        def present(edge):
-            if edge == 0 or edge > self.last:
-                return edge == 0
-            return (probe.base.position if self.native[edge - 1] else probe.position) >= edge
+    def sources_of(self, probe):
+        undone = set(probe.purpose.undone)
+        for edges in self.same_lines:
+            undone |= {edge for edge in edges if any(first in edges and first < edge for first in undone)}
+        if self.moved_by and probe.position >= self.moved_by and self.moved_by not in probe.purpose.undone:
+            undone.discard(self.broken[0][0])
+        return Sources(probe.position, frozenset(undone))
 
-        return any(present(start) and not present(end) and start != undone for start, end in self.broken)
+    def has(self, edge, tree, base):
+        if not 0 < edge <= self.last:
+            return edge == 0
+        if edge in self.missed_by_make:
+            return self.stale_from.has(edge)
+        return (base if self.native[edge - 1] or edge in self.packaged else tree).has(edge)
 
     def run(self, probe):
         self.checks += 1
-        if probe.position in self.crashing:
-            return Outcome("fail", "another crash")
-        for native_edge, python_edge, outcome in self.skew:
-            if (probe.base.position >= native_edge) != (probe.position >= native_edge) and (
-                (probe.position >= python_edge) == (python_edge > native_edge)
-            ):
-                return outcome
-        if self.slowdown or self.drift:
-            level = 1 + self.slowdown * self.has_failure(probe) + self.drift * self.checks
-            level *= 1 + self.build_slowdown * (probe.base.is_built)
-            return Outcome("pass", figure=10 * level * self.random.gauss(1, self.noise))
-        return FAIL if self.has_failure(probe) and self.random.random() < self.rate else PASS
+        tree, base = self.sources_of(probe), self.made_from[probe.base.id]
+        if trouble := self.trouble(tree, base):
+            return trouble
+        bugs = [self.has(cause, tree, base) and not self.has(fix, tree, base) for cause, fix in self.broken]
+        if self.slowdowns:
+            return Outcome("pass", figure=self.figure(bugs, probe))
+        rate = self.rate if any(bugs) else self.good_rate
+        if self.checks not in self.outage and self.random.random() >= rate:
+            return PASS
+        return self.old_failure if probe.position < self.reworded_at else self.random.choice(self.failures)
 
-    def search(self, goal=None, max_builds=1000):
-        flips = [edge for stretch in self.broken for edge in stretch if 0 < edge <= self.last]
-        space = SearchSpace(
+    def trouble(self, tree, base):
+        if tree.position in self.crashing and self.crashing.start not in tree.undone:
+            return CRASH
+        if self.needed_from and tree.position >= self.needed_from and self.broken[0][0] in tree.undone:
+            return Outcome("fail", "an undefined name")
+        for native_edge, python_edge, outcome in self.skew:
+            has_python = tree.position >= python_edge
+            mismatched = (base.position >= native_edge) != (tree.position >= native_edge)
+            if mismatched and has_python == (python_edge > native_edge):
+                return outcome
+        return None
+
+    def figure(self, bugs, probe):
+        level = 1 + self.drift * self.checks
+        for is_present, slowdown in zip(bugs, self.slowdowns, strict=True):
+            level *= 1 + slowdown * is_present
+        level *= 1 + self.build_slowdown * probe.base.is_built
+        level *= 1 + self.slow_mode * (self.random.random() < 0.35)
+        return 10 * level * self.random.gauss(1, self.noise)
+
+    def is_overlaid(self, probe):
+        tree, base = self.sources_of(probe), self.made_from[probe.base.id]
+        low, high = sorted([tree.position, base.position])
+        edges = [*range(low + 1, high + 1), *tree.undone, *base.undone]
+        return any(not self.native[edge - 1] and tree.has(edge) != base.has(edge) for edge in edges)
+
+    def build(self, probe):
+        """Whether it builds."""
+        self.builds += 1
+        if probe.position in self.unbuildable:
+            return False
+        sources = self.made_from[probe.base.id] = self.sources_of(probe)
+        if self.stale_from is None or is_own_key(probe.base.key) or self.random.random() < 0.5:
+            self.stale_from = sources
+        if probe.base.key in self.keys and probe.base not in self.bases:
+            self.bases.append(self.space.build_for(self.keys.index(probe.base.key)))
+        return True
+
+    def search(self, goal=None, max_builds=1000, turns=lambda answer: False):
+        """None if `turns` says that the search goes on along another line."""
+        self.space = SearchSpace(
             self.keys,
             [not native for native in self.native],
             self.native,
-            same_lines=lambda edge: [other for other in flips if other != edge and edge in flips and self.related],
-            can_undo=lambda edge: True,
+            overlays=not self.own_command,
+            one_build_at_a_time=self.own_command,
+            builds_may_be_stale=self.own_command,
+            same_lines=lambda edge: sorted(set().union(*(e for e in self.same_lines if edge in e)) - {edge}),
+            reverted_by=self.reverts.get,
+            name=self.names.__getitem__,
+            can_undo=lambda edge: self.can_undo,
             brackets=lambda older, newer: newer.position - older.position <= 100,
         )
-        bases = [Binaries.wheel(str(place), self.keys[place], place, None, None) for place in self.wheels]
-        results, unbuildable = [], set()
+        unbuildable = self.failed_builds
+        ready = {base.id for base in self.bases if base.is_fetched}
         while True:
-            ready = frozenset(base.id for base in bases)
-            state = State(bases, ready, results, frozenset(unbuildable), may_build=self.builds < max_builds)
-            answer = ask(space, goal or Goal(), state)
+            may_build = self.builds < max_builds
+            state = State(self.bases, frozenset(ready), self.results, frozenset(unbuildable), self.costs, may_build)
+            answer = ask(self.space, goal or Goal(), state)
+            if turns(answer):
+                return None
             if isinstance(answer, Conclusion):
                 return answer
             probe = answer.probes[0]
             if probe.base.id in ready:
-                results.append(ProbeResult(probe, self.run(probe)))
+                self.results.append(ProbeResult(probe, self.run(probe), overlaid=self.is_overlaid(probe)))
                 continue
-            self.builds += 1
             assert probe.base.key not in unbuildable, "asked again for a build that failed"
-            if probe.base.position in self.unbuildable:
-                unbuildable.add(probe.base.key)
+            assert self.builds < 300, "it builds for ever"
+            if self.own_command:
+                ready.clear()
+            if self.build(probe):
+                ready.add(probe.base.id)
             else:
-                bases.append(probe.base)
+                unbuildable.add(probe.base.key)
 
 
 def uniform_world(seed, rate, commits=350):

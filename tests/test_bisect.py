@@ -51,11 +51,11 @@ def test_the_printed_command_reproduces_the_failure_and_a_rerun_repeats_nothing(
     assert (again.code, again["signature"], lab.count("build")) == (1, "exit 1: wrong result", 0)
 
 
-def test_a_native_commit_is_convicted_by_two_builds_which_the_next_run_reuses(project, tool):
+def test_a_native_commit_is_convicted_by_builds_which_the_next_run_reuses(project, tool):
     lab = project({13: NATIVE_BUG})
     result = tool(*lab.flags())
     assert (result["guilty"], result["evidence"]) == (lab.shas[13], "exact")
-    assert result["builds"] == lab.count("build") <= 3
+    assert result["builds"] == lab.count("build") <= 4
     assert tool(*lab.flags(), "--fresh")["builds"] == 0
 
 
@@ -214,7 +214,7 @@ def test_a_missing_package_is_named_before_any_build(project, tool, index):
 def test_a_dry_run_runs_nothing(project, tool):
     lab = project({})
     plan = json.loads(tool(*lab.flags(), "--dry-run").stdout)
-    assert (plan["commits"], plan["native_commits"], len(plan["wheels"]), plan["builds"]) == (24, 12, 4, [0, 3])
+    assert (plan["commits"], plan["native_commits"], len(plan["wheels"]), plan["builds"]) == (24, 12, 4, [0, 5])
     assert plan["build_command"] == "python setup.py bdist_wheel"
-    assert "0 to 3 builds" in tool(*lab.flags(), "--dry-run", json=False).stdout
+    assert "0 to 5 builds" in tool(*lab.flags(), "--dry-run", json=False).stdout
     assert (lab.ledger.read_text(), (lab.root / "out").exists()) == ("", False)

@@ -56,8 +56,12 @@ def test_a_finished_run_is_explained_down_to_one_hunk_and_its_fix(project, tool)
     assert (changed, lab.count("build")) == (["-FACTOR = 1", "+FACTOR = 2"], 0)
 
 
+def rename_the_compiler(files):
+    files["torch/compiler/__init__.py"] = files.pop(COMPILER)
+
+
 def test_a_commit_that_no_longer_undoes_and_a_time_limit(project, tool):
-    lab = project({12: both(NOISE, PYTHON_BUG), 20: change(COMPILER, "FACTOR = 2", "FACTOR = 3")})
+    lab = project({12: both(NOISE, PYTHON_BUG), 20: rename_the_compiler})
     assert tool(*lab.flags(), "--explain", "--explain-time", "0.001")["explanation"]["complete"] is False
     why = tool("explain", lab.root / "out")["explanation"]
     assert (why["complete"], why["undo_passes"], why["still_fails"], why["fixed_by"]) == (True, None, True, None)

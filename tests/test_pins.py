@@ -29,7 +29,7 @@ def test_a_commit_that_moves_a_pin_leads_inside_it(project, tool, tmp_path):
     lab = project({0: both(fetching(tmp_path / "ops"), write(PIN, ops[0] + "\n")), 13: write(PIN, ops[8] + "\n")})
     result = tool(*lab.flags(), "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")
     assert (result["repo"], result["guilty"], result["via"]) == ("torch-xpu-ops", ops[6], lab.shas[13])
-    assert result["builds"] == lab.count("build") <= 7
+    assert result["builds"] == lab.count("build") <= 8
     assert tool(*shlex.split(result["reproduce"])[1:])["verdict"] == "fail"
 
 
@@ -89,7 +89,9 @@ def test_any_project_through_a_recipe_of_the_users(tool, tmp_path):
     result = tool("--recipe", "calc.yaml", "--good", shas[0], "--bad", "main")
     assert (result["repo"], result["guilty"]) == ("calc", shas[12])
     built = [json.loads(line) for line in Path(result["out"], "journal.jsonl").read_text().splitlines()]
-    commits = [record["commit"] for record in built if record["type"] == "build" and record["commit"] != shas[16]]
+    # Only the convicting pair is built again, from a clean tree, and the bad end, with the suspect undone.
+    again = [shas[11], shas[12], shas[16]]
+    commits = [record["commit"] for record in built if record["type"] == "build" and record["commit"] not in again]
     assert len(commits) == len(set(commits)), "a commit was built again only to repeat its check"
     assert git(tmp_path / "calc", "ls-files", "--others") == ""
 

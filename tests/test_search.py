@@ -6,14 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from simulation import FAIL, World, lab_world, uniform_world
+from worlds import trial
 
 from bisect_tool.model import Outcome
 from bisect_tool.model.measure import METRIC
-from bisect_tool.search.problem import Goal
+from bisect_tool.search.problem import Costs, Goal
 
 
 @st.composite
-def worlds(draw, rates=(1.0,)):
+def histories(draw, rates=(1.0,)):
     native = draw(st.lists(st.booleans(), min_size=1, max_size=70))
     last, edges = len(native), st.integers(1, len(native))
     flips = sorted(draw(st.sets(edges, min_size=1, max_size=3)))
@@ -31,11 +32,12 @@ def worlds(draw, rates=(1.0,)):
         unbuildable=draw(stretch),
         crashing=draw(stretch) if len(broken) == 1 else range(0),
         skew=skew,
+        same_lines=[flips] * (len(flips) == 3),
         seed=draw(st.integers(0, 1000)),
     )
 
 
-@given(worlds())
+@given(histories())
 def test_steady_checks_never_blame_an_innocent_commit(world):
     conclusion, guilty = world.search(), world.broken[-1][0]
     if conclusion.status == "found":
@@ -46,7 +48,7 @@ def test_steady_checks_never_blame_an_innocent_commit(world):
         assert world.unbuildable or world.crashing
 
 
-@given(worlds(rates=(0.15, 0.4, 0.8)))
+@given(histories(rates=(0.15, 0.4, 0.8)))
 def test_it_always_ends(world):
     conclusion = world.search()
     assert world.checks < 1500, conclusion
@@ -90,7 +92,7 @@ def test_a_limit_on_builds_leaves_the_guilty_among_the_suspects():
 
 
 def test_a_later_bug_on_other_lines_is_found_by_undoing():
-    world = lab_world(3, 140, broken=[(110, 125), (140, 351)], related=False)
+    world = lab_world(3, 140, broken=[(110, 125), (140, 351)])
     world.native[109] = world.native[124] = False
     world.__post_init__()
     assert world.search().edge == 140
@@ -100,20 +102,101 @@ def test_a_later_bug_on_other_lines_is_found_by_undoing():
 def test_a_slowdown_is_found_on_a_machine_that_may_drift(drift):
     for seed in range(6):
         guilty = random.Random(seed).randint(1, 350)
-        conclusion = lab_world(seed, guilty, slowdown=0.15, drift=drift).search(Goal(measure=METRIC))
+        conclusion = lab_world(seed, guilty, slowdowns=(0.15,), drift=drift).search(Goal(measure=METRIC))
         assert conclusion.edge == guilty
         assert 1 < conclusion.change.low < conclusion.change.ratio < conclusion.change.high
 
 
 def test_drift_alone_convicts_nobody():
-    statuses = {lab_world(seed, 100, drift=0.01).search(Goal(measure=METRIC)).status for seed in range(20)}
+    statuses = {
+        lab_world(seed, 100, slowdowns=(0,), drift=0.01).search(Goal(measure=METRIC)).status for seed in range(20)
+    }
     assert statuses == {"not_reproduced"}
 
 
 def test_builds_slower_than_wheels_do_not_mislead():
-    assert lab_world(2, 137, native=True, slowdown=0.15, build_slowdown=0.3).search(Goal(measure=METRIC)).edge == 137
+    world = lab_world(2, 137, native=True, slowdowns=(0.15,), build_slowdown=0.3)
+    assert world.search(Goal(measure=METRIC)).edge == 137
 
 
 def test_one_skewed_base_cannot_hide_a_stretch_that_passes():
     native = [kind == "n" for kind in "nnnpnpppppnnnnppppppppnpnpnpnp"]
-    assert World(native, [(1, 16), (22, 31)], wheels=[4, 5], skew=[(13, 15, FAIL)]).search().edge == 22
+    world = World(native, [(1, 16), (22, 31)], wheels=[4, 5], skew=[(13, 15, FAIL)], same_lines=[[1, 16, 22]])
+    assert world.search().edge == 22
+
+
+def test_random_worlds_convict_no_innocent_commit():
+    """A slice of benchmarks/calibration.py."""
+    trials = {seed: trial(seed) for seed in range(100)}
+    assert [seed for seed, tried in trials.items() if tried.verdict == "wrong"] == []
+    assert len([tried for tried in trials.values() if tried.verdict == "right"]) >= 90
+
+
+@pytest.mark.parametrize(("good_rate", "rate"), [(0.1, 1.0), (0.05, 0.6)])
+def test_both_rates_are_inferred(good_rate, rate):
+    found = [lab_world(seed, 100 + seed, good_rate=good_rate, rate=rate).search() for seed in range(12)]
+    assert [conclusion.edge for conclusion in found] == list(range(100, 112))
+    for side, true_rate in (("good", good_rate), ("bad", rate)):
+        counts = [getattr(conclusion.rates, side) for conclusion in found]
+        pooled = sum(count.failures for count in counts) / sum(count.runs for count in counts)
+        assert pooled == pytest.approx(true_rate, rel=0.15, abs=0.04)
+
+
+@pytest.mark.parametrize("start", range(3, 19, 2))
+def test_an_outage_convicts_nobody_wherever_it_falls(start):
+    world = lab_world(1, 213, outage=range(start, start + 4))
+    assert world.search().edge == 213
+    assert world.checks < 70
+
+
+def test_a_check_that_fails_as_often_everywhere_convicts_nobody():
+    statuses = {lab_world(seed, 100, good_rate=0.3, rate=0.3).search().status for seed in range(6)}
+    assert statuses == {"good_fails"}
+
+
+@pytest.mark.parametrize("kinds", [(False, False), (False, True), (True, False), (True, True)])
+def test_two_causes_are_both_named_and_a_fixed_one_is_not(kinds):
+    for fix, expected in ((351, [110, 140]), (125, [140]), (145, [140])):
+        world = lab_world(3, 140, native=kinds[1], broken=[(110, fix), (140, 351)])
+        world.native[109] = world.native[min(fix, 350) - 1] = kinds[0]
+        world.__post_init__()
+        assert [cause.edge for cause in world.search().all_causes] == expected
+
+
+def test_a_commit_that_moves_the_faulty_lines_is_no_second_cause():
+    world = World([False] * 60, [(20, 61)], wheels=[0], same_lines=[[20, 40]], moved_by=40)
+    assert [cause.edge for cause in world.search().all_causes] == [20]
+
+
+def test_a_suspect_that_cannot_be_undone_is_followed_further():
+    world = World([False] * 350, [(40, 150), (260, 351)], wheels=[0], needed_from=60)
+    assert world.search().edge == 260
+
+
+def test_two_slowdowns_are_named_with_their_shares():
+    for seed in range(4):
+        world = World([False] * 350, [(90, 351), (230, 351)], wheels=[0], slowdowns=(0.15, 0.35), seed=seed)
+        conclusion = world.search(Goal(measure=METRIC))
+        assert (conclusion.edge, [cause.edge for cause in conclusion.causes]) == (230, [90, 230])
+        assert [cause.share for cause in conclusion.causes] == pytest.approx([0.32, 0.68], abs=0.15)
+
+
+def test_bimodal_timings_show_a_step_and_end_without_one():
+    for seed in range(3):
+        settings = {"wheels": [0], "slow_mode": 0.25, "seed": seed}
+        assert World([False] * 30, [(11, 31)], slowdowns=(0.12,), **settings).search(Goal(measure=METRIC)).edge == 11
+        steady = World([False] * 30, [(11, 31)], slowdowns=(0,), **settings)
+        assert (steady.search(Goal(measure=METRIC)).status, steady.checks <= 200) == ("not_reproduced", True)
+
+
+@pytest.mark.parametrize("guilty", [1, 2, 137, 349, 350])
+def test_a_build_command_costs_at_most_three_times_what_git_does(guilty):
+    world = World([True] * 350, [(guilty, 351)], own_command=True, costs=Costs(check=1, build=1))
+    assert world.search().edge == guilty
+    assert world.builds <= 15 and world.checks <= 27
+
+
+def test_a_range_gives_its_true_reason():
+    assert "do not build" in lab_world(1, 137, native=True, unbuildable=range(130, 140)).search().notes[0]
+    world = lab_world(1, 137, crashing=range(130, 140), can_undo=False)
+    assert "fail in another way (another crash)" in world.search().notes[0]

@@ -86,7 +86,9 @@ def test_cached_binaries_are_found_under_their_old_names():
     ("stored", "purpose"),
     [
         ("", Purpose()),
-        ("undo:7", Purpose(Question.UNDO, edge=7)),
+        ("undo:7", Purpose(undone=(7,))),
+        ("undo:7,9", Purpose(undone=(7, 9))),
+        ("pair:9 undo:7", Purpose(Question.PAIR, edge=9, undone=(7,))),
         ("pair:3", Purpose(Question.PAIR, edge=3)),
         ("ends", Purpose(Question.ENDS)),
         ("episode", Purpose(Question.EPISODE)),

@@ -50,7 +50,7 @@ def _probe_flags(plan: SearchPlan, probe: Probe) -> list[str]:
     revision = plan.line.revisions[probe.position]
     words = ["--at", revision.commit]
     words += _repeated("--pin", (f"{path}={sha}" for path, sha in revision.pins))
-    if probe.base.key != plan.line.keys[probe.position]:
+    if not probe.base.key.startswith(plan.line.keys[probe.position]):
         words += ["--over", probe.base.commit or plan.line.revisions[probe.base.position].commit]
     return words
 

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bisect_tool.analysis import causes
 from bisect_tool.analysis.reproduction import reproduction
 from bisect_tool.engine.case_search import CaseSearch
 from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.replay import Placed
 from bisect_tool.model import BisectResult, Outcome
-from bisect_tool.model.purpose import Purpose, Question
+from bisect_tool.model.purpose import Question
 from bisect_tool.plan.request import Request
-from bisect_tool.plan.search_plan import Blame, SearchPlan
+from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.search.problem import Conclusion, Probe
 
 _IF_NOT_REPRODUCED = (
@@ -99,7 +100,9 @@ class Results:
         blame = plan.blame(conclusion.edge)
         result = replace(
             result,
-            commit=blame.commit,
+            commit=causes.commit_of(search, conclusion.edge),
+            causes=causes.named(search, conclusion),
+            rates=conclusion.rates,
             last_good=blame.last_good,
             first_bad=blame.first_bad,
             evidence=conclusion.evidence,
@@ -118,7 +121,7 @@ class Results:
                 result = result.with_notes(note)
         if blame.pinned_repo:
             return replace(result, repo=blame.pinned_repo, pinned=True)
-        return result.with_notes(*_notes_on_the_commit(plan, conclusion, blame))
+        return result.with_notes(*causes.notes(search, conclusion))
 
 
 def _with_suspects(result: BisectResult, plan: SearchPlan, edges: Sequence[int]) -> BisectResult:
@@ -128,14 +131,14 @@ def _with_suspects(result: BisectResult, plan: SearchPlan, edges: Sequence[int])
 
 def _last_outcome(placed: Sequence[Placed], probe: Probe, verdicts: tuple[str, ...]) -> Outcome | None:
     for at, seen in reversed(placed):
-        if at == probe and seen.outcome.verdict in verdicts:
+        if at.identity == probe.identity and seen.outcome.verdict in verdicts:
             return seen.outcome
     return None
 
 
 def _timings(placed: Sequence[Placed], edge: int) -> dict[str, dict[str, float]]:
     """Only the figures that were measured in turn can be set side by side."""
-    in_turn = [one for one in placed if one.probe.purpose == Purpose(Question.PAIR, edge)]
+    in_turn = [one for one in placed if (one.probe.purpose.question, one.probe.purpose.edge) == (Question.PAIR, edge)]
     return {
         "fast": _medians([seen.outcome for probe, seen in in_turn if probe.position == edge - 1]),
         "slow": _medians([seen.outcome for probe, seen in in_turn if probe.position == edge]),
@@ -145,25 +148,3 @@ def _timings(placed: Sequence[Placed], edge: int) -> dict[str, dict[str, float]]
 def _medians(outcomes: Sequence[Outcome]) -> dict[str, float]:
     rows = [outcome.figures or {"figure": outcome.figure} for outcome in outcomes if outcome.figure]
     return {name: statistics.median(row[name] for row in rows if name in row) for name in rows[0]}
-
-
-def _notes_on_the_commit(plan: SearchPlan, conclusion: Conclusion, blame: Blame) -> list[str]:
-    if not blame.commit:
-        return []
-    notes = []
-    if blame.is_merge:
-        notes.append("It is a merge. To look inside, search again with --bad set to its second parent.")
-    if conclusion.episode is not None:
-        notes.append(_episode_note(plan, conclusion.edge or 0, conclusion.episode))
-    if conclusion.undo_passes is False:
-        notes.append("With this commit undone the bad end still fails, so a later commit breaks it too.")
-    return notes
-
-
-def _episode_note(plan: SearchPlan, edge: int, failing_position: int) -> str:
-    if plan.space.seeks_fix:
-        return "An earlier fix did not last; this is the one that did."
-    # The episode most likely began with the first commit that changed the guilty lines.
-    earlier = [other for other in plan.space.same_lines(edge) if other <= failing_position]
-    commit = plan.line.revisions[min(earlier, default=failing_position)].commit
-    return f"There was an earlier episode: it also failed at {commit}, was fixed, and broke again here."

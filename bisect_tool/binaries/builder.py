@@ -19,6 +19,7 @@ from bisect_tool.files import write_atomically
 from bisect_tool.history.repository import Repository
 from bisect_tool.history.worktree import Worktree
 from bisect_tool.model import BuildRecord, digest
+from bisect_tool.model.binaries import is_own_key
 
 # A compiler's line can hold a whole template instantiation; the log has the rest.
 LONGEST_ERROR = 300
@@ -55,6 +56,9 @@ class Builder(ABC):
     def _prepare(self, place: Entry, worktree: Worktree, source: Source) -> dict[str, str]:
         """Make a checked-out worktree ready to build, and return the variables to build it with."""
 
+    def _must_be_clean(self, source: Source) -> bool:
+        return False
+
     def _missing_output(self, worktree: Worktree) -> str:
         """What a build that has succeeded should have left and did not."""
         return ""
@@ -80,10 +84,14 @@ class Builder(ABC):
         _remember(place, Memory(holds=None, used=True, clean_error=before.clean_error))
 
         worktree = Worktree(self.repository, sources_in(place))
+        is_clean = not before.used
+        if before.used and self._must_be_clean(source):
+            worktree.scrub()
+            is_clean = True
         error = self._attempt(place, worktree, source, tree, log)
         attempts = 1
         # An error that a clean build has given already is not down to stale files.
-        if error and before.used and _without_numbers(error) != before.clean_error:
+        if error and not is_clean and _without_numbers(error) != before.clean_error:
             worktree.scrub()
             error = self._attempt(place, worktree, source, tree, log)
             attempts = 2
@@ -123,6 +131,10 @@ class CommandBuilder(Builder):
 
     def _prepare(self, place: Entry, worktree: Worktree, source: Source) -> dict[str, str]:
         return self.setup.own_environment()
+
+    def _must_be_clean(self, source: Source) -> bool:
+        """Nothing vouches for the command's own idea of what is out of date."""
+        return is_own_key(source.key)
 
 
 def sources_in(place: Entry) -> Path:

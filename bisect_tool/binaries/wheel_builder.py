@@ -21,6 +21,8 @@ from bisect_tool.model import BuildRecord, digest
 # ccache's default of 5 GB is too small to keep the objects of several builds of torch.
 CCACHE_SIZE = "25G"
 WHEELS = "dist/*.whl"
+CMAKE_FILES = ("CMakeLists.txt", ".cmake", ".cmake.in")
+CMAKE_CACHES = ("build/CMakeCache.txt", "build/*/CMakeCache.txt")
 
 
 class WheelBuilder(Builder):
@@ -51,6 +53,7 @@ class WheelBuilder(Builder):
     def _prepare(self, place: Entry, worktree: Worktree, source: Source) -> dict[str, str]:
         worktree.remove_untracked(self._recipe.staging)
         self._drop_what_moved(worktree, place.path / "pins.json")
+        _configure_afresh_if_changed(worktree, place.path / "configuration.txt")
         tools = place.path / "tools"
         commit_time = self.repository.time(source.revision.commit)
         BuildTools(self.setup, self._installer, self._steps, tools).prepare(self._recipe, worktree.folder, commit_time)
@@ -85,3 +88,12 @@ class WheelBuilder(Builder):
             if now[name] != before.get(name):
                 worktree.remove(fetched.paths)
         write_atomically(record, json.dumps(now))
+
+
+def _configure_afresh_if_changed(worktree: Worktree, record: Path) -> None:
+    """CMake keeps an option's value when its default changes. Objects whose commands stay the same are not rebuilt."""
+    rows = worktree.git("ls-files", "--stage", "--recurse-submodules").splitlines()
+    now = digest([row for row in rows if row.endswith(CMAKE_FILES)])
+    if not record.exists() or record.read_text() != now:
+        worktree.remove(CMAKE_CACHES)
+    write_atomically(record, now)

@@ -16,45 +16,80 @@ from bisect_tool.plan.request import Request, folder_name
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.plan.stored import run_record
 from bisect_tool.plan.unused import unused
+from bisect_tool.report.earlier_files import stored_guilty
 from bisect_tool.report.folder import write_result
+from bisect_tool.report.words import short
 
 
 def bisect(request: Request, case: Case, tell: Listener) -> BisectResult:
     """Raises InputError for a request that is wrong."""
-    [result] = _run(request, [case], tell, is_batch=False)
+    [result] = run_cases(request, [case], tell, is_batch=False)
     return result
 
 
 def bisect_all(request: Request, cases: Sequence[Case], tell: Listener) -> list[BisectResult]:
     """In the order of the cases, each in a folder of its own. One case's trouble becomes its result."""
-    return _run(request, cases, tell, is_batch=True)
+    return run_cases(request, cases, tell, is_batch=True)
 
 
-def _run(request: Request, cases: Sequence[Case], tell: Listener, *, is_batch: bool) -> list[BisectResult]:
+def run_cases(
+    request: Request, cases: Sequence[Case], tell: Listener, *, is_batch: bool, is_answered: bool = False
+) -> list[BisectResult]:
+    """With `is_answered`, the folder's answers are only taken up again, and no other replaces one."""
     request = request.checked()
     with Run.open(request, request.out_for(cases), tell, resuming=cases) as run:
-        return _Bisection(run, cases, is_batch).results()
+        return _Bisection(run, cases, is_batch, is_answered).results()
 
 
 class _Bisection:
     """Cases are known by their index here, since a batch may hold the same one twice."""
 
-    def __init__(self, run: Run, cases: Sequence[Case], is_batch: bool) -> None:
+    def __init__(self, run: Run, cases: Sequence[Case], is_batch: bool, is_answered: bool) -> None:
         self._run = run
         self._request = run.request
         self._cases = cases
         self._is_batch = is_batch
+        self._is_answered = is_answered
         self._results: dict[int, BisectResult] = {}
+        self._written: set[int] = set()
         self._has_begun = False
 
     def results(self) -> list[BisectResult]:
-        for device in dict.fromkeys(case.device for case in self._cases):
-            self._on_device(device)
+        devices = list(dict.fromkeys(case.device for case in self._cases))
+        errors = []
+        for device in devices:
+            try:
+                self._on_device(device)
+            except (InputError, CannotRunError) as error:
+                errors.append(error)
+                self._fail_the_rest(device, error)
+        # Where nothing could be searched, the trouble is the request's.
+        if errors and not self._written:
+            raise errors[0]
+
         self._begin({})  # if no case could be prepared, their errors still need a run's folder
-        results = [self._results[index] for index in range(len(self._cases))]
-        for result in results:
+        for index in sorted(self._results.keys() - self._written):
+            self._finish(index, self._results[index])
+        return [self._results[index] for index in range(len(self._cases))]
+
+    def _fail_the_rest(self, device: str, error: Exception) -> None:
+        if not self._is_batch:
+            raise error
+        for index, case in enumerate(self._cases):
+            if case.device == device and index not in self._results:
+                self._fail(index, error)
+
+    def _finish(self, index: int, result: BisectResult) -> None:
+        """Each result is written as soon as it is known, so that nothing later can lose it."""
+        self._written.add(index)
+        self._results[index] = result
+        if self._loses_the_answer(result):
+            self._fail(index, InputError(_not_taken_up(result)))
+        else:
             write_result(result)
-        return results
+
+    def _loses_the_answer(self, result: BisectResult) -> bool:
+        return self._is_answered and stored_guilty(result.out) not in (None, result.guilty)
 
     def _on_device(self, device: str) -> None:
         cases = {index: case for index, case in enumerate(self._cases) if case.device == device}
@@ -68,7 +103,7 @@ class _Bisection:
             return
         plan = self._plan(planner)
         self._begin(planner.end_commits)
-        with self._run.engine(planner.setup_for(plan)) as (engine, environments):
+        with self._run.engine(planner.setup_for(plan), is_answered=self._is_answered) as (engine, environments):
             self._search(Analysis(planner, engine, environments, self._run.tell), plan, prepared)
 
     def _prepare(self, planner: Planner, cases: Mapping[int, Case]) -> dict[int, PreparedCase]:
@@ -104,10 +139,10 @@ class _Bisection:
                 raise search.error
             for refiner in analysis.refiners():
                 result = refiner.refine(search, result)
-            if explainer := analysis.explainer():
-                write_result(result)  # an explanation takes long, and an interrupt must not lose the answer
-                result = explainer.refine(search, result)
-            self._results[index] = result
+            self._finish(index, result)
+            explainer = analysis.explainer()
+            if explainer and not self._loses_the_answer(result):
+                self._finish(index, explainer.refine(search, result))
 
     def _begin(self, end_commits: Mapping[str, str]) -> None:
         if not self._has_begun:
@@ -125,3 +160,11 @@ class _Bisection:
         self._results[index] = BisectResult(
             "error", self._cases[index], self._folder(index), self._request.project.name, notes=(str(error),)
         )
+
+
+def _not_taken_up(result: BisectResult) -> str:
+    return (
+        f"{result.out} names {short(stored_guilty(result.out))}, and is left as it is. Its checks do not bear that out "
+        "here: they count only on the same kind of machine, with the same script and the same variables of torch and "
+        "OpenMP. Restore those, or allow builds with --max-builds"
+    )

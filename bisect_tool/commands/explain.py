@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bisect_tool.commands.bisect import bisect, bisect_all
+from bisect_tool.commands.bisect import run_cases
 from bisect_tool.model import BisectResult
 from bisect_tool.model.events import Listener
 from bisect_tool.plan.stored import StoredSearch
@@ -12,6 +12,4 @@ def explain(stored: StoredSearch, tell: Listener, seconds: float | None, builds:
     """Replaying the journal brings the search back to its answer, and it goes on from there."""
     request = stored.request
     request = replace(request, explain=True, explain_time=seconds or request.explain_time, max_builds=builds or 0)
-    if stored.is_batch:
-        return bisect_all(request, stored.cases, tell)
-    return [bisect(request, stored.cases[0], tell)]
+    return run_cases(request, stored.cases, tell, is_batch=stored.is_batch, is_answered=True)

@@ -112,7 +112,7 @@ class Run:
         return environments_for(setup, repository, Steps(partial(setting_up, self.tell)), settings)
 
     @contextmanager
-    def engine(self, setup: Setup) -> Iterator[tuple[Engine, EnvironmentFactory]]:
+    def engine(self, setup: Setup, *, is_answered: bool = False) -> Iterator[tuple[Engine, EnvironmentFactory]]:
         """With the factory that it uses, for whoever has more to ask of the same binaries."""
         request = self.request
         journal = self.journal
@@ -128,7 +128,7 @@ class Run:
             if executor.capacity < request.jobs:
                 self.tell(Note(f"There are cards or cores for only {executor.capacity} jobs."))
             records = Records(journal, environments, self.tell, self._builds_before)
-            goal = Goal(confidence=request.confidence, exact_only=request.exact, any_failure=request.any_failure)
+            goal = Goal(request.confidence, request.exact, request.any_failure, is_answered=is_answered)
             yield Engine(environments, executor, records, self.tell, goal, self.limits), environments
 
     @cached_property

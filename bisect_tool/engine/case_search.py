@@ -10,6 +10,7 @@ from bisect_tool.engine.outlook import Outlook
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.replay import Replay
+from bisect_tool.engine.routes import Routes
 from bisect_tool.engine.set_aside import SetAside
 from bisect_tool.engine.tasks import Checked
 from bisect_tool.errors import CannotRunError, InputError
@@ -54,7 +55,7 @@ class CaseSearch:
         signature: str | None = None,
     ) -> None:
         """`signature` is given where an earlier search has settled which failure is meant."""
-        self.plan = plan
+        self._routes = Routes(plan)
         self.conclusion: Conclusion | None = None
         self.error: Exception | None = None
         self.timed_out = False
@@ -72,6 +73,8 @@ class CaseSearch:
         self._latest_ask = Ask([], "", 0)
         self._first_attempt: _FirstAttempt | None = None
         self._thread_notes: list[str] = []
+        # Once set: the ids of earlier invocations' observations that hid an answer, and are left out to be made again.
+        self._retried: set[int] | None = None
         self._take_up(case)
 
     def _take_up(self, case: PreparedCase) -> None:
@@ -81,9 +84,20 @@ class CaseSearch:
 
     # What it knows.
 
+    @property
+    def plan(self) -> SearchPlan:
+        """The line that it is on now, which is another one inside a merge."""
+        return self._routes.current
+
+    @property
+    def cleared_merges(self) -> set[str]:
+        return self._routes.cleared
+
     def replay(self) -> Replay:
         records = self._surroundings.records
-        return Replay(self.plan, [*records.observations(self.key), *self.unjournaled], records, self._set_aside)
+        observations = [seen for seen in records.observations(self.key) if id(seen) not in (self._retried or ())]
+        retries_builds = self._retried is not None
+        return Replay(self.plan, [*observations, *self.unjournaled], records, self._set_aside, retries_builds)
 
     @property
     def goal(self) -> Goal:
@@ -93,14 +107,16 @@ class CaseSearch:
             self._surroundings.goal,
             signature=self._signature or matched_signature(case),
             measure=goals.measure_of(case, replay.at_bad_end),
-            prior=dict(self._batch.prior),
+            prior=self._batch.prior(self.plan.line),
         )
+        if self.conclusion:
+            goal = replace(goal, other_kinds=self.conclusion.other_kinds)
         if self._first_attempt:
             return goals.on_one_thread(goal, [seen.outcome for seen in replay.observations])
         return goal
 
     def evidence(self) -> Evidence:
-        return Evidence(self.plan.space, self.goal, self._state(self.replay()))
+        return decide.evidence_of(self.plan.space, self.goal, self._state(self.replay()))
 
     @property
     def notes(self) -> list[str]:
@@ -130,10 +146,12 @@ class CaseSearch:
         except (CannotRunError, InputError) as error:
             self.stop(error)
             return []
+        if self._changes_route(answer):
+            return self.next_probes()
         if isinstance(answer, Ask):
             self._latest_ask = answer
             return [self._spec(probe, goal, is_untried=not replay.observations) for probe in answer.probes]
-        if self._starts_again_on_one_thread(goal, answer):
+        if self._retries_what_blocked(answer) or self._starts_again_on_one_thread(goal, answer):
             return self.next_probes()
         self._conclude(answer)
         return []
@@ -156,8 +174,6 @@ class CaseSearch:
             suspect = probe.position + 1
             theirs = plan.source(plan.space.build_for(suspect), plan.line.revisions[suspect])
             case = replace(case, needs=replace(case.needs, requirements_of=theirs))
-        # The key of a build with a commit undone starts with that of its position.
-        has_own_sources = probe.base.key.startswith(plan.line.keys[probe.position])
         revision = plan.revision(probe)
         return ProbeSpec(
             case,
@@ -166,11 +182,29 @@ class CaseSearch:
             probe.base,
             plan.source(probe.base, revision),
             probe.purpose,
-            exact=has_own_sources and not probe.base.hint_only,
+            exact=probe.base.serves(plan.line.keys[probe.position]),
             plan_id=plan.id,
             alone=goal.measure.is_noisy,
             is_untried=is_untried,
         )
+
+    def _changes_route(self, answer: Ask | Conclusion) -> bool:
+        if not self._routes.turn(answer):
+            return False
+        self._surroundings.records.look_for_wheels(self.plan.wheels)
+        if note := self._routes.announcement:
+            self._batch.tell(Note(note))
+        return True
+
+    def _retries_what_blocked(self, conclusion: Conclusion) -> bool:
+        """A compiler killed for memory, or a network that was down, is no fault of a commit's for ever."""
+        if conclusion.status == "found" or self._retried is not None or self._surroundings.goal.is_answered:
+            return False
+        evidence = self.evidence()
+        earlier = self._surroundings.records.earlier_observations(self.key)
+        troubles = [seen for seen in earlier if seen.outcome.verdict != "pass"]
+        self._retried = {id(seen) for seen in troubles if not evidence.is_the_failure(seen.outcome)}
+        return True
 
     def _starts_again_on_one_thread(self, goal: Goal, conclusion: Conclusion) -> bool:
         if self._signature or not goals.is_worth_trying_on_one_thread(self.case.case, goal, conclusion):
@@ -185,8 +219,8 @@ class CaseSearch:
             self._thread_notes = ["It passes on one thread too."]
             self._take_up(self._first_attempt.case)
             conclusion = self._first_attempt.conclusion
-        if conclusion.edge:
-            self._batch.add_guilty(conclusion.edge)
+        for cause in conclusion.all_causes:
+            self._batch.add_guilty(self.plan.line.revisions[cause.edge or 0])
         self.conclusion = conclusion
 
     # Hearing from the loop.

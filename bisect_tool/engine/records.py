@@ -16,6 +16,7 @@ from bisect_tool.model.events import Listener, Note, Probed
 class Records:
     def __init__(self, journal: Journal, environments: EnvironmentFactory, tell: Listener, builds_before: int) -> None:
         """`builds_before` is how many of the journal's builds belong to earlier invocations."""
+        self._checks_before = len(journal.observations)
         self.out = journal.path.parent
         self._journal = journal
         self._environments = environments
@@ -32,6 +33,16 @@ class Records:
     @property
     def builds(self) -> list[BuildRecord]:
         return [record for record in self._journal.builds if record.settings == self._environments.settings]
+
+    @property
+    def builds_tried_now(self) -> list[BuildRecord]:
+        """In this invocation."""
+        records = self._journal.builds[self._builds_before :]
+        return [record for record in records if record.settings == self._environments.settings]
+
+    def earlier_observations(self, key: str) -> list[Observation]:
+        """Those of earlier invocations."""
+        return [seen for seen in self._journal.observations[: self._checks_before] if seen.case == key]
 
     @property
     def builds_made(self) -> int:

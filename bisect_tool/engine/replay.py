@@ -23,7 +23,7 @@ class Placed(NamedTuple):
 
     @property
     def result(self) -> ProbeResult:
-        return ProbeResult(self.probe, self.seen.outcome, self.seen.dependencies)
+        return ProbeResult(self.probe, self.seen.outcome, self.seen.dependencies, overlaid=self.seen.is_overlay)
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Replay:
     observations: Sequence[Observation]
     records: Records
     set_aside: SetAside
+    # Builds that failed in earlier invocations get another try.
+    retries_builds: bool = False
 
     @cached_property
     def placed(self) -> list[Placed]:
@@ -50,16 +52,14 @@ class Replay:
                 placed.append(Placed(Probe(position, base, purpose), seen))
         return placed
 
-    def _build_of(self, seen: Observation, position: int) -> Binaries | None:
+    def _build_of(self, seen: Observation, position: int) -> Binaries:
         if seen.native_key == self.plan.line.keys[position]:
             return self.plan.space.build_for(position)
         builds = self.plan.builds([seen.base])
         if builds:
             return min(builds, key=lambda base: abs(base.position - position))
-        # With a native commit undone, the sources are those of no position.
-        if seen.purpose.is_aside:
-            return Binaries.build(seen.native_key, position)
-        return None
+        # A commit's own build, or one with commits undone. The search knows where those stand.
+        return Binaries.build(seen.native_key, position)
 
     @property
     def at_bad_end(self) -> list[Outcome]:
@@ -71,8 +71,9 @@ class Replay:
         # One that was evicted since still counts: it can be made again.
         made = records.built | {record.base for record in records.builds if record.ok}
         builds = self.plan.builds(made)
-        unbuildable = {key_of_build(record.base) for record in records.builds if record.base not in made}
-        unbuildable |= {base.key for base in builds if base in self.set_aside}
+        tried = records.builds_tried_now if self.retries_builds else records.builds
+        unbuildable = {key_of_build(record.base) for record in tried if record.base not in made}
+        unbuildable |= {key_of_build(id) for id in made if id in self.set_aside.ids}
         return State(
             bases=[base for base in (*self.plan.wheels, *builds) if base not in self.set_aside],
             ready=frozenset(records.built | records.fetched),

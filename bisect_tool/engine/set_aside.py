@@ -1,5 +1,6 @@
 """Binaries that a case cannot use, such as a dead link or a torch that its model cannot be installed over."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from bisect_tool.host.trouble import BadWheelError
@@ -21,6 +22,10 @@ class SetAside:
 
     def __contains__(self, base: Binaries) -> bool:
         return base.id in self._by_id
+
+    @property
+    def ids(self) -> Collection[str]:
+        return self._by_id.keys()
 
     def __len__(self) -> int:
         return len(self._by_id)

@@ -27,7 +27,11 @@ class SingleProbe:
 
     def _in_the_journal(self) -> Observation | None:
         probe = self._probe
+        # What kept it from running in an earlier invocation may have passed.
+        skipped = [seen for seen in self._records.earlier_observations(probe.key) if not seen.ran]
         for seen in reversed(self._records.observations(probe.key)):
+            if any(seen is skip for skip in skipped):
+                continue
             if seen.revision == probe.revision_id and seen.base == probe.base.id and seen.purpose == probe.purpose:
                 return seen
         return None
@@ -38,7 +42,7 @@ class SingleProbe:
 
     def next_probes(self) -> Sequence[ProbeSpec]:
         base = self._probe.base
-        failures = [record for record in self._records.builds if record.base == base.id and not record.ok]
+        failures = [record for record in self._records.builds_tried_now if record.base == base.id and not record.ok]
         if failures and self._records.needs_build(base):
             skipped = Checked.not_run(f"it does not build: {failures[-1].error}")
             self._observation = self._records.add_check(self._probe, skipped)

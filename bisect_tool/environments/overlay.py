@@ -29,6 +29,9 @@ def lay_over(site: Path, repository: Repository, present: dict[str, str], wanted
     """Turn the `present` files in a site folder into the `wanted` ones. Returns the paths changed."""
     names = present.keys() | wanted.keys()
     changed = sorted(name for name in names if present.get(name) != wanted.get(name))
+    # A file that packaging has left out stays out, or to change it would seem to add it.
+    left_out = {name for name in changed if name in present and not os.path.lexists(site / name)}
+    changed = [name for name in changed if name not in left_out]
     # The folder holds hard links to the base, so a file is unlinked before it is written.
     for name in changed:
         _remove(site, site / name)

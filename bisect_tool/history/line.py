@@ -1,6 +1,7 @@
 """The first-parent path from the good end to the bad end, through their fork point if need be."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,8 +81,12 @@ def oldest_within(repository: Repository, tip: str, days: int) -> str:
     return repository.git.maybe("rev-parse", f"{tip}^") or tip
 
 
-def survey(repository: Repository, kinds: PathKinds, good: str, bad: str) -> Survey:
+def survey(
+    repository: Repository, kinds: PathKinds, good: str, bad: str, then: Mapping[str, int] | None = None
+) -> Survey:
+    """`then` are commits by which the line goes on from `bad`, each a child of the one before, with their times."""
     times, steps_back = _path_between(repository, good, bad)
+    times.update(then or {})
     commits = list(times)
     first_key = native_key(repository, kinds, good)
     line = Line([Revision(sha) for sha in commits], [first_key], list(times.values()))

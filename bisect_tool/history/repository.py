@@ -100,6 +100,9 @@ class Repository:
     def parent(self, sha: str) -> str:
         return self.git("rev-parse", f"{sha}^")
 
+    def parents(self, sha: str) -> list[str]:
+        return self.git("rev-parse", f"{sha}^@").split()
+
     def read(self, tree: str, *paths: str) -> str | None:
         """The text of the first of these files that the tree has."""
         for path in paths:

@@ -1,16 +1,18 @@
 """A revision's tree: its commit with the patches, pins and edits that the search asks for."""
 
 import codecs
+import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_tool.errors import InputError
-from bisect_tool.history.changes import ABSENT, IGNORED, SUBMODULE, PathKinds, changes_between
+from bisect_tool.history.changes import ABSENT, IGNORED, SUBMODULE, Change, PathKinds, changes_between
 from bisect_tool.history.git import GitError
 from bisect_tool.history.pinned import entry_at, pin_file_content, submodules
 from bisect_tool.history.repository import Repository
+from bisect_tool.history.undo import with_lines_restored
 from bisect_tool.model import Revision
 
 
@@ -50,10 +52,14 @@ def diff(repository: Repository, old: str, new: str, paths: Sequence[str], conte
     return repository.git.raw("diff-tree", *options, old, new, "--", *paths)
 
 
+def _shipped_changes(repository: Repository, kinds: PathKinds, commit: str) -> list[Change]:
+    changes = changes_between(repository, repository.parent(commit), commit)
+    return [change for change in changes if kinds(change.path) != IGNORED]
+
+
 def shipped_paths(repository: Repository, kinds: PathKinds, commit: str) -> list[str]:
     """The paths that a commit changes and that can make a difference."""
-    changes = changes_between(repository, repository.parent(commit), commit)
-    return [change.path for change in changes if kinds(change.path) != IGNORED]
+    return [change.path for change in _shipped_changes(repository, kinds, commit)]
 
 
 class _Index:
@@ -71,6 +77,24 @@ class _Index:
             self.repository.git("apply", "--cached", "--whitespace=nowarn", *options, stdin=text, env=self.env)
         except GitError as error:
             raise MisfitError(misfit) from error
+
+    def undo(self, change: Change) -> None:
+        """Take back what a commit did to one file, and keep what others have done to it since on other lines."""
+        git = self.repository.git
+        # A row is `MODE BLOB STAGE<tab>PATH`.
+        row = git("ls-files", "--stage", "--", change.path, env=self.env)
+        mode, blob = row.split()[:2] if row else (ABSENT, change.new_blob)
+        was_edited = ABSENT not in (change.old_mode, change.new_mode)
+        if was_edited and mode == ABSENT:
+            raise MisfitError(f"it cannot be undone, since {change.path} is gone")
+
+        restored = change.old_blob
+        if was_edited and blob != change.new_blob and SUBMODULE not in (mode, change.old_mode, change.new_mode):
+            content = with_lines_restored(self.repository, change, blob)
+            restored = git("hash-object", "-w", "--stdin", stdin=content)
+        # Mode 0 removes the path.
+        entry = os.fsencode(f"{int(change.old_mode)} {restored}\t{change.path}\0")
+        git("update-index", "-z", "--add", "--replace", "--index-info", stdin=entry, env=self.env)
 
     def move_pin(self, path: str, sha: str) -> None:
         mode = entry_at(self.repository, self.commit, path).mode
@@ -95,10 +119,9 @@ def tree_of(repository: Repository, kinds: PathKinds, revision: Revision, patche
         return revision.commit
     with tempfile.TemporaryDirectory() as folder:
         index = _Index(repository, revision.commit, Path(folder) / "index")
-        if revision.undo:
-            paths = shipped_paths(repository, kinds, revision.undo)
-            reverse = diff(repository, revision.undo, f"{revision.undo}^", paths)
-            index.apply(reverse, "--3way", misfit="it does not undo cleanly")
+        for commit in revision.undone:
+            for change in _shipped_changes(repository, kinds, commit):
+                index.undo(change)
         if revision.diff:
             index.apply(revision.diff, "--unidiff-zero", misfit="the hunks do not apply")
         for patch in patches:
@@ -106,3 +129,12 @@ def tree_of(repository: Repository, kinds: PathKinds, revision: Revision, patche
         for path, sha in revision.pins:
             index.move_pin(path, sha)
         return index.write_tree()
+
+
+def is_reverted(repository: Repository, kinds: PathKinds, commit: str, later: Revision) -> bool:
+    """Whether nothing of a commit is left to undo in a later revision, whatever the messages say."""
+    try:
+        undone = tree_of(repository, kinds, Revision(later.commit, undo=commit))
+    except MisfitError:
+        return False
+    return not changes_between(repository, later.commit, undone)

@@ -5,6 +5,7 @@ from enum import Enum
 from typing import NamedTuple
 
 _BUILD_PREFIX = "build-"
+_OWN = "@"
 
 
 class Cost(str, Enum):
@@ -38,6 +39,21 @@ def key_of_build(id: str) -> str:
     return id.removeprefix(_BUILD_PREFIX)
 
 
+def own_key(key: str, revision: str) -> str:
+    """The key of a revision's own build: one made from its whole tree, and from nothing that others left behind."""
+    suffix = f"{_OWN}{revision}"
+    return key.removesuffix(suffix) + suffix
+
+
+def shared_key(key: str) -> str:
+    """The key that `own_key` made this one from."""
+    return key.rpartition(_OWN)[0]
+
+
+def is_own_key(key: str) -> bool:
+    return _OWN in key
+
+
 @dataclass(frozen=True)
 class Binaries:
     """One compiled copy. As the `base` of a probe, it has a commit's Python files laid over it."""
@@ -62,6 +78,10 @@ class Binaries:
         cls, name: str, key: str, position: int, commit: str | None, version: str | None, hint_only: bool = False
     ) -> "Binaries":
         return cls(f"wheel-{name}", WHEEL, key, position, commit, version, hint_only)
+
+    def serves(self, key: str) -> bool:
+        """Whether it has these native sources, apart from any commits that were undone for it."""
+        return self.key.startswith(key) and not self.hint_only
 
     @property
     def is_built(self) -> bool:

@@ -9,15 +9,26 @@ from bisect_tool.model.digest import digest
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """Sources to test: a commit, perhaps with pins moved, a commit undone or a diff applied."""
+    """Sources to test: a commit, perhaps with pins moved, commits undone or a diff applied."""
 
     commit: str
     pins: tuple[tuple[str, str], ...] = ()
     undo: str | None = None
     diff: bytes | None = None
+    # Older commits that are undone as well as `undo`, newest first.
+    undo_too: tuple[str, ...] = ()
+
+    @property
+    def undone(self) -> tuple[str, ...]:
+        """Newest first, which is the order in which they come off."""
+        if not self.undo:
+            return ()
+        return (self.undo, *self.undo_too)
 
     @property
     def id(self) -> str:
+        if self.undo_too:
+            return f"{self.commit}+{digest(self.pins, self.undone, self.diff)}"
         if self.pins or self.undo or self.diff:
             return f"{self.commit}+{digest(self.pins, self.undo, self.diff)}"
         return self.commit

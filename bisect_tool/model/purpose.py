@@ -8,7 +8,6 @@ class Question(str, Enum):
     """The values are stored in journals."""
 
     SEARCH = ""  # does this commit have the failure?
-    UNDO = "undo"  # does it still, with an edge's commit undone?
     EPISODE = "episode"  # had the failure come and gone before?
     DEPENDENCIES = "dependencies"  # does the parent fail too, given the suspect's packages?
     ENDS = "ends"  # how do the two ends compare, timed in turn?
@@ -18,7 +17,7 @@ class Question(str, Enum):
     CHECK = "check"  # the `check` command's single run
 
 
-_ABOUT_AN_EDGE = (Question.UNDO, Question.PAIR)
+_UNDO = "undo:"
 
 
 class Purpose(NamedTuple):
@@ -26,11 +25,13 @@ class Purpose(NamedTuple):
     edge: int | None = None
     # Tells apart probes that ask one question of the same revision and binaries.
     label: str = ""
+    # The edges whose commits are undone in its sources, oldest first.
+    undone: tuple[int, ...] = ()
 
     @property
     def is_aside(self) -> bool:
-        """An aside answers a question of its own, and is no evidence of which commit is guilty."""
-        return self.question is not Question.SEARCH
+        """An aside answers a question of its own, and says nothing of how its commit behaves as it is."""
+        return self.question is not Question.SEARCH or bool(self.undone)
 
     @property
     def is_timed_in_turn(self) -> bool:
@@ -38,20 +39,25 @@ class Purpose(NamedTuple):
 
     @property
     def stored(self) -> str:
-        """As the `aside` of a journal or a result, such as `undo:7`."""
+        """As the `aside` of a journal or a result, such as `pair:9`, `undo:3,7` or `pair:9 undo:7`."""
+        question = self.question.value
         if self.edge is not None:
-            return f"{self.question.value}:{self.edge}"
-        if self.label:
-            return f"{self.question.value}:{self.label}"
-        return self.question.value
+            question += f":{self.edge}"
+        elif self.label:
+            question += f":{self.label}"
+        if not self.undone:
+            return question
+        return f"{question} {_UNDO}{','.join(map(str, self.undone))}".lstrip()
 
     @classmethod
     def from_stored(cls, text: str) -> "Purpose":
-        name, _, detail = text.partition(":")
+        asked, _, edges = text.partition(_UNDO)
+        undone = tuple(int(edge) for edge in edges.split(",") if edge)
+        name, _, detail = asked.rstrip().partition(":")
         question = Question(name)
-        if question in _ABOUT_AN_EDGE:
-            return cls(question, edge=int(detail))
-        return cls(question, label=detail)
+        if question is Question.PAIR:
+            return cls(question, edge=int(detail), undone=undone)
+        return cls(question, label=detail, undone=undone)
 
 
 SEARCH = Purpose()

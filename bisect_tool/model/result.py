@@ -44,6 +44,38 @@ class Change:
 
 
 @dataclass(frozen=True)
+class FailureRate:
+    """How often the failure showed on one side of a commit."""
+
+    failures: int
+    runs: int
+
+    @property
+    def rate(self) -> float:
+        return self.failures / max(1, self.runs)
+
+
+@dataclass(frozen=True)
+class FailureRates:
+    good: FailureRate
+    bad: FailureRate
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A commit that breaks the bad end, or slows it, on its own."""
+
+    commit: Commit
+    evidence: Grade
+    confidence: float
+    change: Change | None = None
+    # For a figure: its part of the change between the ends.
+    share: float | None = None
+    # Earlier causes that were undone to show this one, since they hide it.
+    undone: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class BisectResult:
     """The answer to one case."""
 
@@ -82,6 +114,9 @@ class BisectResult:
     explanation: Explanation | None = None
     # The time limit cut the search short, so the same request would go on.
     timed_out: bool = False
+    # Oldest first. `commit` is one of them: the first for a failure, and the largest step for a figure.
+    causes: tuple[Cause, ...] = ()
+    rates: FailureRates | None = None
 
     @property
     def guilty(self) -> str | None:

@@ -1,7 +1,7 @@
 """The usual axis: the project's commits, with the wheels that were made from some of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -13,6 +13,7 @@ from bisect_tool.history.changes import PathKinds
 from bisect_tool.history.line import Survey, oldest_within, survey
 from bisect_tool.history.pinned import revision_key
 from bisect_tool.history.repository import Repository
+from bisect_tool.history.trees import is_reverted
 from bisect_tool.host.remote import TimeLimitError
 from bisect_tool.host.requirements import cutoff_after
 from bisect_tool.model import Binaries, End, Line, Revision
@@ -41,8 +42,28 @@ class CommitAxis(Axis):
 
     def blame(self, plan: SearchPlan, edge: int) -> Blame:
         sha = plan.step(edge).commit
-        has_second_parent = bool(self.repository.find(f"{sha}^2"))
-        return Blame(self.end(plan, edge - 1), self.end(plan, edge), self.repository.commit(sha), has_second_parent)
+        is_merge = len(self.repository.parents(sha)) > 1
+        return Blame(self.end(plan, edge - 1), self.end(plan, edge), self.repository.commit(sha), is_merge)
+
+
+@dataclass(frozen=True)
+class ProjectAxis(CommitAxis):
+    """The project's own commits, whose merges can be entered."""
+
+    planner: "CommitPlanner"
+
+    def through_merge(self, plan: SearchPlan, edge: int, good: int) -> Iterator[SearchPlan]:
+        step = plan.step(edge)
+        line = plan.line
+        if not step.forward or step.commit in plan.merges_entered:
+            return
+        from_the_merge_on = {line.revisions[at].commit: line.times[at] for at in range(edge, len(line.revisions))}
+        for parent in self.repository.parents(step.commit)[1:]:
+            try:
+                inside = self.planner.between(line.revisions[good].commit, parent, then=from_the_merge_on)
+            except InputError:  # the branch has a root of its own, so none of its commits has the project's sources
+                continue
+            yield replace(inside, notes=plan.notes, merges_entered=(*plan.merges_entered, step.commit))
 
 
 class CommitPlanner(Planner):
@@ -82,10 +103,11 @@ class CommitPlanner(Planner):
             )
         return plan
 
-    def between(self, good: str, bad: str) -> SearchPlan:
+    def between(self, good: str, bad: str, then: Mapping[str, int] | None = None) -> SearchPlan:
+        """`then` is as for `survey`."""
         repository = self.refs.repository
         kinds = self.setup.path_kinds()
-        surveyed = survey(repository, kinds, good, bad)
+        surveyed = survey(repository, kinds, good, bad, then)
         wheels, notes = self._wheels_on(surveyed.line, kinds)
         patches_native_files = any(kinds.is_native(path) for patch in self.setup.patches for path in patch.paths)
         if wheels and patches_native_files:
@@ -93,7 +115,7 @@ class CommitPlanner(Planner):
             notes.append("The wheels lack what --patch does to native files, so they serve only as hints.")
 
         space = _space_of_commits(repository, kinds, surveyed, overlays=self.is_installable)
-        plan = SearchPlan(CommitAxis(repository), surveyed.line, space, wheels, surveyed.pin_edges)
+        plan = SearchPlan(ProjectAxis(repository, self), surveyed.line, space, wheels, surveyed.pin_edges)
         if notes:
             notes[-1] += f" Expect up to {most_builds(plan)} builds."
         return plan.with_notes(*notes)
@@ -169,9 +191,22 @@ def _space_of_commits(repository: Repository, kinds: PathKinds, surveyed: Survey
             return False
         return hunks.native_code_moves_one_way(repository, kinds, start, end)
 
+    @cache
+    def same_lines(edge: int) -> list[int]:
+        return hunks.edges_on_same_lines(repository, surveyed, edge)
+
+    @cache
+    def reverted_by(edge: int) -> int | None:
+        step = line.steps[edge - 1]
+        for later in same_lines(edge):
+            if step.forward and later > edge and is_reverted(repository, kinds, step.commit, line.revisions[later]):
+                return later
+        return None
+
     return replace(
         space_of(line, overlays=overlays),
-        same_lines=cache(lambda edge: hunks.edges_on_same_lines(repository, surveyed, edge)),
+        same_lines=same_lines,
+        reverted_by=reverted_by,
         can_undo=lambda edge: line.steps[edge - 1].forward,
         brackets=brackets,
     )

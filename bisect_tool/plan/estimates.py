@@ -7,6 +7,8 @@ from bisect_tool.plan.search_plan import SearchPlan
 
 # Both ends, confirming the suspect and undoing it, as a steady failure takes in benchmarks/calibration.py.
 CHECKS_BESIDES_NARROWING = 12
+# Both sides of the guilty commit are built here and from their own trees, and the bad end with it undone.
+BUILDS_BESIDES_NARROWING = 3
 
 
 def likely_checks(plan: SearchPlan) -> int:
@@ -31,8 +33,7 @@ def most_builds(plan: SearchPlan) -> int:
     widest = max((sum(space.native[low:high]) for low, high in pairwise(cuts)), default=0)
     builds = _ends_without_binaries(plan)
     if widest:
-        # One more than the halvings, since both sides of the guilty commit must be built here.
-        builds += math.ceil(math.log2(widest)) + 1
+        builds += math.ceil(math.log2(widest)) + BUILDS_BESIDES_NARROWING
     return builds
 
 

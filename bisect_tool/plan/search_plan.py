@@ -1,7 +1,7 @@
 """One search's ground: its line and its wheels, in the forms that the search and the engine need."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -10,7 +10,6 @@ from bisect_tool.binaries.setup import Source
 from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.model import Binaries, Commit, End, Line, Revision, Step, digest
 from bisect_tool.model.binaries import key_of_build
-from bisect_tool.model.purpose import Question
 from bisect_tool.search.problem import Probe, SearchSpace
 
 
@@ -39,6 +38,10 @@ class Axis(ABC):
     @abstractmethod
     def blame(self, plan: "SearchPlan", edge: int) -> Blame: ...
 
+    def through_merge(self, plan: "SearchPlan", edge: int, good: int) -> Iterator["SearchPlan"]:
+        """For each branch that the edge merges: a plan from position `good` to the bad end that goes along it."""
+        return iter(())
+
 
 @dataclass(frozen=True)
 class SearchPlan:
@@ -49,10 +52,16 @@ class SearchPlan:
     # The edges whose commits move a pin.
     pin_edges: Sequence[int] = ()
     notes: tuple[str, ...] = ()
+    # The merges that its line reaches along a merged branch and not by their first parents.
+    merges_entered: tuple[str, ...] = ()
 
     @cached_property
     def id(self) -> str:
-        return digest(self.line.revisions[0].id, self.line.revisions[-1].id)
+        revisions = self.line.revisions
+        # A purpose names edges by number, and lines between the same ends differ in those once they enter merges.
+        if self.merges_entered:
+            return digest([revision.id for revision in revisions])
+        return digest(revisions[0].id, revisions[-1].id)
 
     @property
     def exact_wheels(self) -> list[Binaries]:
@@ -75,10 +84,10 @@ class SearchPlan:
 
     def revision(self, probe: Probe) -> Revision:
         revision = self.line.revisions[probe.position]
-        if probe.purpose.question is not Question.UNDO:
+        if not probe.purpose.undone:
             return revision
-        assert probe.purpose.edge is not None
-        return replace(revision, undo=self.step(probe.purpose.edge).commit)
+        newest, *older = (self.step(edge).commit for edge in reversed(probe.purpose.undone))
+        return replace(revision, undo=newest, undo_too=tuple(older))
 
     def source(self, base: Binaries, revision: Revision) -> Source:
         """`revision` is what gets built, if the base is a build that does not exist yet."""
@@ -117,7 +126,9 @@ def space_of(line: Line, *, overlays: bool) -> SearchSpace:
         native=[step.native for step in line.steps],
         overlays=overlays,
         one_build_at_a_time=not overlays,
+        builds_may_be_stale=not overlays,
         seeks_fix=only_goes_back,
+        name=lambda position: line.revisions[position].id,
     )
 
 

@@ -2,11 +2,11 @@
 
 import json
 import re
-from contextlib import suppress
 
 from bisect_tool.files import write_atomically
 from bisect_tool.model import BisectResult
 from bisect_tool.report import story
+from bisect_tool.report.earlier_files import RESULT, make_room
 from bisect_tool.report.html import html
 from bisect_tool.report.markdown import markdown
 from bisect_tool.report.serialise import result_json
@@ -57,23 +57,17 @@ def long_log(result: BisectResult) -> str:
 
 def write_result(result: BisectResult) -> None:
     result.out.mkdir(parents=True, exist_ok=True)
-    _remove_earlier_answer(result)
     files = {long_log_name(result): long_log(result), "report.md": markdown(result), "report.html": html(result)}
     if patch := story.patch(result):
         files[PATCH] = patch
     if result.guilty and result.bad and result.good:
         files[SHORT_LOG] = f"{result.guilty}\nStart commit: {result.bad.commit}\nEnd commit: {result.good.commit}\n"
+        others = [cause.commit.sha for cause in result.causes if cause.commit != result.commit]
+        files[SHORT_LOG] += "".join(f"Also guilty: {sha}\n" for sha in others)
 
     # The list comes first, so that no file of ours is ever left that it does not name.
     document = {**result_json(result), "files": sorted(files)}
-    write_atomically(result.out / "result.json", json.dumps(document, indent=2) + "\n")
+    make_room(result.out, document)
+    write_atomically(result.out / RESULT, json.dumps(document, indent=2) + "\n")
     for name, text in files.items():
         write_atomically(result.out / name, text)
-
-
-def _remove_earlier_answer(result: BisectResult) -> None:
-    """Only the files that an earlier result.json of ours lists."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        for name in json.loads((result.out / "result.json").read_text("utf-8"))["files"]:
-            if "/" not in name and name.endswith((SHORT_LOG, PATCH)):
-                (result.out / name).unlink(missing_ok=True)

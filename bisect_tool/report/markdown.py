@@ -13,7 +13,7 @@ MOST_UNREAD_SHOWN = 50
 _PULL_REQUEST = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/pull/\d+")
 _LINKED_FACTS = ("Commit", "Pin moved by")
 # These are other people's text.
-_QUOTED_FACTS = ("Case", "Subject", "Author", "Failure", "Pull request")
+_QUOTED_FACTS = ("Case", "Cause", "Subject", "Author", "Failure", "Pull request")
 
 
 def code(text: str) -> str:

@@ -84,6 +84,8 @@ def plot(result: BisectResult) -> Plot | None:
 
 def _is_of_its_commit(seen: Observation) -> bool:
     """Other asides vary the sources or the case, and would mislead here."""
+    if seen.purpose.undone:
+        return False
     return not seen.purpose.is_aside or seen.purpose.is_timed_in_turn
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from bisect_tool.model import BisectResult, CheckResult, End, Observation, Outcome
 from bisect_tool.model.explanation import Explanation, Location
-from bisect_tool.model.result import FORMAT, Change
+from bisect_tool.model.result import FORMAT, Cause, Change, FailureRates
 from bisect_tool.report import story
 
 Json = dict[str, Any]
@@ -57,6 +57,8 @@ def result_json(result: BisectResult) -> Json:
         "borderline": result.borderline,
         "change": _record(result.change),
         "timings": {side: dict(figures) for side, figures in result.timings.items()},
+        "causes": [_cause_json(result, cause) for cause in result.causes],
+        "rates": _rates_json(result.rates),
         "suspects": list(result.suspects),
         "notes": list(result.notes),
         "error": result.notes[0] if result.status == "error" else None,
@@ -71,6 +73,26 @@ def result_json(result: BisectResult) -> Json:
     if result.explanation:
         document["explanation"] = explanation_json(result.explanation)
     return document
+
+
+def _cause_json(result: BisectResult, cause: Cause) -> Json:
+    return {
+        "commit": cause.commit.sha,
+        "subject": cause.commit.subject,
+        "author": story.author_of(result, cause),
+        "pull_request": cause.commit.pull_request,
+        "evidence": cause.evidence,
+        "confidence": cause.confidence,
+        "change": _record(cause.change),
+        "share": cause.share,
+        "undone": list(cause.undone),
+    }
+
+
+def _rates_json(rates: FailureRates | None) -> Json | None:
+    if rates is None:
+        return None
+    return {name: {**asdict(side), "rate": side.rate} for name, side in (("good", rates.good), ("bad", rates.bad))}
 
 
 def explanation_json(why: Explanation) -> Json:

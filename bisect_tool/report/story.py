@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bisect_tool.model import BisectResult, Case, End
-from bisect_tool.model.result import Change
+from bisect_tool.model.result import Cause, Change, FailureRate
 from bisect_tool.report.words import count, failing_margin_words, figure_words, joined, margin_words, short
 
 # As many as fill a few lines.
 MOST_SUSPECTS_SHOWN = 20
+# A doubt that is too small for a float leaves a confidence of exactly 1.
+MOST_CONFIDENCE_SHOWN = 0.9999
 EVIDENCE = {
     "exact": "it and its parent were both tested on their own native sources",
     "bracketed": "it touches nothing native, and flips the check over both the nearest older and newer binaries",
@@ -42,7 +44,13 @@ def is_trigger(result: BisectResult) -> bool:
 def author(result: BisectResult) -> str | None:
     if not result.commit or is_trigger(result):
         return None
-    return result.commit.author
+    return result.commit.author or None
+
+
+def author_of(result: BisectResult, cause: Cause) -> str | None:
+    if cause.commit == result.commit:
+        return author(result)
+    return cause.commit.author
 
 
 def patch(result: BisectResult) -> str:
@@ -82,6 +90,11 @@ def headline(result: BisectResult) -> str:
     if not result.commit:
         return f"It passes with {end_words(result.last_good)} and fails with {end_words(result.first_bad)}."
 
+    if len(result.causes) > 1:
+        *others, last = (short(cause.commit.sha) for cause in result.causes)
+        harm = "slows" if result.change else "breaks"
+        return f"{', '.join(others)} and {last} are the guilty commits: each {harm} it on its own."
+
     commit = short(result.guilty)
     if result.via or result.pinned:
         commit += f" of {result.repo}"
@@ -95,6 +108,7 @@ def headline(result: BisectResult) -> str:
 def facts(result: BisectResult) -> list[Fact]:
     rows = [
         Fact("Case", case_words(result.case)),
+        *_of_several_causes(result),
         *_of_the_commit(result),
         *_of_the_evidence(result),
         *_of_the_failure(result),
@@ -102,6 +116,31 @@ def facts(result: BisectResult) -> list[Fact]:
         Fact("Cost", f"{count(result.builds, 'build')}, {count(result.checks, 'check')}"),
     ]
     return [row for row in rows if row.value]
+
+
+def _of_several_causes(result: BisectResult) -> list[Fact]:
+    if len(result.causes) < 2:
+        return []
+    return [Fact("Cause", _cause_words(result, cause)) for cause in result.causes]
+
+
+def _cause_words(result: BisectResult, cause: Cause) -> str:
+    evidence = f"{cause.evidence}, {_percent(cause.confidence)}"
+    if cause.undone:
+        evidence += f", with {' and '.join(map(short, cause.undone))} undone"
+    size = ""
+    if cause.change and cause.share:
+        size = f"{cause.change.ratio - 1:+.1%}, {cause.share:.0%} of the change"
+    return joined("; ", f"{short(cause.commit.sha)} {cause.commit.subject}", author_of(result, cause), size, evidence)
+
+
+def _percent(confidence: float) -> str:
+    """Rounded down, so that it never reads as 100%."""
+    return f"{math.floor(min(confidence, MOST_CONFIDENCE_SHOWN) * 1000) / 10:.1f}%"
+
+
+def _rate_words(side: FailureRate) -> str:
+    return f"{side.failures} of {count(side.runs, 'run')} ({side.rate:.0%})"
 
 
 def _of_the_commit(result: BisectResult) -> list[Fact]:
@@ -122,9 +161,7 @@ def _of_the_evidence(result: BisectResult) -> list[Fact]:
     if not result.evidence or not result.confidence:
         return []
     reason = EVIDENCE[result.evidence] if result.commit else "two neighbouring wheels"
-    # Rounded down, so that it never reads as 100%.
-    percent = math.floor(result.confidence * 1000) / 10
-    return [Fact("Evidence", f"{result.evidence}: {reason}"), Fact("Confidence", f"{percent:.1f}%")]
+    return [Fact("Evidence", f"{result.evidence}: {reason}"), Fact("Confidence", _percent(result.confidence))]
 
 
 def _of_the_failure(result: BisectResult) -> list[Fact]:
@@ -132,6 +169,11 @@ def _of_the_failure(result: BisectResult) -> list[Fact]:
     if result.failure:
         rows.append(Fact("Failure", result.failure.signature))
         rows.append(Fact("Margin", failing_margin_words(result.failure)))
+    rates = result.rates
+    if rates and (rates.good.failures or rates.bad.failures < rates.bad.runs):
+        rows.append(
+            Fact("Fails in", f"{_rate_words(rates.bad)} on the bad side, {_rate_words(rates.good)} on the good")
+        )
     if result.passing:
         side = "After it" if is_fix(result) else "Before it"
         rows.append(Fact(side, margin_words(result.passing)))

@@ -81,8 +81,10 @@ def _how_it_ran(seen: Observation) -> str:
     parts = [binaries]
     if not seen.exact:
         parts.append("a hint")
-    if seen.purpose.is_aside:
-        parts.append(seen.purpose.question.value)
+    if question := seen.purpose.question.value:
+        parts.append(question)
+    if undone := seen.purpose.undone:
+        parts.append(f"{count(len(undone), 'suspect')} undone")
     if seen.ran:
         parts.append(duration(seen.seconds))
     else:

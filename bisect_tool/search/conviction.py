@@ -1,31 +1,25 @@
-"""The one place that decides what convicts a commit."""
+"""The one place that decides when the failure is shown to begin at an edge."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from bisect_tool.model.purpose import Purpose, Question
-from bisect_tool.model.result import Grade
-from bisect_tool.search import rates
-from bisect_tool.search.evidence import PASSES_THAT_OUTWEIGH_A_FAILURE, Evidence
+from bisect_tool.model.result import FailureRate, FailureRates, Grade
+from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.judge import Judge
 from bisect_tool.search.posterior import TINY, Posterior, Span
-from bisect_tool.search.problem import Conclusion, Probe
+from bisect_tool.search.problem import Conclusion, Pair, Probe, State
+from bisect_tool.search.tally import Tally
 
-# The doubt must fall to this share of what the confidence allows. Stopping right at the stated confidence would meet
-# it on average over rates, but not at each rate.
-SAFETY = 0.35
-# A suspect's overlay is taken not to have the failure once the chance that it passed by luck is under this.
-# Tuned on simulated histories.
-TOO_LUCKY_FOR_A_SUSPECT = 0.02
+# The share of the doubt that the confidence allows which may go to luck. The rest is left for the chance that the
+# failure did not last (see causes.py). It also makes the confidence hold at each rate, and not only on average.
+LUCK_SHARE = 0.35
+# A proof is given up at these odds against one of its probes. The next proof may cost a build, and a repeat does not.
+REFUTED = 50.0
 # A failure that shows at under this rate counts as flaky, in choosing which side to repeat.
-# Tuned on simulated histories.
 FLAKY_RATE = 0.5
-
-
-class Pair(NamedTuple):
-    """Two probes that are compared: one that should be good, and a later one that should be bad."""
-
-    before: Probe
-    after: Probe
+# So many passes of the parent are enough once the suspect's failures have shown that it is steady.
+PASSES_IF_STEADY = 4
 
 
 @dataclass(frozen=True)
@@ -61,10 +55,10 @@ class _Doubts(NamedTuple):
         return max(self.earlier_edge + self.later_edge, self.parent_was_lucky)
 
 
-def cheapest_proof(evidence: Evidence, edge: int) -> Proof | None:
+def cheapest_proof(judge: Judge, edge: int) -> Proof | None:
     """The cheapest proof of an edge that the results so far have not refuted."""
-    for proof in _possible_proofs(evidence, edge):
-        if not _is_refuted(evidence, proof):
+    for proof in _possible_proofs(judge.evidence, edge):
+        if not _is_refuted(judge, proof):
             return proof
     return None
 
@@ -86,9 +80,13 @@ def _possible_proofs(evidence: Evidence, edge: int) -> list[Proof]:
 
     before = evidence.build_probe(edge - 1)
     after = evidence.build_probe(edge)
-    if before and after:
-        proofs.append(Proof(edge, "exact", (Pair(before, after),)))
-    return proofs
+    if not before or not after:
+        return proofs
+    if evidence.is_native(edge):
+        # Over two sets of binaries, an overlay on either would be one more difference between the two.
+        before = evidence.as_packaged(before)
+        after = evidence.as_packaged(after)
+    return [*proofs, Proof(edge, "exact", (Pair(before, after),))]
 
 
 def _bracketed_proof(evidence: Evidence, edge: int) -> Proof | None:
@@ -102,83 +100,140 @@ def _bracketed_proof(evidence: Evidence, edge: int) -> Proof | None:
     return Proof(edge, "bracketed", pairs)
 
 
-def _is_refuted(evidence: Evidence, proof: Proof) -> bool:
+def _is_refuted(judge: Judge, proof: Proof) -> bool:
     """Whether a probe of the proof cannot be tested, or does the opposite of what the proof needs."""
+    evidence = judge.evidence
     for pair in proof.pairs:
         parent = evidence[pair.before]
         suspect = evidence[pair.after]
         if parent.blocked or suspect.blocked:
             return True
-
-        stray_failures_allowed = 0
-        if parent.exact:
-            stray_failures_allowed = parent.passes // PASSES_THAT_OUTWEIGH_A_FAILURE
-        if parent.fails > stray_failures_allowed:
+        # One failure may be a stray one.
+        if parent.fails > 1 and judge.odds(parent) > REFUTED:
             return True
-
         # Passes of an exact probe move the posterior off the edge. Those of a hint may not, so they are judged here.
-        if suspect.clean and not suspect.exact:
-            record = _record_if_guilty(evidence, proof.edge)
-            luck = rates.chance_of_passing(suspect.passes, record, steady=evidence.goal.measure.is_noisy)
-            return luck < TOO_LUCKY_FOR_A_SUSPECT
+        if suspect.passes and not suspect.exact and judge.odds(suspect) < 1 / REFUTED:
+            return True
     return False
 
 
-def _record_if_guilty(evidence: Evidence, edge: int, trusted: frozenset[Probe] = frozenset()) -> rates.Record:
-    """The failures and passes of the probes that are known to have the failure, if this edge is guilty."""
-    later = [tally for tally in evidence.tallies if tally.position >= edge]
-    bad = [tally for tally in later if tally.exact or tally.fails or tally.probe in trusted]
-    return rates.Record(fails=sum(tally.fails for tally in bad), passes=sum(tally.passes for tally in bad))
-
-
-def pursue(evidence: Evidence, proof: Proof, span: Span) -> Probe | Conclusion:
+def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     """The next probe that the proof needs, or the conviction."""
-    missing = [probe for probe in proof.suspects if not evidence[probe].fails]
-    missing += [probe for probe in proof.parents if not evidence[probe].passes]
-    if missing:
-        # Builds come last.
-        return min(missing, key=lambda probe: (evidence.needs_build(probe), evidence[probe].passes))
+    evidence = judge.evidence
+    parents = [evidence[probe] for probe in proof.parents]
+    suspects = [evidence[probe] for probe in proof.suspects]
+    missing = [tally for tally in parents if not judge.looks_good(tally)]
+    missing += [tally for tally in suspects if not judge.looks_bad(tally)]
+    if at_hand := [tally for tally in missing if not evidence.needs_build(tally.probe)]:
+        return _least_run(at_hand)
 
     posterior = Posterior(evidence, span, convicting=True, trusted=proof.probes)
-    record = _record_if_guilty(evidence, proof.edge, proof.probes)
-    parent_passes = sum(evidence[probe].passes for probe in proof.parents)
     doubts = _Doubts(
         earlier_edge=float(posterior.by_edge[: proof.edge].sum()),
         later_edge=float(posterior.by_edge[proof.edge + 1 :].sum()),
-        parent_was_lucky=rates.chance_of_passing(parent_passes, record, steady=evidence.goal.measure.is_noisy),
+        parent_was_lucky=posterior.judge.odds(*parents),
     )
-    if doubts.overall > SAFETY * (1 - evidence.goal.confidence):
-        side = _side_to_repeat(proof, posterior, record, doubts)
-        return min(side, key=lambda probe: evidence[probe].verdicts)
+    allowed = LUCK_SHARE * (1 - evidence.goal.confidence)
+    if missing:
+        return _repeat_while_at_hand(proof, posterior, doubts, allowed) or missing[0].probe
+    if doubts.overall > allowed:
+        return _least_run(_side_to_repeat(proof, posterior, doubts))
+    # Timings are taken in turn anyway.
+    if not evidence.goal.measure.is_noisy and not _failures_after_the_parent_passed(parents, suspects):
+        return _least_run(suspects)
 
-    found = Conclusion("found", proof.edge, proof.grade, confidence=1 - doubts.overall, pairs=proof.pairs)
-    return _with_equal_dependencies(evidence, found)
+    rates = _failure_rates(posterior.judge, proof, span)
+    found = Conclusion("found", proof.edge, proof.grade, 1 - doubts.overall, proof.pairs, rates=rates)
+    return _with_equal_dependencies(judge, found)
 
 
-def _side_to_repeat(proof: Proof, posterior: Posterior, record: rates.Record, doubts: _Doubts) -> list[Probe]:
+def _least_run(tallies: list[Tally]) -> Probe:
+    return min(tallies, key=lambda tally: tally.runs).probe
+
+
+def _repeat_while_at_hand(proof: Proof, posterior: Posterior, doubts: _Doubts, allowed: float) -> Probe | None:
+    """Where each build replaces the last, the parent gets the runs that it will need before the suspect is built."""
+    evidence = posterior.evidence
+    parent = evidence[proof.parents[0]]
+    if not evidence.space.one_build_at_a_time or evidence.needs_build(parent.probe):
+        return None
+    if max(doubts.earlier_edge, doubts.parent_was_lucky) <= allowed:
+        return None
+    if parent.runs >= PASSES_IF_STEADY and _is_steadiness_in_doubt(posterior, proof, doubts):
+        return None
+    return parent.probe
+
+
+def _side_to_repeat(proof: Proof, posterior: Posterior, doubts: _Doubts) -> list[Tally]:
     """The suspect's probes or its parent's, whichever do more against the largest doubt."""
-    if doubts.later_edge > max(doubts.earlier_edge, doubts.parent_was_lucky):
-        return proof.suspects
+    evidence = posterior.evidence
+    parents = [evidence[probe] for probe in proof.parents]
+    suspects = [evidence[probe] for probe in proof.suspects]
+    later_edge_leads = doubts.later_edge > max(doubts.earlier_edge, doubts.parent_was_lucky)
+    # Where steadiness is the doubt, another failure does more for the parent than another pass.
+    if not later_edge_leads and not _is_steadiness_in_doubt(posterior, proof, doubts):
+        return parents
+    # One more failure in a row would do little against an outage. A pass in between ends the streak.
+    has_just_failed = evidence.is_the_failure(evidence.state.results[-1].outcome)
+    if has_just_failed and not evidence.needs_build(parents[0].probe):
+        return parents
+    if not later_edge_leads and evidence.needs_build(suspects[0].probe) and parents[0].runs < PASSES_IF_STEADY:
+        return parents
+    return suspects
 
-    if doubts.earlier_edge > doubts.parent_was_lucky and not record.passes:
-        # An earlier edge may be possible only if the failure is flaky. Another failure shows that it is steady, which
-        # can do more for the parent than another pass.
-        weighted_rates = posterior.per_edge(posterior.weights * posterior.rates)
-        rate_if_earlier = weighted_rates[: proof.edge].sum() / (doubts.earlier_edge + TINY)
-        if rate_if_earlier < FLAKY_RATE:
-            return proof.suspects
-    return proof.parents
+
+def _is_steadiness_in_doubt(posterior: Posterior, proof: Proof, doubts: _Doubts) -> bool:
+    """Whether an earlier edge is possible only if the failure is flaky, which more failures would rule out."""
+    later = [tally for tally in posterior.evidence.exact if tally.position >= proof.edge]
+    if any(tally.passes for tally in later):
+        return False
+    weighted_rates = posterior.per_edge(posterior.weights * posterior.rates)
+    return bool(weighted_rates[: proof.edge].sum() / (doubts.earlier_edge + TINY) < FLAKY_RATE)
 
 
-def _with_equal_dependencies(evidence: Evidence, found: Conclusion) -> Probe | Conclusion:
+def _failures_after_the_parent_passed(parents: list[Tally], suspects: list[Tally]) -> list[int]:
+    """Their streaks. With only earlier ones, whatever changed on the machine in between could be the cause."""
+    first_pass = min(tally.first_passed_in for tally in parents if tally.first_passed_in is not None)
+    return [streak for tally in suspects for streak in tally.failed_in if streak > first_pass]
+
+
+def pass_after_the_failure(evidence: Evidence, found: Conclusion, whole: State) -> Probe | None:
+    """The parent, unless some check has passed since the suspect failed and so shown that the machine still works."""
+    if evidence.goal.measure.is_noisy:
+        return None
+    parents = [evidence[pair.before] for pair in found.pairs]
+    suspects = [evidence[pair.after] for pair in found.pairs]
+    passes = len([result for result in whole.results if result.outcome.verdict == "pass"])
+    if min(_failures_after_the_parent_passed(parents, suspects)) < passes:
+        return None
+    return _least_run(parents)
+
+
+def _failure_rates(judge: Judge, proof: Proof, span: Span) -> FailureRates | None:
+    """As counted on either side of the edge, on the probes that tell the truth, and without an outage."""
+    evidence = judge.evidence
+    if evidence.goal.measure.is_noisy:
+        return None
+
+    def rate(first: int, last: int) -> FailureRate:
+        inside = [tally for tally in evidence.tallies if first <= tally.position <= last]
+        tallies = [tally for tally in inside if tally.exact or tally.probe in proof.probes]
+        failures = len([streak for tally in tallies for streak in tally.failed_in if streak != judge.outage])
+        return FailureRate(failures, runs=failures + sum(tally.passes for tally in tallies))
+
+    return FailureRates(good=rate(span.first, proof.edge - 1), bad=rate(proof.edge, span.last))
+
+
+def _with_equal_dependencies(judge: Judge, found: Conclusion) -> Probe | Conclusion:
     """Two builds may ask for different packages; the parent must then pass with the suspect's."""
+    evidence = judge.evidence
     before, after = found.pairs[0]
     if evidence.space.prebuilt or evidence[before].dependencies == evidence[after].dependencies:
         return found
 
     purpose = Purpose(Question.DEPENDENCIES, label=after.base.id)
     swapped = evidence[Probe(before.position, before.base, purpose)]
-    if swapped.fails:
+    if swapped.fails > 1 and judge.is_seen_to_fail(swapped):
         note = "The commit changes what torch requires, and its parent fails too with those packages."
         return Conclusion("outside_source", pairs=found.pairs, notes=(note,))
     if swapped.blocked:

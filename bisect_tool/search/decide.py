@@ -1,30 +1,58 @@
-"""The search's two entry points."""
+"""The search's entry points."""
 
-from typing import Protocol
+from dataclasses import replace
 
+from bisect_tool.model.failure import kind_of
+from bisect_tool.search import suspects
+from bisect_tool.search.causes import Causes
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Ask, Conclusion, Goal, SearchSpace, State
 from bisect_tool.search.strategy import Strategy
-
-
-class _Searcher(Protocol):
-    def decide(self) -> Ask | Conclusion: ...
-    def give_up(self, note: str) -> Conclusion: ...
-
-
-def _searcher(space: SearchSpace, goal: Goal, state: State) -> _Searcher:
-    if goal.measure.is_noisy:
-        from bisect_tool.search.timing import Timing  # SciPy is slow to import
-
-        return Timing(space, goal, state)
-    return Strategy(Evidence(space, goal, state))
+from bisect_tool.search.view import View
 
 
 def ask(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
     """The probes to run next, or the conclusion."""
-    return _searcher(space, goal, state).decide()
+    if goal.measure.is_noisy:
+        from bisect_tool.search.timing import Timing  # SciPy is slow to import
+
+        return Timing(space, goal, state).decide()
+
+    view = View.of(space, goal, state)
+    causes = Causes(view)
+    answer = causes.decide()
+    if isinstance(answer, Ask):
+        return answer
+    return _counting_other_failures(view, causes.first_stage.view.evidence, answer) or answer
+
+
+def _counting_other_failures(view: View, evidence: Evidence, answer: Conclusion) -> Ask | Conclusion | None:
+    """Another failure just before the bad end's may be the same, reworded. It is if undoing its cause fixes both."""
+    edges = answer.suspects if answer.status == "range" else [cause.edge or 0 for cause in answer.all_causes[:1]]
+    # A failure that the caller has named is the only one meant.
+    if not edges or view.goal.signature or not view.space.can_undo(min(edges)):
+        return None
+    kinds = frozenset(kind_of(seen.signature) for seen in suspects.hiding(evidence, edges) if seen.verdict == "fail")
+    if not kinds:
+        return None
+
+    wider = Causes(replace(view, goal=replace(view.goal, other_kinds=kinds))).decide()
+    if isinstance(wider, Ask):
+        return wider
+    if any(cause.undo_passes for cause in wider.all_causes):
+        return replace(wider, other_kinds=kinds)
+    return None
 
 
 def give_up(space: SearchSpace, goal: Goal, state: State, note: str) -> Conclusion:
     """A `range` of the suspects so far, likeliest first. `note` says why the search stops."""
-    return _searcher(space, goal, state).give_up(note)
+    if goal.measure.is_noisy:
+        from bisect_tool.search.timing import Timing
+
+        return Timing(space, goal, state).give_up(note)
+    return Strategy(evidence_of(space, goal, state)).give_up(note)
+
+
+def evidence_of(space: SearchSpace, goal: Goal, state: State) -> Evidence:
+    """The results with nothing undone, as the rules read them."""
+    return View.of(space, goal, state).evidence

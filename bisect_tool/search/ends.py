@@ -1,18 +1,28 @@
 """Verifying that the two ends behave as claimed, and walking back where no good end is known."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from bisect_tool.search import rates
-from bisect_tool.search.evidence import PASSES_THAT_OUTWEIGH_A_FAILURE, Evidence, Tally, nearest_first
+from bisect_tool.search.evidence import Evidence, nearest_first
+from bisect_tool.search.judge import SEEN_TO_FAIL, Judge
+from bisect_tool.search.posterior import Posterior
 from bisect_tool.search.problem import Conclusion, Probe
+from bisect_tool.search.tally import Tally
 
 # The next probe, a conclusion that ends the search, or None once the end is verified.
 Step = Probe | Conclusion | None
 
 # One skip or other failure may be a passing trouble, so an end gets a second try.
 TRIES_WHEN_HIDDEN = 2
-# One failure may be a stray one, which is too little to say that the good end fails.
-FAILURES_TO_REJECT_THE_GOOD_END = 2
+# The odds at which the good end is said to fail too. They take a few failures in a row, or two apart.
+GOOD_END_FAILS = 200.0
+# A failure that shows less often than once in so many runs is under every rate that the search considers.
+RAREST_FAILURE = 60
+# Where another kind of failure has shown, the bad end runs up to so many times, in case it can fail that way too.
+RUNS_TO_LEARN_A_KIND = 3
+# After so many failures without a pass, a single pass elsewhere is enough to go on with.
+RUNS_TO_LOOK_STEADY = 3
 # A flaky failure gets so many tries to show on a stand-in before the bad end is built. Tuned on simulated histories.
 TRIES_FOR_A_STAND_IN = 3
 
@@ -55,6 +65,13 @@ def _end_tally(evidence: Evidence, end: int) -> Tally | None:
     return evidence[probes[-1]]
 
 
+def _not_stale(evidence: Evidence, tally: Tally) -> Tally:
+    """An end that does not behave as claimed gets a clean build, where what an earlier one left could be the reason."""
+    if not evidence.space.builds_may_be_stale:
+        return tally
+    return evidence[evidence.as_packaged(tally.probe)]
+
+
 def _stays_hidden(tally: Tally) -> bool:
     return tally.blocked and tally.hidden >= TRIES_WHEN_HIDDEN
 
@@ -68,30 +85,38 @@ def _has_failed_in_any_way(evidence: Evidence, tally: Tally) -> bool:
 
 
 def _build_end(evidence: Evidence, end: int, name: str) -> Probe | Conclusion:
-    if probe := evidence.build_probe(end):
-        return probe
-    note = f"The {name} end does not build here. Choose another --{name}, or give a build fix with --patch."
-    return Conclusion("range", notes=(note,))
+    probe = evidence.build_probe(end)
+    if not probe:
+        note = f"The {name} end does not build here. Choose another --{name}, or give a build fix with --patch."
+        return Conclusion("range", notes=(note,))
+    # No build was made if its sources could not be put together, as when a --patch does not fit.
+    if evidence[probe].blocked:
+        return _untestable(evidence, evidence[probe], name)
+    return probe
+
+
+def _untestable(evidence: Evidence, tally: Tally, name: str) -> Conclusion:
+    return Conclusion("range", notes=(f"The {name} end cannot be tested: {_latest_trouble(evidence, tally)}",))
 
 
 def verify_bad_end(evidence: Evidence) -> Step:
     tally = _end_tally(evidence, evidence.space.last)
     if tally is None:
         return _verify_bad_end_by_stand_ins(evidence)
+    if not tally.untried and not tally.fails:
+        tally = _not_stale(evidence, tally)
 
+    if tally.fails and tally.passes < RAREST_FAILURE * tally.fails:
+        return _learn_more_from(evidence, tally)
     if tally.fails:
-        has_run_once = tally.verdicts + tally.hidden == 1
-        others_are_hidden = any(other.hidden for other in evidence.exact if other is not tally)
-        # Its one result may have been a passing trouble, and what hides the others may be the real failure.
-        if has_run_once and others_are_hidden:
-            return tally.probe
-        return None
+        note = f"The bad end failed in {tally.fails} of {tally.verdicts} runs, which is too rarely to search for."
+        return Conclusion("not_reproduced", notes=(note,))
 
     if _stays_hidden(tally):
-        note = f"The bad end cannot be tested: {_latest_trouble(evidence, tally)}"
+        conclusion = _untestable(evidence, tally, "bad")
         if _has_failed_in_any_way(evidence, tally):
-            return Conclusion("not_reproduced", notes=(note,))
-        return Conclusion("range", notes=(note,))
+            return replace(conclusion, status="not_reproduced")
+        return conclusion
 
     if tally.passes < evidence.goal.tries_at_bad_end:
         return tally.probe
@@ -101,6 +126,19 @@ def verify_bad_end(evidence: Evidence) -> Step:
         f"more, at {evidence.goal.confidence:.0%} confidence."
     )
     return Conclusion("not_reproduced", notes=(note,))
+
+
+def _learn_more_from(evidence: Evidence, bad_end: Tally) -> Probe | None:
+    if evidence.needs_build(bad_end.probe):
+        return None
+    # Later, to see that the failure is steady would take a build, and every pass would be repeated instead.
+    if evidence.space.one_build_at_a_time and bad_end.runs < RUNS_TO_LOOK_STEADY:
+        return bad_end.probe
+    # What hides other commits' answers may be the same bug in another guise, or the bad end's failure a fluke.
+    hidden = sum(tally.hidden for tally in evidence.exact if tally is not bad_end)
+    if bad_end.runs + bad_end.hidden < min(RUNS_TO_LEARN_A_KIND, 1 + hidden):
+        return bad_end.probe
+    return None
 
 
 def _verify_bad_end_by_stand_ins(evidence: Evidence) -> Step:
@@ -132,62 +170,82 @@ def _verify_bad_end_by_stand_ins(evidence: Evidence) -> Step:
     return _build_end(evidence, last, "bad")
 
 
-def verify_good_end(evidence: Evidence) -> Step:
+def verify_good_end(posterior: Posterior) -> Step:
+    evidence = posterior.evidence
     if evidence.space.walk_back:
-        return _walk_back(evidence)
+        return _walk_back(posterior.judge)
+    # After an episode, how the good end behaves no longer matters.
+    if posterior.first:
+        return None
     tally = _end_tally(evidence, 0)
     if tally is None:
-        return _verify_good_end_by_stand_ins(evidence)
-
-    if tally.fails >= FAILURES_TO_REJECT_THE_GOOD_END:
-        return Conclusion("good_fails", notes=(f"The good end fails as the bad end does: {evidence.signature}",))
+        return _verify_good_end_by_stand_ins(posterior.judge)
+    if not tally.untried and not tally.clean:
+        tally = _not_stale(evidence, tally)
 
     if _stays_hidden(tally):
-        trouble = _latest_trouble(evidence, tally)
         if _has_failed_in_any_way(evidence, tally):
-            return Conclusion("good_fails", notes=(f"The good end fails in another way: {trouble}",))
-        return Conclusion("range", notes=(f"The good end cannot be tested: {trouble}",))
+            note = f"The good end fails in another way: {_latest_trouble(evidence, tally)}"
+            return Conclusion("good_fails", notes=(note,))
+        return _untestable(evidence, tally, "good")
 
-    passes_needed = max(1, tally.fails * PASSES_THAT_OUTWEIGH_A_FAILURE)
-    if tally.passes < passes_needed:
+    if tally.clean:
+        return None
+    odds = posterior.odds_of_an_older_cause
+    if tally.fails > 1 and odds >= GOOD_END_FAILS:
+        note = f"The good end fails as the bad end does: {evidence.signature}"
+        if tally.passes:
+            note += f" (in {tally.fails} of {tally.verdicts} runs)"
+        return Conclusion("good_fails", notes=(note,))
+    if not tally.passes or (odds >= SEEN_TO_FAIL and tally.fails == 1):
         return tally.probe
+    # Good commits may fail now and then. While the two ends look alike, the ranking comes back to them.
     return None
 
 
-def _verify_good_end_by_stand_ins(evidence: Evidence) -> Step:
+def _verify_good_end_by_stand_ins(judge: Judge) -> Step:
+    evidence = judge.evidence
     stand_ins = _stand_ins(evidence, 0)
     wheels = [tally for tally in stand_ins.wheels if not tally.blocked]
-    overlays = [tally for tally in stand_ins.overlays if tally.clean]
+    overlays = [tally for tally in stand_ins.overlays if judge.looks_good(tally)]
     if not overlays:
         overlays = [tally for tally in stand_ins.overlays if not tally.blocked]
     if not wheels or not overlays:
         return _build_end(evidence, 0, "good")
 
-    chosen = (wheels[0], overlays[0])
-    if any(tally.fails for tally in chosen):
-        return _build_end(evidence, 0, "good")
-    for tally in chosen:
-        if not tally.passes:
+    for tally in (wheels[0], overlays[0]):
+        # One failure may be a stray one, and a second run costs less than a build.
+        if tally.fails > 1 and judge.looks_bad(tally):
+            return _build_end(evidence, 0, "good")
+        if not judge.looks_good(tally):
             return tally.probe
     return None
 
 
-def known_good(evidence: Evidence) -> int | None:
+def known_good(judge: Judge) -> int | None:
     """The newest stop of the walk back that passes before every failure, or else the oldest position that does."""
-    passing = [tally.position for tally in evidence.exact if tally.clean and tally.position < evidence.oldest_failure]
+    evidence = judge.evidence
+    older = [tally for tally in evidence.exact if tally.position < judge.oldest_failure]
+    passing = [tally.position for tally in older if judge.looks_good(tally)]
     stops = [position for position in passing if position in evidence.space.walk_back]
     if stops:
         return max(stops)
     return min(passing, default=None)
 
 
-def _walk_back(evidence: Evidence) -> Step:
-    if known_good(evidence) is not None:
+def _walk_back(judge: Judge) -> Step:
+    evidence = judge.evidence
+    if known_good(judge) is not None:
         return None
     for stop in evidence.space.walk_back:
-        if stop >= evidence.oldest_failure:
+        if stop >= judge.oldest_failure:
             continue
         probe = evidence.exact_probe(stop)
         if probe and not evidence[probe].blocked:
             return probe
-    return Conclusion("no_good_found", good=evidence.oldest_failure)
+
+    oldest = next((tally for tally in evidence.exact if tally.position == judge.oldest_failure), None)
+    # One failure may be a stray one.
+    if oldest and oldest.runs == 1:
+        return oldest.probe
+    return Conclusion("no_good_found", good=judge.oldest_failure)

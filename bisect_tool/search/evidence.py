@@ -1,83 +1,12 @@
 """The results so far, counted for each probe, and the probes that a position offers."""
 
-from collections import Counter
-from dataclasses import dataclass
 from functools import cached_property
 
 from bisect_tool.model import Binaries, Outcome
+from bisect_tool.search.failures import TheFailure
+from bisect_tool.search.likelihood import Likelihood
 from bisect_tool.search.problem import Goal, Probe, ProbeResult, SearchSpace, State
-
-# Timings count as one pass or failure for each time that they reach these odds, which are about 90 to 1.
-LOG_ODDS_OF_A_VERDICT = 4.5
-# Each timing beyond these counts as a verdict however unclear it is, so that no probe is repeated for ever.
-MOST_TIMINGS_FOR_A_VERDICT = 10
-# A good commit may fail now and then, so an exact probe still counts as good with one failure to so many passes.
-PASSES_THAT_OUTWEIGH_A_FAILURE = 20
-
-
-@dataclass
-class Tally:
-    """All the results of one probe."""
-
-    probe: Probe
-    exact: bool
-    # Only the failure that is searched for counts here.
-    fails: int = 0
-    passes: int = 0
-    # Skips and other failures, which are neither good nor bad.
-    hidden: int = 0
-    # Those of the latest result.
-    dependencies: str = ""
-    timings: int = 0
-    # The sum over the timings. Above 0 means slow.
-    log_odds: float = 0.0
-
-    def add_timing(self, log_odds: float) -> None:
-        """Timings count as passes or failures only once they are clear, or so many that they never will be."""
-        self.timings += 1
-        self.log_odds += log_odds
-
-        clear_verdicts = int(abs(self.log_odds) / LOG_ODDS_OF_A_VERDICT)
-        forced_verdicts = self.timings - MOST_TIMINGS_FOR_A_VERDICT
-        verdicts = max(clear_verdicts, forced_verdicts)
-        if self.log_odds > 0:
-            self.fails = verdicts
-            self.passes = 0
-        else:
-            self.fails = 0
-            self.passes = verdicts
-
-    @property
-    def position(self) -> int:
-        return self.probe.position
-
-    @property
-    def verdicts(self) -> int:
-        return self.fails + self.passes
-
-    @property
-    def decisive(self) -> bool:
-        """It has passed or failed at least once."""
-        return self.verdicts > 0
-
-    @property
-    def untried(self) -> bool:
-        """It has no verdict, and nothing has hidden one."""
-        return not self.decisive and not self.hidden
-
-    @property
-    def clean(self) -> bool:
-        """It has passed, and never failed."""
-        return self.passes > 0 and not self.fails
-
-    @property
-    def blocked(self) -> bool:
-        """Its answer was hidden more often than it was given."""
-        return self.hidden > max(self.verdicts, self.timings)
-
-
-def _is_failure(outcome: Outcome) -> bool:
-    return outcome.verdict == "fail" or outcome.unloaded
+from bisect_tool.search.tally import Tally
 
 
 class Evidence:
@@ -87,7 +16,8 @@ class Evidence:
         self.space = space
         self.goal = goal
         self.state = state
-        self.signature = goal.signature or self._bad_end_signature()
+        self.failure = TheFailure(goal, self._at_bad_end(), state.results)
+        self.signature = self.failure.signature
 
         self._tallies: dict[Probe, Tally] = {}
         for result in state.results:
@@ -102,51 +32,50 @@ class Evidence:
         return self._tallies.get(probe) or Tally(probe, self.is_exact(probe))
 
     def _count(self, result: ProbeResult) -> None:
-        tally = self[result.probe]
-        self._tallies[result.probe] = tally
+        tally = self._tallies.get(result.probe)
+        if tally is None:
+            tally = self._tallies[result.probe] = self[result.probe]
         tally.dependencies = result.dependencies
+        tally.overlaid = result.overlaid
         if result.log_odds is not None:
             tally.add_timing(result.log_odds)
         elif result.outcome.verdict == "pass":
-            tally.passes += 1
+            tally.add_pass(result.streak)
         elif self.is_the_failure(result.outcome):
-            tally.fails += 1
+            tally.add_failure(result.streak)
         else:
             tally.hidden += 1
 
-    def _bad_end_signature(self) -> str | None:
-        """The commonest failure at the bad end. Hints count only while it has no binaries of its own."""
-        has_own_binaries = bool(self.exact_probes(self.space.last))
-        counts: Counter[str] = Counter()
-        for result in self.state.results:
-            if result.probe.position != self.space.last or result.probe.purpose.is_aside:
-                continue
-            if has_own_binaries and not self.is_exact(result.probe):
-                continue
-            if _is_failure(result.outcome):
-                counts[result.outcome.signature] += 1
-        return max(counts, key=lambda signature: counts[signature], default=None)
+    def _at_bad_end(self) -> list[Outcome]:
+        """Hints count only while it has no binaries of its own."""
+        last = self.space.last
+        results = [result for result in self.state.results if result.probe.position == last]
+        results = [result for result in results if not result.probe.purpose.is_aside]
+        if self.exact_probes(last):
+            results = [result for result in results if self.is_exact(result.probe)]
+        return [result.outcome for result in results]
 
     def is_the_failure(self, outcome: Outcome) -> bool:
-        if self.goal.any_failure and outcome.verdict == "fail":
-            return True
-        return _is_failure(outcome) and outcome.signature == self.signature
+        return self.failure.includes(outcome)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(list(self._tallies.values()), self.goal)
 
     def outcomes(self, probe: Probe) -> list[Outcome]:
         """A probe's outcomes, in the order in which they came."""
         return [result.outcome for result in self.state.results if result.probe == probe]
-
-    @cached_property
-    def oldest_failure(self) -> int:
-        """The first position at which an exact probe has failed, or else the bad end."""
-        return min((tally.position for tally in self.exact if tally.fails), default=self.space.last)
 
     def is_native(self, edge: int) -> bool:
         """Whether an edge changes native files. It may change Python files too."""
         return self.space.native[edge - 1]
 
     def is_exact(self, probe: Probe) -> bool:
-        return not probe.base.hint_only and probe.base.key == self.space.keys[probe.position]
+        if probe.base.hint_only:
+            return False
+        if probe.base.key == self.space.keys[probe.position]:
+            return True
+        return probe.base.is_built and probe.base.key == self.space.own_build_for(probe.position).key
 
     def needs_build(self, probe: Probe) -> bool:
         return self.state.needs_build(probe)
@@ -172,6 +101,19 @@ class Evidence:
             return None
         return Probe(position, self.space.build_for(position))
 
+    def as_packaged(self, probe: Probe) -> Probe:
+        """An exact probe, or else its position's own build where the two may differ.
+
+        An overlay adds files that packaging drops, and misses what a build derives from Python files.
+        """
+        may_differ = self.space.builds_may_be_stale or self[probe].overlaid
+        if not may_differ or self.space.prebuilt:
+            return probe
+        own = Probe(probe.position, self.space.own_build_for(probe.position))
+        if self.goal.is_answered and not self[own].runs:
+            return probe
+        return own
+
     def exact_probes(self, position: int) -> list[Probe]:
         """The exact probes on known binaries: a local build first, then the wheels from the nearest on."""
         key = self.space.keys[position]
@@ -187,6 +129,13 @@ class Evidence:
         if probes:
             return probes[0]
         return self.build_probe(position)
+
+    def trusted_probe(self, position: int) -> Probe | None:
+        """The cheapest exact probe that no earlier build can have spoilt."""
+        probe = self.exact_probe(position)
+        if probe and self.space.builds_may_be_stale:
+            return self.as_packaged(probe)
+        return probe
 
     def neighbours(self, position: int, *, hint_only: bool = True) -> tuple[Binaries | None, Binaries | None]:
         """The nearest binaries on the good side and on the bad side. `hint_only` admits those that are never exact."""

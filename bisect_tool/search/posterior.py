@@ -1,30 +1,32 @@
-"""The posterior over the guilty edge, the kind of file that carries the failure, and its rate.
+"""The posterior over the guilty edge, the kind of file that carries the failure, both rates, and an outage.
 
 An exact probe tells the truth. The hints over one base are true or skewed together: a skewed base flips at a
 place of its own, so hints that agree over one base are not independent evidence.
 
-Arrays have one row for each hypothesis and, if they have columns, one for each of `rates.RATES`.
+No result tells apart two edges of one kind that have no tested position between them. They form a cell, and the
+likelihood is worked out for each cell: its arrays have the axes outage, cell and pair of rates.
 """
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bisect_tool.model import Binaries
-from bisect_tool.search import rates
-from bisect_tool.search.evidence import Evidence, Tally
-from bisect_tool.search.problem import Floats, Goal, Ints, Probe
+from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.judge import Judge
+from bisect_tool.search.problem import Floats, Ints, Probe
+from bisect_tool.search.tally import Tally
 
-# The prior chance that the hints over a base are skewed. Tuned on simulated histories.
+# The prior chance that the hints over a base are skewed: that of a day of PyTorch in which Python and native files
+# change together in a way that the check notices.
 SKEWED = 0.15
 # The prior odds that the failure is older than the span. They are above 0 because a pass at its start may be luck.
-GOOD_END_IS_BAD = 0.01
+OLDER_THAN_THE_SPAN = 0.01
 # The share of the prior that goes to the edges of `Goal.prior`. The rest keeps a wrong lead cheap.
 FAVOURED_SHARE = 0.5
-# In choosing a probe, the chance that one timing points the wrong way. Tuned on simulated histories.
-MISLEADING_TIMING = 0.1
 
 # Added to a divisor, or under a logarithm, that may have underflowed to 0.
 TINY = 1e-300
@@ -46,6 +48,7 @@ class _HintLikelihood(NamedTuple):
     """The likelihood of all the hints over one base, up to a common factor."""
 
     if_true: Floats
+    if_skewed: Floats
     true_or_skewed: Floats
 
 
@@ -65,8 +68,10 @@ class Posterior:
         trusted: Collection[Probe] = (),
     ) -> None:
         """`convicting` takes priors that favour nothing. Hints that are `trusted` count as exact probes."""
+        self.evidence = evidence
         self.first = span.first
         self.last = span.last
+        self._likelihood = evidence.likelihood
 
         python_edges = self._within_span(evidence.space.python_edges)
         native_edges = self._within_span(evidence.space.native_edges)
@@ -74,25 +79,15 @@ class Posterior:
         self.native = np.arange(len(self.edges)) >= len(python_edges)
         self._prior = self._even_prior()
 
-        true_tallies, hints_by_base = self._sort_tallies(evidence, trusted)
-        log_likelihood = _log_likelihood(true_tallies, [tally.position for tally in true_tallies], self.edges)
+        true_tallies, hints_by_base = self._sort_tallies(trusted)
+        if not hints:
+            hints_by_base = {}
+        self._divide_into_cells(true_tallies, hints_by_base)
         self._hints: dict[Binaries, _HintLikelihood] = {}
-        if hints:
-            for base, tallies in hints_by_base.items():
-                self._hints[base] = self._likelihood_of_hints(base, tallies)
-                log_likelihood += np.log(self._hints[base].true_or_skewed)
-        self._joint = self._apply_priors(log_likelihood, evidence.goal, convicting=convicting)
-
-        # The chance of each hypothesis, and of each edge.
-        self.weights: Floats = self._joint.sum(axis=1)
-        self.by_edge: Floats = self.per_edge(self.weights)
-
-        # How often a bad commit is expected to fail under each hypothesis, and how often a good one.
-        self.rates: Floats = self._joint @ rates.RATES / (self.weights + TINY)
-        self.false_failure = rates.FALSE_FAILURE
-        if evidence.goal.measure.is_noisy:
-            self.rates = np.full_like(self.rates, 1 - MISLEADING_TIMING)
-            self.false_failure = MISLEADING_TIMING
+        log_likelihood = self._log_likelihood(true_tallies, hints_by_base)
+        # Scaling by the likeliest case keeps the product from underflowing everywhere.
+        self._fit = np.exp(log_likelihood - log_likelihood.max())
+        self._apply_priors(convicting=convicting)
 
     def _within_span(self, edges: Ints) -> Ints:
         """The edge `first`, and those of `edges` that lie inside the span."""
@@ -103,8 +98,11 @@ class Posterior:
         """Every edge is as likely as any other. One that changes both kinds of file splits its share between them."""
         hypotheses_per_edge = np.bincount(self.edges)
         prior = 1 / hypotheses_per_edge[self.edges]
+        older = OLDER_THAN_THE_SPAN
+        if self.first == self.evidence.space.known_good:
+            older = NEGLIGIBLE
         # The edge `first` always has both hypotheses.
-        prior[self.edges == self.first] = GOOD_END_IS_BAD * prior.sum() / 2
+        prior[self.edges == self.first] = older * prior.sum() / 2
         return np.asarray(prior / prior.sum())
 
     def _prior_favouring(self, weights: Mapping[int, float]) -> Floats:
@@ -117,16 +115,12 @@ class Posterior:
             return self._prior
         return np.asarray((1 - FAVOURED_SHARE) * self._prior + FAVOURED_SHARE * favoured / favoured.sum())
 
-    def _sort_tallies(
-        self, evidence: Evidence, trusted: Collection[Probe]
-    ) -> tuple[list[Tally], dict[Binaries, list[Tally]]]:
+    def _sort_tallies(self, trusted: Collection[Probe]) -> tuple[list[Tally], dict[Binaries, list[Tally]]]:
         """Of the tallies in the span that say anything: those that tell the truth, and the hints over each base."""
         true_tallies = []
         hints_by_base: dict[Binaries, list[Tally]] = {}
-        for tally in evidence.tallies:
-            if not tally.decisive and not tally.timings:
-                continue
-            if not self.first <= tally.position <= self.last:
+        for tally in self.evidence.tallies:
+            if not tally.runs or not self.first <= tally.position <= self.last:
                 continue
             if tally.exact or tally.probe in trusted:
                 true_tallies.append(tally)
@@ -138,35 +132,76 @@ class Posterior:
         """A base from before the span counts as standing at its start."""
         return max(base.position, self.first)
 
-    def _likelihood_of_hints(self, base: Binaries, tallies: Sequence[Tally]) -> _HintLikelihood:
-        # An overlay has the Python files of its own position, but the native files of its base's.
-        python_positions = [tally.position for tally in tallies]
-        native_positions = [self._position_of(base)] * len(tallies)
-        if_python = _log_likelihood(tallies, python_positions, self.edges[~self.native])
-        if_native = _log_likelihood(tallies, native_positions, self.edges[self.native])
-        log_likelihood = np.concatenate([if_python, if_native])
-        if_true = np.exp(log_likelihood - log_likelihood.max())
+    def _divide_into_cells(self, true_tallies: list[Tally], hints_by_base: dict[Binaries, list[Tally]]) -> None:
+        tested = {self.last, *(tally.position for tally in true_tallies)}
+        for base, tallies in hints_by_base.items():
+            tested |= {self._position_of(base), *(tally.position for tally in tallies)}
+        # Each cell ends at one of these. The cells of Python hypotheses come first, and then the native ones.
+        self._cell_ends = np.array(sorted(tested))
+        self._cells = np.searchsorted(self._cell_ends, self.edges) + len(tested) * self.native
+        self._cell_prior = self._per_cell(self._prior)
 
-        # A skewed base behaves as if some edge drawn from the prior were guilty, whichever really is.
-        if_skewed = self._prior @ if_true
-        return _HintLikelihood(if_true, (1 - SKEWED) * if_true + SKEWED * if_skewed + TINY)
+    def _per_cell(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self._cells, values, 2 * len(self._cell_ends)), dtype=np.float64)
 
-    def _apply_priors(self, log_likelihood: Floats, goal: Goal, *, convicting: bool) -> Floats:
-        """The chance of each hypothesis together with each rate."""
+    def _log_odds(self, tallies: Sequence[Tally], native_from: Sequence[int]) -> Floats:
+        """Against all of them being good. `native_from` are the positions whose native files they have."""
+        ends = self._cell_ends[:, None]
+        is_bad = np.concatenate([ends <= [tally.position for tally in tallies], ends <= native_from])
+        return np.asarray(is_bad.astype(np.float64) @ self._likelihood.log_odds[:, self._likelihood.rows(tallies)])
+
+    def _log_likelihood(self, true_tallies: list[Tally], hints_by_base: dict[Binaries, list[Tally]]) -> Floats:
+        """With the prior of each outage."""
+        likelihood = self._likelihood
+        log_likelihood = self._log_odds(true_tallies, [tally.position for tally in true_tallies])
+        rows = likelihood.rows(true_tallies)
+        for base, tallies in hints_by_base.items():
+            rows += likelihood.rows(tallies)
+            # An overlay has the Python files of its own position, but the native files of its base's.
+            log_odds = self._log_odds(tallies, [self._position_of(base)] * len(tallies))
+            peak = log_odds.max(axis=1, keepdims=True)
+            if_true = np.exp(log_odds - peak)
+            # A skewed base behaves as if some edge drawn from the prior were guilty, whichever really is.
+            if_skewed = (self._cell_prior @ if_true)[:, None] + TINY
+            true_or_skewed = (1 - SKEWED) * if_true + SKEWED * if_skewed
+            self._hints[base] = _HintLikelihood(if_true, if_skewed, true_or_skewed)
+            log_likelihood += np.log(true_or_skewed) + peak
+
+        if_all_were_good = likelihood.log_if_good[:, rows].sum(axis=1)
+        log_likelihood += (if_all_were_good + likelihood.log_prior)[:, None]
+        # A cell without edges must not be the one by which the others are scaled.
+        log_likelihood[:, self._cell_prior == 0] = -np.inf
+        return log_likelihood
+
+    def _apply_priors(self, *, convicting: bool) -> None:
+        rates = self._likelihood.rates
         if convicting:
             edge_prior = self._prior
-            rate_prior = rates.FLAT
+            rate_prior = rates.convicting
         else:
-            edge_prior = self._prior_favouring(goal.prior)
-            rate_prior = rates.STEERING
-        if goal.measure.is_noisy:
-            # A slow commit is always slow. The noise is already in each timing's odds.
-            rate_prior = rates.STEADY
+            edge_prior = self._prior_favouring(self.evidence.goal.prior)
+            rate_prior = rates.steering
+        given_cell = self._fit * rate_prior
+        by_cell_and_rates = given_cell.sum(axis=0)
+        fit_of_cell = by_cell_and_rates.sum(axis=1)
 
-        # Scaling by the likeliest case that the prior allows keeps the product from underflowing everywhere.
-        likelihood = np.exp(log_likelihood - log_likelihood[:, rate_prior > 0].max())
-        joint = likelihood * rate_prior * edge_prior[:, None]
-        return np.asarray(joint / joint.sum())
+        # The chance of each hypothesis, and of each edge.
+        weights = edge_prior * fit_of_cell[self._cells]
+        self.weights: Floats = weights / weights.sum()
+        self.by_edge: Floats = self.per_edge(self.weights)
+        # The chance of each outage and pair of rates, given a cell.
+        self._given_cell = given_cell / (fit_of_cell[:, None] + TINY)
+        self._noise = self._per_cell(self.weights) @ self._given_cell
+
+        # How often a bad commit is expected to fail under each hypothesis, and how often a good one.
+        self.rates: Floats = (by_cell_and_rates @ rates.if_bad / (fit_of_cell + TINY))[self._cells]
+        self.false_failure = float(self._noise.sum(axis=0) @ rates.if_good)
+
+    @cached_property
+    def judge(self) -> Judge:
+        """It goes by the rates that a conviction would, whichever this posterior is for."""
+        weights = (self._cell_prior @ self._fit) * self._likelihood.rates.convicting
+        return Judge(self.evidence, np.log(weights + TINY))
 
     def per_edge(self, values: Floats) -> Floats:
         """Add up values of the hypotheses by their edges. The result is indexed by edge."""
@@ -189,21 +224,23 @@ class Posterior:
         if base not in self._hints:
             return np.full(len(self.edges), 1 - SKEWED), self._prior
 
-        # Both follow from Bayes' rule at each rate, and are then averaged over the rates.
-        if_true, true_or_skewed = self._hints[base]
-        true_at_each_rate = (1 - SKEWED) * if_true / true_or_skewed
-        chance_true = (true_at_each_rate * self._joint).sum(axis=1) / (self.weights + TINY)
-
-        fit_at_each_rate = if_true / (self._prior @ if_true + TINY)
-        chance_of_each_rate = self._joint.sum(axis=0)
-        skewed_flips = self._prior * (fit_at_each_rate @ chance_of_each_rate)
-        return chance_true, skewed_flips
+        # Both follow from Bayes' rule for each outage and pair of rates, and are then averaged over those.
+        if_true, if_skewed, true_or_skewed = self._hints[base]
+        chance_true = ((1 - SKEWED) * if_true / true_or_skewed * self._given_cell).sum(axis=(0, 2))
+        mimics = (if_true * (self._noise[:, None] / if_skewed)).sum(axis=(0, 2))
+        return chance_true[self._cells], self._prior * mimics[self._cells]
 
     @property
     def suspect(self) -> tuple[int, float]:
         """The likeliest edge and its chance."""
         edge = int(self.by_edge.argmax())
         return edge, float(self.by_edge[edge])
+
+    @property
+    def odds_of_an_older_cause(self) -> float:
+        """How much likelier the results are if the span's start has the failure too than if it has not."""
+        chance = float(self.by_edge[self.first])
+        return chance / (1 - chance + TINY) / OLDER_THAN_THE_SPAN
 
     @property
     def chance_native(self) -> float:
@@ -216,22 +253,3 @@ class Posterior:
         chances = self.by_edge[self.by_edge > NEGLIGIBLE]
         entropy = -(chances @ np.log2(chances))
         return round(float(2**entropy))
-
-
-def _log_likelihood(tallies: Sequence[Tally], positions: Sequence[int], edges: Ints) -> Floats:
-    """For each edge and rate, if the tallies before the edge are good and the rest bad. `positions` are in order."""
-    # Running totals start at 0, so that item n is the total of the first n tallies. This gives each edge its n.
-    tallies_before = np.searchsorted(positions, edges)
-
-    if any(tally.timings for tally in tallies):
-        # Against "all are slow", each tally that is taken to be fast loses its odds. The rate plays no part.
-        odds_before = np.cumsum([0, *(tally.log_odds for tally in tallies)])
-        return np.outer(-odds_before[tallies_before], np.ones_like(rates.RATES))
-
-    fails_before = np.cumsum([0, *(tally.fails for tally in tallies)], dtype=np.float64)
-    passes_before = np.cumsum([0, *(tally.passes for tally in tallies)], dtype=np.float64)
-    fails_after = fails_before[-1] - fails_before
-    passes_after = passes_before[-1] - passes_before
-    log_likelihood = rates.log_likelihood_if_bad(fails_after, passes_after)
-    log_likelihood += rates.log_likelihood_if_good(fails_before, passes_before)[:, None]
-    return np.asarray(log_likelihood[tallies_before])

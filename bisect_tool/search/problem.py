@@ -6,14 +6,16 @@ Positions count from the good end (0) to the bad end. Edge e lies between positi
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bisect_tool.model import Binaries, Outcome
+from bisect_tool.model.binaries import own_key
 from bisect_tool.model.measure import VERDICT, Measure
 from bisect_tool.model.purpose import SEARCH, Purpose
-from bisect_tool.model.result import Change, Grade, Status
+from bisect_tool.model.result import Change, FailureRates, Grade, Status
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -34,14 +36,23 @@ class SearchSpace:
     prebuilt: bool = False
     # Each build replaces the last.
     one_build_at_a_time: bool = False
+    # A build may keep what an earlier one left, unless it is a position's own.
+    builds_may_be_stale: bool = False
     # The good end is the newer.
     seeks_fix: bool = False
     # Where no good end is known: the positions to try for one, newest first.
     walk_back: Sequence[int] = ()
 
+    # The position from which the cause is sought, where that is known to be good already.
+    known_good: int | None = None
+
+    # What tells a position's sources from any other's, in any run.
+    name: Callable[[int], str] = str
     # These ask git, which is too slow to do for every edge beforehand.
     # The other edges that change an edge's lines.
     same_lines: Callable[[int], Sequence[int]] = lambda edge: ()
+    # The first later edge after which none of an edge's changes is left.
+    reverted_by: Callable[[int], int | None] = lambda edge: None
     can_undo: Callable[[int], bool] = lambda edge: False
     # Whether two binaries are so alike that a flip over both stands for a flip over any in between.
     brackets: Callable[[Binaries, Binaries], bool] = lambda older, newer: False
@@ -49,6 +60,10 @@ class SearchSpace:
     @property
     def last(self) -> int:
         return len(self.keys) - 1
+
+    @property
+    def first(self) -> int:
+        return self.known_good or 0
 
     @cached_property
     def python_edges(self) -> Ints:
@@ -77,6 +92,15 @@ class SearchSpace:
             first = int(self.native_edges[native_edges_so_far - 1])
         return Binaries.build(self.keys[position], first)
 
+    def own_build_for(self, position: int) -> Binaries:
+        """The build of a position's whole tree. It serves only those that differ in nothing but tests and docs."""
+        while position and not self.changes_anything(position):
+            position -= 1
+        return Binaries.build(own_key(self.keys[position], self.name(position)), position)
+
+    def changes_anything(self, edge: int) -> bool:
+        return self.python[edge - 1] or self.native[edge - 1]
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -90,6 +114,12 @@ class Goal:
     tries_at_bad_end: int = 17
     # A weight for each edge that something outside this search points to. It steers, and never convicts.
     prior: Mapping[int, float] = field(default_factory=dict)
+    # Further kinds of failure that count as the one that is meant.
+    other_kinds: frozenset[str] = frozenset()
+    # What an earlier stage of the search has seen, as a log likelihood for each pair of rates.
+    rates_so_far: Floats | float = 0.0
+    # The answer was given already and is only being taken up again, so no build is needed to vouch for it.
+    is_answered: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,15 +139,30 @@ class Probe:
     base: Binaries
     purpose: Purpose = SEARCH
 
+    @property
+    def identity(self) -> tuple[int, str, Purpose]:
+        """What makes it the same probe anywhere: a build's own position depends on the view that it is seen in."""
+        return self.position, self.base.id, self.purpose
 
-@dataclass(frozen=True)
-class ProbeResult:
+
+class Pair(NamedTuple):
+    """Two probes that are compared: one that should be good, and one that should be bad."""
+
+    before: Probe
+    after: Probe
+
+
+class ProbeResult(NamedTuple):
     probe: Probe
     outcome: Outcome
     # A digest of the other packages' versions.
     dependencies: str = ""
     # For a noisy figure: how much likelier it is on a slow commit than on a fast one.
     log_odds: float | None = None
+    # Some of its Python files were not those that its binaries were packaged with.
+    overlaid: bool = False
+    # How many checks had passed before it. Failures with the same number came in a row.
+    streak: int = 0
 
 
 @dataclass(frozen=True)
@@ -144,7 +189,10 @@ class Ask:
     commits_left: int
     builds_left: float = 0.0
     # While a suspect is being confirmed: the probes before and after it.
-    pairs: tuple[tuple[Probe, Probe], ...] = ()
+    pairs: tuple[Pair, ...] = ()
+    # The edge that is by far the likeliest, and the position that serves as the good end.
+    suspect: int | None = None
+    good: int = 0
 
 
 @dataclass(frozen=True)
@@ -154,8 +202,8 @@ class Conclusion:
     evidence: Grade | None = None
     confidence: float | None = None
     # The probes that pass and fail, and so show it.
-    pairs: tuple[tuple[Probe, Probe], ...] = ()
-    # Edges, likeliest first.
+    pairs: tuple[Pair, ...] = ()
+    # Edges, likeliest first. Beside a guilty one: those that broke it earlier, and may or may not still do.
     suspects: tuple[int, ...] = ()
     signature: str | None = None
     # The position that served as the good end, which a walk back finds.
@@ -165,3 +213,16 @@ class Conclusion:
     undo_passes: bool | None = None
     change: Change | None = None
     notes: tuple[str, ...] = ()
+    # For a figure: the edge's part of the change between the ends.
+    share: float | None = None
+    rates: FailureRates | None = None
+    # The kinds of failure that turned out to be the bad end's, reworded.
+    other_kinds: frozenset[str] = frozenset()
+    # Where more than one edge is guilty: the conclusion on each, oldest first.
+    causes: tuple["Conclusion", ...] = ()
+
+    @property
+    def all_causes(self) -> tuple["Conclusion", ...]:
+        if self.status != "found":
+            return ()
+        return self.causes or (self,)

@@ -13,6 +13,7 @@ from bisect_tool.model import Binaries
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.posterior import NEGLIGIBLE, Posterior
 from bisect_tool.search.problem import Floats, Ints, Probe
+from bisect_tool.search.tally import MOST_REPEATS
 
 # Working out a hint's gain at every position would be slow, so it is done at these quantiles of the posterior.
 HINT_QUANTILES = np.array([0.02, 0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 0.98])
@@ -27,6 +28,8 @@ WORTH_A_BUILD = 0.02
 # checks few where builds are slow, and builds rare where they are quick.
 LEAST_CHECK_SHARE = 0.07
 MOST_CHECK_SHARE = 0.12
+# Where every commit needs a build, the only other check is a repeat, and a quick build is the better buy.
+MOST_REPEAT_SHARE = 0.25
 
 # A wheel itself is what users installed, so it is preferred to an overlay on it if it has this share of its gain.
 WHEEL_NEARLY_AS_GOOD = 0.9
@@ -96,6 +99,9 @@ class ProbeRanker:
         self._width = int(high - low) + 1
         # For each position, what an exact probe is expected to tell.
         self._exact_gains = self._gains_if_testable(chance_bad) * self._exact_testability()
+        # Where the rates are in doubt, the gain of one more run may never fall, though other probes would settle them.
+        worn_out = [tally.position for tally in evidence.exact if tally.runs >= MOST_REPEATS]
+        self._exact_gains[worn_out] = 0
 
         candidates = self._exact_candidates()
         if hints and evidence.space.overlays:
@@ -103,7 +109,8 @@ class ProbeRanker:
         candidates.sort(key=lambda candidate: candidate.gain / candidate.seconds, reverse=True)
 
         costs = evidence.state.costs
-        self._check_share = float(np.clip(costs.check / costs.build, LEAST_CHECK_SHARE, MOST_CHECK_SHARE))
+        most = MOST_REPEAT_SHARE if evidence.space.one_build_at_a_time else MOST_CHECK_SHARE
+        self._check_share = float(np.clip(costs.check / costs.build, LEAST_CHECK_SHARE, most))
         self.checks = [candidate for candidate in candidates if self._is_worth_running(candidate)]
         self.fallback = self._fallback(candidates)
 

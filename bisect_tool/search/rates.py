@@ -1,4 +1,4 @@
-"""The rate at which a failure shows on a commit that has it."""
+"""The rates at which a check fails: on commits that have the failure, and on those that do not."""
 
 from typing import NamedTuple
 
@@ -6,51 +6,47 @@ import numpy as np
 
 from bisect_tool.search.problem import Floats
 
-# The rates that are considered. The last stands for "always": it is under 1 so that one stray pass is not impossible.
-RATES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 0.995])
-# How often a good commit fails all the same. It is above 0 so that one stray failure can be outweighed.
-FALSE_FAILURE = 0.002
-
-# Three priors over RATES.
-# Convictions use the flat one, because one that favours steady failures stops too early on flaky ones. The last two
-# rates lie close together and so weigh less. The division makes the weights add up to 1.
-FLAT = np.array([0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.04, 0.01]) / 0.95
-# All the weight is on "always".
-STEADY = np.eye(len(RATES))[-1]
-# Probes are chosen under one that favours steady failures.
-STEERING = (FLAT + STEADY) / 2
-
-_LOG_FAIL = np.log(RATES)
-_LOG_PASS = np.log1p(-RATES)
-
-
-class Record(NamedTuple):
-    """What the commits that are taken to have the failure have done. The rate is inferred from it."""
-
-    fails: int
-    passes: int
+# Each rate on a bad commit, with the width of the interval that it stands for. The last stands for "always": it is
+# under 1 so that one stray pass is not impossible.
+_IF_BAD = {0.05: 0.03, 0.1: 0.08, 0.2: 0.1, 0.3: 0.13, 0.45: 0.15, 0.6: 0.15, 0.75: 0.14, 0.88: 0.11, 0.96: 0.07}
+_ALWAYS = 0.995
+# Each rate on a good commit, with its prior. The first stands for "never". A check whose good commits fail is taken
+# to be one in five, which is generous, since that is where a stray failure blames the innocent.
+_IF_GOOD = {0.001: 0.8, 0.03: 0.1, 0.1: 0.08, 0.25: 0.02}
+# A commit that does less than triple the rate cannot be told from its parent in any affordable number of checks.
+_LEAST_RISE = 2.9
+# The prior that a bad commit always fails. Most do, and probes are chosen accordingly. A conviction counts on it less,
+# so that its confidence holds for flaky failures too and not only on average.
+_STEADY_WHEN_STEERING = 0.6
+_STEADY_WHEN_CONVICTING = 0.15
+# In choosing a probe, the chance that one timing points the wrong way. The real noise is in each timing's odds.
+_MISLEADING_TIMING = 0.1
 
 
-def log_likelihood_if_bad(fails: Floats, passes: Floats) -> Floats:
-    """One row for each pair of counts, and one column for each rate."""
-    return np.asarray(np.outer(fails, _LOG_FAIL) + np.outer(passes, _LOG_PASS))
+class Rates(NamedTuple):
+    """The pairs of rates that are considered, and two priors over them."""
+
+    if_good: Floats
+    if_bad: Floats
+    steering: Floats
+    convicting: Floats
 
 
-def log_likelihood_if_good(fails: Floats, passes: Floats) -> Floats:
-    """One value for each pair of counts."""
-    return np.asarray(fails * np.log(FALSE_FAILURE) + passes * np.log1p(-FALSE_FAILURE))
+def _prior(pairs: list[tuple[float, float]], steady: float) -> Floats:
+    flaky = (1 - steady) / sum(_IF_BAD.values())
+    of_bad = {rate: flaky * width for rate, width in _IF_BAD.items()} | {_ALWAYS: steady}
+    weights = np.array([_IF_GOOD[good] * of_bad[bad] for good, bad in pairs])
+    return np.asarray(weights / weights.sum())
 
 
-def chance_of_passing(times: int, record: Record, *, steady: bool = False) -> float:
-    """How likely a bad commit is to pass so many times running. With `steady`, the record is not consulted."""
-    if steady:
-        weights = STEADY
-    else:
-        log_likelihood = record.fails * _LOG_FAIL + record.passes * _LOG_PASS
-        # Subtracting the maximum keeps a long record from underflowing.
-        weights = FLAT * np.exp(log_likelihood - log_likelihood.max())
-    chance_at_each_rate = (1 - RATES) ** times
-    return float(weights @ chance_at_each_rate / weights.sum())
+def _rates_of_verdicts() -> Rates:
+    pairs = [(good, bad) for good in _IF_GOOD for bad in (*_IF_BAD, _ALWAYS) if bad >= _LEAST_RISE * good]
+    if_good, if_bad = np.array(pairs).T
+    return Rates(if_good, if_bad, _prior(pairs, _STEADY_WHEN_STEERING), _prior(pairs, _STEADY_WHEN_CONVICTING))
+
+
+OF_VERDICTS = _rates_of_verdicts()
+OF_TIMINGS = Rates(np.array([_MISLEADING_TIMING]), np.array([1 - _MISLEADING_TIMING]), np.ones(1), np.ones(1))
 
 
 def lowest_rate_ruled_out(passes: int, confidence: float) -> float:

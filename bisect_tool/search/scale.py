@@ -15,11 +15,13 @@ from bisect_tool.search.problem import Floats, Ints, Probe
 
 # Fewer pairs say too little about the noise for any difference to count.
 FEWEST_PAIRS = 4
-# After so many pairs, timing goes on only if there is some sign of a difference: one that is real at this p-value.
+# After so many pairs, timing goes on only while a difference is in sight at this p-value, or one that matters is not
+# yet ruled out. The dashboards report a change from about a tenth on.
 USUAL_PAIRS = 10
 SOME_SIGN = 0.1
-# So that timing ends even if the sign never becomes clear.
-MOST_PAIRS = 40
+CHANGE_THAT_MATTERS = 0.06
+# So that timing ends even if it never becomes clear. They show a step of 12% through a slow mode of 25%.
+MOST_PAIRS = 80
 # A change of under about 1% does not count, however steady the figures are.
 SMALLEST_CHANGE = 0.01
 
@@ -31,7 +33,7 @@ LONG_MEMORY = 1e6
 # A short memory is taken only if its error is at most this share of the long one's.
 SHORT_MEMORY_MUST_REACH = 0.75
 # The variance is estimated from few figures, so it is raised by this factor.
-VARIANCE_MARGIN = 1.2
+VARIANCE_MARGIN = 1.5
 # However steady the references are, the noise is taken to be at least this share of the step between them.
 LEAST_NOISE = 1 / 8
 
@@ -57,7 +59,7 @@ class Difference:
         """Half the width of the mean's confidence interval, by Student's t."""
         count = len(self.samples)
         quantile = float(stdtrit(count - 1, 1 - doubt / 2))
-        return quantile * statistics.stdev(self.samples) / math.sqrt(count)
+        return quantile * float(np.std(self.samples, ddof=1)) / math.sqrt(count)
 
     def is_real(self, doubt: float) -> bool:
         if len(self.samples) < FEWEST_PAIRS:
@@ -68,7 +70,9 @@ class Difference:
         """Whether more pairs are not worth timing."""
         if len(self.samples) >= MOST_PAIRS:
             return True
-        return len(self.samples) >= USUAL_PAIRS and not self.is_real(SOME_SIGN)
+        if len(self.samples) < USUAL_PAIRS or self.is_real(SOME_SIGN):
+            return False
+        return abs(self.mean) + self.half_width(SOME_SIGN) < CHANGE_THAT_MATTERS
 
     def as_ratio(self, confidence: float) -> Change:
         width = self.half_width(1 - confidence)

@@ -1,249 +1,208 @@
-"""The search's rules, in the order in which they apply, for a check that passes or fails."""
+"""Finding one edge at which the failure begins. `Strategy.decide` has the rules, in the order in which they apply."""
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
-from bisect_tool.search import audit, contradictions, conviction, ends, relands, suspects
+from bisect_tool.model.binaries import is_own_key
+from bisect_tool.search import conviction, ends, episodes, relands, suspects, toolchains
 from bisect_tool.search.evidence import Evidence
-from bisect_tool.search.posterior import Posterior, Span
+from bisect_tool.search.posterior import Posterior
 from bisect_tool.search.problem import Ask, Conclusion, Probe
 from bisect_tool.search.ranking import ProbeRanker
 
-OUT_OF_BUILDS = "The limit on builds was reached. Run it again, with --max-builds above 0, to go on."
-
-# So that a search ends even if its check is too noisy to settle anything.
-MOST_CHECKS = 1500
-# Where so many builds have failed and none has worked, the trouble is taken to be the machine's.
-HOPELESS_AFTER_FAILED_BUILDS = 5
 # The most probes that are offered to run at once.
 SIDE_BY_SIDE = 4
 
-# The rest were tuned on simulated histories.
+# These only steer: a poor value costs checks or builds, and convicts nobody. They were tuned on simulated histories.
 # From this chance on, the likeliest edge's proof is pursued where no other check is worth running.
 WORTH_PROVING = 0.35
 # From this chance on, those of its probes that need no build come before any other check.
 CLEAR_SUSPECT = 0.8
 # Probes tell different things if more than this share of the posterior lies between them.
 FAR_APART = 0.15
-# With no more commits left than this, the build at hand may well be one that the proof needs.
-NEARLY_THERE = 40
-# So many failures without a pass make a check look steady.
-FAILURES_THAT_LOOK_STEADY = 6
-# Until then, a pass is repeated only once there are more than so many failures for each time that it has passed.
-FAILURES_PER_PASS = 3
+# With no more commits left than this, a build is as likely as not to be one that the proof needs.
+NEARLY_THERE = 3
 # How many of a range's likeliest suspects are followed through later commits.
 SUSPECTS_AUDITED = 12
 
 _VERIFYING_BAD_END = "verifying the bad end"
 _NARROWING = "narrowing"
 _CONFIRMING = "confirming the suspect"
-_AUDITING = "making sure that it was not fixed and broken again"
-_SHORTENING = "shortening the list of suspects"
+AUDITING = "making sure that it was not fixed and broken again"
+SHORTENING = "shortening the list of suspects"
+
+Answer = Ask | Conclusion
 
 
 class Strategy:
-    """Makes one decision. Its span and posterior are filled in once the rules get as far as needing them."""
+    """Makes one decision."""
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        self.span = Span(0, evidence.space.last)
-        self.posterior: Posterior | None = None
+        self.span, self._repeat_for_an_episode = episodes.live_span(evidence)
+        self.posterior = Posterior(evidence, self.span)
+        self.judge = self.posterior.judge
 
-    def decide(self) -> Ask | Conclusion:
-        answer = self._apply_rules()
-        if isinstance(answer, Conclusion):
-            return self._complete(answer)
-        if len(self.evidence.state.results) >= MOST_CHECKS:
-            return self.give_up(f"{MOST_CHECKS} checks did not settle it: the check is too noisy.")
-        if self.evidence.needs_build(answer.probes[0]):
-            return self._before_building(answer)
-        return answer
+    def decide(self) -> Answer:
+        rules = (
+            self._compare_toolchains,
+            self._verify_the_ends,
+            self._follow_up_an_episode,
+            self._prove_a_clear_suspect,
+            self._run_the_best_check,
+            self._run_the_best_build,
+        )
+        for rule in rules:
+            if answer := rule():
+                return self._complete(answer)
+        return self._complete(self._settle_for_a_range())
 
     def give_up(self, note: str) -> Conclusion:
-        span = contradictions.live_span(self.evidence)
-        if isinstance(span, Span):
-            self.span = span
-        return self._complete(Conclusion("range", notes=(note,)))
+        return self._concluded(Conclusion("range", notes=(note,)))
 
-    def _apply_rules(self) -> Ask | Conclusion:
-        evidence = self.evidence
-        if step := contradictions.wheels_against_builds(evidence):
-            return self._answer("comparing a wheel with a build of the same commit", step)
+    def _compare_toolchains(self) -> Answer | None:
+        step = toolchains.compare_toolchains(self.judge)
+        return self._answer("comparing a wheel with a build of the same commit", step)
 
-        bad_end = ends.verify_bad_end(evidence)
-        if isinstance(bad_end, Conclusion):
-            return bad_end
-        good_end = ends.verify_good_end(evidence)
-        if isinstance(good_end, Conclusion):
-            # What the good end does is no answer until the bad end is verified.
-            if bad_end:
-                return self._ask(_VERIFYING_BAD_END, bad_end)
-            return good_end
-        if ask := self._ends_that_cannot_wait(bad_end, good_end):
-            return ask
+    @cached_property
+    def _ends(self) -> tuple[ends.Step, ends.Step]:
+        """What the bad end and the good end still need."""
+        if self.evidence.space.known_good is not None:
+            return None, None
+        return ends.verify_bad_end(self.evidence), ends.verify_good_end(self.posterior)
 
-        span = contradictions.live_span(evidence)
-        if isinstance(span, Probe):
-            return self._ask("repeating a pass that follows a failure", span)
-        self.span = span
-        self.posterior = Posterior(evidence, span)
-        return self._search(self.posterior, unverified_end=bad_end or good_end)
-
-    def _ends_that_cannot_wait(self, bad_end: Probe | None, good_end: Probe | None) -> Ask | None:
+    def _verify_the_ends(self) -> Answer | None:
         """An end that needs a build waits for the cheaper checks, unless the search cannot start without it."""
         evidence = self.evidence
+        bad_end, good_end = self._ends
+        if isinstance(bad_end, Conclusion):
+            return bad_end
+        if isinstance(good_end, Conclusion):
+            # What the good end does is no answer until the bad end is verified.
+            return self._answer(_VERIFYING_BAD_END, bad_end or good_end)
+
         # Without a signature, no failure can be told from any other.
         if bad_end and (evidence.signature is None or not evidence.needs_build(bad_end)):
             if good_end and not evidence.needs_build(good_end) and not evidence[good_end].decisive:
-                return self._ask(_VERIFYING_BAD_END, bad_end, good_end)
-            return self._ask(_VERIFYING_BAD_END, bad_end)
+                return self.ask(_VERIFYING_BAD_END, bad_end, good_end)
+            return self.ask(_VERIFYING_BAD_END, bad_end)
         if good_end and evidence.space.walk_back:
-            return self._ask("walking back", good_end)
+            return self.ask("walking back", good_end)
         if good_end and not evidence.needs_build(good_end):
-            return self._ask("verifying the good end", good_end)
+            return self.ask("verifying the good end", good_end)
         return None
 
-    def _search(self, posterior: Posterior, unverified_end: Probe | None) -> Ask | Conclusion:
-        """Go on with the proof of the likeliest edge if that is clear enough, and else narrow the range."""
-        evidence = self.evidence
-        edge, chance = posterior.suspect
+    def _follow_up_an_episode(self) -> Answer | None:
+        return self._answer("seeing whether the failure came and went", self._repeat_for_an_episode)
+
+    @cached_property
+    def _next_in_proof(self) -> Answer | None:
+        """Towards convicting the likeliest edge, if that is likely enough."""
+        edge, chance = self.posterior.suspect
         # The edge `first` is no commit of the span, and nothing is convicted until both ends are verified.
-        proof = None
-        if chance >= WORTH_PROVING and edge > self.span.first and not unverified_end:
-            proof = conviction.cheapest_proof(evidence, edge)
+        if chance < WORTH_PROVING or edge <= self.span.first or any(self._ends):
+            return None
+        proof = conviction.cheapest_proof(self.judge, edge)
         if proof is None:
-            return self._narrow(posterior, unverified_end=unverified_end)
-
-        step = conviction.pursue(evidence, proof, self.span)
+            return None
+        step = conviction.pursue(self.judge, proof, self.span)
         if isinstance(step, Conclusion):
-            return self._audit(step)
-        if chance >= CLEAR_SUSPECT and not evidence.needs_build(step):
-            return replace(self._ask(_CONFIRMING, step), pairs=proof.pairs)
-        return self._narrow(posterior, for_proof=step)
+            return replace(step, episode=self.span.episode)
+        if chance < CLEAR_SUSPECT:
+            return self.ask(_CONFIRMING, step)
+        return replace(self.ask(_CONFIRMING, step), pairs=proof.pairs)
 
-    def _audit(self, conclusion: Conclusion) -> Ask | Conclusion:
-        if conclusion.status != "found":
-            return conclusion
-        found = replace(conclusion, episode=self.span.episode)
-        return self._answer(_AUDITING, audit.audit(self.evidence, found, self.span.first))
-
-    def _narrow(
-        self, posterior: Posterior, *, unverified_end: Probe | None = None, for_proof: Probe | None = None
-    ) -> Ask | Conclusion:
-        """Choose between the best checks, the probes that an end or a proof waits for, and the best build."""
-        evidence = self.evidence
-        ranker = ProbeRanker(evidence, posterior)
-        if ranker.checks:
-            best, *others = _checks_far_apart(ranker)
-            if failure := self._failure_to_repeat_instead(best):
-                best = failure
-            return self._ask(_NARROWING, best, *others)
-        if for_proof and not evidence.needs_build(for_proof):
-            return self._ask(_CONFIRMING, for_proof)
-
-        # What is left to do mostly needs a build.
-        if unverified_end:
-            return self._ask("verifying an end", unverified_end)
-        if wheel := relands.check_later_wheels(evidence, self.span.first):
-            return self._ask("checking a later wheel before building, in case it was fixed and broken again", wheel)
-        if for_proof:
-            return self._ask(_CONFIRMING, for_proof)
-        if ranker.fallback:
-            return self._ask(_NARROWING, ranker.fallback.probe)
-        return self._settle_for_a_range()
-
-    def _failure_to_repeat_instead(self, wanted: Probe) -> Probe | None:
-        """Passes are repeated for fear of a flaky failure, which is quicker to dispel by seeing it again."""
-        evidence = self.evidence
-        if evidence.goal.measure.is_noisy or not evidence[wanted].clean:
+    def _prove_a_clear_suspect(self) -> Answer | None:
+        answer = self._next_in_proof
+        if isinstance(answer, Ask) and (not answer.pairs or self.evidence.needs_build(answer.probes[0])):
             return None
+        return answer
 
-        failing = [tally for tally in evidence.tallies if tally.fails]
-        is_known_to_be_flaky = any(tally.passes for tally in failing)
-        if is_known_to_be_flaky:
-            return None
-        fails = sum(tally.fails for tally in failing)
-        if fails >= FAILURES_THAT_LOOK_STEADY or fails > FAILURES_PER_PASS * evidence[wanted].passes:
-            return None
+    @cached_property
+    def _ranker(self) -> ProbeRanker:
+        return ProbeRanker(self.evidence, self.posterior)
 
-        for tally in failing:
-            if not evidence.needs_build(tally.probe) and not tally.hidden:
-                return tally.probe
+    def _run_the_best_check(self) -> Answer | None:
+        if self._ranker.checks:
+            return self.ask(_NARROWING, *_checks_far_apart(self._ranker))
+        answer = self._next_in_proof
+        if isinstance(answer, Ask) and not self.evidence.needs_build(answer.probes[0]):
+            return answer
         return None
 
-    def _settle_for_a_range(self) -> Ask | Conclusion:
+    def _run_the_best_build(self) -> Answer | None:
+        bad_end, good_end = self._ends
+        if bad_end or good_end:
+            return self._answer("verifying an end", bad_end or good_end)
+        if wheel := relands.check_later_wheels(self.judge, self.span.first):
+            return self.ask("checking a later wheel before building, in case it was fixed and broken again", wheel)
+        build = self._ranker.fallback
+        proof = self._next_in_proof
+        # A commit's own build tells nothing of the other suspects, so it waits until they are cleared.
+        is_early = isinstance(proof, Ask) and not proof.pairs and is_own_key(proof.probes[0].base.key)
+        if build and (is_early or not proof):
+            return self.ask(_NARROWING, self._clean_if_nearly_there(build.probe))
+        return proof
+
+    def _clean_if_nearly_there(self, probe: Probe) -> Probe:
+        """One of the last builds is likely to be the parent's, which would otherwise be made again for the proof."""
+        evidence = self.evidence
+        is_nearly_there = self.posterior.effective_size <= NEARLY_THERE
+        if evidence.space.builds_may_be_stale and is_nearly_there and evidence.needs_build(probe):
+            return evidence.as_packaged(probe)
+        return probe
+
+    def _settle_for_a_range(self) -> Answer:
         """Hints have led to something that cannot be tested: see how near exact probes can get."""
         evidence = self.evidence
         ranker = ProbeRanker(evidence, Posterior(evidence, self.span, hints=False), hints=False)
         candidate = ranker.checks[0] if ranker.checks else ranker.fallback
         if candidate:
-            return self._ask("finding the extent of an untestable stretch", candidate.probe)
-        if repeat := suspects.shorten(evidence, self.span):
-            return self._ask(_SHORTENING, repeat)
+            return self.ask("finding the extent of an untestable stretch", candidate.probe)
+        if repeat := suspects.shorten(self.judge, self.span):
+            return self.ask(SHORTENING, repeat)
 
         ranked = suspects.ranked_suspects(evidence, self.span)
         audited = () if evidence.space.seeks_fix else ranked[:SUSPECTS_AUDITED]
-        if probe := relands.check_for_later_fix(evidence, audited, self.span.first):
-            return self._ask(_AUDITING, probe)
+        if probe := relands.check_same_lines(self.judge, audited):
+            return self.ask(AUDITING, probe)
 
         edges = list(ranked)
         for edge in audited:
-            edges += relands.possible_relands(evidence, edge)
-        note = "Commits that cannot be built or tested hide the cause."
+            edges += relands.possible_relands(self.judge, edge)
+        note = suspects.why_none_is_convicted(evidence, ranked)
         return Conclusion("range", suspects=tuple(dict.fromkeys(edges)), notes=(note,))
 
-    def _before_building(self, answer: Ask) -> Ask | Conclusion:
-        """An answer that needs a build, unless something must come first or no build is to be had."""
-        evidence = self.evidence
-        state = evidence.state
-        if repeat := self._repeat_before_the_build_is_replaced(answer):
-            return replace(answer, probes=[repeat])
-
-        a_build_has_worked = any(base.is_built for base in state.bases)
-        if not a_build_has_worked and len(state.unbuildable) >= HOPELESS_AFTER_FAILED_BUILDS:
-            return self.give_up("Every build failed. See the build logs, and `bisect-acc doctor`.")
-        if state.may_build:
+    def _complete(self, answer: Answer) -> Answer:
+        if isinstance(answer, Conclusion):
+            return self._concluded(answer)
+        edge, chance = self.posterior.suspect
+        if chance < CLEAR_SUSPECT or edge <= self.span.first or any(self._ends):
             return answer
+        return replace(answer, suspect=edge, good=self._good_end)
 
-        if evidence.signature and (repeat := suspects.shorten(evidence, self.span)):
-            return self._ask(_SHORTENING, repeat)
-        return self.give_up(OUT_OF_BUILDS)
+    @property
+    def _good_end(self) -> int:
+        if not self.evidence.space.walk_back:
+            return 0
+        return ends.known_good(self.judge) or 0
 
-    def _repeat_before_the_build_is_replaced(self, answer: Ask) -> Probe | None:
-        """Where each build replaces the last, a repeat that may be needed later would cost a build then."""
-        evidence = self.evidence
-        if not evidence.space.one_build_at_a_time or evidence.goal.measure.is_noisy:
-            return None
-        if answer.commits_left > NEARLY_THERE:
-            return None
-
-        for tally in evidence.exact:
-            if evidence.needs_build(tally.probe) or tally.hidden:
-                continue
-            # One failure may be a stray one.
-            if tally.fails == 1:
-                return tally.probe
-            if tally.clean and contradictions.chance_of_luck(evidence, [tally]) > contradictions.SETTLED:
-                return tally.probe
-        return None
-
-    def _complete(self, conclusion: Conclusion) -> Conclusion:
+    def _concluded(self, conclusion: Conclusion) -> Conclusion:
         """Fill in what the rule that concluded has left out."""
         evidence = self.evidence
         if conclusion.status == "range" and not conclusion.suspects:
             conclusion = replace(conclusion, suspects=suspects.ranked_suspects(evidence, self.span))
-        if evidence.space.walk_back and conclusion.status != "no_good_found":
-            conclusion = replace(conclusion, good=ends.known_good(evidence) or 0)
+        if conclusion.status != "no_good_found":
+            conclusion = replace(conclusion, good=self._good_end)
         return replace(conclusion, signature=evidence.signature)
 
-    def _answer(self, why: str, step: Probe | Conclusion) -> Ask | Conclusion:
-        if isinstance(step, Conclusion):
-            return step
-        return self._ask(why, step)
+    def _answer(self, why: str, step: Probe | Conclusion | None) -> Answer | None:
+        if isinstance(step, Probe):
+            return self.ask(why, step)
+        return step
 
-    def _ask(self, why: str, *probes: Probe) -> Ask:
-        if self.posterior is None:
-            return Ask(probes, why, commits_left=self.span.last - self.span.first)
+    def ask(self, why: str, *probes: Probe) -> Ask:
         commits_left = self.posterior.effective_size
         return Ask(probes, why, commits_left, self._builds_left(commits_left, self.posterior.chance_native))
 

@@ -1,137 +1,114 @@
-"""Performance: weigh each figure as evidence of a slow commit, and let the ordinary search work on that.
+"""Performance: whether the ends differ, and each step in which the figure moves from one to the other.
 
-Every figure is judged against the references, which are the probes by which the two ends are timed, as they were
-nearest to it in time. Both the ends and the convicting pair are measured in turn, so drift convicts nobody.
+A probe on a level between two references divides the line there, and each part is searched in the same way.
 """
 
 import math
-import statistics
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from bisect_tool.model import Outcome
-from bisect_tool.model.purpose import SEARCH, Purpose, Question
-from bisect_tool.search.conviction import Pair
+from bisect_tool.model.purpose import Purpose, Question
+from bisect_tool.search import limits
 from bisect_tool.search.ends import TRIES_WHEN_HIDDEN
-from bisect_tool.search.evidence import Evidence
-from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, ProbeResult, SearchSpace, State
-from bisect_tool.search.scale import Difference, Reading, Scale
-from bisect_tool.search.strategy import OUT_OF_BUILDS, Strategy
+from bisect_tool.search.in_turn import InTurn, Turns
+from bisect_tool.search.problem import Ask, Conclusion, Goal, Pair, Probe, SearchSpace, State
+from bisect_tool.search.scale import Difference
+from bisect_tool.search.step import SLOWER, Step
+from bisect_tool.search.strategy import Answer, Strategy
+from bisect_tool.search.view import View
 
-# The signature of the "failure" in a search for a slowdown.
-SLOWER = "slower"
-
-# Every other figure is judged against the ends', so they are timed in at least so many pairs.
-PAIRS_AT_THE_ENDS = 6
-# The builds' own zero is timed as often as an end.
-CALIBRATION_TIMINGS = PAIRS_AT_THE_ENDS
-# The p-value at which the ends differ. It is strict because the test is made again after every pair.
-ENDS_DIFFER = 0.002
+# Every other figure is judged against the references', so they are timed in at least so many pairs.
+PAIRS_OF_THE_REFERENCES = 6
+# The p-value at which they differ. It is strict because the test is made again after every pair.
+REFERENCES_DIFFER = 0.002
 # A search that gives up only ranks its suspects, and for that a weaker difference serves.
-ENDS_DIFFER_ENOUGH_TO_RANK = 0.01
-# The p-value of the two intervals that must not overlap for a commit to be called only part of the change.
-PARTIAL_CHANGE = 0.05
-# One figure may be a hiccup, so it is never worth more than this.
-LOG_ODDS_OF_A_FIGURE = 5.0
-# After so many other checks an end is timed again, to follow the machine's drift.
-REFERENCE_EVERY = 3
-# The ends are known to differ before the ordinary search starts, so it needs few tries to verify the bad one.
-TRIES_AT_BAD_END = 3
+ENOUGH_TO_RANK = 0.01
 
 
-class _InTurn(NamedTuple):
-    """How far the timing of some pairs in turn has got."""
-
-    difference: Difference
-    next_probe: Probe
-
-
-def _as_evidence(probe: Probe) -> Probe:
-    """A probe that was timed in turn is evidence about its commit like any other."""
-    if probe.purpose.is_timed_in_turn:
-        return replace(probe, purpose=SEARCH)
-    return probe
+def _differ(difference: Difference) -> bool:
+    return len(difference.samples) >= PAIRS_OF_THE_REFERENCES and difference.is_real(REFERENCES_DIFFER)
 
 
 class Timing:
-    """Makes one decision, as `Strategy` does, for a check that gives a noisy figure."""
+    """Makes one decision, for a check that gives a noisy figure."""
 
     def __init__(self, space: SearchSpace, goal: Goal, state: State) -> None:
         self.space = space
         self.goal = goal
         self.state = state
-        self.evidence = Evidence(space, goal, state)
-        self.readings = [
-            Reading(result.probe, math.log(result.outcome.figure)) for result in state.results if result.outcome.figure
-        ]
+        self.view = View.of(space, goal, state)
+        self.evidence = self.view.evidence
+        self.turns = Turns(space, state)
 
-    def decide(self) -> Ask | Conclusion:
-        ends = None
-        for references in self._possible_references():
-            difference, probe = self._ends_in_turn(references)
-            differ = len(difference.samples) >= PAIRS_AT_THE_ENDS and difference.is_real(ENDS_DIFFER)
-            if differ and self.goal.measure.is_regression(difference.mean):
-                return self._search(references, difference)
+    def decide(self) -> Answer:
+        answer = self._decide()
+        if isinstance(answer, Ask) and (trouble := self._why_not(answer.probes[0])):
+            return self.give_up(trouble)
+        return answer
+
+    def give_up(self, note: str) -> Conclusion:
+        for ends in self._ways_to_time_the_ends():
+            in_turn = self._ends_in_turn(ends)
+            if in_turn.difference.is_real(ENOUGH_TO_RANK):
+                return Step(self.evidence, self.turns, ends, in_turn).give_up(self.view, note)
+        # Without ends that differ, no figure says anything.
+        nothing = View.of(self.space, replace(self.goal, signature=SLOWER), replace(self.state, results=[]))
+        return Strategy(nothing.evidence).give_up(note)
+
+    def _why_not(self, probe: Probe) -> str | None:
+        if len(self.state.results) >= limits.MOST_CHECKS:
+            return limits.TOO_NOISY
+        if trouble := self._trouble_with(probe):
+            return f"A commit that must be timed gives no figure: {trouble}"
+        if self.state.needs_build(probe) and probe.base.key in self.state.unbuildable:
+            return "A commit that must be timed does not build here. Give a build fix with --patch."
+        if self.state.needs_build(probe) and not self.state.may_build:
+            return limits.OUT_OF_BUILDS
+        return None
+
+    def _trouble_with(self, probe: Probe) -> str | None:
+        outcomes = [result.outcome for result in self.state.results if result.probe.identity == probe.identity]
+        troubles = [outcome.signature for outcome in outcomes if not outcome.figure]
+        if len(troubles) >= TRIES_WHEN_HIDDEN and 2 * len(troubles) > len(outcomes):
+            return troubles[0]
+        return None
+
+    def _ask(self, why: str, probe: Probe) -> Ask:
+        return Ask([probe], why, commits_left=self.space.last)
+
+    # The ends.
+
+    def _decide(self) -> Answer:
+        difference = None
+        for ends in self._ways_to_time_the_ends():
+            in_turn = self._ends_in_turn(ends)
+            probe = in_turn.next_probe
+            if _differ(in_turn.difference) and self.goal.measure.is_regression(in_turn.difference.mean):
+                return self._search(ends, in_turn)
             # An overlay that gives no figure says nothing about its commit.
             if not self.evidence.is_exact(probe) and self.evidence[probe].blocked:
                 continue
-            if not differ and not difference.is_hopeless():
+            if not _differ(in_turn.difference) and not in_turn.difference.is_hopeless():
                 return self._ask("timing the ends in turn", probe)
-            ends = difference
+            difference = in_turn.difference
 
-        if ends is None:
-            return self.give_up("An end does not build here.")
-        return self._no_regression(ends)
+        if difference is None:
+            return self.give_up("An end does not build here. Choose another, or give a build fix with --patch.")
+        return self._no_regression(difference)
 
-    def give_up(self, note: str) -> Conclusion:
-        for references in self._possible_references():
-            if self._ends_in_turn(references).difference.is_real(ENDS_DIFFER_ENOUGH_TO_RANK):
-                return self._strategy(self._weighed_results(references)).give_up(note)
-        # Without ends that differ, no figure says anything.
-        return self._strategy([]).give_up(note)
+    def _ends_in_turn(self, ends: Pair) -> InTurn:
+        return self.turns.of([ends], Purpose(Question.ENDS))
 
     def _no_regression(self, ends: Difference) -> Conclusion:
         note = "The two ends cannot be told apart."
-        if ends.is_real(ENDS_DIFFER):
+        if ends.is_real(REFERENCES_DIFFER):
             note = "The bad end is the faster."
         change = ends.as_ratio(self.goal.confidence)
         if self.space.walk_back:
             return Conclusion("no_good_found", change=change, notes=(note,))
         return Conclusion("not_reproduced", change=change, notes=(note,))
 
-    def _ask(self, why: str, probe: Probe) -> Ask | Conclusion:
-        tally = self.evidence[probe]
-        if tally.blocked and tally.hidden >= TRIES_WHEN_HIDDEN:
-            trouble = self.evidence.outcomes(probe)[0].signature
-            return self.give_up(f"A commit that must be timed gives no figure: {trouble}")
-        if self.evidence.needs_build(probe) and not self.state.may_build:
-            return self.give_up(OUT_OF_BUILDS)
-        return Ask([probe], why, commits_left=self.space.last)
-
-    def _in_turn(self, pairs: Sequence[tuple[Probe, Probe]], purpose: Purpose) -> _InTurn:
-        """Time each pair in the order before, after, after, before, in which a steady drift cancels out."""
-        order = []
-        for before, after in pairs:
-            order += [replace(probe, purpose=purpose) for probe in (before, after, after, before)]
-        readings = [reading for reading in self.readings if reading.probe in order]
-
-        # Each two readings give one sample. An odd one at the end waits for its partner.
-        samples = []
-        for first, second in zip(readings[::2], readings[1::2], strict=False):
-            if first.probe == second.probe:
-                continue
-            if first.probe.position < second.probe.position:
-                samples.append(second.log_figure - first.log_figure)
-            else:
-                samples.append(first.log_figure - second.log_figure)
-        return _InTurn(Difference(samples), next_probe=order[len(readings) % len(order)])
-
-    def _ends_in_turn(self, references: Pair) -> _InTurn:
-        return self._in_turn([references], Purpose(Question.ENDS))
-
-    def _possible_references(self) -> list[Pair]:
-        """Ways to time the ends, cheapest first."""
+    def _ways_to_time_the_ends(self) -> list[Pair]:
+        """Cheapest first."""
         evidence = self.evidence
         pairs = []
         for good_end in self.space.walk_back or [0]:
@@ -143,117 +120,132 @@ class Timing:
                 if evidence.is_exact(before) and evidence.is_exact(after):
                     continue
 
-            before = evidence.build_probe(good_end)
-            after = evidence.build_probe(self.space.last)
+            before = self._on_a_build(good_end)
+            after = self._on_a_build(self.space.last)
             if before and after:
                 pairs.append(Pair(before, after))
         return pairs
 
     def _on_a_wheel(self, position: int) -> Probe | None:
-        """An exact probe on a wheel, or else an overlay on the nearest binaries if those are a wheel."""
+        """An exact probe on a wheel, or else an overlay on the nearest wheel."""
         for probe in self.evidence.exact_probes(position):
             if probe.base.is_fetched:
                 return probe
-        hints = self.evidence.hints(position)
-        if hints and hints[0].base.is_fetched:
-            return hints[0]
-        return None
+        wheels = [base for base in self.evidence.bases if base.is_fetched]
+        if not wheels or not self.space.overlays:
+            return None
+        return Probe(position, min(wheels, key=lambda base: abs(base.position - position)))
 
-    def _calibration_probe(self, references: Pair) -> Probe | None:
-        """A local build may be slower than a wheel of the same commit, so builds are set against the good end's."""
-        if references.before.base.is_fetched:
-            return self.evidence.build_probe(references.before.position)
-        return None
+    def _on_a_build(self, position: int) -> Probe | None:
+        probe = self.evidence.build_probe(position)
+        if probe and self.space.builds_may_be_stale:
+            return self.evidence.as_packaged(probe)
+        return probe
 
-    def _weighed_results(self, references: Pair) -> list[ProbeResult]:
-        """The results, each figure with its odds of coming from a slow commit."""
-        all_odds = iter(self._log_odds(references))
-        results = []
-        for result in self.state.results:
-            probe = _as_evidence(result.probe)
-            if result.outcome.figure:
-                results.append(replace(result, probe=probe, log_odds=next(all_odds)))
-            else:
-                results.append(ProbeResult(probe, Outcome("skip", result.outcome.signature)))
-        return results
+    # The steps between them.
 
-    def _log_odds(self, references: Pair) -> list[float]:
-        """For each reading, the odds that its commit is slow."""
-        readings = [Reading(_as_evidence(reading.probe), reading.log_figure) for reading in self.readings]
-        scale = Scale(readings, good=references.before, bad=references.after)
+    def _search(self, ends: Pair, in_turn: InTurn) -> Answer:
+        parts = self._steps_between(ends, in_turn)
+        if isinstance(parts, Ask):
+            return replace(parts, good=ends.before.position)
+        steps = []
+        for step in (cause for part in parts for cause in part.all_causes):
+            # A step in the last part has been undone at the bad end already.
+            lasts = any(step.edge == cause.edge for cause in parts[-1].all_causes) or self._lasts(step)
+            if isinstance(lasts, Ask):
+                return lasts
+            if lasts:
+                steps.append(step)
 
-        calibration = self._calibration_probe(references)
-        heights = [scale.height(moment) for moment, reading in enumerate(readings) if reading.probe == calibration]
-        build_offset = statistics.fmean(heights) if heights else 0.0
+        good = ends.before.position
+        if not steps:
+            unsettled = _together([part for part in parts if part.status != "found"], self.space)
+            return replace(unsettled, good=good, change=in_turn.difference.as_ratio(self.goal.confidence))
+        return replace(_with_shares(steps, parts, in_turn.difference), good=good)
 
-        all_odds = []
-        for moment, reading in enumerate(readings):
-            # The references are fast and slow by definition.
-            if reading.probe == references.before:
-                odds = -math.inf
-            elif reading.probe == references.after:
-                odds = math.inf
-            elif reading.probe.base.is_built:
-                odds = scale.log_odds(scale.height(moment) - build_offset)
-            else:
-                odds = scale.log_odds(scale.height(moment))
-            all_odds.append(max(-LOG_ODDS_OF_A_FIGURE, min(LOG_ODDS_OF_A_FIGURE, odds)))
-        return all_odds
-
-    def _strategy(self, results: list[ProbeResult]) -> Strategy:
-        goal = replace(self.goal, signature=SLOWER, tries_at_bad_end=TRIES_AT_BAD_END)
-        return Strategy(Evidence(self.space, goal, replace(self.state, results=results)))
-
-    def _search(self, references: Pair, ends: Difference) -> Ask | Conclusion:
-        answer = self._strategy(self._weighed_results(references)).decide()
+    def _steps_between(self, references: Pair, in_turn: InTurn) -> Ask | list[Conclusion]:
+        """What came of each part, from the good end on."""
+        step = Step(self.evidence, self.turns, references, in_turn)
+        if plateau := step.levels.plateau:
+            parts = self._on_either_side(plateau, references, in_turn.difference)
+            if parts:
+                return parts
+        if probe := step.levels.probe_to_repeat():
+            return self._ask("seeing whether it slows in more than one step", probe)
+        answer = step.decide(self.view)
         if isinstance(answer, Ask):
-            return replace(answer, probes=[self._probe_to_time(answer, references)])
-        if answer.status == "found":
-            return self._confirm(answer, ends)
-        return replace(answer, change=ends.as_ratio(self.goal.confidence))
+            return answer
+        return [answer]
 
-    def _probe_to_time(self, answer: Ask, references: Pair) -> Probe:
-        """The probe that the ordinary search wants, unless the timing needs another first."""
-        evidence = self.evidence
-        if answer.pairs:
-            # The suspect's pairs are timed in turn from the start, so that the same figures serve `_confirm`.
-            _, suspect = answer.pairs[0]
-            probe = self._in_turn(answer.pairs, Purpose(Question.PAIR, suspect.position)).next_probe
-            if not evidence.needs_build(probe) and not evidence[probe].hidden:
-                return probe
+    def _on_either_side(self, plateau: Probe, references: Pair, whole: Difference) -> Ask | list[Conclusion]:
+        """Nothing, if it turns out not to differ from both references."""
+        before, after = references
+        if plateau.base.toolchain != before.base.toolchain:
+            built = [self._on_a_build(reference.position) for reference in references]
+            if not built[0] or not built[1]:
+                return []
+            before, after = built[0], built[1]
 
-        timed = [_as_evidence(reading.probe) for reading in self.readings]
-        reference_is_due = not any(probe in references for probe in timed[-REFERENCE_EVERY:])
-        least_timed_reference = min(references, key=timed.count)
-        if reference_is_due and not evidence.needs_build(least_timed_reference):
-            return least_timed_reference
+        sides = []
+        for pair in (Pair(before, plateau), Pair(plateau, after)):
+            purpose = Purpose(Question.ENDS, label=f"{pair.before.position}-{pair.after.position}")
+            in_turn = self.turns.of([pair], purpose)
+            if not _differ(in_turn.difference) and not in_turn.difference.is_hopeless():
+                return self._ask("timing a level between the ends", in_turn.next_probe)
+            if not _differ(in_turn.difference) or in_turn.difference.mean * whole.mean < 0:
+                return []
+            sides.append((pair, in_turn))
 
-        wanted = answer.probes[0]
-        calibration = self._calibration_probe(references)
-        if calibration is None or not wanted.base.is_built:
-            return wanted
-        if timed.count(calibration) < CALIBRATION_TIMINGS and not evidence[calibration].blocked:
-            return calibration
-        return wanted
+        parts = []
+        for pair, in_turn in sides:
+            found = self._steps_between(pair, in_turn)
+            if isinstance(found, Ask):
+                # A line along a merged branch might not have the other steps on it.
+                return replace(found, suspect=None)
+            parts += found
+        return parts
 
-    def _confirm(self, found: Conclusion, ends: Difference) -> Ask | Conclusion:
-        """A suspect is named only if it differs from its parent, timed in turn, the same way as the ends do."""
-        difference, probe = self._in_turn(found.pairs, Purpose(Question.PAIR, found.edge))
-        if difference.is_real(1 - self.goal.confidence) and difference.mean * ends.mean > 0:
-            notes = found.notes
-            if _is_only_part(difference, ends):
-                notes += (f"The ends differ by {math.expm1(ends.mean):+.1%}, so other commits add to it.",)
-            return replace(found, change=difference.as_ratio(self.goal.confidence), notes=notes)
+    def _lasts(self, step: Conclusion) -> Ask | bool:
+        """Whether the bad end is faster with a step undone. Where that cannot be timed, it is taken to be."""
+        assert step.edge is not None and step.change is not None
+        last = self.space.last
+        native = self.space.native[step.edge - 1]
+        view = self.view.without(step.edge, native=native)
+        if native:
+            undone = view.evidence.build_probe(last)
+            as_it_is = self._on_a_build(last)
+        else:
+            undone = as_it_is = self._on_a_wheel(last) or self._on_a_build(last)
+        if not undone or not as_it_is or not self.space.can_undo(step.edge):
+            return True
 
-        if not difference.is_hopeless():
-            return self._ask("timing the suspect and its parent in turn", probe)
-        note = "No single commit makes a change that stands out of the noise; it may be gradual."
-        every_edge = tuple(range(1, self.space.last + 1))
-        return Conclusion("range", suspects=every_edge, notes=(note,))
+        purpose = Purpose(Question.ENDS, label=f"without-{step.edge}")
+        difference, probe, _ = self.turns.of([Pair(view.probe(undone), as_it_is)], purpose)
+        if difference.is_real(1 - self.goal.confidence):
+            return difference.mean * math.log(step.change.ratio) > 0
+        if difference.is_hopeless():
+            return False
+        return bool(self._why_not(probe)) or self._ask("timing the bad end with a step undone", probe)
 
 
-def _is_only_part(suspect: Difference, ends: Difference) -> bool:
-    """Whether the suspect's change is clearly smaller than that between the ends."""
-    suspect_at_most = abs(suspect.mean) + suspect.half_width(PARTIAL_CHANGE)
-    ends_at_least = abs(ends.mean) - ends.half_width(PARTIAL_CHANGE)
-    return suspect_at_most < ends_at_least
+def _together(parts: list[Conclusion], space: SearchSpace) -> Conclusion:
+    """Of parts in which no commit was found."""
+    if len(parts) == 1:
+        return parts[0]
+    suspects = tuple(edge for part in parts for edge in part.suspects) or tuple(range(1, space.last + 1))
+    notes = dict.fromkeys(note for part in parts for note in part.notes)
+    return Conclusion("range", suspects=suspects, notes=("It slows in more than one step.", *notes))
+
+
+def _with_shares(steps: list[Conclusion], parts: list[Conclusion], ends: Difference) -> Conclusion:
+    """The largest step, with all of them as its causes."""
+    sizes = [abs(math.log(step.change.ratio)) for step in steps if step.change]
+    # By noise, the steps may add up to more than the ends differ.
+    whole = max(abs(ends.mean), sum(sizes))
+    causes = tuple(replace(step, share=size / whole, causes=()) for step, size in zip(steps, sizes, strict=True))
+    largest = causes[sizes.index(max(sizes))]
+
+    notes = [note for step in steps for note in step.notes]
+    if any(part.status != "found" for part in parts):
+        notes.append(f"The ends differ by {math.expm1(ends.mean):+.1%}, and no commit is convicted of the rest.")
+    return replace(largest, causes=causes if len(causes) > 1 else (), notes=tuple(notes))

@@ -93,7 +93,7 @@ class Experiments:
         # It is filed under the case's own key, so that it counts towards the result's cost.
         probe = ProbeSpec(prepared, self._key, revision, base, self.plan.source(base, revision), purpose)
         own_key = self.plan.line.keys[self.plan.line.positions[probe.revision_id]]
-        return self._engine.probe(replace(probe, exact=base.key == own_key)).outcome
+        return self._engine.probe(replace(probe, exact=base.serves(own_key))).outcome
 
     def _is_slow(self, revision: Revision, base: Binaries) -> bool | None:
         """Measured in turn with the last fast commit, so that drift cancels."""

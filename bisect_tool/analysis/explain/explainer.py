@@ -61,6 +61,10 @@ class Explainer:
             trouble = f"Commits of {result.repo} are not taken apart; only the figures are judged."
             yield replace(why, undoing=Undoing(trouble=trouble))
             return
+        if result.causes and result.causes[0].undone:
+            trouble = "An earlier bug hides this commit's effect, so it is not taken apart."
+            yield replace(why, undoing=Undoing(trouble=trouble))
+            return
         engine = self.engine.within(self._limits())
         experiments = Experiments(engine, self.trees, search)
         is_regression = experiments.step.forward

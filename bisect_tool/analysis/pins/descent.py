@@ -12,6 +12,7 @@ from bisect_tool.history.pinned import entry_at
 from bisect_tool.history.repository import Repository
 from bisect_tool.model import BisectResult
 from bisect_tool.model.events import Listener, Note
+from bisect_tool.model.result import Cause
 from bisect_tool.plan.pin_axis import PinnedRange, Point, plan_through
 from bisect_tool.plan.pins import Pin, pins_at
 from bisect_tool.plan.request import Request
@@ -115,7 +116,11 @@ def _range_of(move: _Move, pinned: Repository) -> PinnedRange:
 
 def _via(outer: BisectResult, found: BisectResult) -> BisectResult:
     """The ends stay those that the user gave."""
-    return replace(found, via=outer.via or outer.guilty, good=outer.good, bad=outer.bad, kind=outer.kind)
+    causes: list[Cause] = []
+    for cause in outer.causes:
+        causes += found.causes if cause.commit == outer.commit else [cause]
+    via = outer.via or outer.guilty
+    return replace(found, via=via, good=outer.good, bad=outer.bad, kind=outer.kind, causes=tuple(causes))
 
 
 def _with_nothing_convicted(result: BisectResult, inside: BisectResult, name: str) -> BisectResult:

@@ -1,0 +1,61 @@
+"""Undoing a commit's edits in a later version of a file.
+
+git's own merge gives up where a later edit is merely next to one of the commit's, and is of no help where it is on
+the same lines. Here the first is kept and the second goes too, so that the lines are as before the commit.
+"""
+
+import io
+from typing import NamedTuple
+
+from bisect_tool.history.changes import Change
+from bisect_tool.history.diff import parse_file
+from bisect_tool.history.repository import Repository
+
+
+class _Replacement(NamedTuple):
+    """Of the commit's version of the file. Lines count from 0, and `end` is not among them."""
+
+    start: int
+    end: int
+    lines: list[bytes]
+
+    def collides_with(self, other: "_Replacement") -> bool:
+        # Two insertions in one place are most likely a removal and its revert, which must not both come back.
+        is_same_place = (self.start, self.end) == (other.start, other.end)
+        return is_same_place or (self.start < other.end and other.start < self.end)
+
+
+def _lines(repository: Repository, blob: str) -> list[bytes]:
+    """Split as git does: at line feeds only."""
+    [content] = repository.blobs([blob])
+    return io.BytesIO(content).readlines()
+
+
+def _first_line(start: int, count: int) -> int:
+    """git counts from 1, and numbers a side without lines by the line before it."""
+    return start - 1 if count else start
+
+
+def _replacements(repository: Repository, old: str, new: str) -> list[_Replacement]:
+    printed = repository.git.raw(
+        "diff", "--no-ext-diff", "--no-color", "--text", "-U0", "--inter-hunk-context=0", old, new
+    )
+    new_lines = _lines(repository, new)
+    replacements = []
+    for hunk in parse_file(printed).hunks:
+        start = _first_line(hunk.old_start, hunk.old_count)
+        source = _first_line(hunk.new_start, hunk.new_count)
+        replacements.append(_Replacement(start, start + hunk.old_count, new_lines[source : source + hunk.new_count]))
+    return replacements
+
+
+def with_lines_restored(repository: Repository, change: Change, later_blob: str) -> bytes:
+    undoing = _replacements(repository, change.new_blob, change.old_blob)
+    since = _replacements(repository, change.new_blob, later_blob)
+    kept = [edit for edit in since if not any(map(edit.collides_with, undoing))]
+
+    lines = _lines(repository, change.new_blob)
+    # From the end, so that the other edits' line numbers still hold.
+    for edit in sorted([*undoing, *kept], reverse=True):
+        lines[edit.start : edit.end] = edit.lines
+    return b"".join(lines)

@@ -1,0 +1,53 @@
+"""Where a suspect cannot be undone: the chance that it was fixed, and the failure came back, between two probes."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from bisect_tool.search import relands
+from bisect_tool.search.judge import Judge
+from bisect_tool.search.problem import Probe
+
+# The prior chance that the first commit to break it was fixed on other lines, and that another brought the same
+# failure back. That is for a range of at least so many commits, a day of PyTorch. A shorter one has less room for it.
+EPISODE = 0.2
+COMMITS_FOR_AN_EPISODE = 50
+
+
+class Unseen(NamedTuple):
+    chance: float
+    # The probe that would lower it most, if any can.
+    probe: Probe | None
+
+
+def unseen_episode(judge: Judge, edge: int) -> Unseen:
+    evidence = judge.evidence
+    space = evidence.space
+    native = evidence.is_native(edge)
+    # Hints show that a Python commit's failure has lasted, if their binaries are too old to have one of their own.
+    telling = [tally for tally in evidence.tallies if tally.position > edge]
+    telling = [
+        tally for tally in telling if tally.exact or (not native and tally.probe.base.position <= tally.position)
+    ]
+    failing = {tally.position for tally in telling if judge.is_seen_to_fail(tally)}
+    stretches = sorted(pairwise(sorted({edge, space.last, *failing})), key=lambda ends: ends[0] - ends[1])
+
+    # The fix and the new cause are any two later commits, and go unseen if they lie in one stretch.
+    pairs_unseen = sum(_pairs(end - start) for start, end in stretches)
+    chance = EPISODE * pairs_unseen / _pairs(max(space.last, COMMITS_FOR_AN_EPISODE))
+    if wheel := relands.check_later_wheels(judge, edge):
+        return Unseen(chance, wheel)
+    for start, end in stretches:
+        for position in _from_the_middle_out(start, end):
+            if probe := relands.check_place(judge, relands.Place(position, needs_exact=native)):
+                return Unseen(chance, probe)
+    return Unseen(chance, None)
+
+
+def _pairs(commits: int) -> int:
+    return commits * (commits - 1) // 2
+
+
+def _from_the_middle_out(start: int, end: int) -> list[int]:
+    """The middle, and two more places in case that one cannot be tested."""
+    places = [(start + end) // 2, (3 * start + end) // 4, (start + 3 * end) // 4]
+    return [place for place in places if start < place < end]

@@ -1,0 +1,166 @@
+"""Random worlds for the simulation. Each trait is drawn on its own, so they come in any combination that can be."""
+
+import random
+from typing import NamedTuple
+
+from merges import Merge
+from simulation import FAIL, World
+
+from bisect_tool.model import Outcome
+from bisect_tool.model.measure import LATENCY, VERDICT
+from bisect_tool.search.problem import Goal
+
+# The chance of each trait, where the others leave room for it.
+OF_ANY_WORLD = {
+    "timing": 0.15,
+    "--build": 0.12,
+    "fixed on other lines, then a new bug": 0.2,
+    "reverted and relanded": 0.08,
+    "two causes": 0.15,
+    "later commits on the same lines": 0.2,
+    "its lines are moved": 0.1,
+    "cannot be undone": 0.1,
+    "commits that do not build": 0.25,
+    "another crash": 0.25,
+}
+OF_A_FAILURE = {"flaky": 0.25, "good commits fail": 0.25, "outage": 0.25, "several signals": 0.1, "reworded": 0.1}
+OF_A_TIMING = {"bimodal": 0.25, "drift": 0.2, "builds slower than wheels": 0.3}
+OF_TORCH = {"skewed overlays": 0.3, "acts through the build": 0.1, "missing wheels": 0.3}
+OF_A_BUILD_COMMAND = {"stale builds": 0.35, "on a merged branch": 0.4}
+
+
+class Trial(NamedTuple):
+    traits: set[str]
+    # "right", "short" or "wrong".
+    verdict: str
+    convicted: bool
+    builds: int
+    checks: int
+
+
+def draw_traits(rng):
+    def drawn(chances):
+        return {trait for trait, chance in chances.items() if rng.random() < chance}
+
+    traits = drawn(OF_ANY_WORLD)
+    traits |= drawn(OF_A_TIMING if "timing" in traits else OF_A_FAILURE)
+    return traits | drawn(OF_A_BUILD_COMMAND if "--build" in traits else OF_TORCH)
+
+
+class Draft:
+    def __init__(self, seed, traits=None):
+        self.rng = rng = random.Random(seed)
+        self.traits = draw_traits(rng) if traits is None else traits
+        self.last = rng.choice([60, 150, 350, 350])
+        native = ["--build" in self.traits or rng.random() < 0.5 for _ in range(self.last)]
+        self.settings = {"native": native, "same_lines": [], "seed": seed}
+        self.taken = set()
+
+    def edges(self, count):
+        """In order, and apart from each other."""
+        chosen = []
+        while len(chosen) < count:
+            edge = self.rng.randint(1, self.last)
+            if edge not in self.taken:
+                chosen.append(edge)
+                self.taken |= {edge - 1, edge, edge + 1}
+        return sorted(chosen)
+
+    def stretch(self):
+        """It covers no cause or fix, so that the right answer can be reached."""
+        start = self.rng.randint(2, self.last - 2)
+        stretch = range(start, min(start + self.rng.randint(2, self.last // 14), self.last - 1))
+        return stretch if self.taken.isdisjoint(stretch) else range(0)
+
+    def add_bugs(self):
+        traits, never = self.traits, self.last + 1
+        broken = []
+        if "fixed on other lines, then a new bug" in traits:
+            first, fix, cause = self.edges(3)
+            broken += [(first, fix), (cause, never)]
+        if "reverted and relanded" in traits:
+            first, revert, reland = self.edges(3)
+            native = self.settings["native"]
+            native[revert - 1] = native[reland - 1] = native[first - 1]
+            broken += [(first, revert), (reland, never)]
+            self.settings["same_lines"].append([first, revert, reland])
+            self.settings["reverts"] = {first: revert}
+        causes = len([fix for _, fix in broken if fix == never])
+        broken += [(cause, never) for cause in self.edges(max(0, 1 + ("two causes" in traits) - causes))]
+        self.settings["broken"] = broken
+
+        first = broken[0][0]
+        if "later commits on the same lines" in traits:
+            self.settings["same_lines"].append([first, *self.edges(self.rng.randint(1, 3))])
+        [mover] = self.edges(1)
+        native = self.settings["native"]
+        if "its lines are moved" in traits and mover > first:
+            native[mover - 1] = native[first - 1]
+            self.settings["same_lines"].append([first, mover])
+            self.settings["moved_by"] = mover
+        if "cannot be undone" in traits:
+            self.settings["needed_from"] = self.rng.randint(first, self.last)
+
+    def add_binaries(self):
+        rng, traits, settings = self.rng, self.traits, self.settings
+        cause = settings["broken"][-1][0]
+        if "--build" in traits:
+            settings |= {"own_command": True, "missed_by_make": frozenset([cause] * ("stale builds" in traits))}
+            return
+        settings["wheels"] = sorted({*range(0, self.last, 50), self.last})
+        if "missing wheels" in traits:
+            settings["wheels"] = [place for place in settings["wheels"] if rng.random() < 0.7]
+        if "acts through the build" in traits and "reverted and relanded" not in traits:
+            settings["native"][cause - 1] = False
+            settings["packaged"] = frozenset([cause])
+        if "skewed overlays" in traits:
+            native_edge = rng.randint(1, self.last - 10)
+            python_edge = native_edge + rng.randint(1, 10)
+            if self.taken.isdisjoint([native_edge, python_edge]):
+                settings["native"][native_edge - 1], settings["native"][python_edge - 1] = True, False
+                outcome = rng.choice([FAIL, Outcome("fail", "a missing symbol")])
+                settings["skew"] = [(native_edge, python_edge, outcome)]
+
+    def add_noise(self):
+        rng, traits, settings = self.rng, self.traits, self.settings
+        choices = {
+            "flaky": {"rate": rng.choice([0.35, 0.5, 0.7, 0.9])},
+            "good commits fail": {"good_rate": rng.choice([0.03, 0.06, 0.1])},
+            "outage": {"outage": range(start := rng.randint(1, 25), start + rng.randint(2, 5))},
+            "several signals": {"failures": tuple(Outcome("fail", f"killed by SIG{n}") for n in ("ABRT", "SEGV"))},
+            "timing": {"slowdowns": tuple(rng.choice([0.12, 0.2, 0.5]) for _ in settings["broken"])},
+            "bimodal": {"slow_mode": 0.25},
+            "drift": {"drift": 0.002},
+            "builds slower than wheels": {"build_slowdown": 0.1},
+            "commits that do not build": {"unbuildable": self.stretch()},
+            "another crash": {"crashing": self.stretch()},
+        }
+        for trait in sorted(traits & choices.keys()):
+            settings |= choices[trait]
+        if "reworded" in traits:
+            old = Outcome("fail", "exit 1: the old words")
+            settings |= {"reworded_at": rng.randint(settings["broken"][-1][0], self.last), "old_failure": old}
+
+    def world(self):
+        self.add_bugs()
+        self.add_binaries()
+        self.add_noise()
+        return World(**self.settings)
+
+
+def trial(seed, traits=None):
+    draft = Draft(seed, traits)
+    world = draft.world()
+    goal = Goal(measure=LATENCY if world.slowdowns else VERDICT)
+    if "on a merged branch" in draft.traits:
+        merge = Merge(world, draft.rng)
+        world, conclusion = merge.search(goal)
+        named, causes = merge.named(world, conclusion), merge.causes
+    else:
+        conclusion = world.search(goal)
+        named, causes = [cause.edge for cause in conclusion.all_causes], world.causes
+
+    verdict = "right" if set(named) == set(causes) else "short"
+    if not set(named) <= set(causes) or conclusion.status == "outside_source":
+        verdict = "wrong"
+    return Trial(draft.traits, verdict, bool(named), world.builds, world.checks)
