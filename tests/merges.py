@@ -63,6 +63,7 @@ class Merge:
         return SimpleNamespace(
             world=world,
             merges_entered=entered,
+            line=SimpleNamespace(positions=dict.fromkeys(world.names)),
             step=lambda edge: SimpleNamespace(commit=world.names[edge]),
             axis=SimpleNamespace(through_merge=through_merge),
         )

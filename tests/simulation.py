@@ -4,7 +4,7 @@ The search is told what git could tell it: which kinds of file each commit chang
 """
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bisect_tool.model import Binaries, Outcome
@@ -170,15 +170,17 @@ class World:
         )
         unbuildable = self.failed_builds
         ready = {base.id for base in self.bases if base.is_fetched}
+        built_for = None
         while True:
             may_build = self.builds < max_builds
             state = State(self.bases, frozenset(ready), self.results, frozenset(unbuildable), self.costs, may_build)
-            answer = ask(self.space, goal or Goal(), state)
+            answer = ask(self.space, goal or Goal(), replace(state, built_for=built_for))
             if turns(answer):
                 return None
             if isinstance(answer, Conclusion):
                 return answer
             probe = answer.probes[0]
+            built_for = None if probe.base.id in ready else probe
             if probe.base.id in ready:
                 self.results.append(ProbeResult(probe, self.run(probe), overlaid=self.is_overlaid(probe)))
                 continue

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, git, write
 
+from bisect_tool.model.binaries import is_own_key
+
 PIN = "third_party/xpu.txt"
 
 
@@ -89,9 +91,8 @@ def test_any_project_through_a_recipe_of_the_users(tool, tmp_path):
     result = tool("--recipe", "calc.yaml", "--good", shas[0], "--bad", "main")
     assert (result["repo"], result["guilty"]) == ("calc", shas[12])
     built = [json.loads(line) for line in Path(result["out"], "journal.jsonl").read_text().splitlines()]
-    # Only the convicting pair is built again, from a clean tree, and the bad end, with the suspect undone.
-    again = [shas[11], shas[12], shas[16]]
-    commits = [record["commit"] for record in built if record["type"] == "build" and record["commit"] not in again]
+    # What a conviction rests on is built again, from a clean tree.
+    commits = [record["commit"] for record in built if record["type"] == "build" and not is_own_key(record["base"])]
     assert len(commits) == len(set(commits)), "a commit was built again only to repeat its check"
     assert git(tmp_path / "calc", "ls-files", "--others") == ""
 

@@ -19,13 +19,14 @@ OF_ANY_WORLD = {
     "two causes": 0.15,
     "later commits on the same lines": 0.2,
     "its lines are moved": 0.1,
-    "cannot be undone": 0.1,
     "commits that do not build": 0.25,
     "another crash": 0.25,
 }
 OF_A_FAILURE = {"flaky": 0.25, "good commits fail": 0.25, "outage": 0.25, "several signals": 0.1, "reworded": 0.1}
 OF_A_TIMING = {"bimodal": 0.25, "drift": 0.2, "builds slower than wheels": 0.3}
 OF_TORCH = {"skewed overlays": 0.3, "acts through the build": 0.1, "missing wheels": 0.3}
+# No world has this unless it is asked for: it takes away the proof that a bug has lasted, and is measured apart.
+NEEDED_LATER = "cannot be undone"
 OF_A_BUILD_COMMAND = {"stale builds": 0.35, "on a merged branch": 0.4}
 
 
@@ -48,9 +49,9 @@ def draw_traits(rng):
 
 
 class Draft:
-    def __init__(self, seed, traits=None):
+    def __init__(self, seed, more_traits=()):
         self.rng = rng = random.Random(seed)
-        self.traits = draw_traits(rng) if traits is None else traits
+        self.traits = draw_traits(rng) | set(more_traits)
         self.last = rng.choice([60, 150, 350, 350])
         native = ["--build" in self.traits or rng.random() < 0.5 for _ in range(self.last)]
         self.settings = {"native": native, "same_lines": [], "seed": seed}
@@ -98,7 +99,7 @@ class Draft:
             native[mover - 1] = native[first - 1]
             self.settings["same_lines"].append([first, mover])
             self.settings["moved_by"] = mover
-        if "cannot be undone" in traits:
+        if NEEDED_LATER in traits:
             self.settings["needed_from"] = self.rng.randint(first, self.last)
 
     def add_binaries(self):
@@ -148,8 +149,8 @@ class Draft:
         return World(**self.settings)
 
 
-def trial(seed, traits=None):
-    draft = Draft(seed, traits)
+def trial(seed, more_traits=()):
+    draft = Draft(seed, more_traits)
     world = draft.world()
     goal = Goal(measure=LATENCY if world.slowdowns else VERDICT)
     if "on a merged branch" in draft.traits:

@@ -71,6 +71,7 @@ class CaseSearch:
         self._set_aside = SetAside()
         self._outlook = Outlook()
         self._latest_ask = Ask([], "", 0)
+        self._built_for: Probe | None = None
         self._first_attempt: _FirstAttempt | None = None
         self._thread_notes: list[str] = []
         # Once set: the ids of earlier invocations' observations that hid an answer, and are left out to be made again.
@@ -123,7 +124,7 @@ class CaseSearch:
         return [*self._thread_notes, *self._set_aside.notes, *self._build_comparison()]
 
     def _state(self, replay: Replay) -> State:
-        return replay.state(may_build=self._surroundings.may_build())
+        return replace(replay.state(may_build=self._surroundings.may_build()), built_for=self._built_for)
 
     def _has_run(self) -> bool:
         return bool(self._first_attempt) or any(seen.ran for seen in self.replay().observations)
@@ -146,9 +147,12 @@ class CaseSearch:
         except (CannotRunError, InputError) as error:
             self.stop(error)
             return []
+        self._built_for = None
         if self._changes_route(answer):
             return self.next_probes()
         if isinstance(answer, Ask):
+            if self._surroundings.records.needs_build(answer.probes[0].base):
+                self._built_for = answer.probes[0]
             self._latest_ask = answer
             return [self._spec(probe, goal, is_untried=not replay.observations) for probe in answer.probes]
         if self._retries_what_blocked(answer) or self._starts_again_on_one_thread(goal, answer):

@@ -28,11 +28,13 @@ class Routes:
     def turn(self, answer: Ask | Conclusion) -> bool:
         """Whether the search goes on along another line, in place of this answer."""
         self.announcement = ""
-        edge = answer.suspect if isinstance(answer, Ask) else _only_cause(answer)
-        if edge and (inside := self._next_branch(edge, answer.good)):
-            self.announcement = f"{short(self.current.step(edge).commit)} is a merge, so the search goes on inside it."
-            self._plans.append(inside)
-            return True
+        edges = _suspects(answer)
+        for edge in edges:
+            if inside := self._next_branch(edge, answer.good, keeping=edges):
+                commit = short(self.current.step(edge).commit)
+                self.announcement = f"{commit} is a merge, so the search goes on inside it."
+                self._plans.append(inside)
+                return True
         if isinstance(answer, Conclusion) and (merge := self._entered_merge(answer)):
             # The failure may still have come by another of its parents.
             self.cleared.add(merge)
@@ -40,24 +42,25 @@ class Routes:
             return True
         return False
 
-    def _next_branch(self, edge: int, good: int) -> SearchPlan | None:
+    def _next_branch(self, edge: int, good: int, keeping: list[int]) -> SearchPlan | None:
+        """Only a line that has all the causes on it will do: the others would seem to have come with the merge."""
         plan = self.current
         commit = plan.step(edge).commit
         if commit not in self._untried:
             self._untried[commit] = plan.axis.through_merge(plan, edge, good)
-        return next(self._untried[commit], None)
+        causes = {plan.step(other).commit for other in keeping}
+        return next((inside for inside in self._untried[commit] if causes <= inside.line.positions.keys()), None)
 
     def _entered_merge(self, conclusion: Conclusion) -> str | None:
-        """The commit at which the failure begins, if that is a merge which this line reaches along its branch."""
+        """A cause that is a merge which this line reaches along its branch."""
         plan = self.current
-        for cause in conclusion.all_causes[:1]:
-            commit = plan.step(cause.edge or 0).commit
-            if commit in plan.merges_entered:
-                return commit
-        return None
+        commits = [plan.step(edge).commit for edge in _suspects(conclusion)]
+        return next((commit for commit in commits if commit in plan.merges_entered), None)
 
 
-def _only_cause(conclusion: Conclusion) -> int | None:
-    if conclusion.causes:
-        return None
-    return conclusion.edge
+def _suspects(answer: Ask | Conclusion) -> list[int]:
+    if isinstance(answer, Conclusion):
+        return [cause.edge for cause in answer.all_causes if cause.edge]
+    if answer.suspect:
+        return [answer.suspect]
+    return []

@@ -13,6 +13,17 @@ from bisect_tool.search.view import View
 
 def ask(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
     """The probes to run next, or the conclusion."""
+    answer = _decide(space, goal, state)
+    # What is at hand steers the choice. So where each build replaces the last, two could oust each other for ever.
+    waiting = state.built_for
+    if not waiting or not space.one_build_at_a_time or state.needs_build(waiting):
+        return answer
+    if isinstance(answer, Ask) and state.needs_build(answer.probes[0]):
+        return replace(answer, probes=[waiting])
+    return answer
+
+
+def _decide(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
     if goal.measure.is_noisy:
         from bisect_tool.search.timing import Timing  # SciPy is slow to import
 

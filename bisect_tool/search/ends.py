@@ -191,6 +191,11 @@ def verify_good_end(posterior: Posterior) -> Step:
 
     if tally.clean:
         return None
+    return _weigh_failures_at_the_good_end(posterior, tally)
+
+
+def _weigh_failures_at_the_good_end(posterior: Posterior, tally: Tally) -> Step:
+    evidence = posterior.evidence
     odds = posterior.odds_of_an_older_cause
     if tally.fails > 1 and odds >= GOOD_END_FAILS:
         note = f"The good end fails as the bad end does: {evidence.signature}"

@@ -176,6 +176,8 @@ class State:
     unbuildable: frozenset[str] = frozenset()
     costs: Costs = field(default_factory=Costs)
     may_build: bool = True
+    # The probe for which the latest build was made, until any check has run.
+    built_for: Probe | None = None
 
     def needs_build(self, probe: Probe) -> bool:
         return probe.base.is_built and probe.base.id not in self.ready

@@ -89,7 +89,9 @@ def _places_to_try(evidence: Evidence, edge: int) -> list[Place]:
     python = [other for other in later if not evidence.is_native(other)]
 
     places = []
-    if revert := evidence.space.reverted_by(edge):
+    revert = evidence.space.reverted_by(edge)
+    # In one part of a slowdown's range, the revert may lie in another.
+    if revert and revert <= evidence.space.last:
         places.append(Place(revert, needs_exact=evidence.is_native(revert)))
     for other in reversed(python[-RELATED_COMMITS:]):
         places.append(Place(other - 1, needs_exact=False))

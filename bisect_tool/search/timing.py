@@ -212,7 +212,7 @@ class Timing:
         native = self.space.native[step.edge - 1]
         view = self.view.without(step.edge, native=native)
         if native:
-            undone = view.evidence.build_probe(last)
+            undone = view.evidence.trusted_probe(last)
             as_it_is = self._on_a_build(last)
         else:
             undone = as_it_is = self._on_a_wheel(last) or self._on_a_build(last)
