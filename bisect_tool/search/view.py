@@ -70,8 +70,11 @@ class View:
         space = self.space
         keys = list(space.keys)
         native = list(space.native)
+        packaged = self._where_shared_builds_were_made()
         for position in positions:
-            keys[position] = space.own_build_for(position).key
+            own = space.own_build_for(position)
+            if own.position not in packaged:
+                keys[position] = own.key
             # A Python commit among them may act through the build.
             if position and space.python[position - 1]:
                 native[position - 1] = True
@@ -79,6 +82,15 @@ class View:
         given_up = {space.keys[position] for position in positions}
         bases = [_unshared(base, keys) if base.key in given_up else base for base in self._bases]
         return replace(self, space=replace(space, keys=keys, native=native), known_bases=bases)
+
+    def _where_shared_builds_were_made(self) -> set[int]:
+        """There a shared build is as good as the position's own, and stays in use."""
+        space = self.space
+        if space.builds_may_be_stale:
+            return set()
+        as_made = [tally.probe for tally in self.evidence.exact if tally.runs and not tally.overlaid]
+        shared = [probe for probe in as_made if probe.base == space.build_for(probe.position)]
+        return {space.own_build_for(probe.position).position for probe in shared}
 
     def _where_sharing_fails(self) -> Sequence[int]:
         space = self.space
@@ -202,7 +214,9 @@ def _with_item(flags: Sequence[bool], index: int, value: bool) -> list[bool]:
 
 
 def _unshared(base: Binaries, keys: Sequence[str]) -> Binaries:
-    """A wheel was packaged from its own commit. A shared build may have been from any, and so only gives hints."""
+    """A wheel was packaged from its own commit. A shared build whose commit is not known only gives hints."""
     if base.is_fetched and 0 <= base.position < len(keys):
         return replace(base, key=keys[base.position])
+    if base.is_built and base.key in keys:
+        return replace(base, position=keys.index(base.key))
     return replace(base, hint_only=True)
