@@ -107,14 +107,18 @@ def test_another_failure_and_a_hang_are_stepped_around(project, tool):
 
 @pytest.mark.parametrize("flags", [["--any-failure"], ["--failure", "KeyError|wrong"]])
 def test_other_failures_can_be_counted(project, tool, flags):
+    """The bad end shows only the crash, which hides the wrong result."""
     crash = "import random\nraise KeyError\n"
-    lab = project(
-        {
-            6: change(COMPILER, "import random\n", crash),
-            18: both(change(COMPILER, crash, "import random\n"), PYTHON_BUG),
-        }
-    )
-    assert tool(*lab.flags(), *flags)["guilty"] == lab.shas[6]
+    lab = project({6: PYTHON_BUG, 18: change(COMPILER, "import random\n", crash)})
+    assert [cause["commit"] for cause in tool(*lab.flags(), *flags)["causes"]] == [lab.shas[6], lab.shas[18]]
+
+
+def test_a_commit_that_fixes_one_bug_and_brings_the_next_is_the_cause(project, tool):
+    crash = "import random\nraise KeyError\n"
+    fix = change(COMPILER, crash, "import random\n")
+    lab = project({6: change(COMPILER, "import random\n", crash), 18: both(fix, PYTHON_BUG)})
+    result = tool(*lab.flags(), "--any-failure")
+    assert (result["guilty"], result["causes"][0]["undone"]) == (lab.shas[18], [lab.shas[6]])
 
 
 def test_wheels_that_differ_from_their_sources_blame_nobody(project, tool):

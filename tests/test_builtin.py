@@ -102,11 +102,15 @@ def test_what_is_no_pass(check, flags, settings, code, signature):
     assert (result.code, result["signature"][: len(signature)]) == (code, signature)
 
 
+# Each float32 call is further from float64 than the last. Random offsets would now and then fall within its allowance.
+DRIFTS = "if y.dtype == torch.float32: Model.calls = getattr(Model, 'calls', -1) + 1; y = y + Model.calls**4"
+
+
 @pytest.mark.parametrize(
     ("body", "probing", "expected"),
     [
         ("x.add_(compiled)", {}, {"symptom": "wrong_result", "in_eager": False}),
-        ("y = y + int(os.urandom(3).hex(), 16)", {}, {"symptom": "wrong_result", "in_eager": True}),
+        (DRIFTS, {}, {"symptom": "wrong_result", "in_eager": True}),
         ("x.add_(compiled)", {"locate": True}, {"signature": "", "location": {"backend": "eager", "subsystem": None, "detail": None}}),
     ],
 )  # fmt: skip

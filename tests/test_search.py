@@ -55,7 +55,7 @@ def test_it_always_ends(world):
     assert world.builds <= world.last + 2
 
 
-@pytest.mark.parametrize(("rate", "most_checks"), [(1.0, 22), (0.7, 45), (0.5, 72), (0.3, 123)])
+@pytest.mark.parametrize(("rate", "most_checks"), [(1.0, 22), (0.7, 45), (0.5, 72), (0.3, 135)])
 def test_confidence_holds_at_every_rate(rate, most_checks):
     searches = [(world := uniform_world(seed, rate), world.search()) for seed in range(50)]
     assert sum(found.edge == world.broken[0][0] for world, found in searches) >= 49

@@ -51,8 +51,10 @@ class Causes:
 
     def _origin(self, edge: int, earlier: list[_Flip]) -> int:
         """Undoing a commit misses the lines that a later one has moved, and that one then seems to be another cause."""
-        same_lines = self.first_stage.view.space.same_lines
-        return next((flip.origin for flip in earlier if edge in same_lines(flip.edge)), edge)
+        space = self.first_stage.view.space
+        # Nothing is left to move of one that was reverted.
+        lasting = [flip for flip in earlier if space.reverted_by(flip.edge) not in range(edge + 1)]
+        return next((flip.origin for flip in lasting if edge in space.same_lines(flip.edge)), edge)
 
     def _check_the_real_commits(self, stage: Stage) -> Probe | None:
         """If a later suspect or its parent passes with nothing undone, the first stage has missed an episode."""
