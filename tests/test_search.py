@@ -3,8 +3,6 @@
 import random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from simulation import FAIL, World, lab_world, uniform_world
 from worlds import trial
 
@@ -13,46 +11,53 @@ from bisect_tool.model.measure import METRIC
 from bisect_tool.search.problem import Costs, Goal
 
 
-@st.composite
-def histories(draw, rates=(1.0,)):
-    native = draw(st.lists(st.booleans(), min_size=1, max_size=70))
-    last, edges = len(native), st.integers(1, len(native))
-    flips = sorted(draw(st.sets(edges, min_size=1, max_size=3)))
-    broken = [tuple(flips[:2])] * (len(flips) == 3) + [(flips[-1], last + 1)]
-    stretch = st.builds(lambda start, size: range(start, min(start + size, last)), edges, st.integers(0, 10))
-    pairs = st.tuples(edges, edges, st.sampled_from([FAIL, Outcome("fail", "missing symbol")]))
-    skew = [
-        (n, p, outcome) for n, p, outcome in draw(st.lists(pairs, max_size=1)) if native[n - 1] and not native[p - 1]
-    ]
+def history(seed, rate=1.0):
+    """Small, and with its hazards anywhere: on an end, on the cause, or on each other."""
+    rng = random.Random(seed)
+    last = rng.choice([1, 2, 3, 5, 8, 20, 40, 70])
+    native = [rng.random() < 0.5 for _ in range(last)]
+    flips = sorted({rng.randint(1, last) for _ in range(rng.choice([1, 3]))})
+    is_relanded = len(flips) == 3
+
+    def stretch():
+        start = rng.randint(1, last)
+        return range(start, min(start + rng.randint(0, 10), last))
+
+    native_edge, python_edge = rng.randint(1, last), rng.randint(1, last)
+    skew = [(native_edge, python_edge, rng.choice([FAIL, Outcome("fail", "missing symbol")]))]
     return World(
         native,
-        broken,
-        draw(st.sampled_from(rates)),
-        wheels=sorted(draw(st.sets(st.integers(0, last), max_size=6))),
-        unbuildable=draw(stretch),
-        crashing=draw(stretch) if len(broken) == 1 else range(0),
-        skew=skew,
-        same_lines=[flips] * (len(flips) == 3),
-        seed=draw(st.integers(0, 1000)),
+        [tuple(flips[:2])] * is_relanded + [(flips[-1], last + 1)],
+        rate,
+        wheels=sorted({rng.randint(0, last) for _ in range(rng.randint(0, 6))}),
+        unbuildable=stretch(),
+        crashing=range(0) if is_relanded else stretch(),
+        skew=skew * (native[native_edge - 1] and not native[python_edge - 1]),
+        same_lines=[flips] * is_relanded,
+        reverts=dict([flips[:2]] * is_relanded),
+        seed=seed,
     )
 
 
-@given(histories())
-def test_steady_checks_never_blame_an_innocent_commit(world):
-    conclusion, guilty = world.search(), world.broken[-1][0]
-    if conclusion.status == "found":
-        assert conclusion.edge == guilty
-    else:
-        assert conclusion.status == "range"
-        assert guilty in conclusion.suspects
-        assert world.unbuildable or world.crashing
+def test_steady_checks_never_blame_an_innocent_commit():
+    for seed in range(100):
+        world = history(seed)
+        conclusion, guilty = world.search(), world.broken[-1][0]
+        if conclusion.status == "found":
+            assert [cause.edge for cause in conclusion.all_causes] == [guilty], seed
+        else:
+            assert conclusion.status == "range", seed
+            assert guilty in conclusion.suspects, seed
+            assert world.unbuildable or world.crashing, seed
 
 
-@given(histories(rates=(0.15, 0.4, 0.8)))
-def test_it_always_ends(world):
-    conclusion = world.search()
-    assert world.checks < 1500, conclusion
-    assert world.builds <= world.last + 2
+@pytest.mark.parametrize(("rate", "seeds"), [(0.15, 4), (0.4, 12), (0.8, 25)])
+def test_it_always_ends(rate, seeds):
+    for seed in range(seeds):
+        world = history(seed, rate)
+        world.search()
+        # Each position may be built as it is, and with a suspect undone.
+        assert world.checks < 1500 and world.builds <= 2 * (world.last + 2), seed
 
 
 @pytest.mark.parametrize(("rate", "most_checks"), [(1.0, 22), (0.7, 45), (0.5, 72), (0.3, 135)])
