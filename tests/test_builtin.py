@@ -80,6 +80,19 @@ def test_the_rule(eager, result, exact, expected):
 
 
 @pytest.mark.parametrize(
+    ("eager", "result", "expected"),
+    [
+        (ONES, ONES * 1.01, None),
+        (ONES, -ONES, "wrong values"),
+        (ONES * 1j, ONES * 1.01j, None),
+        (ONES + 1j, ONES - 1j, "wrong values"),
+    ],
+)
+def test_the_rule_without_a_float64_run(eager, result, expected):
+    assert judge(snapshot(eager), snapshot(result), {}, 1e-4).trouble == expected
+
+
+@pytest.mark.parametrize(
     "flags",
     ["--mode training --dtype amp --shape dynamic", "--dtype bfloat16 --threads single --channels-last --batch-size 5"],
 )

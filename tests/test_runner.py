@@ -187,9 +187,13 @@ def test_a_repro_line_and_a_case_file_give_the_same_command(project, tool):
     )
     line = "bash inductor_single_run.sh single inference accuracy torchbench resnet18 amp first static default 0; touch ran"
     flags = [*lab.places, "--good", lab.shas[0], "--bad", "main", "--dry-run"]
-    commands = {
-        tool(*flags, *case)["check_command"] for case in (["--repro", line], ["--case", lab.root / "case.yaml"])
-    }
+    (lab.root / "other.yaml").write_text("repro: python benchmarks/dynamo/torchbench.py --accuracy --only alexnet\n")
+    cases = [
+        ["--repro", line],
+        ["--case", lab.root / "case.yaml"],
+        ["--case", lab.root / "other.yaml", "--repro", line],
+    ]
+    commands = {tool(*flags, *case)["check_command"] for case in cases}
     assert len(commands) == 1 and "--freezing --threads 1 --batch-size 1 --no-skip" in commands.pop()
     assert not (lab.root.parent / "ran").exists()
 

@@ -62,7 +62,8 @@ def case_settings(flags: dict[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     if path := flags.get("case_file"):
         settings = _read_case_file(path)
-    if line := flags.get("repro") or settings.pop("repro", None):
+    line_in_file = settings.pop("repro", None)
+    if line := flags.get("repro") or line_in_file:
         settings = overridden(settings, parse_repro(str(line)))
     return overridden(settings, _given(flags, Case))
 

@@ -98,6 +98,8 @@ def _rmse(first: Any, second: Any) -> float:
 def _similarity(first: Any, second: Any) -> float:
     if not first.numel():
         return 1.0
+    if first.is_complex():  # a cast would drop the imaginary parts
+        first, second = (torch.cat([tensor.real, tensor.imag]) for tensor in (first, second))
     return float(torch.nn.functional.cosine_similarity(first.double(), second.double(), dim=0, eps=SIMILARITY_EPSILON))
 
 
