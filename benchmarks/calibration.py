@@ -2,6 +2,7 @@
 
 import statistics
 import sys
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -35,10 +36,19 @@ def row(name: str, trials: list[Trial]) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
+def with_progress(trials: Iterable[Trial], count: int) -> Iterator[Trial]:
+    wrong = 0
+    for done, tried in enumerate(trials, 1):
+        wrong += tried.verdict == "wrong"
+        if done % 250 == 0:
+            print(f"{done} of {count} worlds, {wrong} wrong", file=sys.stderr)
+        yield tried
+
+
 def main(count: int = 5000, first: int = 0) -> int:
     seeds = range(first, first + count)
     with ProcessPoolExecutor() as pool:
-        trials = list(pool.map(trial, seeds, chunksize=10))
+        trials = list(with_progress(pool.map(trial, seeds, chunksize=10), count))
         not_undone = list(pool.map(partial(trial, more_traits=[NEEDED_LATER]), seeds[::20], chunksize=10))
     traits = sorted({trait for tried in trials for trait in tried.traits})
     with_trait = {trait: [tried for tried in trials if trait in tried.traits] for trait in traits}

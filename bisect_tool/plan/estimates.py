@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from bisect_tool.plan.search_plan import SearchPlan
 
-# Both ends, confirming the suspect and undoing it, as a steady failure takes in benchmarks/calibration.py.
+# Both ends, confirming the suspect and undoing it, as a steady failure takes in the simulation.
 CHECKS_BESIDES_NARROWING = 12
 # Both sides of the guilty commit are built here and from their own trees, and the bad end with it undone.
 BUILDS_BESIDES_NARROWING = 3
