@@ -178,6 +178,13 @@ def test_a_suspect_that_cannot_be_undone_is_followed_further():
     assert world.search().edge == 260
 
 
+@pytest.mark.parametrize("fix, cause", [(12, 30), (19, 46), (25, 44), (33, 48)])
+def test_older_binaries_do_not_hide_the_native_fix_of_a_suspect_that_cannot_be_undone(fix, cause):
+    native = [edge % 2 == 1 or edge == fix for edge in range(1, 61)]
+    world = World(native, [(4, fix), (cause, 61)], wheels=[0, 50, 60], needed_from=5)
+    assert world.search().edge == cause
+
+
 def test_two_slowdowns_are_named_with_their_shares():
     for seed in range(4):
         world = World([False] * 350, [(90, 351), (230, 351)], wheels=[0], slowdowns=(0.15, 0.35), seed=seed)

@@ -61,7 +61,7 @@ def check_place(judge: Judge, place: Place) -> Probe | None:
         for hint in sorted(hints, key=lambda tally: tally.runs):
             if judge.is_unsettled(hint):
                 return hint.probe
-        if _hints_show_the_failure(judge, hints):
+        if hints_show_the_failure(judge, hints):
             return None
 
     probe = evidence.trusted_probe(place.position)
@@ -70,7 +70,7 @@ def check_place(judge: Judge, place: Place) -> Probe | None:
     return None
 
 
-def _hints_show_the_failure(judge: Judge, hints: list[Tally]) -> bool:
+def hints_show_the_failure(judge: Judge, hints: list[Tally]) -> bool:
     # One base alone may be skewed, and newer binaries may fail for a native reason of their own.
     older = [hint for hint in hints if hint.probe.base.position <= hint.position]
     newer = [hint for hint in hints if hint.probe.base.position > hint.position]

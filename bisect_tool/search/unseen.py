@@ -23,12 +23,8 @@ def unseen_episode(judge: Judge, edge: int) -> Unseen:
     evidence = judge.evidence
     space = evidence.space
     native = evidence.is_native(edge)
-    # Hints show that a Python commit's failure has lasted, if their binaries are too old to have one of their own.
-    telling = [tally for tally in evidence.tallies if tally.position > edge]
-    telling = [
-        tally for tally in telling if tally.exact or (not native and tally.probe.base.position <= tally.position)
-    ]
-    failing = {tally.position for tally in telling if judge.is_seen_to_fail(tally)}
+    later = {tally.position for tally in evidence.tallies if tally.position > edge}
+    failing = {position for position in later if _is_seen_to_last(judge, relands.Place(position, needs_exact=native))}
     stretches = sorted(pairwise(sorted({edge, space.last, *failing})), key=lambda ends: ends[0] - ends[1])
 
     # The fix and the new cause are any two later commits, and go unseen if they lie in one stretch.
@@ -41,6 +37,15 @@ def unseen_episode(judge: Judge, edge: int) -> Unseen:
             if probe := relands.check_place(judge, relands.Place(position, needs_exact=native)):
                 return Unseen(chance, probe)
     return Unseen(chance, None)
+
+
+def _is_seen_to_last(judge: Judge, place: relands.Place) -> bool:
+    tallies = [tally for tally in judge.evidence.tallies if tally.position == place.position]
+    exact = [tally for tally in tallies if tally.exact]
+    if exact or place.needs_exact:
+        return any(map(judge.is_seen_to_fail, exact))
+    # The fix of a Python commit may be native, and then older binaries go on failing without it.
+    return relands.hints_show_the_failure(judge, tallies) and any(map(judge.is_seen_to_fail, tallies))
 
 
 def _pairs(commits: int) -> int:
