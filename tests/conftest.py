@@ -2,21 +2,19 @@
 
 import json
 import os
-import subprocess
-import sys
 import threading
 from dataclasses import dataclass
 from http.server import ThreadingHTTPServer
 
 import pytest
 from hypothesis import settings
+from launch import run_afresh, run_forked
 from standin import StandIn, make_wheel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 PACKAGES = ("numpy", "setuptools", "wheel", "pandas", "scipy", "psutil", "tqdm", "pyyaml", "pip", "pillow")
-TOOL = [sys.executable, "-m", "bisect_tool"]
 
 
 def pytest_collection_modifyitems(items):
@@ -68,11 +66,10 @@ class Ran:
 @pytest.fixture
 def tool(tmp_path):
     def run(*arguments, cwd=tmp_path, stdin="", env=None, json=True):
-        command = [*TOOL, *map(str, arguments), *["--json"] * json]
-        options = {"cwd": cwd, "input": stdin, "env": os.environ | (env or {}), "text": True, "timeout": 900}
-        done = subprocess.run(command, capture_output=True, **options)
-        assert "Traceback" not in done.stderr, done.stderr
-        return Ran(done.returncode, done.stdout, done.stderr)
+        words = [*map(str, arguments), *["--json"] * json]
+        ran = Ran(*(run_afresh(words, cwd, stdin, env) if env else run_forked(words, cwd, stdin)))
+        assert "Traceback" not in ran.stderr, ran.stderr
+        return ran
 
     return run
 

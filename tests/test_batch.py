@@ -8,7 +8,7 @@ import sys
 import tempfile
 
 import pytest
-from conftest import TOOL
+from launch import TOOL
 from standin import NATIVE_BUG, OPS, PYTHON_BUG, change
 from test_endurance import until
 

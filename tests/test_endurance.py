@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from conftest import TOOL
+from launch import TOOL
 from standin import NATIVE_BUG, PYTHON_BUG
 
 from bisect_tool.cache import COSTLY, IRREPLACEABLE, REPLACEABLE, Cache

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from urllib.parse import quote, unquote
 
 import pytest
-from conftest import TOOL
+from launch import TOOL
 from packaging.version import Version
 from standin import PYTHON_BUG, make_wheel
 
