@@ -41,6 +41,8 @@ class Setup:
     nightlies: NightlyFolder | None = None
     oldest_release: str | None = None
     own_packages: OwnPackages | None = None
+    # The URL of a team's store of builds.
+    share: str | None = None
 
     @property
     def package(self) -> str:

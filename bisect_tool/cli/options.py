@@ -152,6 +152,8 @@ places = _group(
         multiple=True,
     ),
     _Flag("--wheels DIR|URL|pypi", "Default: PyTorch's nightly and release indexes."),
+    _Flag("--commit-wheels ci|TEMPLATE", "Wheels of single commits: PyTorch's CI's, or a folder or URL with {sha}."),
+    _Flag("--share URL", "A team's store of builds, in a folder or on S3: read before building, written after."),
     _Flag("--wheels-only", "Stop at two neighbouring wheels. Needs no repository."),
     _Flag("--no-wheels", "Use only builds made here."),
     _Flag("--python PATH", "The interpreter of the environments. Default: one that both ends support."),
@@ -166,6 +168,8 @@ places = _group(
 search = _group(
     "The search",
     _Flag("--confidence P", "Name a commit only when this sure. Default: 0.99.", type=probability),
+    _Flag("--steady", "The check is deterministic: believe each verdict, and repeat only the convicting pair."),
+    _Flag("--suspect REF", "Try this commit first. Repeatable.", multiple=True, name="suspects"),
     _Flag("--exact", "Accept only exact evidence, at the price of a build."),
     _Flag("--any-failure", "Count any failure, not only the bad end's."),
     _Flag("--failure REGEX", "Count the failures whose output matches."),

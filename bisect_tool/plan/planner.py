@@ -206,6 +206,7 @@ class Planner(ABC):
             pins_from=self.end_commits.get("bad"),
             as_of=self.as_of,
             own_packages=self._own_packages(),
+            share=request.share,
         )
 
     def _patches(self) -> tuple[Patch, ...]:

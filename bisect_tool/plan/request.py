@@ -90,6 +90,10 @@ class Request:
     out: Path | None = None
     cwd: Path = field(default_factory=Path.cwd)
     own_packages: bool = False
+    steady: bool = False
+    suspects: tuple[str, ...] = ()
+    commit_wheels: str | None = None
+    share: str | None = None
 
     @property
     def project(self) -> Project:
