@@ -20,6 +20,8 @@ _IF_NOT_REPRODUCED = (
     "Next, try the report's --threads, --dtype and --env; a machine of the report's kind; "
     "or --no-wheels, if the report ran on a source build."
 )
+_TAKEN_AS_STEADY = "With --steady, each verdict was believed at once. To test that, run it again without the flag."
+_NOT_STEADY = "The check both passed and failed at one commit, so --steady was dropped, and it was searched as flaky."
 _NEVER_IMPORTED = "The check never imported the torch under test. In --run, call `python`, not a path to one."
 
 
@@ -39,7 +41,12 @@ class Results:
             kind=measure.kind_of_fix if search.plan.space.seeks_fix else measure.kind_of_regression,
             notes=(*search.plan.notes, *search.notes),
             timed_out=search.timed_out,
+            steady=search.is_taken_as_steady,
         )
+        if result.steady:
+            result = result.with_notes(_TAKEN_AS_STEADY)
+        elif self.request.steady and not measure.is_noisy:
+            result = result.with_notes(_NOT_STEADY)
         if search.conclusion:
             result = self._concluded(result, search, search.conclusion)
         else:

@@ -15,6 +15,7 @@ from bisect_tool.plan.prerequisites import require_cards
 from bisect_tool.plan.request import Request, folder_name
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.plan.stored import run_record
+from bisect_tool.plan.suspects import suspects_in
 from bisect_tool.plan.unused import unused
 from bisect_tool.report.earlier_files import stored_guilty
 from bisect_tool.report.folder import write_result
@@ -102,8 +103,10 @@ class _Bisection:
         if not prepared:
             return
         plan = self._plan(planner)
+        suspects = suspects_in(plan, planner, self._run.tell)
         self._begin(planner.end_commits)
-        with self._run.engine(planner.setup_for(plan), is_answered=self._is_answered) as (engine, environments):
+        setup = planner.setup_for(plan)
+        with self._run.engine(setup, suspects=suspects, is_answered=self._is_answered) as (engine, environments):
             self._search(Analysis(planner, engine, environments, self._run.tell), plan, prepared)
 
     def _prepare(self, planner: Planner, cases: Mapping[int, Case]) -> dict[int, PreparedCase]:

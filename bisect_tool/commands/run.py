@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,6 +14,7 @@ from bisect_tool.check.catalog import Catalog
 from bisect_tool.engine.cluster import RayExecutor
 from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.executor import Executor, LocalExecutor
+from bisect_tool.engine.headroom import Headroom
 from bisect_tool.engine.limits import Limits
 from bisect_tool.engine.records import Records
 from bisect_tool.environments.choice import environments_for
@@ -112,7 +113,9 @@ class Run:
         return environments_for(setup, repository, Steps(partial(setting_up, self.tell)), settings)
 
     @contextmanager
-    def engine(self, setup: Setup, *, is_answered: bool = False) -> Iterator[tuple[Engine, EnvironmentFactory]]:
+    def engine(
+        self, setup: Setup, *, suspects: Collection[str] = (), is_answered: bool = False
+    ) -> Iterator[tuple[Engine, EnvironmentFactory]]:
         """With the factory that it uses, for whoever has more to ask of the same binaries."""
         request = self.request
         journal = self.journal
@@ -128,8 +131,16 @@ class Run:
             if executor.capacity < request.jobs:
                 self.tell(Note(f"There are cards or cores for only {executor.capacity} jobs."))
             records = Records(journal, environments, self.tell, self._builds_before)
-            goal = Goal(request.confidence, request.exact, request.any_failure, is_answered=is_answered)
-            yield Engine(environments, executor, records, self.tell, goal, self.limits), environments
+            goal = Goal(
+                request.confidence, request.exact, request.any_failure, is_answered=is_answered, steady=request.steady
+            )
+            # The load of a card, or of another machine, is not measured.
+            has_own_slots = request.jobs > 1 or request.cluster or setup.device.visible_env
+            headroom = Headroom(may_be_used=not has_own_slots and not request.serial)
+            yield (
+                Engine(environments, executor, records, self.tell, goal, self.limits, headroom, suspects),
+                environments,
+            )
 
     @cached_property
     def _builds_before(self) -> int:

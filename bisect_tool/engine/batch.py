@@ -1,6 +1,6 @@
 """What the searches that share a plan learn from each other. One search is a batch of one."""
 
-from bisect_tool.model import Line, Revision
+from bisect_tool.model import Line
 from bisect_tool.model.events import Listener, Note
 
 
@@ -8,15 +8,17 @@ class Batch:
     def __init__(self, size: int, tell: Listener) -> None:
         self.size = size
         self.tell = tell
-        self._guilty: set[str] = set()
+        # For each guilty commit, the keys of the cases that it broke.
+        self._guilty: dict[str, set[str]] = {}
         self._has_compared_a_build = False
 
-    def add_guilty(self, revision: Revision) -> None:
-        self._guilty.add(revision.id)
+    def add_guilty(self, commit: str, case_key: str) -> None:
+        self._guilty.setdefault(commit, set()).add(case_key)
 
-    def prior(self, line: Line) -> dict[int, float]:
-        """One commit often breaks many models, so each guilty one gets a weight in the other searches' prior."""
-        return {line.positions[id]: 1.0 for id in self._guilty if id in line.positions}
+    def proved_for_others(self, line: Line, case_key: str) -> frozenset[int]:
+        """One commit often breaks many models. The same case, listed twice, is no further evidence."""
+        commits = {commit for commit, keys in self._guilty.items() if keys != {case_key}}
+        return frozenset(line.edges_of(commits))
 
     def label(self, number: int) -> str:
         if self.size == 1:

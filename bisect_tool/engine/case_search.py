@@ -1,13 +1,13 @@
 """One case's search, as the loop sees it. What to probe, and when to stop, is decided in search/."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bisect_tool.check.dispatch import matched_signature
 from bisect_tool.engine.batch import Batch
 from bisect_tool.engine.outlook import Outlook
-from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.engine.probes import Company, ProbeSpec
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.replay import Replay
 from bisect_tool.engine.routes import Routes
@@ -22,9 +22,10 @@ from bisect_tool.model.purpose import Question
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.build_config import build_unlike_wheel
-from bisect_tool.search import decide, goals
+from bisect_tool.search import decide, goals, steadiness
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, State
+from bisect_tool.search.repeats import repeats_ahead
 from bisect_tool.search.viability import CannotLoad, CannotSetUp, Viability
 
 
@@ -37,6 +38,10 @@ class Surroundings:
     may_build: Callable[[], bool]
     # The user's part of the goal.
     goal: Goal
+    # The commits to try first.
+    suspects: Collection[str]
+    # How many repeats could run at once now.
+    room: Callable[[], int]
 
 
 class _FirstAttempt(NamedTuple):
@@ -108,7 +113,8 @@ class CaseSearch:
             self._surroundings.goal,
             signature=self._signature or matched_signature(case),
             measure=goals.measure_of(case, replay.at_bad_end),
-            prior=self._batch.prior(self.plan.line),
+            prior=dict.fromkeys(self.plan.line.edges_of(self._surroundings.suspects), 1.0),
+            proved_elsewhere=self._batch.proved_for_others(self.plan.line, self.key),
         )
         if self.conclusion:
             goal = replace(goal, other_kinds=self.conclusion.other_kinds)
@@ -118,6 +124,10 @@ class CaseSearch:
 
     def evidence(self) -> Evidence:
         return decide.evidence_of(self.plan.space, self.goal, self._state(self.replay()))
+
+    @property
+    def is_taken_as_steady(self) -> bool:
+        return steadiness.as_borne_out(self.goal, self._state(self.replay())).steady
 
     @property
     def notes(self) -> list[str]:
@@ -154,7 +164,7 @@ class CaseSearch:
             if self._surroundings.records.needs_build(answer.probes[0].base):
                 self._built_for = answer.probes[0]
             self._latest_ask = answer
-            return [self._spec(probe, goal, is_untried=not replay.observations) for probe in answer.probes]
+            return self._specs(answer, replay, goal)
         if self._retries_what_blocked(answer) or self._starts_again_on_one_thread(goal, answer):
             return self.next_probes()
         self._conclude(answer)
@@ -170,6 +180,16 @@ class CaseSearch:
         if isinstance(answer, CannotLoad):
             raise CannotRunError(f"the check cannot run ({answer.outcome.signature}): {answer.outcome.remedy}")
         return answer
+
+    def _specs(self, ask: Ask, replay: Replay, goal: Goal) -> list[ProbeSpec]:
+        state = self._state(replay)
+        repeats = repeats_ahead(self.plan.space, goal, state, ask, most=self._surroundings.room())
+        if len(repeats) < 2:
+            return [self._spec(probe, goal, is_untried=not replay.observations) for probe in ask.probes]
+        # A race may show more or less often on cores that are shared.
+        may_share = not steadiness.is_contradicted(state.results)
+        company = Company(decide.evidence_of(self.plan.space, goal, state).is_the_failure) if may_share else None
+        return [replace(self._spec(probe, goal, is_untried=False), company=company) for probe in repeats]
 
     def _spec(self, probe: Probe, goal: Goal, *, is_untried: bool) -> ProbeSpec:
         plan = self.plan
@@ -224,7 +244,7 @@ class CaseSearch:
             self._take_up(self._first_attempt.case)
             conclusion = self._first_attempt.conclusion
         for cause in conclusion.all_causes:
-            self._batch.add_guilty(self.plan.line.revisions[cause.edge or 0])
+            self._batch.add_guilty(self.plan.step(cause.edge or 0).commit, self.key)
         self.conclusion = conclusion
 
     # Hearing from the loop.

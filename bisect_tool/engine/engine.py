@@ -1,6 +1,6 @@
 """The layer's front: run searches, or one probe, for one device."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bisect_tool.engine.batch import Batch
 from bisect_tool.engine.case_search import CaseSearch, Surroundings
 from bisect_tool.engine.executor import Executor
+from bisect_tool.engine.headroom import Headroom
 from bisect_tool.engine.limits import Limits
 from bisect_tool.engine.loop import Loop
 from bisect_tool.engine.probes import Prober, ProbeSpec
@@ -38,6 +39,8 @@ class Engine:
     # The user's part of every search's goal.
     _goal: Goal
     limits: Limits
+    _headroom: Headroom
+    _suspects: Collection[str] = ()
 
     def search(self, plan: SearchPlan, cases: Sequence[PreparedCase]) -> list[CaseSearch]:
         """Each comes back with a conclusion or an error."""
@@ -58,7 +61,7 @@ class Engine:
         return single.result()
 
     def run(self, probers: Sequence[Prober]) -> None:
-        Loop(self._environments, self._executor, self._records, self.limits, self._tell).run(probers)
+        Loop(self._environments, self._executor, self._headroom, self._records, self.limits, self._tell).run(probers)
 
     def within(self, limits: Limits) -> "Engine":
         """The same engine under other limits."""
@@ -88,4 +91,9 @@ class Engine:
 
     def _surroundings(self, plan: SearchPlan) -> Surroundings:
         self._records.look_for_wheels(plan.wheels)
-        return Surroundings(self._records, self.key_of, self.may_build, self._goal)
+        return Surroundings(
+            self._records, self.key_of, self.may_build, self._goal, self._suspects, self._room_for_repeats
+        )
+
+    def _room_for_repeats(self) -> int:
+        return max(self._executor.capacity, self._headroom.checks_at_once)

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
 from bisect_tool import cancellation
+from bisect_tool.engine.headroom import MOST_AT_ONCE
 from bisect_tool.engine.tasks import Done, Slot, Task, perform
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.host import machine
@@ -58,12 +59,15 @@ class LocalExecutor:
         self.fingerprint = machine.fingerprint(device, all_slots[0])
         # Last in, first out: timings run alone, and so always get the same slot.
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
+        if all_slots == [WHOLE_MACHINE]:
+            all_slots *= MOST_AT_ONCE  # for repeats, where there is headroom
+        self._threads = len(all_slots)
         for slot in reversed(all_slots):
             self._free.put(slot)
         self._start_pool()
 
     def _start_pool(self) -> None:
-        self._pool = ThreadPoolExecutor(self.capacity)
+        self._pool = ThreadPoolExecutor(self._threads)
         self._tasks = cancellation.nested()
 
     def _perform(self, task: Task) -> Done:

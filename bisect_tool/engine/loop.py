@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from bisect_tool import cancellation
 from bisect_tool.binaries.builder import NotBuiltError
 from bisect_tool.engine.executor import Executor
+from bisect_tool.engine.headroom import Headroom, Load
 from bisect_tool.engine.limits import Limits, OutOfTimeError
 from bisect_tool.engine.probes import Prober, ProbeSpec
 from bisect_tool.engine.records import Records
@@ -16,7 +17,7 @@ from bisect_tool.engine.timeouts import timeout_for
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.model import BuildRecord
-from bisect_tool.model.events import Listener
+from bisect_tool.model.events import Listener, Note
 from bisect_tool.plan.prerequisites import require_before_building
 
 # A build that is lost before its check is made again. More losses mean that runs are evicting each other's.
@@ -29,14 +30,24 @@ class Running:
     probe: ProbeSpec
     is_build: bool
     alone: bool
+    # The machine's load as it began.
+    began: Load
+    shares_its_cores: bool = False
 
 
 class Loop:
     def __init__(
-        self, environments: EnvironmentFactory, executor: Executor, records: Records, limits: Limits, tell: Listener
+        self,
+        environments: EnvironmentFactory,
+        executor: Executor,
+        headroom: Headroom,
+        records: Records,
+        limits: Limits,
+        tell: Listener,
     ) -> None:
         self._environments = environments
         self._executor = executor
+        self._headroom = headroom
         self._records = records
         self._limits = limits
         self._tell = tell
@@ -72,8 +83,18 @@ class Loop:
             spare += [(prober, probe) for probe in probes[1:]]
 
         for prober, probe in spare:
-            if self._has_room() and not prober.is_over and not self._must_run_alone(probe):
+            if prober.is_over or self._must_run_alone(probe):
+                continue
+            if self._has_room():
                 self._start(prober, probe)
+            elif self._fits_beside_its_company(probe):
+                self._start(prober, probe)
+                self._running = {future: replace(one, shares_its_cores=True) for future, one in self._running.items()}
+
+    def _fits_beside_its_company(self, probe: ProbeSpec) -> bool:
+        if not probe.company or len(self._running) >= self._headroom.checks_at_once:
+            return False
+        return all(running.probe.company is probe.company for running in self._running.values())
 
     def _ask(self, prober: Prober) -> Sequence[ProbeSpec]:
         is_waiting = any(running.prober is prober for running in self._running.values())
@@ -107,7 +128,8 @@ class Loop:
             task = self._check_task(probe)
             doing = "checking"
         self._tell(prober.announce(f"{doing} {probe.revision.commit[:12]}"))
-        self._running[self._executor.submit(task)] = Running(prober, probe, is_build, self._must_run_alone(probe))
+        running = Running(prober, probe, is_build, self._must_run_alone(probe), Load.now())
+        self._running[self._executor.submit(task)] = running
 
     def _may_start_building(self, prober: Prober, probe: ProbeSpec) -> bool:
         under_way = [running.probe for running in self._running.values() if running.is_build]
@@ -166,5 +188,12 @@ class Loop:
         if isinstance(done, BuildRecord):
             # The prober is asked again, and may then want the check or something else.
             self._records.add_build(running.probe, done)
-        else:
-            running.prober.observed(self._records.add_check(running.probe, done))
+            return
+        company = running.probe.company
+        if not running.shares_its_cores:
+            self._headroom.measure(running.began, done.seconds)
+        elif company and done.ran and company.may_have_spoilt(done.outcome):
+            self._headroom.give_up()
+            self._tell(Note(f"A check beside another gave '{done.outcome.signature}'. It is run again, alone."))
+            return
+        running.prober.observed(self._records.add_check(running.probe, done))

@@ -1,14 +1,25 @@
 """A probe as the loop runs it, and what the loop expects of whoever asks for probes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from bisect_tool.binaries.setup import Source
-from bisect_tool.model import Binaries, Observation, Revision
+from bisect_tool.model import Binaries, Observation, Outcome, Revision
 from bisect_tool.model.events import Working
 from bisect_tool.model.purpose import SEARCH, Purpose
 from bisect_tool.plan.cases import PreparedCase
+
+
+@dataclass(frozen=True)
+class Company:
+    """Repeats that may run on the same cores at once."""
+
+    is_the_failure: Callable[[Outcome], bool]
+
+    def may_have_spoilt(self, outcome: Outcome) -> bool:
+        """Two checks can collide over a file, a port or memory. That shows as a skip, or as some other failure."""
+        return outcome.verdict != "pass" and not self.is_the_failure(outcome)
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class ProbeSpec:
     alone: bool = False
     # Nothing has shown yet that the case can run, so its prerequisites are looked for before a build.
     is_untried: bool = False
+    company: Company | None = None
 
     @property
     def revision_id(self) -> str:

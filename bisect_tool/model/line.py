@@ -1,6 +1,7 @@
 """The stretch of history that a search walks."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -61,6 +62,14 @@ class Line:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {revision.id: position for position, revision in enumerate(self.revisions)}
+
+    @cached_property
+    def _edges(self) -> dict[str, int]:
+        return {step.commit: edge for edge, step in enumerate(self.steps, start=1)}
+
+    def edges_of(self, commits: Iterable[str]) -> list[int]:
+        """Of those that are on the line."""
+        return [self._edges[commit] for commit in commits if commit in self._edges]
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,8 @@ class BisectResult:
     # Oldest first. `commit` is one of them: the first for a failure, and the largest step for a figure.
     causes: tuple[Cause, ...] = ()
     rates: FailureRates | None = None
+    # The answer rests on the user's word that the check is deterministic.
+    steady: bool = False
 
     @property
     def guilty(self) -> str | None:

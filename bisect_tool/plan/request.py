@@ -91,6 +91,7 @@ class Request:
     cwd: Path = field(default_factory=Path.cwd)
     own_packages: bool = False
     steady: bool = False
+    serial: bool = False
     suspects: tuple[str, ...] = ()
     commit_wheels: str | None = None
     share: str | None = None
@@ -163,6 +164,8 @@ class Request:
             raise InputError("--build runs on this machine, in your own environment: drop --cluster and --with")
         if self.own_packages and self.requirements:
             raise InputError("--own-packages asks no index, so it cannot add --with's packages; install them yourself")
+        if self.serial and (self.jobs > 1 or self.cluster):
+            raise InputError("--serial runs one check at a time: drop it, or --jobs and --cluster")
         if self.wheels_only and self.pinned_ends:
             raise InputError("--wheels-only cannot move a pinned repository; drop it, or the NAME=REF ends")
 

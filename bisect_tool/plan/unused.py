@@ -11,7 +11,7 @@ from bisect_tool.plan.request import PROJECT, Request
 
 _OF_THE_COMPILER = ("mode", "shape", "wrapper", "backend", "freezing", "channels_last")
 _OF_THE_ENVIRONMENT = ("wheels", "wheels_only", "no_wheels", "patches", "build")
-_IRREGULAR_FLAGS = {"runner_args": "--runner-arg", "patches": "--patch"}
+_IRREGULAR_FLAGS = {"runner_args": "--runner-arg", "patches": "--patch", "suspects": "--suspect"}
 # A typo or two in a name such as torchbench.
 NEAR_MISS = 0.8
 
@@ -54,6 +54,8 @@ def _of_the_case(request: Request, case: Case) -> Iterator[str]:
     if not case.uses_runner:
         given = [name for name in ("runner", "torchbench") if getattr(request, name)]
         yield from _no_effect(given, "unless --model names a suite's model")
+    if request.steady and case.scenario == "performance":
+        yield from _no_effect(["steady"], "on a timing, which is never the same twice")
     if case.failure and request.any_failure:
         yield "--any-failure counts every failure, so --failure narrows nothing."
 
@@ -83,7 +85,8 @@ def _of_the_request(request: Request) -> Iterator[str]:
     elif request.no_wheels:
         yield from _no_effect(changed("wheels"), "with --no-wheels")
     if request.wheels_only:
-        yield from _no_effect(changed("exact", "max_builds", "explain"), "with --wheels-only, which names no commit")
+        of_commits = changed("exact", "max_builds", "explain", "suspects")
+        yield from _no_effect(of_commits, "with --wheels-only, which names no commit")
     if PROJECT in request.good:
         yield from _no_effect(changed("lookback"), "with --good")
     if not request.explain:

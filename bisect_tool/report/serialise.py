@@ -52,6 +52,7 @@ def result_json(result: BisectResult) -> Json:
         "first_bad": _record(result.first_bad),
         "evidence": result.evidence,
         "confidence": result.confidence,
+        "steady": result.steady,
         "signature": _field(result.failure, "signature"),
         "margin": _field(result.failure, "margin"),
         "borderline": result.borderline,

@@ -161,7 +161,9 @@ def _of_the_evidence(result: BisectResult) -> list[Fact]:
     if not result.evidence or not result.confidence:
         return []
     reason = EVIDENCE[result.evidence] if result.commit else "two neighbouring wheels"
-    return [Fact("Evidence", f"{result.evidence}: {reason}"), Fact("Confidence", _percent(result.confidence))]
+    condition = "if the check is as steady as --steady says" if result.steady else ""
+    confidence = joined(", ", _percent(result.confidence), condition)
+    return [Fact("Evidence", f"{result.evidence}: {reason}"), Fact("Confidence", confidence)]
 
 
 def _of_the_failure(result: BisectResult) -> list[Fact]:

@@ -20,6 +20,8 @@ REFUTED = 50.0
 FLAKY_RATE = 0.5
 # So many passes of the parent are enough once the suspect's failures have shown that it is steady.
 PASSES_IF_STEADY = 4
+# Under --steady, each side of the convicting pair runs so many times.
+RUNS_IF_VOUCHED_FOR = 2
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     doubts = _Doubts(
         earlier_edge=float(posterior.by_edge[: proof.edge].sum()),
         later_edge=float(posterior.by_edge[proof.edge + 1 :].sum()),
-        parent_was_lucky=posterior.judge.odds(*parents),
+        parent_was_lucky=posterior.judge.odds(*parents) * posterior.prior_odds_against(proof.edge),
     )
     allowed = LUCK_SHARE * (1 - evidence.goal.confidence)
     if missing:
@@ -141,6 +143,10 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     # Timings are taken in turn anyway.
     if not evidence.goal.measure.is_noisy and not _failures_after_the_parent_passed(parents, suspects):
         return _least_run(suspects)
+    # Only a repeat can show that a check is not as steady as was said.
+    for side in (parents, suspects):
+        if evidence.goal.steady and sum(tally.runs for tally in side) < RUNS_IF_VOUCHED_FOR:
+            return _least_run(side)
 
     rates = _failure_rates(posterior.judge, proof, span)
     found = Conclusion("found", proof.edge, proof.grade, 1 - doubts.overall, proof.pairs, rates=rates)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bisect_tool.model.failure import kind_of
-from bisect_tool.search import suspects
+from bisect_tool.search import steadiness, suspects
 from bisect_tool.search.causes import Causes
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Ask, Conclusion, Goal, SearchSpace, State
@@ -13,7 +13,7 @@ from bisect_tool.search.view import View
 
 def ask(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
     """The probes to run next, or the conclusion."""
-    answer = _decide(space, goal, state)
+    answer = _decide(space, steadiness.as_borne_out(goal, state), state)
     # What is at hand steers the choice. So where each build replaces the last, two could oust each other for ever.
     waiting = state.built_for
     if not waiting or not space.one_build_at_a_time or state.needs_build(waiting):
@@ -66,4 +66,4 @@ def give_up(space: SearchSpace, goal: Goal, state: State, note: str) -> Conclusi
 
 def evidence_of(space: SearchSpace, goal: Goal, state: State) -> Evidence:
     """The results with nothing undone, as the rules read them."""
-    return View.of(space, goal, state).evidence
+    return View.of(space, steadiness.as_borne_out(goal, state), state).evidence

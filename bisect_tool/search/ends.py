@@ -25,6 +25,8 @@ RUNS_TO_LEARN_A_KIND = 3
 RUNS_TO_LOOK_STEADY = 3
 # A flaky failure gets so many tries to show on a stand-in before the bad end is built. Tuned on simulated histories.
 TRIES_FOR_A_STAND_IN = 3
+# The bad end's check and three halvings, one of which passes in seven searches of eight.
+CHECKS_WITHOUT_A_PASS = 4
 
 
 class _StandIns(NamedTuple):
@@ -118,6 +120,8 @@ def verify_bad_end(evidence: Evidence) -> Step:
             return replace(conclusion, status="not_reproduced")
         return conclusion
 
+    if tally.passes and evidence.goal.steady:
+        return Conclusion("not_reproduced", notes=("The bad end passed, and with --steady it is not run again.",))
     if tally.passes < evidence.goal.tries_at_bad_end:
         return tally.probe
     rate = rates.lowest_rate_ruled_out(tally.passes, evidence.goal.confidence)
@@ -132,7 +136,7 @@ def _learn_more_from(evidence: Evidence, bad_end: Tally) -> Probe | None:
     if evidence.needs_build(bad_end.probe):
         return None
     # Later, to see that the failure is steady would take a build, and every pass would be repeated instead.
-    if evidence.space.one_build_at_a_time and bad_end.runs < RUNS_TO_LOOK_STEADY:
+    if evidence.space.one_build_at_a_time and bad_end.runs < RUNS_TO_LOOK_STEADY and not evidence.goal.steady:
         return bad_end.probe
     # What hides other commits' answers may be the same bug in another guise, or the bad end's failure a fluke.
     hidden = sum(tally.hidden for tally in evidence.exact if tally is not bad_end)
@@ -165,7 +169,7 @@ def _verify_bad_end_by_stand_ins(evidence: Evidence) -> Step:
         yet_to_fail = overlays[0]
     else:
         return _build_end(evidence, last, "bad")
-    if yet_to_fail.clean and yet_to_fail.passes < TRIES_FOR_A_STAND_IN:
+    if yet_to_fail.clean and yet_to_fail.passes < TRIES_FOR_A_STAND_IN and not evidence.goal.steady:
         return yet_to_fail.probe
     return _build_end(evidence, last, "bad")
 
@@ -176,6 +180,9 @@ def verify_good_end(posterior: Posterior) -> Step:
         return _walk_back(posterior.judge)
     # After an episode, how the good end behaves no longer matters.
     if posterior.first:
+        return None
+    # Nor does it after a pass that is believed: the cause is later than that.
+    if evidence.goal.steady and any(tally.clean for tally in evidence.exact):
         return None
     tally = _end_tally(evidence, 0)
     if tally is None:
@@ -192,6 +199,11 @@ def verify_good_end(posterior: Posterior) -> Step:
     if tally.clean:
         return None
     return _weigh_failures_at_the_good_end(posterior, tally)
+
+
+def good_end_can_wait(evidence: Evidence) -> bool:
+    """Under --steady, narrowing is likely to bring a pass soon, and so to spare the good end's check."""
+    return evidence.goal.steady and sum(tally.runs + tally.hidden for tally in evidence.tallies) < CHECKS_WITHOUT_A_PASS
 
 
 def _weigh_failures_at_the_good_end(posterior: Posterior, tally: Tally) -> Step:

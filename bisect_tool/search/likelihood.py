@@ -41,7 +41,7 @@ class Likelihood:
             self.log_if_bad = np.array([tally.log_odds for tally in tallies]).reshape(1, -1, 1)
             self.log_if_good = np.zeros_like(self.log_if_bad)
         else:
-            self.rates = rates.OF_VERDICTS
+            self.rates = rates.OF_STEADY_VERDICTS if goal.steady else rates.OF_VERDICTS
             counts = self._counts(tallies)
             self.log_if_bad = counts @ np.log([self.rates.if_bad, 1 - self.rates.if_bad])
             self.log_if_good = counts @ np.log([self.rates.if_good, 1 - self.rates.if_good])

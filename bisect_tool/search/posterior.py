@@ -25,8 +25,10 @@ from bisect_tool.search.tally import Tally
 SKEWED = 0.15
 # The prior odds that the failure is older than the span. They are above 0 because a pass at its start may be luck.
 OLDER_THAN_THE_SPAN = 0.01
-# The share of the prior that goes to the edges of `Goal.prior`. The rest keeps a wrong lead cheap.
+# The share of the prior that goes to the edges which something points to. The rest keeps a wrong lead cheap.
 FAVOURED_SHARE = 0.5
+# The share of the prior that follows `Goal.relevance`. The rest makes a cause outside it cost about three more checks.
+RELEVANT_SHARE = 0.9
 
 # Added to a divisor, or under a logarithm, that may have underflowed to 0.
 TINY = 1e-300
@@ -67,7 +69,7 @@ class Posterior:
         hints: bool = True,
         trusted: Collection[Probe] = (),
     ) -> None:
-        """`convicting` takes priors that favour nothing. Hints that are `trusted` count as exact probes."""
+        """`convicting` takes priors that nothing steers. Hints that are `trusted` count as exact probes."""
         self.evidence = evidence
         self.first = span.first
         self.last = span.last
@@ -77,7 +79,7 @@ class Posterior:
         native_edges = self._within_span(evidence.space.native_edges)
         self.edges: Ints = np.concatenate([python_edges, native_edges])
         self.native = np.arange(len(self.edges)) >= len(python_edges)
-        self._prior = self._even_prior()
+        self._prior = self._favouring(self._even_prior(), dict.fromkeys(evidence.goal.proved_elsewhere, 1.0))
 
         true_tallies, hints_by_base = self._sort_tallies(trusted)
         if not hints:
@@ -105,15 +107,28 @@ class Posterior:
         prior[self.edges == self.first] = older * prior.sum() / 2
         return np.asarray(prior / prior.sum())
 
-    def _prior_favouring(self, weights: Mapping[int, float]) -> Floats:
-        by_edge = np.zeros(self.last + 1)
-        for edge, weight in weights.items():
-            if self.first < edge <= self.last:
-                by_edge[edge] = weight
-        favoured = by_edge[self.edges]
-        if not favoured.any():
-            return self._prior
-        return np.asarray((1 - FAVOURED_SHARE) * self._prior + FAVOURED_SHARE * favoured / favoured.sum())
+    def _steering_prior(self) -> Floats:
+        goal = self.evidence.goal
+        prior = self._prior
+        if goal.relevance:
+            prior = self._mixed(prior, prior * self._of_hypotheses(goal.relevance, default=1.0), RELEVANT_SHARE)
+        return self._favouring(prior, goal.prior)
+
+    def _favouring(self, prior: Floats, weights: Mapping[int, float]) -> Floats:
+        return self._mixed(prior, self._of_hypotheses(weights, default=0.0), FAVOURED_SHARE)
+
+    def _of_hypotheses(self, of_edges: Mapping[int, float], default: float) -> Floats:
+        if not of_edges:
+            return np.full(len(self.edges), default)
+        return np.array([of_edges.get(edge, default) for edge in self.edges.tolist()])
+
+    def _mixed(self, prior: Floats, weights: Floats, share: float) -> Floats:
+        """With a share of the span's prior spread by these weights. The chance of an older cause stays as it is."""
+        inside = self.edges > self.first
+        if not weights[inside].any():
+            return prior
+        spread = weights * prior[inside].sum() / weights[inside].sum()
+        return np.where(inside, prior + share * (spread - prior), prior)
 
     def _sort_tallies(self, trusted: Collection[Probe]) -> tuple[list[Tally], dict[Binaries, list[Tally]]]:
         """Of the tallies in the span that say anything: those that tell the truth, and the hints over each base."""
@@ -179,7 +194,7 @@ class Posterior:
             edge_prior = self._prior
             rate_prior = rates.convicting
         else:
-            edge_prior = self._prior_favouring(self.evidence.goal.prior)
+            edge_prior = self._steering_prior()
             rate_prior = rates.steering
         given_cell = self._fit * rate_prior
         by_cell_and_rates = given_cell.sum(axis=0)
@@ -235,6 +250,12 @@ class Posterior:
         """The likeliest edge and its chance."""
         edge = int(self.by_edge.argmax())
         return edge, float(self.by_edge[edge])
+
+    def prior_odds_against(self, edge: int) -> float:
+        """Those of an earlier edge, if other cases make this one likelier than all of them together. Otherwise 1."""
+        if edge not in self.evidence.goal.proved_elsewhere:
+            return 1.0
+        return min(1.0, float(self._prior[self.edges < edge].sum() / self._prior[self.edges == edge].sum()))
 
     @property
     def odds_of_an_older_cause(self) -> float:

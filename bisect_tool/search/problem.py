@@ -120,6 +120,12 @@ class Goal:
     rates_so_far: Floats | float = 0.0
     # The answer was given already and is only being taken up again, so no build is needed to vouch for it.
     is_answered: bool = False
+    # The user vouches that a probe always gives the same verdict.
+    steady: bool = False
+    # For some edges, how likely they are beside the others, which have 1. It steers, and never convicts.
+    relevance: Mapping[int, float] = field(default_factory=dict)
+    # The edges that were convicted for other cases. That is evidence, so a conviction counts on it too.
+    proved_elsewhere: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ _LEAST_RISE = 2.9
 # so that its confidence holds for flaky failures too and not only on average.
 _STEADY_WHEN_STEERING = 0.6
 _STEADY_WHEN_CONVICTING = 0.15
+# The chance of a wrong verdict from a check that is said to be steady. It is above 0 so that the machine may still err.
+_STRAY_IF_STEADY = 0.0005
 # In choosing a probe, the chance that one timing points the wrong way. The real noise is in each timing's odds.
 _MISLEADING_TIMING = 0.1
 
@@ -45,8 +47,13 @@ def _rates_of_verdicts() -> Rates:
     return Rates(if_good, if_bad, _prior(pairs, _STEADY_WHEN_STEERING), _prior(pairs, _STEADY_WHEN_CONVICTING))
 
 
+def _known_rates(chance_wrong: float) -> Rates:
+    return Rates(np.array([chance_wrong]), np.array([1 - chance_wrong]), np.ones(1), np.ones(1))
+
+
 OF_VERDICTS = _rates_of_verdicts()
-OF_TIMINGS = Rates(np.array([_MISLEADING_TIMING]), np.array([1 - _MISLEADING_TIMING]), np.ones(1), np.ones(1))
+OF_STEADY_VERDICTS = _known_rates(_STRAY_IF_STEADY)
+OF_TIMINGS = _known_rates(_MISLEADING_TIMING)
 
 
 def lowest_rate_ruled_out(passes: int, confidence: float) -> float:

@@ -89,7 +89,7 @@ class Strategy:
             return self.ask(_VERIFYING_BAD_END, bad_end)
         if good_end and evidence.space.walk_back:
             return self.ask("walking back", good_end)
-        if good_end and not evidence.needs_build(good_end):
+        if good_end and not evidence.needs_build(good_end) and not ends.good_end_can_wait(evidence):
             return self.ask("verifying the good end", good_end)
         return None
 

@@ -1,0 +1,192 @@
+"""What spares checks or their time: --steady, --suspect, a batch's earlier answers, and repeats side by side."""
+
+import time
+from dataclasses import replace
+
+import pytest
+from simulation import World, lab_world, uniform_world
+from standin import NATIVE_BUG, PYTHON_BUG, write
+from test_search import history
+
+from bisect_tool import api
+from bisect_tool.engine import headroom
+from bisect_tool.host import machine
+from bisect_tool.model.events import Note, Probed, Working
+from bisect_tool.search.decide import ask
+from bisect_tool.search.problem import Ask, Goal, State
+from bisect_tool.search.repeats import repeats_ahead
+
+STEADY = Goal(steady=True)
+
+
+def day_of_python(guilty, **settings):
+    return World([False] * 50, [(guilty, 51)], wheels=[0], **settings)
+
+
+def runs_at(world, position):
+    return [r.outcome.verdict for r in world.results if r.probe.position == position and not r.probe.purpose.undone]
+
+
+@pytest.mark.parametrize("guilty", [1, 2, 12, 37, 49, 50])
+def test_steady_repeats_the_convicting_pair_and_nothing_else(guilty):
+    world = day_of_python(guilty)
+    assert world.search(STEADY).edge == guilty
+    assert (runs_at(world, guilty - 1), runs_at(world, guilty)) == (["pass"] * 2, ["fail"] * 2)
+    others = [position for position in range(51) if position not in (guilty - 1, guilty)]
+    assert max(len(runs_at(world, position)) for position in others) == 1
+
+
+def test_steady_blames_no_innocent_commit_among_hazards():
+    found = 0
+    for seed in range(60):
+        world = history(seed)
+        conclusion, guilty = world.search(STEADY), world.broken[-1][0]
+        found += conclusion.status == "found"
+        assert guilty in ([conclusion.edge] if conclusion.status == "found" else conclusion.suspects), seed
+    assert found > 35
+
+
+@pytest.mark.parametrize("start", range(2, 9))
+def test_steady_is_not_misled_by_an_outage(start):
+    assert day_of_python(37, outage=range(start, start + 3)).search(STEADY).edge == 37
+
+
+def test_steady_still_tells_of_ends_that_are_not_as_claimed():
+    passing, failing = day_of_python(99), day_of_python(0)
+    assert (passing.search(STEADY).status, passing.checks) == ("not_reproduced", 1)
+    assert failing.search(STEADY).status == "good_fails" and failing.checks <= 7
+
+
+def test_the_result_says_that_it_rests_on_steady(project, tool):
+    lab = project({12: PYTHON_BUG})
+    ran = tool(*lab.flags(), "--steady")
+    assert (ran["guilty"], ran["steady"]) == (lab.shas[12], True)
+    assert "as steady as --steady says" in (lab.root / "out" / "report.md").read_text()
+
+    tested = tool(*lab.flags())
+    assert (tested["guilty"], tested["steady"]) == (lab.shas[12], False)
+    assert tested["checks"] > ran["checks"] + 3
+
+
+def test_a_contradiction_ends_steady(project, tool):
+    lab = project({12: PYTHON_BUG}, per_day=1)
+    # Each commit passes on its first run only, if it is the guilty one: the search is led past it.
+    lucky = f"python -c 'import torch.other as o; exit(o.N != 10)' && mkdir '{lab.root}/lucky' 2>/dev/null"
+    fails = f"python '{lab.script}' 2>/dev/null"
+    ran = tool(*lab.flags(run=f"{fails} || {{ {lucky}; }}"), "--steady")
+    assert (ran["guilty"], ran["steady"]) == (lab.shas[12], False)
+    assert any("--steady was dropped" in note for note in ran["notes"])
+
+
+def test_a_suspect_is_tried_first_and_convicts_nobody(project, tool):
+    lab = project({6: PYTHON_BUG, 7: write("docs/page.md", "text")}, per_day=1)
+    for suspect in (6, 20):
+        ran = tool(*lab.flags(), "--suspect", lab.shas[suspect][:10], "--fresh")
+        assert ran["guilty"] == lab.shas[6]
+        assert ran["probes"][2]["commit"] in lab.shas[suspect - 1 : suspect + 1]
+
+    idle = tool(*lab.flags(good=2), "--suspect", lab.shas[1], "--suspect", lab.shas[7])
+    assert "not between the ends" in idle.stderr and "changes nothing that reaches a check" in idle.stderr
+    assert tool(*lab.flags(), "--suspect", "no-such-ref").refused("no-such-ref")
+
+
+def test_a_right_suspect_of_a_native_cause_takes_two_builds(project, tool):
+    lab = project({13: NATIVE_BUG}, per_day=24)
+    ran = tool(*lab.flags(), "--suspect", lab.shas[13])
+    assert (ran["guilty"], ran["builds"]) == (lab.shas[13], 2)
+
+
+def test_relevance_steers_and_a_cause_outside_it_is_still_found():
+    unlikely = dict.fromkeys([edge for edge in range(1, 351) if edge % 20], 0.01)
+    for guilty, most in ((200, -1), (207, 5)):
+        plain, steered = (World([False] * 350, [(guilty, 351)], wheels=[0]) for _ in range(2))
+        assert plain.search(STEADY).edge == steered.search(replace(STEADY, relevance=unlikely)).edge == guilty
+        assert steered.checks - plain.checks <= most
+
+
+def test_a_cause_proved_for_another_case_takes_fewer_runs_to_convict():
+    suspected, proved = day_of_python(37), day_of_python(37)
+    assert suspected.search(Goal(prior={37: 1.0})).edge == proved.search(Goal(proved_elsewhere={37})).edge == 37
+    assert proved.checks <= 11 < suspected.checks
+
+
+def test_another_cases_cause_is_not_blamed_for_a_flaky_failure_of_its_own():
+    for seed in range(15):
+        world = day_of_python(1 + 2 * seed, rate=0.7, seed=seed)
+        assert world.search(Goal(proved_elsewhere={40})).edge == world.causes[0], seed
+
+
+@pytest.mark.parametrize("goal", [Goal(), STEADY])
+@pytest.mark.parametrize("world", [uniform_world(3, 1.0, 50), lab_world(1, 213)], ids=["exact", "bracketed"])
+def test_the_repeats_foreseen_are_those_that_the_search_goes_on_to_ask_for(world, goal):
+    world = replace(world)
+    world.search(goal)
+    asked = [result.probe for result in world.results]
+    at_once = []
+    for done in range(len(asked)):
+        state = State(world.bases, frozenset(base.id for base in world.bases), world.results[:done])
+        answer = ask(world.space, goal, state)
+        assert isinstance(answer, Ask)
+        repeats = repeats_ahead(world.space, goal, state, answer, most=4)
+        assert repeats == asked[done : done + len(repeats)]
+        at_once.append(len(repeats))
+        # The last pass comes after every failure, and not beside one.
+        if done + len(repeats) == len(asked):
+            assert all(result.outcome.verdict == "pass" for result in world.results[done:])
+    assert max(at_once) >= (1 if goal.steady else 4)
+
+
+@pytest.mark.parametrize(
+    ("cores", "idle", "free", "fit"),
+    [(2, 0.9, 20, 2), (2, 0.4, 20, 1), (2, 0.9, 3, 1), (1, 0.9, 20, 1), (64, 62, 99, 4), (64, 10, 99, 1)],
+)
+def test_how_many_checks_fit(cores, idle, free, fit):
+    assert headroom.checks_that_fit(cores, idle, free_memory=free, peak_memory=1) == fit
+
+
+@pytest.fixture
+def on_idle_cores(project, monkeypatch):
+    """Searches on two cores that a check leaves idle. Gives the result, the notes and the most checks at once."""
+    monkeypatch.setattr(headroom, "SHORTEST_MEASURED", 0)
+    monkeypatch.setattr(headroom, "MEMORY_MARGIN", 0)
+    monkeypatch.setattr(headroom.Load, "now", lambda: headroom.Load(time.monotonic(), 2 * time.monotonic()))
+    monkeypatch.setattr(machine, "cores", lambda: [0, 1])
+    lab = project({12: PYTHON_BUG}, per_day=1)
+
+    def search(before="", **settings):
+        events = []
+        ends = {"good": {"pytorch": lab.shas[0]}, "bad": {"pytorch": "main"}, "repos": {"pytorch": str(lab.repo)}}
+        request = api.Request(**ends, wheels=str(lab.wheels), out=lab.root / "out", fresh=True, **settings)
+        result = api.bisect(
+            request, api.Case.parse({"run": f"{before} python '{lab.script}'"}), on_progress=events.append
+        )
+        steps = "".join("s" if isinstance(e, Working) else " " for e in events if isinstance(e, Probed) or is_check(e))
+        notes = [event.text for event in events if isinstance(event, Note)]
+        assert result.guilty == lab.shas[12]
+        return result, notes, max(map(len, steps.split()))
+
+    def is_check(event):
+        return isinstance(event, Working) and ": checking " in event.text
+
+    return lab, search
+
+
+def test_repeats_share_idle_cores_and_keep_their_thread_count(on_idle_cores):
+    lab, search = on_idle_cores
+    _, _, at_once = search(f"nproc >>'{lab.root}/threads';")
+    _, _, serially = search(f"nproc >>'{lab.root}/threads';", serial=True)
+    assert (at_once, serially) == (2, 1)
+    assert len(set((lab.root / "threads").read_text().split())) == 1
+
+
+def test_checks_that_collide_go_back_to_one_at_a_time(on_idle_cores):
+    lab, search = on_idle_cores
+    # Each holds a port until the next has had time to start.
+    port = f"'{lab.root}/port'"
+    result, notes, _ = search(f'mkdir {port} || exit 7; trap "rmdir {port}" EXIT; sleep 0.4;')
+    assert {seen.outcome.signature for seen in result.probes} == {"", result.failure.signature}
+    assert len([note for note in notes if "run again, alone" in note]) == 1
+
+
+def test_serial_goes_with_no_other_way_to_run_checks_at_once(project, tool):
+    assert tool(*project({}, nightlies=False).flags(), "--serial", "--jobs", 2).refused("--serial", "--jobs")
