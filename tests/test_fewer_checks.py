@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from simulation import World, lab_world, uniform_world
-from standin import NATIVE_BUG, PYTHON_BUG, write
+from standin import PYTHON_BUG, write
 from test_search import history
 
 from bisect_tool import api
@@ -17,6 +17,7 @@ from bisect_tool.search.problem import Ask, Goal, State
 from bisect_tool.search.repeats import repeats_ahead
 
 STEADY = Goal(steady=True)
+IN_PYTHON = {index: write("torch/other.py", f"N = {index}\n") for index in range(25)}
 
 
 def day_of_python(guilty, **settings):
@@ -58,7 +59,7 @@ def test_steady_still_tells_of_ends_that_are_not_as_claimed():
 
 
 def test_the_result_says_that_it_rests_on_steady(project, tool):
-    lab = project({12: PYTHON_BUG})
+    lab = project(IN_PYTHON | {12: PYTHON_BUG}, per_day=24)
     ran = tool(*lab.flags(), "--steady")
     assert (ran["guilty"], ran["steady"]) == (lab.shas[12], True)
     assert "as steady as --steady says" in (lab.root / "out" / "report.md").read_text()
@@ -69,31 +70,30 @@ def test_the_result_says_that_it_rests_on_steady(project, tool):
 
 
 def test_a_contradiction_ends_steady(project, tool):
-    lab = project({12: PYTHON_BUG}, per_day=1)
-    # Each commit passes on its first run only, if it is the guilty one: the search is led past it.
-    lucky = f"python -c 'import torch.other as o; exit(o.N != 10)' && mkdir '{lab.root}/lucky' 2>/dev/null"
-    fails = f"python '{lab.script}' 2>/dev/null"
-    ran = tool(*lab.flags(run=f"{fails} || {{ {lucky}; }}"), "--steady")
+    lab = project({12: PYTHON_BUG}, per_day=12)
+    # The second check is of the guilty commit's wheel. It passes by luck, and so leads the search past it.
+    lucky = f"[ $(grep -c check '{lab.ledger}') = 2 ]"
+    ran = tool(*lab.flags(run=f"python '{lab.script}' || {lucky}"), "--steady")
+    assert (ran["probes"][1]["commit"], ran["probes"][1]["verdict"]) == (lab.shas[12], "pass")
     assert (ran["guilty"], ran["steady"]) == (lab.shas[12], False)
     assert any("--steady was dropped" in note for note in ran["notes"])
 
 
 def test_a_suspect_is_tried_first_and_convicts_nobody(project, tool):
-    lab = project({6: PYTHON_BUG, 7: write("docs/page.md", "text")}, per_day=1)
+    lab = project(IN_PYTHON | {6: PYTHON_BUG, 7: write("docs/page.md", "text")}, per_day=24)
     for suspect in (6, 20):
-        ran = tool(*lab.flags(), "--suspect", lab.shas[suspect][:10], "--fresh")
+        ran = tool(*lab.flags(), "--suspect", lab.shas[suspect][:10], "--steady", "--fresh")
         assert ran["guilty"] == lab.shas[6]
-        assert ran["probes"][2]["commit"] in lab.shas[suspect - 1 : suspect + 1]
+        assert ran["probes"][1]["commit"] in lab.shas[suspect - 1 : suspect + 1]
 
-    idle = tool(*lab.flags(good=2), "--suspect", lab.shas[1], "--suspect", lab.shas[7])
+    idle = tool(*lab.flags(good=2), "--suspect", lab.shas[1], "--suspect", lab.shas[7], "--steady")
     assert "not between the ends" in idle.stderr and "changes nothing that reaches a check" in idle.stderr
     assert tool(*lab.flags(), "--suspect", "no-such-ref").refused("no-such-ref")
 
 
-def test_a_right_suspect_of_a_native_cause_takes_two_builds(project, tool):
-    lab = project({13: NATIVE_BUG}, per_day=24)
-    ran = tool(*lab.flags(), "--suspect", lab.shas[13])
-    assert (ran["guilty"], ran["builds"]) == (lab.shas[13], 2)
+def test_a_right_suspect_of_a_native_cause_takes_only_the_builds_of_its_proof():
+    world = lab_world(1, 137, native=True)
+    assert (world.search(Goal(prior={137: 1.0})).edge, world.builds) == (137, 3)
 
 
 def test_relevance_steers_and_a_cause_outside_it_is_still_found():
@@ -151,7 +151,7 @@ def on_idle_cores(project, monkeypatch):
     monkeypatch.setattr(headroom, "MEMORY_MARGIN", 0)
     monkeypatch.setattr(headroom.Load, "now", lambda: headroom.Load(time.monotonic(), 2 * time.monotonic()))
     monkeypatch.setattr(machine, "cores", lambda: [0, 1])
-    lab = project({12: PYTHON_BUG}, per_day=1)
+    lab = project(IN_PYTHON | {12: PYTHON_BUG}, per_day=24)
 
     def search(before="", **settings):
         events = []
@@ -166,7 +166,7 @@ def on_idle_cores(project, monkeypatch):
         return result, notes, max(map(len, steps.split()))
 
     def is_check(event):
-        return isinstance(event, Working) and ": checking " in event.text
+        return isinstance(event, Working) and ": checking " in event.doing
 
     return lab, search
 

@@ -19,8 +19,9 @@ _LEAST_RISE = 2.9
 # so that its confidence holds for flaky failures too and not only on average.
 _STEADY_WHEN_STEERING = 0.6
 _STEADY_WHEN_CONVICTING = 0.15
-# The chance of a wrong verdict from a check that is said to be steady. It is above 0 so that the machine may still err.
-_STRAY_IF_STEADY = 0.0005
+# The chance of a wrong verdict from a check that is said to be steady. One verdict then serves to narrow the range,
+# but what takes odds of 1,000, such as clearing every commit, takes two.
+_STRAY_IF_STEADY = 0.002
 # In choosing a probe, the chance that one timing points the wrong way. The real noise is in each timing's odds.
 _MISLEADING_TIMING = 0.1
 
