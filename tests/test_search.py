@@ -9,6 +9,7 @@ from worlds import trial
 from bisect_tool.model import Outcome
 from bisect_tool.model.measure import METRIC
 from bisect_tool.search.problem import Costs, Goal
+from bisect_tool.search.stage import NOT_UNDONE
 
 
 def history(seed, rate=1.0):
@@ -212,3 +213,9 @@ def test_a_range_gives_its_true_reason():
     assert "do not build" in lab_world(1, 137, native=True, unbuildable=range(130, 140)).search().notes[0]
     world = lab_world(1, 137, crashing=range(130, 140), can_undo=False)
     assert "fail in another way (another crash)" in world.search().notes[0]
+
+
+def test_a_conviction_says_when_the_commit_could_not_be_undone():
+    for needed_from, notes in ((None, ()), (30, (NOT_UNDONE,))):
+        conclusion = World([False] * 50, [(20, 51)], wheels=[0], needed_from=needed_from).search()
+        assert (conclusion.edge, conclusion.notes) == (20, notes)

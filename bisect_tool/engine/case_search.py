@@ -258,7 +258,7 @@ class CaseSearch:
     def announce(self, doing: str) -> Working:
         ask = self._latest_ask
         replay = self.replay()
-        seconds: float | None = self._outlook.seconds_left(ask, replay.costs)
+        seconds: float | None = self._outlook.seconds_left(ask, replay.costs, steady=self._surroundings.goal.steady)
         if not replay.observations:
             seconds = None  # the costs are only guesses so far
         label = self._batch.label(self._number)

@@ -14,6 +14,10 @@ Vet = Callable[[Conclusion], Answer | None]
 
 # The share of the doubt that the confidence allows which may go to an unseen episode: all that luck has left.
 EPISODE_SHARE = 1 - conviction.LUCK_SHARE
+NOT_UNDONE = (
+    "It breaks the check where it landed, but the bad end could not be tested with it undone. "
+    "If it was fixed since, and a like bug came at about the same time, that would not have been seen."
+)
 
 
 class Stage:
@@ -102,6 +106,8 @@ class Stage:
             if isinstance(step, Probe):
                 return self.ask("undoing the suspect at the bad end", step, undone)
             verdict = step
+            if verdict.passes is None:
+                found = replace(found, notes=(*found.notes, NOT_UNDONE))
             if verdict.passes is None and (objection := self._undo_at_a_later_wheel(found, undone)):
                 return objection
 

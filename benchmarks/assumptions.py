@@ -1,0 +1,44 @@
+"""How often a flaky check gets an innocent commit named, when the search is told something false about it.
+
+Usage: assumptions.py [WORLDS]
+"""
+
+import random
+import sys
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from simulation import World
+
+from bisect_tool.search.problem import Goal
+
+COMMITS = 50
+RATES = (0.5, 0.7, 0.9)
+# It comes after the true cause, so that it does fail, and only its parent's luck is needed to blame it.
+OTHER_CASES_CAUSE = 40
+GOALS = {
+    "`--steady`": Goal(steady=True),
+    "another case of the batch has a later cause": Goal(proved_elsewhere=frozenset([OTHER_CASES_CAUSE])),
+}
+
+
+def verdict(goal: Goal, rate: float, seed: int) -> str:
+    guilty = random.Random(-seed).randrange(1, OTHER_CASES_CAUSE)
+    world = World([False] * COMMITS, [(guilty, COMMITS + 1)], rate, wheels=[0], seed=seed)
+    named = {cause.edge for cause in world.search(goal).all_causes}
+    if not named:
+        return "short"
+    return "right" if named == {guilty} else "wrong"
+
+
+def main(count: int = 200) -> None:
+    print("| what misleads | rate of the failure | right | short | wrong |\n|---|---|---|---|---|")
+    for name, goal in GOALS.items():
+        for rate in RATES:
+            counts = Counter(verdict(goal, rate, seed) for seed in range(count))
+            print(f"| {name} | {rate:.0%} | {counts['right']} | {counts['short']} | {counts['wrong']} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
