@@ -13,7 +13,7 @@ COPY pyproject.toml README.md /src/
 COPY bisect_tool /src/bisect_tool
 COPY recipes /src/recipes
 RUN python3 -m venv /opt/bisect-acc \
- && /opt/bisect-acc/bin/pip install --no-cache-dir /src \
+ && /opt/bisect-acc/bin/pip install --no-cache-dir "/src[s3]" \
  && rm -rf /src
 
 ENV PATH=/opt/bisect-acc/bin:$PATH BISECT_ACC_CACHE=/cache

@@ -30,5 +30,5 @@ $(VENV)/.demo: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[dev,demo,cluster]"
+	$(BIN)/pip install --quiet --editable ".[dev,demo,cluster,s3]"
 	touch $@ $(VENV)/.demo

@@ -29,6 +29,10 @@ class NotBuiltError(CannotRunError):
     """A build was evicted, or replaced in its worktree, between being made and being used."""
 
 
+class NotFetchedError(NotBuiltError):
+    """A build that the shared store lists could not be had from it, and is not asked for again."""
+
+
 @dataclass(frozen=True)
 class Memory:
     """What the worktree last went through."""
@@ -45,8 +49,8 @@ class Builder(ABC):
         self.setup = setup
         self.cache = cache
         self.repository = repository
-        # The nodes of a cluster share the cache, and each needs a worktree of its own.
-        self._name = digest(repository.location, settings, socket.gethostname())
+        # The nodes of a cluster may share the cache, and each needs a worktree of its own.
+        self._name = digest(setup.repo_copy_of or repository.location, settings, socket.gethostname())
 
     @abstractmethod
     def script(self, read: Reader) -> str:

@@ -1,13 +1,15 @@
-"""Binaries that are built here, as wheels, and kept in the cache."""
+"""Binaries that are built as wheels, here or by the team, and kept in the cache."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from bisect_tool.binaries.builder import NotBuiltError
+from bisect_tool.binaries.builder import NotBuiltError, NotFetchedError
 from bisect_tool.binaries.provider import CACHE_KIND, PYTHON_FILES, BinaryProvider
-from bisect_tool.binaries.setup import Source
+from bisect_tool.binaries.setup import Setup, Source
+from bisect_tool.binaries.shared import SharedBuilds
 from bisect_tool.cache import COSTLY
+from bisect_tool.host.installer import Installer
 from bisect_tool.model.binaries import BUILD, build_id
 
 
@@ -16,9 +18,25 @@ class BuildProvider(BinaryProvider):
 
     origin = BUILD
 
-    def at_hand(self) -> set[str]:
+    def __init__(self, setup: Setup, installer: Installer, scope: str, shared: SharedBuilds) -> None:
+        super().__init__(setup, installer, scope)
+        self._shared = shared
+
+    def in_the_cache(self) -> set[str]:
         entries = self.installer.cache.entries(CACHE_KIND)
         return {build_id(entry.facts["key"]) for entry in entries if entry.facts.get("settings") == self.scope}
+
+    def in_the_store(self) -> set[str]:
+        """Each is fetched by the first check that needs it, as a wheel is."""
+        return self._shared.ids(self.setup.package)
+
+    def obtain(self, source: Source) -> bool:
+        """Whether it is in the cache, or could be fetched into it."""
+        try:
+            with self.using(source):
+                return True
+        except NotBuiltError:
+            return False
 
     def add(self, source: Source, wheel: Path, python_files: dict[str, str]) -> None:
         """`python_files` are those that it was built with: it will serve other commits with the same native key."""
@@ -27,17 +45,28 @@ class BuildProvider(BinaryProvider):
             environment = self.installer.new_environment(folder / "env")
             self.installer.unpack(environment, wheel)
             (folder / PYTHON_FILES).write_text(json.dumps(python_files))
-            return {
-                **self._facts_of(environment),
-                "label": f"build of {source.revision.commit[:12]} for {self.setup.device.name}",
-                "rank": COSTLY,
-                "key": source.key,
-                "settings": self.scope,
-            }
+            return self._facts(source, folder)
 
-        with self.installer.cache.using(CACHE_KIND, self._entry_name(source.id), fill):
-            pass
+        with self.installer.cache.using(CACHE_KIND, self._entry_name(source.id), fill) as entry:
+            self._shared.put(self.setup.package, source.id, _title(source), entry.path, beside=[PYTHON_FILES])
 
     def _fill(self, source: Source, folder: Path) -> dict[str, Any]:
+        if self._shared.fetch(self.setup.package, source.id, _title(source), folder, beside=[PYTHON_FILES]):
+            return self._facts(source, folder)
         # A build counts against --max-builds and has a record of its own, so none starts inside a check.
-        raise NotBuiltError(f"the build of {source.revision.commit[:12]} has left the cache")
+        if self.setup.share:
+            raise NotFetchedError(f"the {_title(source)} is in neither the cache nor {self.setup.share}")
+        raise NotBuiltError(f"the {_title(source)} has left the cache")
+
+    def _facts(self, source: Source, folder: Path) -> dict[str, Any]:
+        return {
+            **self._facts_of(folder / "env"),
+            "label": f"{_title(source)} for {self.setup.device.name}",
+            "rank": COSTLY,
+            "key": source.key,
+            "settings": self.scope,
+        }
+
+
+def _title(source: Source) -> str:
+    return f"build of {source.revision.commit[:12]}"

@@ -43,6 +43,8 @@ class Setup:
     own_packages: OwnPackages | None = None
     # The URL of a team's store of builds.
     share: str | None = None
+    # On a cluster's node, where `repo` is a copy that each search brings anew: the original's location.
+    repo_copy_of: str | None = None
 
     @property
     def package(self) -> str:

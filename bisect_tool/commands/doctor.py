@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from bisect_tool import process
+from bisect_tool.binaries.store import Store
 from bisect_tool.cache import Cache
 from bisect_tool.commands.rehearsal import Rehearsal
 from bisect_tool.commands.run import Run
@@ -42,9 +43,11 @@ def examine(request: Request, case: Case, tell: Listener) -> list[Finding]:
     findings = _of_the_machine(request, case)
     clones = [_of_a_clone(name, location) for name, location in request.other_repos.items()]
     findings += clones
+    if request.share and request.uses_share:
+        findings.append(_of_the_store(request.share))
     findings += [Finding("flags", "advised", sentence) for sentence in unused(request, case)]
     if _can_rehearse(request, case) and all(finding.state == "ok" for finding in clones):
-        request = replace(request, bad=request.bad or {PROJECT: "HEAD"})
+        request = replace(request, bad=request.bad or {PROJECT: "HEAD"}, share=None)  # it has its own finding
         with Cache().scratch() as out, Run.open(request, out, tell) as run:
             return [*findings, *_rehearse(Rehearsal(run, case), request, case)]
 
@@ -113,6 +116,14 @@ def _of_a_clone(name: str, location: str) -> Finding:
         return location
 
     return _attempt(name, look)
+
+
+def _of_the_store(location: str) -> Finding:
+    def look() -> str:
+        Store(location).require()
+        return location
+
+    return _attempt("share", look)
 
 
 def _can_rehearse(request: Request, case: Case) -> bool:

@@ -9,8 +9,10 @@ Show = Callable[[str], AbstractContextManager[object]]
 
 
 class Steps:
-    def __init__(self, show: Show = nullcontext) -> None:
+    def __init__(self, show: Show = nullcontext, note: Callable[[str], object] = lambda _: None) -> None:
+        """`note` gets a sentence about trouble that a step has got past."""
         self._show = show
+        self.note = note
         self._thread = threading.local()  # each check is set up in a thread of its own
 
     @property
