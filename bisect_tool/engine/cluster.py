@@ -1,20 +1,29 @@
-"""Running tasks on a Ray cluster whose nodes share the cache, the run's folder and the repository."""
+"""Running tasks on a Ray cluster. Its nodes share the driver's files, or else builds through --share."""
 
 import os
-import queue
 import sys
+import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, redirect_stdout
-from typing import Any, NamedTuple
+from contextlib import ExitStack, redirect_stdout, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from bisect_tool import cancellation
+from bisect_tool.binaries.builder import NotFetchedError
 from bisect_tool.binaries.setup import Setup
 from bisect_tool.cache import Cache
 from bisect_tool.engine import worker
-from bisect_tool.engine.tasks import Done, Slot, Task
+from bisect_tool.engine.parcels import UndeliveredError
+from bisect_tool.engine.seats import Seat, Seats, Whereabouts
+from bisect_tool.engine.shipping import Shipper
+from bisect_tool.engine.tasks import CheckTask, Done, Task
 from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.host.steps import Steps
+from bisect_tool.model import BuildRecord
+from bisect_tool.model.binaries import BUILD
 from bisect_tool.plan import variables
 
 # A task that has crashed a live worker more often than this is going to crash every one.
@@ -25,11 +34,8 @@ SECONDS_TO_NOTICE_A_LOSS = 2
 POLL_SECONDS = 0.2
 # Ray's errors hold a whole traceback, and end with the cause.
 ERROR_TAIL = 200
-
-
-class Seat(NamedTuple):
-    node: str
-    slot: Slot
+# The nodes of a large cluster mostly lack the same thing.
+REASONS_SHOWN = 3
 
 
 class RayExecutor:
@@ -37,20 +43,24 @@ class RayExecutor:
 
     separate_machines = True
 
-    def __init__(self, setup: Setup, address: str, jobs: int) -> None:
+    def __init__(self, setup: Setup, address: str, jobs: int, steps: Steps) -> None:
         self._ray = _connect(address)
         self._setup = setup
+        self._steps = steps
+        self._noted: set[str] = set()
         self._variables = variables.for_workers()
-        nodes = _of_the_commonest_kind(self._survey(jobs))
-        sample = next(iter(nodes.values()))
+        self._nodes = _treated_alike(_of_the_commonest_kind(self._survey(jobs)))
+        sample = next(iter(self._nodes.values()))
         self.fingerprint = sample.fingerprint
         self.settings = sample.settings
-        # Last in, first out: timings run alone, and so stay on one node.
-        self._free: queue.LifoQueue[Seat] = queue.LifoQueue()
-        for id, node in nodes.items():
-            for slot in node.slots:
-                self._free.put(Seat(id, slot))
-        self.capacity = self._free.qsize()
+        self._seats = Seats(Seat(id, slot) for id, node in self._nodes.items() for slot in node.slots)
+        self.capacity = len(self._seats)
+        self._whereabouts = Whereabouts()
+        self._shipper = Shipper(setup)
+        # Ray's references to the chunks of each parcel that a node has asked for.
+        self._chunks: dict[str, list[Any]] = {}
+        self._packing = threading.Lock()
+        self._writing = threading.Lock()
         # Ray announces a lost node on stdout, which is for the result alone.
         self._diversion = ExitStack()
         self._diversion.enter_context(redirect_stdout(sys.stderr))
@@ -69,79 +79,141 @@ class RayExecutor:
         self._ray.shutdown()
         self._diversion.close()
 
+    def builds_at_hand(self) -> set[str]:
+        """With --share, the nodes are asked: the driver's own cache and toolchain may be quite unlike theirs."""
+        asked = {id: self._call_on(id, worker.holdings, self._nodes[id]) for id in self._seats.nodes}
+        holdings = {}
+        for id, reference in asked.items():
+            with suppress(self._ray.exceptions.RayError):  # a lost node holds nothing
+                holdings[id] = self._await(reference)
+                self._note(holdings[id].notes)
+        return self._whereabouts.update(holdings)
+
     def _start_pool(self) -> None:
         self._pool = ThreadPoolExecutor(max(1, self.capacity))
         self._tasks = cancellation.nested()
 
-    def _call_on(self, node: str, function: Callable[..., object], *arguments: object) -> Any:
+    def _call_on(self, id: str, function: Callable[..., object], first: object, *arguments: object) -> Any:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        there = NodeAffinitySchedulingStrategy(node, soft=False)
+        there = NodeAffinitySchedulingStrategy(id, soft=False)
         env = {"env_vars": {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}}  # or Ray would hide the cards
         remote = self._ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=there, runtime_env=env)(function)
-        return remote.remote(self._setup, self._variables, *arguments)
+        return remote.remote(first, self._variables, *arguments)
 
     def _alive(self) -> list[str]:
         return [node["NodeID"] for node in self._ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+
+    def _note(self, sentences: Iterable[str]) -> None:
+        for sentence in sentences:
+            if sentence not in self._noted:
+                self._noted.add(sentence)
+                self._steps.note(sentence)
 
     def _survey(self, jobs: int) -> dict[str, worker.Node]:
         """The nodes that can run this case."""
         with Cache(self._setup.cache).scratch() as token:
             ids = self._alive()
             try:
-                found = self._ray.get([self._call_on(id, worker.inspect, token, jobs) for id in ids])
+                found = self._ray.get([self._call_on(id, worker.inspect, self._setup, token, jobs) for id in ids])
             except self._ray.exceptions.RayError as error:
                 self._ray.shutdown()
                 cause = str(error)[-ERROR_TAIL:]
                 raise InputError(f"a node cannot run bisect-acc; install it on each: {cause}") from error
-        nodes = {id: node for id, node in zip(ids, found, strict=True) if node}
+        nodes = {id: node for id, node in zip(ids, found, strict=True) if isinstance(node, worker.Node)}
+        reasons = sorted({reason for reason in found if isinstance(reason, str)})
         if self._setup.device.proof:
             nodes = {id: node for id, node in nodes.items() if node.fingerprint.get("gpu")}
         if not nodes:
             self._ray.shutdown()
-            raise InputError("no node has the device and sees the cache, --out, --repo and --python at the same paths")
+            raise InputError("; ".join(["no node has the device and the run's files", *reasons[:REASONS_SHOWN]]))
+        self._note(f"A node is left out. {reason}" for reason in reasons)
         return nodes
 
     def _run(self, task: Task) -> Done:
-        """A task whose node is lost starts again on another."""
+        """A task whose node is lost starts again on another, and so does one whose node cannot fetch its build."""
         crashes = 0
         with self._tasks.scope():
             while True:
-                seat = self._take_seat()
-                is_lost = False
+                seat = self._seats.take(partial(self._nodes_for, task))
                 try:
-                    return self._await(self._call_on(seat.node, worker.perform, task.in_slot(seat.slot)))
+                    return self._perform(seat.node, task.in_slot(seat.slot))
+                except NotFetchedError:
+                    for id in _builds_for(task):
+                        self._whereabouts.not_fetched(id, seat.node)
                 except self._ray.exceptions.RayError as error:
-                    cancellation.sleep(SECONDS_TO_NOTICE_A_LOSS)
-                    is_lost = seat.node not in self._alive()
-                    if not is_lost:
-                        crashes += 1
+                    crashes += self._has_crashed(seat.node)
                     if crashes > MOST_CRASHES:
                         raise CannotRunError(f"a worker keeps failing: {str(error)[-ERROR_TAIL:]}") from error
                 finally:
-                    if is_lost:
-                        self.capacity -= 1
-                    else:
-                        self._free.put(seat)
+                    self._seats.give_back(seat)
 
-    def _take_seat(self) -> Seat:
-        while self.capacity:
-            cancellation.raise_if_cancelled()
-            try:
-                return self._free.get(timeout=POLL_SECONDS)
-            except queue.Empty:
-                continue
-        raise CannotRunError("every worker of the cluster was lost; run the same command again to go on")
+    def _has_crashed(self, node: str) -> bool:
+        """False if the whole node is lost, which is no fault of the task's."""
+        cancellation.sleep(SECONDS_TO_NOTICE_A_LOSS)
+        if node in self._alive():
+            return True
+        self._seats.lose(node)
+        self.capacity = len(self._seats)
+        return False
 
-    def _await(self, reference: Any) -> Done:
+    def _nodes_for(self, task: Task, nodes: set[str]) -> set[str]:
+        if self._setup.share:
+            for id in _builds_for(task):
+                nodes = self._whereabouts.nodes_for(id, nodes)
+        return nodes
+
+    def _perform(self, id: str, task: Task) -> Done:
+        node = self._nodes[id]
+        reply: worker.Reply
+        if node.is_apart:
+            reply = self._perform_apart(id, task)
+        else:
+            reply = self._await(self._call_on(id, worker.perform, node, task))
+        self._note(reply.notes)
+        if isinstance(reply.answer, Exception):
+            raise reply.answer
+        if isinstance(reply.answer, BuildRecord) and reply.answer.ok:
+            self._whereabouts.made(task.source.id)
+        return reply.answer
+
+    def _perform_apart(self, id: str, task: Task) -> worker.Reply:
+        """Nothing is packed until a node asks for it: its cache may have it from an earlier run."""
+        shipment = self._shipper.shipment(task)
+        delivered: dict[str, list[Any]] = {}
+        while True:
+            call = self._call_on(id, worker.perform_apart, self._nodes[id], task, shipment, delivered)
+            reply: worker.Reply = self._await(call)
+            if not isinstance(reply.answer, UndeliveredError):
+                break
+            [name] = reply.answer.args
+            delivered[name] = self._chunks_of(name)
+        with self._writing:
+            self._shipper.take_back(reply.files, shipment)
+        return reply
+
+    def _chunks_of(self, name: str) -> list[Any]:
+        with self._packing:
+            if name not in self._chunks:
+                with self._steps.doing("packing files for the nodes"):
+                    chunks = self._shipper.parcels[name].chunks(Cache(self._setup.cache))
+                    self._chunks[name] = [self._ray.put(chunk) for chunk in chunks]
+            return self._chunks[name]
+
+    def _await(self, reference: Any) -> Any:
         while not self._ray.wait([reference], timeout=POLL_SECONDS)[0]:
             if self._tasks.is_cancelled:
                 self._ray.cancel(reference, force=True)
                 raise cancellation.CancelledError
-        answer: Done | Exception = self._ray.get(reference)
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+        return self._ray.get(reference)
+
+
+def _builds_for(task: Task) -> list[str]:
+    """The ids of those that its node must have, or be able to fetch."""
+    if not isinstance(task, CheckTask):
+        return []
+    sources = [task.source, task.needs.requirements_of]
+    return [source.id for source in sources if source and source.origin == BUILD]
 
 
 def _connect(address: str) -> Any:
@@ -162,3 +234,9 @@ def _of_the_commonest_kind(nodes: dict[str, worker.Node]) -> dict[str, worker.No
     # Sorted, so that a tie falls the same way when the run is resumed.
     commonest = max(sorted(counts), key=lambda kind: counts[kind])
     return {id: node for id, node in nodes.items() if node.kind == commonest}
+
+
+def _treated_alike(nodes: dict[str, worker.Node]) -> dict[str, worker.Node]:
+    """If one works from copies of the case's files, all do, or a file that is not sent would decide by the node."""
+    is_any_apart = any(node.is_apart for node in nodes.values())
+    return {id: replace(node, is_apart=is_any_apart) for id, node in nodes.items()}

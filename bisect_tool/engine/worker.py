@@ -1,22 +1,37 @@
 """What runs on a node of a cluster."""
 
 import os
-from contextlib import ExitStack
-from dataclasses import dataclass
+import socket
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+from bisect_tool.binaries.builds import BuildProvider
 from bisect_tool.binaries.setup import Setup
-from bisect_tool.binaries.toolchain import build_settings
+from bisect_tool.binaries.shared import SharedBuilds
+from bisect_tool.binaries.store import Store
+from bisect_tool.binaries.toolchain import build_settings, shared_settings
 from bisect_tool.cache import Cache
-from bisect_tool.engine import tasks
+from bisect_tool.engine import parcels, tasks
 from bisect_tool.engine.executor import slots
-from bisect_tool.engine.tasks import Done, Slot, Task
+from bisect_tool.engine.parcels import UndeliveredError
+from bisect_tool.engine.shipping import Shipment, with_texts, written_in
+from bisect_tool.engine.tasks import CheckTask, Done, Slot, Task
 from bisect_tool.environments.choice import environments_for
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.host import machine
+from bisect_tool.host.installer import Installer
+from bisect_tool.host.interpreter import Interpreter
+from bisect_tool.host.own_packages import OwnPackages
 from bisect_tool.host.steps import Steps
 from bisect_tool.model import digest
+
+# A node that does not see the driver's cache keeps its own, and its own limit on that.
+_OF_THE_CACHE = "BISECT_ACC_CACHE"
 
 
 @dataclass(frozen=True)
@@ -24,38 +39,171 @@ class Node:
     fingerprint: dict[str, str]
     settings: str
     slots: list[Slot]
+    # The run's, with this node's cache and interpreter.
+    setup: Setup
+    # It does not see the driver's files, so they are sent to it.
+    is_apart: bool = False
+    shared_settings: str | None = None
 
     @property
     def kind(self) -> str:
         """Nodes of one kind give the same verdicts and make the same builds."""
-        return digest(self.fingerprint, self.settings)
+        if not self.shared_settings:
+            return digest(self.fingerprint, self.settings)
+        return digest(self.fingerprint, self.shared_settings)
 
 
-def inspect(setup: Setup, variables: dict[str, str], token: Path, jobs: int) -> Node | None:
-    """None if it does not share the run's files. `token` is new in the cache, so a node's own cache lacks it."""
-    _adopt(variables)
-    shared = [token, setup.out, Path(setup.python.path)]
+@dataclass(frozen=True)
+class Holdings:
+    """The ids of the builds that a node can use."""
+
+    cached: set[str]
+    shared: set[str]
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An error of the tool's own is returned, since a raised one would pass for a crash of the worker."""
+
+    answer: Done | Exception
+    notes: list[str]
+    # For the run's folder, from a node that does not see it.
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+def inspect(setup: Setup, variables: dict[str, str], token: Path, jobs: int) -> Node | str:
+    """The node, or why it cannot serve. `token` is new in the cache, so a node's own cache lacks it."""
+    shared = [token, setup.out]
     if setup.repo and not is_url(setup.repo):
         shared.append(Path(setup.repo))
-    if not all(path.exists() for path in shared):
-        return None
-    node_slots = slots(setup.device, jobs)
-    return Node(machine.fingerprint(setup.device, node_slots[0]), build_settings(setup), node_slots)
-
-
-def perform(setup: Setup, variables: dict[str, str], task: Task) -> Done | Exception:
-    """An error of the tool's own is returned, since a raised one would pass for a crash of the worker."""
-    _adopt(variables)
+    is_apart = not all(path.exists() for path in shared)
     try:
-        with ExitStack() as stack:
-            repository = None
-            if setup.repo:
-                repository = stack.enter_context(Repository.open(setup.repo, Cache(setup.cache), update=False))
-            return tasks.perform(environments_for(setup, repository, Steps()), task)
+        if is_apart and not setup.share:
+            raise InputError("it does not see the cache, --out and --repo at the same paths, and there is no --share")
+        if is_apart:
+            setup = replace(setup, cache=Cache().root, python=_interpreter_like(setup))
+        _adopt(variables, is_apart)
+        _require_what_is_not_sent(setup, is_apart)
+    except InputError as error:
+        return f"{socket.gethostname()}: {error}"
+
+    node_slots = slots(setup.device, jobs)
+    settings = build_settings(setup)
+    node = Node(machine.fingerprint(setup.device, node_slots[0]), settings, node_slots, setup, is_apart)
+    if setup.share:
+        return replace(node, shared_settings=shared_settings(setup, settings))
+    return node
+
+
+def _interpreter_like(setup: Setup) -> Interpreter:
+    wanted = setup.python
+    paths = [wanted.path]
+    if not setup.python_was_chosen and not setup.own_packages:
+        paths.append(sys.executable)
+    for path in paths:
+        with suppress(InputError):
+            found = Interpreter.at(path)
+            if (found.version, found.abi) == (wanted.version, wanted.abi):
+                return found
+    raise InputError(f"it lacks Python {wanted.version} at {wanted.path}")
+
+
+def _require_what_is_not_sent(setup: Setup, is_apart: bool) -> None:
+    if setup.share:
+        Store(setup.share).require()
+    needed = {"--python": setup.python.path}
+    if is_apart:
+        needed |= {f"--repo {name}=": path for name, path in setup.other_repos.items() if not is_url(path)}
+    if is_apart and setup.torchbench:
+        needed["--torchbench"] = str(setup.torchbench)
+    for flag, path in needed.items():
+        if not os.path.exists(path):
+            raise InputError(f"it lacks {path} ({flag})")
+    own = setup.own_packages
+    if is_apart and own and OwnPackages.of(setup.python, setup.package) != own:
+        raise InputError(f"its {setup.python.path} has other packages than this machine's (--own-packages)")
+
+
+def holdings(node: Node, variables: dict[str, str]) -> Holdings:
+    _adopt(variables, node.is_apart)
+    setup = node.setup
+    notes: list[str] = []
+    installer = Installer(Cache(setup.cache), setup.python)
+    shared = SharedBuilds(setup, installer, node.settings, Steps(note=notes.append))
+    builds = BuildProvider(setup, installer, node.settings, shared)
+    return Holdings(builds.in_the_cache(), builds.in_the_store(), notes)
+
+
+def perform(node: Node, variables: dict[str, str], task: Task) -> Reply:
+    _adopt(variables, node.is_apart)
+    return _attempt(node.setup, task, may_be_behind=False)
+
+
+def perform_apart(
+    node: Node, variables: dict[str, str], task: Task, shipment: Shipment, delivered: Mapping[str, list[Any]]
+) -> Reply:
+    """`delivered` has Ray's references to the chunks of the parcels that this node has asked for."""
+    import ray
+
+    _adopt(variables, node.is_apart)
+    cache = Cache(node.setup.cache)
+    with ExitStack() as stack:
+        try:
+            shipment.require_fixed_files(socket.gethostname())
+            folders = {}
+            for name in shipment.parcels:
+                chunks = map(ray.get, delivered[name]) if name in delivered else None
+                folders[name] = stack.enter_context(parcels.received(cache, name, chunks))
+            out = stack.enter_context(cache.scratch())
+            setup, task = shipment.unpacked(node.setup, task, folders, out)
+        except (UndeliveredError, InputError, CannotRunError, OSError) as error:
+            return Reply(error, [])
+        reply = _attempt(setup, task, may_be_behind=True)
+        return replace(reply, answer=_as_at_home(reply.answer, out, node.setup.out), files=written_in(out, shipment))
+
+
+def _as_at_home(answer: Done | Exception, out: Path, home: Path) -> Done | Exception:
+    """Naming the logs where they are about to be."""
+
+    def change(text: str) -> str:
+        return text.replace(str(out), str(home))
+
+    if isinstance(answer, Exception):
+        answer.args = with_texts(answer.args, change)
+        return answer
+    return with_texts(answer, change)
+
+
+def _attempt(setup: Setup, task: Task, *, may_be_behind: bool) -> Reply:
+    notes: list[str] = []
+    try:
+        with _repository(setup, task, may_be_behind) as repository:
+            return Reply(tasks.perform(environments_for(setup, repository, Steps(note=notes.append)), task), notes)
     except (InputError, CannotRunError, OSError) as error:
-        return error
+        return Reply(error, notes)
 
 
-def _adopt(variables: dict[str, str]) -> None:
+@contextmanager
+def _repository(setup: Setup, task: Task, may_be_behind: bool) -> Iterator[Repository | None]:
+    """The driver brings only the clone in its own cache up to date."""
+    if not setup.repo:
+        yield None
+        return
+    cache = Cache(setup.cache)
+    commits = [task.source.revision.commit, *filter(None, [setup.pins_from])]
+    if isinstance(task, CheckTask):
+        commits.append(task.revision.commit)
+    with Repository.open(setup.repo, cache, update=False) as repository:
+        if not may_be_behind or repository.find_all(*commits) == commits:
+            yield repository
+            return
+    with Repository.open(setup.repo, cache) as repository:
+        yield repository
+
+
+def _adopt(variables: dict[str, str], is_apart: bool) -> None:
     os.environ.pop("OMP_NUM_THREADS", None)  # Ray sets it from a task's share of the node
-    os.environ.update(variables)
+    for name, value in variables.items():
+        if not (is_apart and name.startswith(_OF_THE_CACHE)):
+            os.environ[name] = value

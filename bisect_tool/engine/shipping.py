@@ -1,0 +1,225 @@
+"""A task for a node that shares no file system with the driver: what goes with it, and what comes back."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote, urlparse
+
+from bisect_tool.binaries.setup import Setup
+from bisect_tool.binaries.wheel_index import Wheel
+from bisect_tool.check import CheckSpec, preflight
+from bisect_tool.engine.parcels import Parcel
+from bisect_tool.engine.tasks import CheckTask, Task
+from bisect_tool.environments import dependencies
+from bisect_tool.errors import InputError
+from bisect_tool.history.repository import is_url
+from bisect_tool.host.requirements import name_of
+
+# Among a shipment's places, it stands for the check's working folder.
+_CWD = "<cwd>"
+
+Value = TypeVar("Value")
+
+
+class Place(NamedTuple):
+    """Where a file or folder of the driver's is found on a node."""
+
+    parcel: str
+    path: str = ""
+
+
+@dataclass(frozen=True)
+class Shipment:
+    # By the driver's paths.
+    places: dict[str, Place] = field(default_factory=dict)
+    # The versions of packages that the run has settled on, by their files' names in its folder.
+    pins: dict[str, bytes] = field(default_factory=dict)
+    # The hashes of the files that --run names by absolute paths, which cannot be put elsewhere.
+    fixed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def parcels(self) -> list[str]:
+        return sorted({place.parcel for place in self.places.values()})
+
+    def require_fixed_files(self, node: str) -> None:
+        for name, expected in self.fixed.items():
+            if not os.path.isfile(name) or _hash_of(Path(name)) != expected:
+                raise InputError(
+                    f"the node {node} lacks {name}, or has another; in --run, name it from the current folder, "
+                    "and it is sent along"
+                )
+
+    def unpacked(self, setup: Setup, task: Task, folders: Mapping[str, Path], out: Path) -> tuple[Setup, Task]:
+        """With the node's paths in place of the driver's. `folders` are the parcels', and `out` is the run's."""
+        for name, content in self.pins.items():
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            (out / name).write_bytes(content)
+        moves = {path: str(folders[place.parcel] / place.path) for path, place in self.places.items()}
+
+        def move(path: str) -> str:
+            if path not in moves and Path(path).is_relative_to(setup.out):
+                return str(out / Path(path).relative_to(setup.out))
+            return moves.get(path, path)
+
+        moved = replace(
+            setup,
+            out=out,
+            repo=with_texts(setup.repo, move),
+            repo_copy_of=setup.repo,
+            runner=with_texts(setup.runner, move),
+            wheel_sources=with_texts(setup.wheel_sources, move),
+            wheels_by_commit={commit: wheel for commit, wheel in setup.wheels_by_commit.items() if wheel.is_remote},
+        )
+        if not isinstance(task, CheckTask):
+            return moved, with_texts(task, move)
+        # The current folder may be the repository, the wheels' folder or the run's, and is not to go where they do.
+        cwd = Path(moves[_CWD])
+        cwd.mkdir(parents=True, exist_ok=True)
+        task = with_texts(task, move)
+        return moved, replace(task, spec=replace(task.spec, cwd=cwd))
+
+
+class Shipper:
+    """The driver's side."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self.parcels: dict[str, Parcel] = {}
+
+    def shipment(self, task: Task) -> Shipment:
+        out = self._setup.out
+        pins = {str(path.relative_to(out)): path.read_bytes() for path in out.glob(f"{dependencies.FOLDER}/*.txt")}
+        if not isinstance(task, CheckTask):
+            return Shipment(self._of_the_repository)
+        places = {**self._of_the_repository, **self._of_the_packages, **self._of_the_case(task.spec)}
+        for source in (task.source, task.needs.requirements_of):
+            if source and source.wheel:
+                places |= self._of_a_wheel(source.wheel)
+        return Shipment(places, pins, {str(path): _hash_of(path) for path in _named_absolutely(task.spec)})
+
+    def take_back(self, files: Mapping[str, bytes], shipment: Shipment) -> None:
+        """Put what a node has written into the run's folder."""
+        for name, content in files.items():
+            path = self._setup.out / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            is_pins = path.parent.name == dependencies.FOLDER
+            # Where two nodes have chosen versions at once, the first one's hold from now on.
+            if is_pins and path.exists() and path.read_bytes() != shipment.pins.get(name):
+                continue
+            partial = path.with_name(f".{path.name}.partial")
+            partial.write_bytes(content)
+            partial.replace(path)
+
+    def _add(self, parcel: Parcel) -> str:
+        self.parcels[parcel.name] = parcel
+        return parcel.name
+
+    @cached_property
+    def _of_the_repository(self) -> dict[str, Place]:
+        repo = self._setup.repo
+        if not repo or is_url(repo):
+            return {}
+        return {repo: Place(self._add(Parcel.of_repository(Path(repo), self._setup.pins_from)))}
+
+    @cached_property
+    def _of_the_packages(self) -> dict[str, Place]:
+        """--runner, and what a folder of wheels holds beside torch, such as torchvision and Triton."""
+        setup = self._setup
+        places = {}
+        for source in setup.wheel_sources:
+            if not source.startswith("http"):
+                folder = Path(unquote(urlparse(source).path) if source.startswith("file:") else source)
+                wheels = [path for path in folder.rglob("*.whl") if _package_of(path) != setup.package]
+                places[source] = Place(self._add(Parcel.of_files({path.name: path for path in wheels})))
+        if setup.runner:
+            files = {str(path.relative_to(setup.runner)): path for path in _files_in(setup.runner)}
+            places[str(setup.runner)] = Place(self._add(Parcel.of_files(files)))
+        return places
+
+    def _of_a_wheel(self, wheel: Wheel) -> dict[str, Place]:
+        if wheel.is_remote or wheel.installed:
+            return {}
+        parcel = Parcel.of_files({wheel.filename: Path(wheel.location)})
+        return {wheel.location: Place(self._add(parcel), wheel.filename)}
+
+    def _of_the_case(self, spec: CheckSpec) -> dict[str, Place]:
+        """The files keep their places relative to each other and to the current folder."""
+        case = spec.case
+        given = [name for name in (case.model, case.inputs, case.expected) if name and os.path.isabs(name)]
+        named = [Path(name) for name in given if os.path.exists(name)] + _named_relatively(spec)
+        files = [file for path in named for file in _files_in(path)]
+        # A script imports the modules beside it, and `python -c` those of the current folder.
+        folders = {path.parent for path in files if path.suffix == ".py"}
+        if case.run:
+            folders.add(spec.cwd)
+        files += [module for folder in folders for module in folder.glob("*.py") if module.is_file()]
+
+        parcel = self._add(Parcel.of_files({_inside(path): path for path in files}))
+        places = {name: Place(parcel, _inside(Path(name))) for name in given}
+        return {**places, _CWD: Place(parcel, _inside(spec.cwd))}
+
+
+def written_in(out: Path, shipment: Shipment) -> dict[str, bytes]:
+    """The node's side: the files of its stand-in for the run's folder that are new, or have changed."""
+    files = {str(path.relative_to(out)): path.read_bytes() for path in _files_in(out)}
+    return {name: content for name, content in files.items() if content != shipment.pins.get(name)}
+
+
+def with_texts(value: Value, change: Callable[[str], str]) -> Value:
+    """The value with each path and text in it changed, at any depth of dataclasses and tuples."""
+    changed: Any = value
+    if isinstance(value, Path):
+        changed = Path(change(str(value)))
+    elif type(changed) is str:  # not an enum's member
+        changed = change(changed)
+    elif type(changed) is tuple:
+        changed = tuple(with_texts(item, change) for item in changed)
+    elif is_dataclass(value) and not isinstance(value, type):
+        parts = {part.name: with_texts(getattr(value, part.name), change) for part in fields(value) if part.init}
+        changed = replace(value, **parts)
+    return changed  # type: ignore[no-any-return]
+
+
+def _words(spec: CheckSpec) -> list[str]:
+    """Those of --run that may be paths: also FILE in `--flag=FILE`, `FILE::test` and `FILE;`."""
+    try:
+        words = shlex.split(spec.case.run or "")
+    except ValueError:
+        words = (spec.case.run or "").split()
+    return [part for word in words for part in re.split("=|::|;", word) if part]
+
+
+def _named_relatively(spec: CheckSpec) -> list[Path]:
+    """A folder counts only if it lies inside the current one, so that `.` or `..` does not send a whole disk."""
+    paths = [Path(os.path.abspath(spec.cwd / word)) for word in _words(spec) if not os.path.isabs(word)]
+    return [path for path in paths if os.path.isfile(path) or (os.path.isdir(path) and spec.cwd in path.parents)]
+
+
+def _named_absolutely(spec: CheckSpec) -> list[Path]:
+    """Only scripts: another file may be one that the command writes, or a program of the machine's own."""
+    words = _words(spec)
+    return [path for path in preflight.files_of(spec.case, spec.cwd) if str(path) in words]
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    for file in (path, *path.rglob("*")):
+        if file.is_file() and "__pycache__" not in file.parts:
+            yield file
+
+
+def _inside(path: Path) -> str:
+    return os.path.relpath(path, "/")
+
+
+def _package_of(wheel: Path) -> str:
+    return name_of(wheel.name.partition("-")[0])
+
+
+def _hash_of(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

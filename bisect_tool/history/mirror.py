@@ -1,0 +1,28 @@
+"""A copy of a local repository that can be taken to another machine."""
+
+from pathlib import Path
+
+from bisect_tool.history.git import Git
+from bisect_tool.history.repository import is_url
+from bisect_tool.model import digest
+from bisect_tool.urls import without_password
+
+
+def state_of(checkout: Path) -> str:
+    """It changes when a branch or a tag moves."""
+    return digest(Git(checkout).maybe("show-ref", "--head"))
+
+
+def mirror(checkout: Path, destination: Path) -> None:
+    """A local clone links every object, so it also has the commits that no ref leads to."""
+    original = Git(checkout)
+    Git(destination.parent)("clone", "--quiet", "--mirror", "--dissociate", "--template=", "--", checkout, destination)
+    copy = Git(destination)
+    # Submodules' relative URLs start from the origin, and a partial clone gets its missing blobs there.
+    url = original.maybe("config", "remote.origin.url") or ""
+    if not is_url(url):
+        return
+    copy("config", "remote.origin.url", without_password(url) if url.startswith("http") else url)
+    for key in ("remote.origin.promisor", "remote.origin.partialclonefilter"):
+        if value := original.maybe("config", key):
+            copy("config", key, value)
