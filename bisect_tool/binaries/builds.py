@@ -40,33 +40,32 @@ class BuildProvider(BinaryProvider):
 
     def add(self, source: Source, wheel: Path, python_files: dict[str, str]) -> None:
         """`python_files` are those that it was built with: it will serve other commits with the same native key."""
+        title = f"build of {source.revision.commit[:12]}"
 
         def fill(folder: Path) -> dict[str, Any]:
             environment = self.installer.new_environment(folder / "env")
             self.installer.unpack(environment, wheel)
             (folder / PYTHON_FILES).write_text(json.dumps(python_files))
-            return self._facts(source, folder)
+            return self._facts(source, title, folder)
 
         with self.installer.cache.using(CACHE_KIND, self._entry_name(source.id), fill) as entry:
-            self._shared.put(self.setup.package, source.id, _title(source), entry.path, beside=[PYTHON_FILES])
+            self._shared.put(self.setup.package, source.id, title, entry.path, beside=[PYTHON_FILES])
 
     def _fill(self, source: Source, folder: Path) -> dict[str, Any]:
-        if self._shared.fetch(self.setup.package, source.id, _title(source), folder, beside=[PYTHON_FILES]):
-            return self._facts(source, folder)
+        # For a hint, the source's revision is the one under test, and not one that the build was made from.
+        title = f"build with native key {source.key[:12]}"
+        if self._shared.fetch(self.setup.package, source.id, title, folder, beside=[PYTHON_FILES]):
+            return self._facts(source, title, folder)
         # A build counts against --max-builds and has a record of its own, so none starts inside a check.
         if self.setup.share:
-            raise NotFetchedError(f"the {_title(source)} is in neither the cache nor {self.setup.share}")
-        raise NotBuiltError(f"the {_title(source)} has left the cache")
+            raise NotFetchedError(f"the {title} is in neither the cache nor {self.setup.share}")
+        raise NotBuiltError(f"the build of {source.revision.commit[:12]} has left the cache")
 
-    def _facts(self, source: Source, folder: Path) -> dict[str, Any]:
+    def _facts(self, source: Source, title: str, folder: Path) -> dict[str, Any]:
         return {
             **self._facts_of(folder / "env"),
-            "label": f"{_title(source)} for {self.setup.device.name}",
+            "label": f"{title} for {self.setup.device.name}",
             "rank": COSTLY,
             "key": source.key,
             "settings": self.scope,
         }
-
-
-def _title(source: Source) -> str:
-    return f"build of {source.revision.commit[:12]}"
