@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 from launch import TOOL
@@ -68,6 +69,8 @@ def test_a_ray_cluster_gives_the_same_answers_when_a_worker_is_killed(batch, mon
     lab, flags, expected = batch
     small = {"object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1", "num_gpus": 0}
     with tempfile.TemporaryDirectory() as folder:  # a short path, for Ray's sockets
+        # Without this file the head asks the clouds' metadata services where it runs, even with usage statistics off.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         for name, value in {"RAY_TMPDIR": folder, "HOME": folder, "RAY_AUTH_TOKEN": secrets.token_hex(32)}.items():
             monkeypatch.setenv(name, value)
         cluster = cluster_utils.Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})

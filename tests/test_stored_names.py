@@ -12,6 +12,7 @@ from standin import NATIVE_BUG, both, write
 from bisect_tool.binaries import toolchain
 from bisect_tool.binaries.builds import BuildProvider
 from bisect_tool.binaries.setup import Setup
+from bisect_tool.binaries.shared import SharedBuilds
 from bisect_tool.binaries.wheels import WheelProvider
 from bisect_tool.cache import Cache
 from bisect_tool.check import CheckSpec
@@ -72,7 +73,8 @@ def test_revisions_plans_and_run_folders_keep_their_names():
 def test_cached_binaries_are_found_under_their_old_names():
     setup, cache = cpu_setup(), Cache()
     installer = Installer(cache, setup.python)
-    wheels, builds = WheelProvider(setup, installer, Steps()), BuildProvider(setup, installer, "toolchain")
+    shared = SharedBuilds(setup, installer, "toolchain", Steps())
+    wheels, builds = WheelProvider(setup, installer, Steps()), BuildProvider(setup, installer, "toolchain", shared)
     for provider, id, name in (
         (wheels, "wheel-1", "fba3d4cdf7a6517d31f8"),
         (builds, "build-1", "27127cdbf44a5ccdf8fa"),

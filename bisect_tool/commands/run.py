@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from bisect_tool.binaries.setup import Setup
+from bisect_tool.binaries.store import Store
 from bisect_tool.cache import Cache
 from bisect_tool.check.catalog import Catalog
 from bisect_tool.engine.cluster import RayExecutor
@@ -53,6 +54,8 @@ class Run:
             raise InputError("give the ref at which the check fails with --bad")
         for name, location in request.other_repos.items():
             require_repository(location, f"--repo {name}=")
+        if request.share and request.uses_share:
+            Store(request.share).require()
         # Only read: the folder is made and locked once the request is known to be sound.
         so_far = Journal(out)
         request = earlier.with_its_recipes(request, resuming, so_far)
@@ -110,7 +113,11 @@ class Run:
 
     def environments(self, setup: Setup, settings: str | None = None) -> EnvironmentFactory:
         repository = self.repository if setup.repo else None
-        return environments_for(setup, repository, Steps(partial(setting_up, self.tell)), settings)
+        return environments_for(setup, repository, self._steps, settings)
+
+    @cached_property
+    def _steps(self) -> Steps:
+        return Steps(partial(setting_up, self.tell), lambda sentence: self.tell(Note(sentence)))
 
     @contextmanager
     def engine(
@@ -121,26 +128,34 @@ class Run:
         journal = self.journal
         executor: Executor
         if request.cluster:
-            executor = cluster = RayExecutor(setup, request.cluster, request.jobs)
+            executor = cluster = RayExecutor(setup, request.cluster, request.jobs, self._steps)
             environments = self.environments(setup, cluster.settings)
+            at_hand = cluster.builds_at_hand if setup.share else environments.builds_at_hand
         else:
             environments = self.environments(setup)
             executor = LocalExecutor(environments, request.jobs)
+            at_hand = environments.builds_at_hand
 
         with closing(executor):
             if executor.capacity < request.jobs:
                 self.tell(Note(f"There are cards or cores for only {executor.capacity} jobs."))
-            records = Records(journal, environments, self.tell, self._builds_before)
-            goal = Goal(
-                request.confidence, request.exact, request.any_failure, is_answered=is_answered, steady=request.steady
-            )
-            # The load of a card, or of another machine, is not measured.
-            has_own_slots = request.jobs > 1 or request.cluster or setup.device.visible_env
-            headroom = Headroom(may_be_used=not has_own_slots and not request.serial)
-            yield (
-                Engine(environments, executor, records, self.tell, goal, self.limits, headroom, suspects),
-                environments,
-            )
+            records = Records(journal, environments, self.tell, self._builds_before, at_hand)
+            goal = self._goal(is_answered=is_answered)
+            headroom = self._headroom(setup)
+            engine = Engine(environments, executor, records, self.tell, goal, self.limits, headroom, suspects)
+            yield engine, environments
+
+    def _goal(self, *, is_answered: bool) -> Goal:
+        request = self.request
+        return Goal(
+            request.confidence, request.exact, request.any_failure, is_answered=is_answered, steady=request.steady
+        )
+
+    def _headroom(self, setup: Setup) -> Headroom:
+        request = self.request
+        # The load of a card, or of another machine, is not measured.
+        has_own_slots = request.jobs > 1 or request.cluster or setup.device.visible_env
+        return Headroom(may_be_used=not has_own_slots and not request.serial)
 
     @cached_property
     def _builds_before(self) -> int:

@@ -1,12 +1,13 @@
 """The one way a probe is run: ask each prober, start a build or a check, wait, and record what came of it."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 
 from bisect_tool import cancellation
-from bisect_tool.binaries.builder import NotBuiltError
+from bisect_tool.binaries.builder import NotBuiltError, NotFetchedError
 from bisect_tool.engine.executor import Executor
 from bisect_tool.engine.headroom import Headroom, Load
 from bisect_tool.engine.limits import Limits, OutOfTimeError
@@ -53,6 +54,7 @@ class Loop:
         self._tell = tell
         self._running: dict[Future[Done], Running] = {}
         self._lost_builds = 0
+        self._misses: Counter[str] = Counter()
 
     def run(self, probers: Sequence[Prober]) -> None:
         """Until all are over. Earlier ones go first, so that later ones find their builds made."""
@@ -168,6 +170,8 @@ class Loop:
     def _finish(self, future: Future[Done], running: Running) -> None:
         try:
             done = future.result()
+        except NotFetchedError as error:
+            self._miss_build(running, error)
         except NotBuiltError as error:
             self._lose_build(running.prober, error)
         except (CannotRunError, InputError) as error:
@@ -177,6 +181,14 @@ class Loop:
                 running.prober.could_not_check(running.probe, error)
         else:
             self._record(running, done)
+
+    def _miss_build(self, running: Running, error: NotFetchedError) -> None:
+        """A store may fail to give any number of builds, each to all the checks that were started on it."""
+        self._misses[running.probe.base.id] += 1
+        if self._misses[running.probe.base.id] > self._executor.capacity:
+            self._lose_build(running.prober, error)
+        else:
+            self._records.look_for_builds()
 
     def _lose_build(self, prober: Prober, error: NotBuiltError) -> None:
         self._records.look_for_builds()

@@ -1,7 +1,7 @@
 """What has been built and seen with one toolchain. This alone adds builds and checks to the journal."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,8 +14,16 @@ from bisect_tool.model.events import Listener, Note, Probed
 
 
 class Records:
-    def __init__(self, journal: Journal, environments: EnvironmentFactory, tell: Listener, builds_before: int) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        environments: EnvironmentFactory,
+        tell: Listener,
+        builds_before: int,
+        builds_at_hand: Callable[[], set[str]],
+    ) -> None:
         """`builds_before` is how many of the journal's builds belong to earlier invocations."""
+        self._builds_at_hand = builds_at_hand
         self._checks_before = len(journal.observations)
         self.out = journal.path.parent
         self._journal = journal
@@ -24,7 +32,7 @@ class Records:
         self._builds_before = builds_before
         self._last_log = _highest_log_number(self.out)
         # The ids of the binaries that are at hand.
-        self.built = environments.builds_at_hand()
+        self.built = builds_at_hand()
         self.fetched: set[str] = set()
 
     def observations(self, *keys: str) -> list[Observation]:
@@ -54,7 +62,7 @@ class Records:
 
     def look_for_builds(self) -> None:
         """Another run may have made, evicted or replaced some."""
-        self.built = self._environments.builds_at_hand()
+        self.built = self._builds_at_hand()
 
     def look_for_wheels(self, wheels: Iterable[Binaries]) -> None:
         self.fetched |= {base.id for base in wheels if self._environments.has(base)}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bisect_tool.binaries.builder import Builder
 from bisect_tool.binaries.setup import Setup, Source
+from bisect_tool.binaries.shared import SharedBuilds
 from bisect_tool.binaries.toolchain import build_settings
 from bisect_tool.cache import Cache, Entry
 from bisect_tool.environments.companions import Companions
@@ -32,7 +33,8 @@ class EnvironmentFactory(ABC):
         self.cache = Cache(setup.cache)
         self.installer = Installer(self.cache, setup.python, setup.git_redirects())
         self.companions = Companions(setup, repository, self.cache, steps)
-        self.native_companions = NativeCompanions(setup, self.installer, self.companions, steps)
+        self.shared = SharedBuilds(setup, self.installer, self.settings, steps)
+        self.native_companions = NativeCompanions(setup, self.installer, self.companions, steps, self.shared)
         self.zoos = Zoos(setup, self.installer, self.companions, steps)
         self._trees = None
         if repository:
@@ -66,10 +68,14 @@ class EnvironmentFactory(ABC):
     def _keep_build(self, place: Entry, source: Source, tree: str) -> None:
         """Called after a build that succeeded, while the worktree is still held."""
 
+    def _obtain(self, source: Source) -> bool:
+        """Whether this build can be had without making it."""
+        return source.id in self.builds_at_hand()
+
     def build(self, source: Source, log: Path) -> BuildRecord:
         tree = self.trees.of(source.revision)
         with self.builder.workplace() as place:
-            if source.id in self.builds_at_hand():  # another run made it meanwhile
+            if self._obtain(source):  # another run made it meanwhile
                 return BuildRecord(source.id, source.revision.commit, ok=True, attempts=0, seconds=0, log="")
             record = self.builder.build(place, source, tree, log)
             if record.ok:

@@ -31,7 +31,7 @@ class LayeredEnvironments(EnvironmentFactory):
     def __init__(self, setup: Setup, repository: Repository | None, settings: str | None, steps: Steps) -> None:
         super().__init__(setup, repository, settings, steps)
         self.dependencies = Dependencies(setup, self.installer, steps)
-        self._builds = BuildProvider(setup, self.installer, self.settings)
+        self._builds = BuildProvider(setup, self.installer, self.settings, self.shared)
         providers: list[BinaryProvider] = [WheelProvider(setup, self.installer, steps), self._builds]
         self._providers = {provider.origin: provider for provider in providers}
 
@@ -40,7 +40,10 @@ class LayeredEnvironments(EnvironmentFactory):
         return WheelBuilder(self.setup, self.installer, self.trees.repository, self.settings, self.steps)
 
     def builds_at_hand(self) -> set[str]:
-        return self._builds.at_hand()
+        return self._builds.in_the_cache() | self._builds.in_the_store()
+
+    def _obtain(self, source: Source) -> bool:
+        return self._builds.obtain(source)
 
     def has(self, binaries: Binaries) -> bool:
         return self._providers[binaries.origin].has(binaries.id)

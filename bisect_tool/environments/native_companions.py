@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bisect_tool.binaries.setup import Setup, Source
+from bisect_tool.binaries.shared import SharedBuilds
 from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.binaries.wheels import unpack
 from bisect_tool.cache import COSTLY, REPLACEABLE
@@ -28,8 +29,11 @@ _PACK_PYTHON = ("python", "setup.py", "build_py", "bdist_wheel", "--skip-build",
 
 
 class NativeCompanions:
-    def __init__(self, setup: Setup, installer: Installer, companions: Companions, steps: Steps) -> None:
+    def __init__(
+        self, setup: Setup, installer: Installer, companions: Companions, steps: Steps, shared: SharedBuilds
+    ) -> None:
         self.setup, self.installer, self.companions, self.steps = setup, installer, companions, steps
+        self._shared = shared
         self.wheels = CompanionWheels(setup, installer)
         self._failures = SetUpFailures()
 
@@ -77,8 +81,17 @@ class NativeCompanions:
     def _built(self, name: str, sha: str, source: Source, below: list[Path]) -> Iterator[Path]:
         torch_layer = below[0]
         entry_name = digest(name, sha, torch_layer)
+        title = f"build of {name} {sha[:12]}"
+        companion = self.setup.project.companions[name]
+        shared_id = digest(sha, source.id, companion.build_env, companion.build_requirements)
 
         def make(folder: Path) -> dict[str, Any]:
+            if not self._shared.fetch(name, shared_id, title, folder):
+                build(folder)
+                self._shared.put(name, shared_id, title, folder)
+            return {"label": title, "rank": COSTLY}
+
+        def build(folder: Path) -> None:
             with (
                 self._failures.remembering(entry_name),
                 self.steps.doing(f"building {name} {sha[:12]}"),
@@ -88,7 +101,6 @@ class NativeCompanions:
                 wheel = self._build(name, sha, beside, below, scratch)
                 environment = self.installer.new_environment(folder / "env")
                 self.installer.unpack(environment, wheel)
-            return {"label": f"build of {name} {sha[:12]}", "rank": COSTLY}
 
         with self.installer.cache.using("companions", entry_name, make) as entry:
             yield entry.path / "env"

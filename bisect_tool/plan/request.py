@@ -9,6 +9,7 @@ from typing import Annotated
 
 from pydantic import Field, InstanceOf
 
+from bisect_tool.binaries.store import store_location
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import is_url
 from bisect_tool.model import Case, digest
@@ -116,6 +117,13 @@ class Request:
         return {name: location for name, location in self.repos.items() if name != PROJECT}
 
     @property
+    def uses_share(self) -> bool:
+        """A search of wheels builds nothing, but with --share its cluster needs no shared file system."""
+        if self.project.build:
+            return False
+        return not self.wheels_only or bool(self.cluster)
+
+    @property
     def pinned_ends(self) -> list[str]:
         """The names of the other repositories that the bad end gives a commit of."""
         return sorted(self.bad.keys() - {PROJECT})
@@ -133,6 +141,8 @@ class Request:
             bad=self._folded(self.bad),
             repos={name: self._absolute(location) for name, location in self._folded(self.repos).items()},
         )
+        if self.share is not None:
+            request = replace(request, share=store_location(self.share, self.cwd))
         request._refuse_gaps(complete)
         request._refuse_conflicts()
         return request

@@ -13,7 +13,7 @@ from bisect_tool.recipe import Recipes
 from bisect_tool.urls import without_password
 from bisect_tool.validation import validated
 
-_FOR_ONE_INVOCATION = ("out", "fresh", "max_time", "explain_time", "cluster", "suspects")
+_FOR_ONE_INVOCATION = ("out", "fresh", "max_time", "explain_time", "cluster", "share", "suspects")
 
 
 def run_record(
