@@ -1,108 +1,132 @@
-"""bisect-acc, `git bisect run` and git-bayesect on the same planted histories of 350 commits and 8 nightlies.
+"""bisect-acc against experts with `git bisect run` and git-bayesect. Usage: peers.py [HISTORIES [FIRST_SEED]]
 
-The peers get a careful step: a build only when the commit changes, and exit 125 where it fails. git-bayesect has no
-way to skip, so for it that is a failure. It stops at 99%, as bisect-acc does, or after 300 steps.
+Every tool gets the same random histories (histories.py), with real git, builds and processes. experts.py has the peers.
 """
 
 import json
 import os
-import re
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+from experts import Bayesect, GitBisect
+from histories import KINDS, History
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from standin import BREAK_BUILD, COMPILER, MEND_BUILD, NATIVE_BUG, OPS, PYTHON_BUG, PYTHON_FIX, StandIn, change, git
+from conftest import PACKAGES
+from standin import StandIn, make_wheel
 
+HISTORIES = 32
+# An incremental build of PyTorch, and an accuracy check of one model.
 BUILD_MINUTES, CHECK_MINUTES = 40, 3
-BIN = Path(sys.executable).parent
-CRASH = "import random\nraise KeyError\n"
-HISTORIES = {
-    "python": ({226: PYTHON_BUG}, 226),
-    "native": ({119: NATIVE_BUG}, 119),
-    "unbuildable stretch": ({165: BREAK_BUILD, 183: MEND_BUILD, 191: NATIVE_BUG}, 191),
-    "another crash": (
-        {
-            150: change(COMPILER, "import random\n", CRASH),
-            196: change(COMPILER, CRASH, "import random\n"),
-            280: PYTHON_BUG,
-        },
-        280,
+COLUMNS = ("history", "tool", "right", "short", "wrong", "builds", "checks", "measured, s", "modelled, h")
+
+
+class Tool(NamedTuple):
+    name: str
+    # The commit that it names, if any. It gets an empty folder to work in.
+    answer: Callable[[StandIn, Path], str | None]
+    only_if_steady: bool = False
+
+
+class Trial(NamedTuple):
+    # "right", "short" or "wrong".
+    verdict: str
+    builds: int
+    checks: int
+    seconds: float
+
+
+def ours(lab: StandIn, folder: Path, *flags: str) -> str | None:
+    """With an empty cache, and stand-ins for the packages that it installs beside torch."""
+    for name in PACKAGES:
+        make_wheel(folder / "index", name, "1.0")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_", "BISECT_ACC"))}
+    env |= {
+        "BISECT_ACC_CACHE": str(folder / "cache"),
+        "XDG_CONFIG_HOME": str(folder / "config"),
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": str(folder / "index"),
+    }
+    words = [sys.executable, "-m", "bisect_tool", *lab.flags(), "--out", folder / "out", "--json", *flags]
+    done = subprocess.run(words, cwd=folder, env=env, capture_output=True, text=True)
+    result = json.loads(done.stdout or "{}")
+    if result.get("status", "error") == "error":
+        raise SystemExit(f"bisect-acc failed: {done.stderr}")
+    # A second commit that it blames is as wrong as a first.
+    return " ".join(cause["commit"] for cause in result["causes"]) or result["guilty"]
+
+
+TOOLS = (
+    Tool("bisect-acc", ours),
+    Tool("git bisect run", lambda lab, folder: GitBisect(lab, folder).answer()),
+    Tool("git-bayesect", lambda lab, folder: Bayesect(lab, folder).answer()),
+    Tool("bisect-acc --steady", lambda lab, folder: ours(lab, folder, "--steady"), only_if_steady=True),
+    Tool(
+        "git bisect run, no repeats",
+        lambda lab, folder: GitBisect(lab, folder, told_steady=True).answer(),
+        only_if_steady=True,
     ),
-    "revert and reland": ({104: PYTHON_BUG, 218: PYTHON_FIX, 262: PYTHON_BUG}, 262),
-    "new symbol, then bug": (
-        {
-            207: change(OPS, "int op", "int helper;\nint op"),
-            212: change(COMPILER, "OFFSET = 0", "OFFSET = not hasattr(torch.ops, 'helper')"),
-            238: PYTHON_BUG,
-        },
-        238,
-    ),
-    "flaky, 70%": ({306: change(COMPILER, "FLAKE = 0", "FLAKE = 0.7")}, 306),
-    "flaky, 40%": ({74: change(COMPILER, "FLAKE = 0", "FLAKE = 0.4")}, 74),
-}
-STEP = """
-[ "$(wc -l <../steps)" -lt 300 ] || kill $PPID
-echo >>../steps
-if [ "$(cat ../built)" != "$(git rev-parse HEAD)" ]; then
-  git rev-parse HEAD >../built; rm -rf build dist; {python} -S setup.py
-fi >/dev/null 2>&1
-[ -d dist ] || exit 125
-PYTHONPATH=build/lib {python} -BS ../check.py
-"""
+)
 
 
-def output(lab: StandIn, *command: object) -> str:
-    env = os.environ | {"BISECT_ACC_CACHE": str(lab.root / "cache")}
-    return subprocess.run(list(map(str, command)), cwd=lab.repo, env=env, capture_output=True, text=True).stdout
+def trial(tool: Tool, lab: StandIn, guilty: str) -> Trial:
+    lab.ledger.write_text("")
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.monotonic()
+        named = tool.answer(lab, Path(folder))
+        seconds = time.monotonic() - began
+    verdict = {guilty: "right", None: "short"}.get(named, "wrong")
+    return Trial(verdict, lab.count("build"), lab.count("check"), seconds)
 
 
-def ours(lab: StandIn) -> str:
-    return json.loads(output(lab, BIN / "bisect-acc", *lab.flags(), "--json"))["guilty"] or ""
+def trials_of(history: History) -> Iterator[tuple[Tool, Trial]]:
+    with tempfile.TemporaryDirectory() as folder:
+        lab = history.create(Path(folder))
+        for tool in TOOLS:
+            if history.is_steady or not tool.only_if_steady:
+                yield tool, trial(tool, lab, lab.shas[history.guilty])
 
 
-def git_bisect(lab: StandIn) -> str:
-    git(lab.repo, "bisect", "start", lab.shas[-1], lab.shas[0])
-    found = re.search(r"(\w{40}) is the first bad commit", output(lab, "git", "bisect", "run", "sh", "../step"))
-    git(lab.repo, "bisect", "reset")
-    return found[1] if found else ""
+def cells(trials: list[Trial]) -> list[object]:
+    """Costs are means, since it is their sum that a team pays."""
+    verdicts = [tried.verdict for tried in trials]
+    builds = statistics.fmean(tried.builds for tried in trials)
+    checks = statistics.fmean(tried.checks for tried in trials)
+    seconds = statistics.fmean(tried.seconds for tried in trials)
+    hours = (builds * BUILD_MINUTES + checks * CHECK_MINUTES) / 60
+    return [*map(verdicts.count, ("right", "short", "wrong")), *(f"{n:.1f}" for n in (builds, checks, seconds, hours))]
 
 
-def git_bayesect(lab: StandIn) -> str:
-    output(lab, BIN / "git-bayesect", "start", "--old", lab.shas[0], "--new", lab.shas[-1])
-    found = re.search(
-        r"converged to (\w+)", output(lab, BIN / "git-bayesect", "run", "--confidence=0.99", "sh", "../step")
-    )
-    return git(lab.repo, "rev-parse", found[1]) if found else ""
+def row(*parts: object) -> str:
+    return f"| {' | '.join(map(str, parts))} |"
 
 
-def main() -> None:
-    tools = {"bisect-acc": ours, "git bisect run": git_bisect, "git-bayesect": git_bayesect}
-    totals = {name: [0, 0, 0] for name in tools}
-    print(f"| history | {' | '.join(tools)} |\n|---|---|---|---|")
-    for title, (edits, guilty) in HISTORIES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            lab, cells = StandIn(Path(folder), edits, commits=350, per_day=50), []
-            (lab.root / "step").write_text(STEP.format(python=sys.executable))
-            for name, tool in tools.items():
-                for state in ("ledger", "built", "steps"):
-                    (lab.root / state).write_text("")
-                named = tool(lab)
-                score = [named == lab.shas[guilty], lab.count("build"), lab.count("check")]
-                totals[name] = [total + part for total, part in zip(totals[name], score, strict=True)]
-                cells.append(
-                    f"{'right' if score[0] else '**wrong**' if named else 'no answer'}, {score[1]} / {score[2]}"
-                )
-        print(f"| {title} | {' | '.join(cells)} |", flush=True)
-    print(
-        f"| all {len(HISTORIES)} | "
-        + " | ".join("{} right, {} / {}".format(*total) for total in totals.values())
-        + " |"
-    )
-    hours = [(builds * BUILD_MINUTES + checks * CHECK_MINUTES) / 60 for _, builds, checks in totals.values()]
-    print("| hours | " + " | ".join(f"{spent:.0f}" for spent in hours) + " |")
+def main(count: int = HISTORIES, first_seed: int = 0) -> None:
+    results: dict[tuple[str, Tool], list[Trial]] = defaultdict(list)
+    for seed in range(first_seed, first_seed + count):
+        history = History(seed)
+        for tool, tried in trials_of(history):
+            print(f"seed {seed}, {history.kind}, {tool.name}: {row(*cells([tried]))}", file=sys.stderr)
+            results[history.kind, tool].append(tried)
+            if history.is_steady:
+                results["all but flaky", tool].append(tried)
+
+    print(row(*COLUMNS), row(*["---"] * len(COLUMNS)), sep="\n")
+    for kind in (*KINDS, "all but flaky"):
+        for tool in TOOLS:
+            if trials := results[kind, tool]:
+                print(row(kind if tool is TOOLS[0] else "", tool.name, *cells(trials)))
+    print(f"\nSeeds {first_seed} to {first_seed + count - 1}. Costs are means.", end=" ")
+    print(f"Hours are modelled at {BUILD_MINUTES} minutes a build and {CHECK_MINUTES} a check.")
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
