@@ -1,19 +1,29 @@
 """--dry-run: what a search would involve."""
 
+import statistics
+from dataclasses import asdict
 from typing import Any
 
 from bisect_tool.check import command_line
 from bisect_tool.commands.run import Run
+from bisect_tool.errors import InputError
+from bisect_tool.journal import Journal
 from bisect_tool.model import Case
-from bisect_tool.model.events import Listener
+from bisect_tool.model.events import Listener, Working
 from bisect_tool.model.result import FORMAT
-from bisect_tool.plan import estimates
+from bisect_tool.plan import estimates, simulation
 from bisect_tool.plan.cases import prepare
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.request import Request
+from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.plan.times import KnownTimes
 from bisect_tool.plan.unused import unused
 from bisect_tool.report.words import count, duration, printable, short
-from bisect_tool.search.problem import Costs
+from bisect_tool.search import goals
+from bisect_tool.search.problem import Costs, Goal, State
+
+CAUSES = {"python": "a Python cause", "native": "a native cause", "any": "any cause"}
+PRICED = {"check": "a check", "fetch": "a wheel's download", "build": "a build"}
 
 
 def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
@@ -24,11 +34,9 @@ def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
         prepared = prepare(request, case, run.catalog(planner))
         plan = planner.plan()
         steps = plan.line.steps
+        if not steps:
+            raise InputError("--dry-run cannot tell the cost where only a pinned repository differs between the ends")
         wheels = sorted(plan.wheels, key=lambda base: base.position)
-        checks = estimates.likely_checks(plan)
-        fewest = estimates.fewest_builds(plan)
-        most = max(fewest, estimates.most_builds(plan))
-        costs = Costs()
         return {
             "format": FORMAT,
             "good": plan.line.revisions[0].commit,
@@ -41,12 +49,60 @@ def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
             "case": prepared.case.as_dict(),
             "check_command": command_line(prepared.spec, _runner_source(planner)),
             "build_command": _build_command(run, planner),
-            "builds": [fewest, most],
-            "checks": checks,
-            "seconds": [checks * costs.check + builds * costs.build for builds in (fewest, most)],
+            **_cost(run, planner, plan, case),
             "out": str(run.out),
             "notes": [*plan.notes, *unused(request, prepared.case)],
         }
+
+
+def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str, Any]:
+    """Of the whole search, with what the cache holds now."""
+    request = run.request
+    journal = Journal(run.out)  # only read: a dry run makes no folder
+    times = KnownTimes(run.cache, request, case)
+    measured = times.measured(journal)
+    costs = Costs(**measured)
+    measure = goals.measure_of(case, at_bad_end=())
+    goal = Goal(request.confidence, request.exact, request.any_failure, measure=measure, steady=request.steady)
+
+    run.tell(Working("simulating the search"))
+    start = _start(run, planner, plan, costs)
+    by_cause = estimates.by_cause(simulation.Simulation(plan.space, goal, start, request.max_builds))
+    efforts = [effort for of_a_kind in by_cause.values() for effort in of_a_kind]
+    builds = [effort.builds for effort in efforts]
+    seconds = [effort.seconds(costs) for effort in efforts]
+    resumes = not request.fresh and times.fills(journal)
+    return {
+        "builds": [min(builds), max(builds)],
+        "checks": round(statistics.fmean(effort.checks for effort in efforts)),
+        "seconds": [min(seconds), max(seconds)],
+        "by_cause": {kind: _typical(of_a_kind, costs) for kind, of_a_kind in by_cause.items()},
+        "costs": {what: {"seconds": price, "measured": what in measured} for what, price in asdict(costs).items()},
+        "assumes": _assumptions(goal, has_pins=bool(plan.pin_edges or request.pinned_ends)),
+        "checks_done": len(journal.observations) if resumes else 0,
+    }
+
+
+def _typical(efforts: list[simulation.Effort], costs: Costs) -> dict[str, float]:
+    effort = estimates.typical(efforts)
+    return {**effort._asdict(), "seconds": effort.seconds(costs)}
+
+
+def _start(run: Run, planner: Planner, plan: SearchPlan, costs: Costs) -> State:
+    environments = run.environments(planner.setup_for(plan))
+    built = environments.builds_at_hand()
+    fetched = {base.id for base in plan.wheels if environments.has(base)}
+    return State([*plan.wheels, *plan.builds(built)], frozenset(built | fetched), results=[], costs=costs)
+
+
+def _assumptions(goal: Goal, *, has_pins: bool) -> list[str]:
+    cause = "one cause, which shows in every check"
+    if goal.measure.is_noisy:
+        cause = f"one change of {simulation.CHANGE:.0%}, against noise of {simulation.NOISE:.0%}"
+    assumptions = [cause, "every commit builds", "one job"]
+    if has_pins:
+        assumptions.append("no search inside a pinned repository")
+    return assumptions
 
 
 def _runner_source(planner: Planner) -> str:
@@ -69,9 +125,6 @@ def _build_command(run: Run, planner: Planner) -> str | None:
 
 
 def forecast_text(plan: dict[str, Any]) -> str:
-    costs = Costs()
-    fewest, most = plan["builds"]
-    prices = f"{duration(costs.check)} a check and {duration(costs.build)} a build"
     rows = [
         ("Good", plan["good"]),
         ("Bad", plan["bad"]),
@@ -80,12 +133,32 @@ def forecast_text(plan: dict[str, Any]) -> str:
         ("Python", plan["python"]),
         ("Check", plan["check_command"]),
         ("Build", plan["build_command"]),
-        ("Expect", f"about {plan['checks']} checks if it fails steadily, and {fewest} to {most} builds"),
-        ("Time", f"{' to '.join(map(duration, plan['seconds']))}, at {prices}"),
+        *_cost_rows(plan),
         ("Logs", plan["out"]),
         *(("Note", note) for note in plan["notes"]),
     ]
     return printable("\n".join(f"{name:9}{value}" for name, value in rows if value))
+
+
+def _cost_rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
+    rows = []
+    for kind, cost in plan["by_cause"].items():
+        work = f"{count(cost['checks'], 'check')} and {count(cost['builds'], 'build')}"
+        rows.append(("Expect", f"for {CAUSES[kind]}, about {work}: {duration(cost['seconds'])}"))
+
+    fewest, most = plan["builds"]
+    if fewest < most:
+        rows.append(("Range", f"{fewest} to {most} builds, and {' to '.join(map(duration, plan['seconds']))}"))
+    is_needed = {"check": True, "fetch": bool(plan["wheels"]), "build": most > 0}
+    prices = [_price(what, **plan["costs"][what]) for what in PRICED if is_needed[what]]
+    rows += [("At", ", ".join(prices)), ("Assumes", "; ".join(plan["assumes"]))]
+    if done := plan["checks_done"]:
+        rows.append(("Done", f"{count(done, 'check')} so far, which the figures above include"))
+    return rows
+
+
+def _price(what: str, seconds: float, measured: bool) -> str:
+    return f"{duration(seconds)} {PRICED[what]} ({'measured' if measured else 'a guess'})"
 
 
 def _between(plan: dict[str, Any]) -> str:

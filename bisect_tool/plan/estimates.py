@@ -1,26 +1,49 @@
 """What a search is likely to cost, before it starts."""
 
 import math
-from itertools import pairwise
+import statistics
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.plan.simulation import Effort, Simulation
+from bisect_tool.search.problem import SearchSpace
 
-# Both ends, confirming the suspect and undoing it, as a steady failure takes in the simulation.
-CHECKS_BESIDES_NARROWING = 12
 # Both sides of the guilty commit are built here and from their own trees, and the bad end with it undone.
 BUILDS_BESIDES_NARROWING = 3
+# So many causes of each kind are imagined.
+MOST_CAUSES = 7
+# A simulated search takes about a second for each 10,000 commits, so a long line gets fewer causes.
+COMMITS_SIMULATED = 20_000
 
 
-def likely_checks(plan: SearchPlan) -> int:
-    return round(math.log2(len(plan.line.steps))) + CHECKS_BESIDES_NARROWING
+def by_cause(simulation: Simulation) -> dict[str, list[Effort]]:
+    """Under "python" and "native", as far as the line has such commits. A line that has neither gets "any"."""
+    space = simulation.space
+    lasting = _lasting_native_edges(space)
+    python_only = [int(edge) for edge in space.python_edges if not space.native[edge - 1]]
+    kinds = {"python": python_only, "native": lasting}
+    if space.prebuilt or not (python_only or lasting):
+        kinds = {"any": list(range(1, space.last + 1))}
+
+    count = min(MOST_CAUSES, math.ceil(COMMITS_SIMULATED / len(space.keys)))
+    return {kind: [simulation.effort(edge) for edge in _spread(edges, count)] for kind, edges in kinds.items() if edges}
 
 
-def fewest_builds(plan: SearchPlan) -> int:
-    """An end without binaries can be verified by wheels inside the range."""
-    inside = [base for base in plan.wheels if 0 <= base.position <= plan.space.last]
-    if len(inside) > 1:
-        return 0
-    return _ends_without_binaries(plan)
+def typical(efforts: Sequence[Effort]) -> Effort:
+    return Effort(*(statistics.median_high(counts) for counts in zip(*efforts, strict=True)))
+
+
+def _lasting_native_edges(space: SearchSpace) -> list[int]:
+    """Where the same native sources come back later, no commit in between is the cause."""
+    last_with_its_sources = [space.positions_by_key[key][-1] for key in space.keys]
+    reach = list(accumulate(last_with_its_sources, max))
+    return [int(edge) for edge in space.native_edges if reach[edge - 1] < edge]
+
+
+def _spread(edges: Sequence[int], count: int) -> list[int]:
+    """The middle one of each of `count` equal parts."""
+    return sorted({edges[int((part + 0.5) * len(edges) / count)] for part in range(count)})
 
 
 def most_builds(plan: SearchPlan) -> int:

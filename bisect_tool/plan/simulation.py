@@ -1,0 +1,88 @@
+"""The real search, run against an imagined cause, to count what it would do. Nothing is checked or built."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from bisect_tool.model import Outcome
+from bisect_tool.search.decide import ask
+from bisect_tool.search.problem import Conclusion, Costs, Goal, Probe, ProbeResult, SearchSpace, State
+
+# An imagined change in a figure, and the noise on each reading, as shares of the figure.
+CHANGE = 0.2
+NOISE = 0.03
+
+
+class Effort(NamedTuple):
+    checks: int
+    builds: int
+    # Of wheels that are not yet in the cache.
+    fetches: int
+
+    def seconds(self, costs: Costs) -> float:
+        return self.checks * costs.check + self.builds * costs.build + self.fetches * costs.fetch
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Every commit builds, and the check shows the cause each time and nothing else."""
+
+    space: SearchSpace
+    goal: Goal
+    # With no results yet.
+    start: State
+    max_builds: int | None = None
+
+    def effort(self, cause: int) -> Effort:
+        """`cause` is the guilty edge."""
+        # Which commits share a suspect's lines is slow to find out, and says nothing of the real cause's.
+        space = replace(self.space, same_lines=lambda edge: (), reverted_by=lambda edge: None)
+        noise = random.Random(cause)
+        state = self.start
+        builds: list[Probe] = []
+        fetches = 0
+        while True:
+            may_build = self.max_builds is None or len(builds) < self.max_builds
+            answer = ask(space, self.goal, replace(state, may_build=may_build))
+            if isinstance(answer, Conclusion):
+                return Effort(len(state.results), len(builds), fetches)
+
+            probe = answer.probes[0]
+            if state.needs_build(probe):
+                builds.append(probe)
+                state = self._after_building(state, probe)
+                continue
+            fetches += probe.base.id not in state.ready
+            result = ProbeResult(probe, self._outcome(probe, cause, noise), overlaid=self._is_overlaid(probe, builds))
+            state = replace(
+                state, results=[*state.results, result], ready=state.ready | {probe.base.id}, built_for=None
+            )
+
+    def _after_building(self, state: State, probe: Probe) -> State:
+        kept = frozenset() if self.space.one_build_at_a_time else state.ready
+        bases = list(state.bases)
+        # A commit's own build, or one with a commit undone, serves no other position.
+        if positions := self.space.positions_by_key.get(probe.base.key):
+            shared = self.space.build_for(positions[0])
+            if shared not in bases:
+                bases.append(shared)
+        return replace(state, bases=bases, ready=kept | {probe.base.id}, built_for=probe)
+
+    def _outcome(self, probe: Probe, cause: int, noise: random.Random) -> Outcome:
+        carrier = probe.base if self.space.native[cause - 1] else probe
+        is_bad = carrier.position >= cause and cause not in probe.purpose.undone
+        if self.goal.measure.is_figure:
+            spread = NOISE if self.goal.measure.is_noisy else 0
+            return Outcome("pass", figure=(1 + CHANGE * is_bad) * noise.gauss(1, spread))
+        if is_bad:
+            return Outcome("fail", "the imagined failure")
+        return Outcome("pass")
+
+    def _is_overlaid(self, probe: Probe, builds: Sequence[Probe]) -> bool:
+        """Whether its Python files differ from those that its binaries were packaged with."""
+        as_packaged = Probe(self.space.nearest(probe.base.position), probe.base)
+        packaged = next((built for built in reversed(builds) if built.base.id == probe.base.id), as_packaged)
+        low, high = sorted([probe.position, packaged.position])
+        undone_in_one = set(probe.purpose.undone) ^ set(packaged.purpose.undone)
+        return any(self.space.python[low:high]) or any(self.space.python[edge - 1] for edge in undone_in_one)

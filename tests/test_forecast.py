@@ -1,0 +1,90 @@
+"""--dry-run against what the same command then costs."""
+
+import sys
+
+import pytest
+from standin import COMPILER, NATIVE_BUG, NATIVE_FIX, PYTHON_BUG, change, write
+
+SLOWDOWN = change(COMPILER, "COST = 1", "COST = 1.2")
+TIMING = ["--scenario", "performance", "--metric", r"took (\S+) ms"]
+
+
+def is_within_a_factor_of_two(expected, real):
+    """No factor reaches from no build to one, which is as near as a count can be."""
+    return expected <= max(1, 2 * real) and real <= max(1, 2 * expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "edge", "bug", "flags"),
+    [
+        ("python", 28, PYTHON_BUG, []),
+        ("native", 19, NATIVE_BUG, []),
+        ("python", 12, PYTHON_BUG, ["--no-wheels", "--steady"]),
+        ("python", 10, SLOWDOWN, TIMING),
+    ],
+)
+def test_the_forecast_is_near_the_run(project, tool, kind, edge, bug, flags):
+    lab = project({edge: bug}, commits=48, per_day=16)
+    expected = tool(*lab.flags(), *flags, "--dry-run")["by_cause"][kind]
+    assert tool(*lab.flags(), *flags)["guilty"] == lab.shas[edge]
+    assert is_within_a_factor_of_two(expected["checks"], lab.count("check"))
+    assert is_within_a_factor_of_two(expected["builds"], lab.count("build"))
+
+
+def test_the_forecast_is_near_a_run_with_the_users_own_build(project, tool):
+    lab = project({30: PYTHON_BUG}, commits=48, nightlies=False)
+    python = f"'{sys.executable}' -BS"
+    flags = ["--repo", lab.repo, "--good", lab.shas[0], "--bad", "main", "--build", f"{python} setup.py"]
+    flags += ["--run", f"PYTHONPATH=build/lib {python} '{lab.script}'"]
+    [expected] = tool(*flags, "--dry-run")["by_cause"].values()
+    assert tool(*flags)["guilty"] == lab.shas[30]
+    assert is_within_a_factor_of_two(expected["checks"], lab.count("check"))
+    assert is_within_a_factor_of_two(expected["builds"], lab.count("build"))
+
+
+def measured(plan):
+    return {what: cost["seconds"] for what, cost in plan["costs"].items() if cost["measured"]}
+
+
+def test_times_are_guesses_until_a_run_has_measured_them(project, tool, tmp_path):
+    lab = project({3: NATIVE_BUG}, commits=8, per_day=4)
+    flags = lab.flags(run=f"sleep 0.1; python '{lab.script}'")
+    assert measured(tool(*flags, "--dry-run")) == {}
+    assert "60 s a check (a guess)" in tool(*flags, "--dry-run", json=False).stdout
+
+    assert tool(*flags)["guilty"] == lab.shas[3]
+    resumed = tool(*flags, "--dry-run")
+    assert measured(resumed).keys() == {"check", "fetch", "build"} and 0.1 < measured(resumed)["check"] < 60
+    assert resumed["checks_done"] == lab.count("check")
+    assert resumed["by_cause"]["native"]["fetches"] == 0
+
+    elsewhere = tool(*flags, "--out", tmp_path / "another", "--dry-run")
+    assert (measured(elsewhere), elsewhere["checks_done"]) == (measured(resumed), 0)
+    without_the_cache = tool(*flags, "--dry-run", env={"BISECT_ACC_CACHE": str(tmp_path / "empty")})
+    assert measured(without_the_cache) == measured(resumed)
+    another_case = tool(*lab.flags(run="true"), "--dry-run")
+    assert (measured(another_case).keys(), another_case["checks_done"]) == ({"fetch", "build"}, 0)
+
+
+def test_one_check_is_enough_to_price_the_rest(project, tool):
+    lab = project({}, commits=8)
+    tool("check", *lab.places, "--at", "main", "--run", f"python '{lab.script}'")
+    assert measured(tool(*lab.flags(), "--dry-run")).keys() == {"check"}
+
+
+def test_a_limit_on_builds_is_kept_to(project, tool):
+    lab = project({})
+    assert tool(*lab.flags(), "--max-builds", "1", "--dry-run")["builds"] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("edits", "flags", "kinds"),
+    [
+        ({1: NATIVE_BUG, 3: NATIVE_FIX}, [], ["python"]),
+        ({index: write("docs/page.md", str(index)) for index in range(1, 5)}, [], ["any"]),
+        ({}, ["--wheels-only"], ["any"]),
+    ],
+)
+def test_only_causes_that_can_be_are_priced(project, tool, edits, flags, kinds):
+    lab = project(edits, commits=4, per_day=2)
+    assert list(tool(*lab.flags(), *flags, "--dry-run")["by_cause"]) == kinds
