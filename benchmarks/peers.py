@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from conftest import PACKAGES
 from standin import StandIn, make_wheel
 
-HISTORIES = 32
+HISTORIES = 16
 # An incremental build of PyTorch, and an accuracy check of one model.
 BUILD_MINUTES, CHECK_MINUTES = 40, 3
 COLUMNS = ("history", "tool", "right", "short", "wrong", "builds", "checks", "measured, s", "modelled, h")
@@ -48,6 +48,7 @@ def ours(lab: StandIn, folder: Path, *flags: str) -> str | None:
     for name in PACKAGES:
         make_wheel(folder / "index", name, "1.0")
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_", "BISECT_ACC"))}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start of the tool compiles all of it
     env |= {
         "BISECT_ACC_CACHE": str(folder / "cache"),
         "XDG_CONFIG_HOME": str(folder / "config"),

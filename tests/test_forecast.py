@@ -72,6 +72,13 @@ def test_one_check_is_enough_to_price_the_rest(project, tool):
     assert measured(tool(*lab.flags(), "--dry-run")).keys() == {"check"}
 
 
+def test_wheels_of_single_commits_may_spare_the_builds(project, tool):
+    lab = project({})
+    plan = tool(*lab.flags(), "--commit-wheels", lab.root / "{sha}", "--dry-run")
+    building, fetching = plan["by_cause"]["native"], plan["with_commit_wheels"]["native"]
+    assert fetching["builds"] == 0 < building["builds"] and fetching["fetches"] > building["fetches"]
+
+
 def test_a_limit_on_builds_is_kept_to(project, tool):
     lab = project({})
     assert tool(*lab.flags(), "--max-builds", "1", "--dry-run")["builds"] == [0, 1]

@@ -69,6 +69,12 @@ def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str,
     start = _start(run, planner, plan, costs)
     by_cause = estimates.by_cause(simulation.Simulation(plan.space, goal, start, request.max_builds))
     efforts = [effort for of_a_kind in by_cause.values() for effort in of_a_kind]
+    typical = {kind: estimates.typical(of_a_kind) for kind, of_a_kind in by_cause.items()}
+    # Wheels of single commits are looked for only as a search goes, and never for a timing.
+    spared = {}
+    if request.commit_wheels and not measure.is_noisy:
+        spared = {kind: effort.with_commit_wheels() for kind, effort in typical.items() if effort.builds}
+        efforts += spared.values()
     builds = [effort.builds for effort in efforts]
     seconds = [effort.seconds(costs) for effort in efforts]
     resumes = not request.fresh and times.fills(journal)
@@ -76,16 +82,16 @@ def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str,
         "builds": [min(builds), max(builds)],
         "checks": round(statistics.fmean(effort.checks for effort in efforts)),
         "seconds": [min(seconds), max(seconds)],
-        "by_cause": {kind: _typical(of_a_kind, costs) for kind, of_a_kind in by_cause.items()},
+        "by_cause": _priced(typical, costs),
+        "with_commit_wheels": _priced(spared, costs),
         "costs": {what: {"seconds": price, "measured": what in measured} for what, price in asdict(costs).items()},
         "assumes": _assumptions(goal, has_pins=bool(plan.pin_edges or request.pinned_ends)),
         "checks_done": len(journal.observations) if resumes else 0,
     }
 
 
-def _typical(efforts: list[simulation.Effort], costs: Costs) -> dict[str, float]:
-    effort = estimates.typical(efforts)
-    return {**effort._asdict(), "seconds": effort.seconds(costs)}
+def _priced(by_cause: dict[str, simulation.Effort], costs: Costs) -> dict[str, dict[str, float]]:
+    return {kind: {**effort._asdict(), "seconds": effort.seconds(costs)} for kind, effort in by_cause.items()}
 
 
 def _start(run: Run, planner: Planner, plan: SearchPlan, costs: Costs) -> State:
@@ -143,18 +149,23 @@ def forecast_text(plan: dict[str, Any]) -> str:
 def _cost_rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
     rows = []
     for kind, cost in plan["by_cause"].items():
-        work = f"{count(cost['checks'], 'check')} and {count(cost['builds'], 'build')}"
-        rows.append(("Expect", f"for {CAUSES[kind]}, about {work}: {duration(cost['seconds'])}"))
+        rows.append(("Expect", f"for {CAUSES[kind]}, about {_work(cost)}"))
+        if spared := plan["with_commit_wheels"].get(kind):
+            rows.append(("", f"or, if its commits have wheels, {_work(spared)}"))
 
     fewest, most = plan["builds"]
     if fewest < most:
         rows.append(("Range", f"{fewest} to {most} builds, and {' to '.join(map(duration, plan['seconds']))}"))
-    is_needed = {"check": True, "fetch": bool(plan["wheels"]), "build": most > 0}
+    is_needed = {"check": True, "fetch": bool(plan["wheels"] or plan["with_commit_wheels"]), "build": most > 0}
     prices = [_price(what, **plan["costs"][what]) for what in PRICED if is_needed[what]]
     rows += [("At", ", ".join(prices)), ("Assumes", "; ".join(plan["assumes"]))]
     if done := plan["checks_done"]:
         rows.append(("Done", f"{count(done, 'check')} so far, which the figures above include"))
     return rows
+
+
+def _work(cost: dict[str, Any]) -> str:
+    return f"{count(cost['checks'], 'check')} and {count(cost['builds'], 'build')}: {duration(cost['seconds'])}"
 
 
 def _price(what: str, seconds: float, measured: bool) -> str:

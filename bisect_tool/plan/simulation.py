@@ -23,6 +23,10 @@ class Effort(NamedTuple):
     def seconds(self, costs: Costs) -> float:
         return self.checks * costs.check + self.builds * costs.build + self.fetches * costs.fetch
 
+    def with_commit_wheels(self) -> "Effort":
+        """If each commit that it would build turns out to have a wheel."""
+        return Effort(self.checks, builds=0, fetches=self.fetches + self.builds)
+
 
 @dataclass(frozen=True)
 class Simulation:
