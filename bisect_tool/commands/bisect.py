@@ -16,6 +16,7 @@ from bisect_tool.plan.request import Request, folder_name
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.plan.stored import run_record
 from bisect_tool.plan.suspects import suspects_in
+from bisect_tool.plan.times import KnownTimes
 from bisect_tool.plan.unused import unused
 from bisect_tool.report.earlier_files import stored_guilty
 from bisect_tool.report.folder import write_result
@@ -140,6 +141,9 @@ class _Bisection:
         for index, (search, result) in zip(prepared, answers, strict=True):
             if isinstance(search.error, InputError) and not self._is_batch:
                 raise search.error
+            times = KnownTimes(self._run.cache, self._request, self._cases[index])
+            builds = [record for record in self._run.journal.builds if record.case in search.keys]
+            times.remember(search.replay().observations, builds)
             for refiner in analysis.refiners():
                 result = refiner.refine(search, result)
             self._finish(index, result)

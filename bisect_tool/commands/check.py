@@ -23,6 +23,7 @@ from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.plan import cases
 from bisect_tool.plan.planner import Pins
 from bisect_tool.plan.request import PROJECT, Request
+from bisect_tool.plan.times import KnownTimes
 from bisect_tool.plan.unused import unused, unused_in_place
 from bisect_tool.recipe import Device
 
@@ -94,6 +95,8 @@ def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult
             )
         )
         fingerprint = engine.fingerprint | seen.hardware
+    builds = [record for record in run.journal.builds if record.case == key]
+    KnownTimes(run.cache, run.request, case).remember([seen], builds)
     log = run.out / seen.log if seen.log else None
     return CheckResult(seen.outcome, target.revision.commit, seen.version, target.exact, log, fingerprint)
 
