@@ -188,12 +188,13 @@ class Cache:
             new.rename(path)
         self.prune(self.cap)
 
-    def remeasure(self, entry: Entry) -> None:
-        """Write the entry's marker, with the size that it has now."""
+    def remeasure(self, entry: Entry) -> int:
+        """Write the entry's marker, with the size that it has now. Returns that size."""
         # A download that is linked into an environment is counted there.
         is_download = entry.facts.get("rank") == DOWNLOADS
         size = _disk_usage(entry.path, skip_linked=is_download)
         write_atomically(entry.path / MARKER, json.dumps({**entry.facts, "size": size}))
+        return size
 
     def prune(self, limit: int) -> list[Entry]:
         """Evict entries that no run is using until the rest fit the limit. A limit of 0 takes the empty ones too."""

@@ -26,8 +26,6 @@ HARMLESS_BEFORE = (b"def tanh_backward(", b"def leaky_relu_backward(", b"def mis
 DECOMPOSITIONS = "torch/_decomp/decompositions.py"
 RIGHT = b"self * torch.clamp(torch.clamp(self + 3, min=0), max=6) / 6"
 WRONG = b"self * torch.clamp(torch.clamp(self + 3, min=0), max=5) / 6"
-# For one small kernel, probing the compiler and precompiling headers would take most of each check.
-QUICK_COMPILE = (("TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS", "0"), ("TORCHINDUCTOR_VEC_ISA_OK", "1"))
 MODEL = '''"""A convolution and a hardswish, as in MobileNetV3."""
 
 import torch
@@ -112,5 +110,5 @@ def demo(
             out=out,
             own_packages=own_packages,
         )
-        case = Case.parse({"model": entry.path / "hardswish.py", "device": device, "env": dict(QUICK_COMPILE)})
+        case = Case.parse({"model": entry.path / "hardswish.py", "device": device})
         return api.bisect(request, case, on_progress=progress), entry.facts["planted"]

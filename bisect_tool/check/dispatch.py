@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bisect_tool import payload, process
 from bisect_tool.check.builtin import run_builtin
 from bisect_tool.check.command import recipe_command, run_command, run_recipe
+from bisect_tool.check.compilers import tally
 from bisect_tool.check.runner import run_runner
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
 from bisect_tool.check.signature import crash_cause
@@ -48,6 +49,7 @@ def _run(spec: CheckSpec, environment: Environment) -> CheckRun:
 def run_check(spec: CheckSpec, environment: Environment) -> Outcome:
     case = spec.case
     outcome, output = _run(spec, environment)
+    outcome = replace(outcome, spared_seconds=tally(environment.scratch).spared_seconds)
     failed = outcome.verdict == "fail" or outcome.unloaded
     if failed and case.failure and re.search(case.failure, f"{output}\n{outcome.signature}", re.MULTILINE):
         return replace(outcome, signature=matched_signature(case) or "")

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bisect_tool import process
+from bisect_tool.check.compilers import tally, with_shim
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import CheckRecipe, Device, Suite
 
-# Compiled code is keyed by too little to tell two commits apart, so each check starts with none.
+# These are keyed by too little to tell two commits apart, so each check starts with them empty.
 COMPILE_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "PYTORCH_KERNEL_CACHE_PATH")
 SHARED_CACHES = ("FX_GRAPH", "AUTOGRAD", "AUTOTUNE", "BUNDLED_AUTOTUNE")
 
@@ -51,6 +52,13 @@ class CheckSpec:
     slot: tuple[str, ...] = ()
     # Extra settings for the built-in check.
     probing: dict[str, Any] = field(default_factory=dict)
+    # The timeout is the user's, so that to be slow is to fail.
+    has_time_limit: bool = False
+
+    @property
+    def may_time_the_compiler(self) -> bool:
+        """Then a reused kernel would favour whichever commit came second. A model's latency leaves compiling out."""
+        return self.has_time_limit or bool(self.case.metric)
 
     def start(
         self,
@@ -72,6 +80,8 @@ class CheckSpec:
             variables["OMP_NUM_THREADS"] = str(self.case.thread_count)
             variables["MKL_NUM_THREADS"] = str(self.case.thread_count)
         variables.update(self.case.env)
+        if environment.kernels and not self.may_time_the_compiler:
+            variables = with_shim(variables, environment.kernels, scratch)
 
         full_command = process.after(environment.setup, command)
         if self.slot and self.device.visible_env:
@@ -99,6 +109,9 @@ class CheckSpec:
                 log.write(f"--- {name}\n".encode())
                 with (scratch / name).open("rb") as stream:
                     shutil.copyfileobj(stream, log)
+            compiles = tally(scratch)
+            if compiles.compiled or compiles.reused:
+                log.write(f"--- C++: {compiles.compiled} compiled, {compiles.reused} reused\n".encode())
             if done.code is None:
                 log.write(b"--- timed out\n")
             else:

@@ -20,5 +20,7 @@ def timeout_for(spec: CheckSpec, earlier: Sequence[Observation]) -> float:
     # An experiment such as the compiler's bisector compiles the model many times over.
     if not has_passed or spec.probing:
         return FIRST_TIMEOUT
-    slowest = max(seen.seconds for seen in earlier if seen.outcome.symptom != "timeout")
+    finished = [seen for seen in earlier if seen.outcome.symptom != "timeout"]
+    # The next check may have to compile all that these reused.
+    slowest = max(seen.seconds + seen.outcome.spared_seconds for seen in finished)
     return max(SHORTEST_TIMEOUT, TIMEOUT_FACTOR * slowest)

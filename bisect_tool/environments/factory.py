@@ -1,14 +1,14 @@
 """The layer's front: make a build, or lend the environment of a revision over some binaries."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from bisect_tool.binaries.builder import Builder
 from bisect_tool.binaries.setup import Setup, Source
 from bisect_tool.binaries.toolchain import build_settings
-from bisect_tool.cache import Cache, Entry
+from bisect_tool.cache import REPLACEABLE, Cache, Entry
 from bisect_tool.environments.companions import Companions
 from bisect_tool.environments.native_companions import NativeCompanions
 from bisect_tool.environments.needs import Needs
@@ -17,7 +17,7 @@ from bisect_tool.environments.zoo import Zoos
 from bisect_tool.history.repository import Repository
 from bisect_tool.host.installer import Installer
 from bisect_tool.host.steps import Steps
-from bisect_tool.model import Binaries, BuildRecord, Revision
+from bisect_tool.model import Binaries, BuildRecord, Revision, digest
 from bisect_tool.model.environment import Environment
 
 Inspection = Callable[[Environment], None]
@@ -65,6 +65,18 @@ class EnvironmentFactory(ABC):
     @abstractmethod
     def _keep_build(self, place: Entry, source: Source, tree: str) -> None:
         """Called after a build that succeeded, while the worktree is still held."""
+
+    @contextmanager
+    def _shared_between_checks(self, source: Source) -> Iterator[Path]:
+        """A folder for what checks compile. Little of it fits other binaries, so each set has one, to evict apart."""
+        facts = {"label": f"kernels and bytecode over {source.revision.commit[:12]}", "rank": REPLACEABLE}
+        with self.cache.using("compiled", digest(source.id), lambda _: facts) as entry:
+            try:
+                yield entry.path
+            finally:
+                has_grown = self.cache.remeasure(entry) > entry.size
+        if has_grown:
+            self.cache.prune(self.cache.cap)
 
     def build(self, source: Source, log: Path) -> BuildRecord:
         tree = self.trees.of(source.revision)

@@ -35,8 +35,13 @@ class InPlaceEnvironments(EnvironmentFactory):
         self, revision: Revision, source: Source, needs: Needs, inspect: Inspection | None = None
     ) -> Iterator[Environment]:
         self.trees.of(revision)  # an edit that does not apply makes the probe a skip
-        with self.cache.scratch() as scratch, self.builder.workplace(shared=True) as place:
+        with (
+            self._shared_between_checks(source) as shared,
+            self.cache.scratch() as scratch,
+            self.builder.workplace(shared=True) as place,
+        ):
             if self.builder.memory().holds != source.id:
                 raise NotBuiltError("another run has used the worktree")
             env = self.setup.own_environment()
-            yield Environment(self.setup.python.path, env, scratch, cwd=sources_in(place), is_own=True)
+            python = self.setup.python.path
+            yield Environment(python, env, scratch, cwd=sources_in(place), is_own=True, kernels=shared / "kernels")

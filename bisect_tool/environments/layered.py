@@ -15,7 +15,7 @@ from bisect_tool.binaries.setup import Setup, Source
 from bisect_tool.binaries.wheel_builder import WheelBuilder
 from bisect_tool.binaries.wheels import WheelProvider
 from bisect_tool.cache import Entry
-from bisect_tool.environments import overlay
+from bisect_tool.environments import bytecode, overlay
 from bisect_tool.environments.dependencies import Dependencies, Wanted
 from bisect_tool.environments.factory import EnvironmentFactory, Inspection
 from bisect_tool.environments.needs import Needs
@@ -71,18 +71,27 @@ class LayeredEnvironments(EnvironmentFactory):
             tree = self._trees.of(revision)
 
         with ExitStack() as stack:
+            shared = stack.enter_context(self._shared_between_checks(source))
             scratch = stack.enter_context(self.cache.scratch())
             base = stack.enter_context(self.unpacked(source))
             environment = self._assemble(stack, scratch, source, base, needs)
+            environment = replace(environment, kernels=shared / "kernels")
             if inspect:
                 inspect(environment)
             site = layers.site_packages(scratch / "env")
+            overlaid: dict[str, str] = {}
             if tree:
-                environment = replace(environment, overlaid=self._lay_over(site, source, base, tree))
+                changed = self._lay_over(site, source, base, tree)
+                environment = replace(environment, overlaid=len(changed))
+                wanted = self.trees.python_files(tree)
+                overlaid = {name: wanted[name] for name in changed if name in wanted}
             if needs.suite:
                 environment = replace(environment, runner=self._runner(tree, scratch))
+            overlaid_bytecode = bytecode.OverlaidBytecode(site, shared / "bytecode", overlaid)
+            overlaid_bytecode.restore()
             yield environment
-            overlay.keep_bytecode(site, layers.site_packages(base.layer), self.setup.project.modules)
+            overlaid_bytecode.keep()
+            bytecode.keep_in_base(site, layers.site_packages(base.layer), self.setup.project.modules)
 
     def _assemble(self, stack: ExitStack, scratch: Path, source: Source, base: Unpacked, needs: Needs) -> Environment:
         zoo = stack.enter_context(self.zoos.checkout(needs))
@@ -140,15 +149,19 @@ class LayeredEnvironments(EnvironmentFactory):
     def _install_guard(self, site: Path, scratch: Path) -> None:
         """Every Python process of the check then imports this torch and no other, and records that it did."""
         shutil.copy(payload.FOLDER / "guard.py", site / "_bisect_acc_guard.py")
-        arguments = json.dumps([self.setup.project.modules, str(site), str(scratch / "imported")])
+        modules = self.setup.project.modules
+        ours = [f"{site}/"]
+        if self.setup.own_packages:
+            ours = [f"{site}/{module}/" for module in modules]
+        arguments = json.dumps([modules, str(site), str(scratch / "imported"), ours])
         (site / "_bisect_acc.pth").write_text(f"import _bisect_acc_guard; _bisect_acc_guard.install(*{arguments})\n")
 
-    def _lay_over(self, site: Path, source: Source, base: Unpacked, tree: str) -> int:
-        """How many files that changes."""
+    def _lay_over(self, site: Path, source: Source, base: Unpacked, tree: str) -> list[str]:
+        """The paths that it changes."""
         present = base.python_files
         if present is None:
             present = self.trees.python_files(source.revision.commit)
-        return len(overlay.lay_over(site, self.trees.repository, present, self.trees.python_files(tree)))
+        return overlay.lay_over(site, self.trees.repository, present, self.trees.python_files(tree))
 
     def _runner(self, tree: str | None, scratch: Path) -> Path | None:
         if self.setup.runner:

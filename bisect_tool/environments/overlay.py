@@ -2,8 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,29 +63,3 @@ def _remove(site: Path, path: Path) -> None:
     while folder != site and folder.is_dir() and set(os.listdir(folder)) <= {"__pycache__"}:
         shutil.rmtree(folder)
         folder = folder.parent
-
-
-def keep_bytecode(site: Path, base_site: Path, modules: Iterable[str]) -> None:
-    """Give the base the bytecode that a probe made from the base's own files: importing torch is slow without."""
-    for module in modules:
-        for folder, subfolders, names in os.walk(site / module):
-            if "include" in subfolders:  # thousands of headers, and no bytecode
-                subfolders.remove("include")
-            if folder.endswith("__pycache__"):
-                base_folder = str(base_site) + folder.removeprefix(str(site))
-                _link_new_bytecode(folder, names, base_folder)
-
-
-def _link_new_bytecode(pycache: str, names: Iterable[str], base_pycache: str) -> None:
-    new_names = set(names)
-    if os.path.isdir(base_pycache):
-        new_names -= set(os.listdir(base_pycache))
-    for name in new_names:
-        source_name = f"{name.partition('.')[0]}.py"  # nn.cpython-312.pyc comes from nn.py
-        source = f"{pycache}/../{source_name}"
-        base_source = f"{os.path.dirname(base_pycache)}/{source_name}"
-        # The base may lack the source, or another probe may have linked the bytecode first.
-        with suppress(OSError):
-            if os.path.samefile(source, base_source):
-                os.makedirs(base_pycache, exist_ok=True)
-                os.link(f"{pycache}/{name}", f"{base_pycache}/{name}")

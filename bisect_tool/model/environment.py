@@ -26,3 +26,5 @@ class Environment:
     checkout: Path | None = None
     # Its packages are the user's own, to which the tool adds none.
     is_own: bool = False
+    # The store of compiled C++ that it shares with other checks.
+    kernels: Path | None = None

@@ -31,6 +31,8 @@ class Outcome:
     in_eager: bool = False
     # From a probe that asks PyTorch's compiler bisector: the `backend`, `subsystem` and `detail` that it found.
     location: dict[str, str | None] | None = None
+    # What the compiler once took over the kernels that this check reused.
+    spared_seconds: float = 0.0
 
     @property
     def margin(self) -> float | None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType
 
 
 class _Finder:
@@ -22,6 +23,27 @@ class _Finder:
         return spec
 
 
-def install(modules: list[str], site: str, record: str) -> None:
-    """Import these modules from `site`, and write where the first of them was found to the file `record`."""
+def _write_bytecode_under(folders: tuple[str, ...]) -> None:
+    """PYTHONDONTWRITEBYTECODE is there to keep the user's folders clean. In ours it would only slow every check."""
+    usual = SourceFileLoader.get_code
+
+    def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
+        if not sys.dont_write_bytecode or not self.path.startswith(folders):
+            return usual(self, fullname)
+        sys.dont_write_bytecode = False
+        try:
+            return usual(self, fullname)
+        finally:
+            sys.dont_write_bytecode = True
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
+
+
+def install(modules: list[str], site: str, record: str, ours: list[str]) -> None:
+    """Import these modules from `site`, and write where the first of them was found to the file `record`.
+
+    `ours` are the folders that belong to the tool.
+    """
+    if sys.dont_write_bytecode:
+        _write_bytecode_under(tuple(ours))
     sys.meta_path.insert(0, _Finder(modules, site, record))

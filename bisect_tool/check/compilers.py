@@ -1,0 +1,56 @@
+"""The host's side of shared kernels: putting kernels/shim.py in the compiler's place, and reading its tally."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from bisect_tool import kernels
+from bisect_tool.kernels.store import COMPILED, REUSED, TALLY
+
+SWITCH = "BISECT_ACC_FRESH_KERNELS"
+# Inductor's choice where CXX is not set.
+USUAL_COMPILER = "g++"
+_TOOL_FOLDER = str(Path(kernels.__file__).parents[2])
+_LAUNCH = f"import sys; sys.path.append({_TOOL_FOLDER!r}); from bisect_tool.kernels.shim import main; main()"
+
+
+class Tally(NamedTuple):
+    compiled: int
+    reused: int
+    # What the compiler once took over those that were reused.
+    spared_seconds: float
+
+
+def with_shim(variables: Mapping[str, str], store: Path, scratch: Path) -> dict[str, str]:
+    """A check's variables, changed so that its C++ compiler goes through the store."""
+    variables = dict(variables)
+    compiler = variables.get("CXX", USUAL_COMPILER)
+    path = variables.get("PATH", os.defpath)
+    is_switched_off = variables.get(SWITCH, "") not in ("", "0")
+    is_relative = os.sep in compiler and not os.path.isabs(compiler)
+    if is_switched_off or is_relative or not shutil.which(compiler, path=path):
+        return variables
+
+    # Inductor tells compilers apart by their names, so the shim's ends in the whole of the compiler's.
+    shims = scratch / "compilers"
+    shim = shims / os.path.normpath(compiler).lstrip(os.sep)
+    command = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(store), str(scratch), str(shims), compiler]
+    shim.parent.mkdir(parents=True, exist_ok=True)
+    shim.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'))
+    shim.chmod(0o755)
+    if os.path.isabs(compiler):
+        return variables | {"CXX": str(shim)}
+    return variables | {"PATH": os.pathsep.join([str(shims), path])}
+
+
+def tally(scratch: Path) -> Tally:
+    rows = []
+    if (scratch / TALLY).exists():
+        rows = [line.split() for line in (scratch / TALLY).read_text().splitlines()]
+    spared = [float(seconds) for what, seconds in rows if what == REUSED]
+    compiled = sum(what == COMPILED for what, _ in rows)
+    return Tally(compiled, len(spared), sum(spared))
