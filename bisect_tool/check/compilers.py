@@ -38,6 +38,9 @@ def with_shim(variables: Mapping[str, str], store: Path, scratch: Path) -> dict[
     # Inductor tells compilers apart by their names, so the shim's ends in the whole of the compiler's.
     shims = scratch / "compilers"
     shim = shims / os.path.normpath(compiler).lstrip(os.sep)
+    if os.path.isabs(compiler) and shlex.quote(str(shim)) != str(shim):
+        return variables  # CXX goes into command lines unquoted
+
     command = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(store), str(scratch), str(shims), compiler]
     shim.parent.mkdir(parents=True, exist_ok=True)
     shim.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'))

@@ -71,10 +71,8 @@ class EnvironmentFactory(ABC):
         """A folder for what checks compile. Little of it fits other binaries, so each set has one, to evict apart."""
         facts = {"label": f"kernels and bytecode over {source.revision.commit[:12]}", "rank": REPLACEABLE}
         with self.cache.using("compiled", digest(source.id), lambda _: facts) as entry:
-            try:
-                yield entry.path
-            finally:
-                has_grown = self.cache.remeasure(entry) > entry.size
+            yield entry.path
+            has_grown = self.cache.remeasure(entry) > entry.size
         if has_grown:
             self.cache.prune(self.cache.cap)
 

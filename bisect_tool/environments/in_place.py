@@ -36,9 +36,9 @@ class InPlaceEnvironments(EnvironmentFactory):
     ) -> Iterator[Environment]:
         self.trees.of(revision)  # an edit that does not apply makes the probe a skip
         with (
-            self._shared_between_checks(source) as shared,
             self.cache.scratch() as scratch,
             self.builder.workplace(shared=True) as place,
+            self._shared_between_checks(source) as shared,
         ):
             if self.builder.memory().holds != source.id:
                 raise NotBuiltError("another run has used the worktree")

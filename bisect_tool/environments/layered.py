@@ -71,10 +71,11 @@ class LayeredEnvironments(EnvironmentFactory):
             tree = self._trees.of(revision)
 
         with ExitStack() as stack:
-            shared = stack.enter_context(self._shared_between_checks(source))
             scratch = stack.enter_context(self.cache.scratch())
             base = stack.enter_context(self.unpacked(source))
             environment = self._assemble(stack, scratch, source, base, needs)
+            # Last, since it prunes the cache, and by now the layers are locked.
+            shared = stack.enter_context(self._shared_between_checks(source))
             environment = replace(environment, kernels=shared / "kernels")
             if inspect:
                 inspect(environment)

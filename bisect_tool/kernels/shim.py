@@ -9,7 +9,7 @@ from bisect_tool.kernels.command import Command, UnshareableError
 
 def _shared(compiler: str, arguments: list[str], store: str, scratch: str) -> int:
     command = Command(arguments)
-    # Only now, since most calls just ask for the compiler's version.
+    # Only now, since many calls just ask for the compiler's version.
     import shutil
 
     from bisect_tool.kernels.store import SharedCompile
