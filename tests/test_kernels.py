@@ -73,6 +73,18 @@ def test_a_new_header_that_hides_the_old_one_is_seen(check, name):
     assert check(quoted | value(2, name)) == (2, COMPILED)
 
 
+def test_a_header_included_by_its_whole_path_as_older_torch_does(check):
+    absolute = """sed -i "s|<value.h>|\\"$HERE/include/value.h\\"|" kernel.cpp"""
+    seen = [check(value(number), before=absolute) for number in (1, 1, 2)]
+    assert seen == [(1, COMPILED), (1, REUSED), (2, COMPILED)]
+
+
+def test_a_file_that_only_the_assembler_reads_is_never_stale(check):
+    embeds = {"include/value.h": 'asm(".data\\nfirst: .incbin \\"data\\"\\n.text");\n'}
+    embeds["include/value.h"] += 'extern char first __attribute__((visibility("hidden")));\n#define VALUE first\n'
+    assert [check(embeds | {"data": letter}) for letter in "AB"] == [(ord("A"), COMPILED), (ord("B"), COMPILED)]
+
+
 def test_only_a_library_changes(check):
     def linked(number):
         files = {"lib/part.c": f"int part(void) {{ return {number}; }}"}

@@ -36,7 +36,7 @@ def _write_bytecode_under(folders: tuple[str, ...]) -> None:
         finally:
             sys.dont_write_bytecode = True
 
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
 
 def install(modules: list[str], site: str, record: str, ours: list[str]) -> None:
