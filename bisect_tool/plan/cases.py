@@ -74,6 +74,7 @@ def prepare(request: Request, case: Case, known: Catalog) -> PreparedCase:
 
     # Each probe gives it a log of its own.
     spec = CheckSpec(case, recipes.device(case.device), request.cwd, Path(os.devnull), request.timeout, suite, recipe)
+    spec = replace(spec, has_time_limit=bool(request.timeout))
     requirements, companions = needs_of(case, request.project, suite)
     companions = tuple(dict.fromkeys([*companions, *native_companions_asked_for(request)]))
     return PreparedCase(spec, Needs(requirements, companions, suite, model=case.model if suite else None))
