@@ -6,12 +6,14 @@ from pathlib import Path
 
 from bisect_tool.binaries.setup import Source
 from bisect_tool.check import CheckSpec, describe, run_check
+from bisect_tool.engine.tracing import Tracing
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.needs import Needs
 from bisect_tool.history.trees import MisfitError
 from bisect_tool.host.trouble import AbsentDeviceError
 from bisect_tool.model import BuildRecord, Outcome, Revision
 from bisect_tool.model.environment import Environment
+from bisect_tool.model.trace import Trace
 from bisect_tool.recipe import Device
 
 # A card, or a set of cores, that one check has to itself. Empty for the whole machine.
@@ -30,6 +32,7 @@ class Checked:
     dependencies: str = ""
     torch: dict[str, str] = field(default_factory=dict)
     log: Path | None = None
+    trace: Trace | None = None
 
     @classmethod
     def not_run(cls, reason: str) -> "Checked":
@@ -58,6 +61,8 @@ class CheckTask:
     needs: Needs
     # Also ask the binaries how they were built, and have them prove that they can use the device.
     describe: bool = False
+    # Also record what it runs of the project.
+    traced: bool = False
 
     def in_slot(self, slot: Slot) -> "CheckTask":
         return replace(self, spec=replace(self.spec, slot=slot))
@@ -75,9 +80,14 @@ class CheckTask:
 
         inspect = describe_binaries if self.describe else None
         with environments.environment(self.revision, self.source, self.needs, inspect) as environment:
+            tracing = None
+            # Only an environment that the tool has made has a site, and nothing is put into any other.
+            if self.traced and environment.site:
+                tracing = Tracing(environment.site, environment.scratch, environments.setup.project.modules)
             ready = time.monotonic()
             outcome = run_check(self.spec, environment)
             seconds = time.monotonic() - ready
+            trace = tracing.result() if tracing else None
             if environment.site:
                 facts["imported"] = _imported_from(environment.site, environment.scratch)
         return Checked(
@@ -90,6 +100,7 @@ class CheckTask:
             dependencies=environment.dependencies,
             torch=facts,
             log=self.spec.log,
+            trace=trace,
         )
 
 

@@ -1,0 +1,74 @@
+"""The traces in a run's folder, and the weights that they give to a plan's edges."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from bisect_tool.binaries.setup import Setup
+from bisect_tool.errors import InputError
+from bisect_tool.files import write_atomically
+from bisect_tool.history.edits import Edits
+from bisect_tool.history.git import GitError
+from bisect_tool.model import Case, Outcome
+from bisect_tool.model.trace import Trace
+from bisect_tool.plan.commit_axis import CommitAxis
+from bisect_tool.plan.relevance import Relevance
+from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.validation import validated
+
+
+class Traces:
+    """One for each case key and bad end."""
+
+    def __init__(self, out: Path, setup: Setup) -> None:
+        self._folder = out / "traces"
+        self._setup = setup
+        # Both by the plan's id, and the weights first by the trace's file.
+        self._edits: dict[str, Edits] = {}
+        self._weights: dict[Path, dict[str, dict[int, float]]] = {}
+
+    def is_wanted(self, plan: SearchPlan, case: Case, key: str, at_bad_end: Sequence[Outcome]) -> bool:
+        """Whether to trace the next check of the bad end. `at_bad_end` are the outcomes of its exact ones so far."""
+        # Tracing costs little, but a timing must not differ from the others by even that.
+        if case.scenario == "performance" or not isinstance(plan.axis, CommitAxis):
+            return False
+        has_failed = any(outcome.verdict == "fail" for outcome in at_bad_end)
+        return not has_failed or _read(self._path(key, plan.line.revisions[-1].commit)) is None
+
+    def add(self, key: str, commit: str, trace: Trace) -> None:
+        path = self._path(key, commit)
+        self._folder.mkdir(exist_ok=True)
+        write_atomically(path, json.dumps(asdict(trace)))
+        self._weights.pop(path, None)
+
+    def relevance(self, plan: SearchPlan, key: str) -> dict[int, float]:
+        """Empty until the bad end has been traced."""
+        path = self._path(key, plan.line.revisions[-1].commit)
+        by_plan = self._weights.setdefault(path, {})
+        if plan.id not in by_plan:
+            by_plan[plan.id] = self._weigh(plan, _read(path))
+        return by_plan[plan.id]
+
+    def _weigh(self, plan: SearchPlan, trace: Trace | None) -> dict[int, float]:
+        if not trace or not isinstance(plan.axis, CommitAxis):
+            return {}
+        commits = [revision.commit for revision in plan.line.revisions]
+        edits = self._edits.setdefault(plan.id, Edits(plan.axis.repository, commits))
+        try:
+            return Relevance(trace, edits, self._setup.path_kinds(), self._setup.device.torch_device).of_edges(
+                plan.line
+            )
+        except GitError:  # the search can do without
+            return {}
+
+    def _path(self, key: str, commit: str) -> Path:
+        return self._folder / f"{key}-{commit[:12]}.json"
+
+
+def _read(path: Path) -> Trace | None:
+    """None if it is missing or damaged."""
+    try:
+        return validated(Trace, json.loads(path.read_bytes()), "")
+    except (OSError, ValueError, InputError):
+        return None

@@ -1,0 +1,137 @@
+"""How likely each commit is to be guilty, given what the failing case runs. It steers, and never convicts or clears."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from bisect_tool.history.changes import IGNORED, OVERLAY, Change, PathKinds
+from bisect_tool.history.edits import Edits
+from bisect_tool.history.outline import DECORATORS
+from bisect_tool.model import Line
+from bisect_tool.model.trace import Trace
+
+# Each is relative to a commit that changes code which ran. They are estimates, and not fitted to real regressions.
+RAN = 1.0
+# The trace cannot tell: the core's native code, a function that the bad end no longer has, a file that was not read.
+UNKNOWN = 0.5
+# A kernel of an operator that was not seen. Operators call each other, so this is far from ruled out.
+OTHER_OPERATOR = 0.2
+# It follows if a third of the commits change code that ran, and nine causes in ten are among those.
+IDLE = 0.05
+OTHER_DEVICE = 0.02
+COMMENTS = 0.01
+
+_C_SOURCE = re.compile(r"\.(c|cc|cpp|cu|cuh|h|hpp|hip|mm|metal)$")
+_KERNELS = re.compile(r"aten/src/ATen/native/")
+# Python files whose functions are named for operators.
+_OPERATOR_FILES = re.compile(
+    r"torch/(nn/functional|functional|_refs/.*|_decomp/decompositions|_meta_registrations)\.py"
+)
+# Words in a path that mark it as one kind of device's, by torch's name for the device. ROCm is built from CUDA's.
+_DEVICE_WORDS = {
+    "cuda": {"cuda", "cu", "cuh", "cudnn", "cublas", "cutlass", "nccl", "hip", "rocm", "miopen", "aotriton"},
+    "xpu": {"xpu", "sycl", "xccl"},
+    "mps": {"mps", "metal", "mm"},
+    "vulkan": {"vulkan"},
+}
+# Words in the names of operators and kernels that tell none from another.
+_COMMON_WORDS = {
+    *("aten", "src", "ten", "native", "cpu", "cpp", "kernel", "impl", "func", "torch", "meta", "out", "op", "ops"),
+    *("tensor", "const", "check", "get", "is", "to", "with", "default", "forward", "backward", "module", "fn"),
+}
+
+
+def _words(text: str) -> set[str]:
+    """`cuda/MaxPool2d.cu` has cuda, max, pool and cu."""
+    return {word.lower() for word in re.findall(r"[A-Z]{2,}(?![a-z])|[A-Za-z][a-z]+", text)}
+
+
+@dataclass(frozen=True)
+class Relevance:
+    trace: Trace
+    edits: Edits
+    kinds: PathKinds
+    # As torch names it.
+    device: str
+
+    def of_edges(self, line: Line) -> dict[int, float]:
+        """A factor above 0 and up to 1 for each edge that it can judge. `line` is the one that `edits` are of."""
+        changes_by_edge = {
+            edge: [change for change in changes if self.kinds(change.path) != IGNORED]
+            for edge, changes in enumerate(self.edits.changes, start=1)
+        }
+        worth_reading = [change for changes in changes_by_edge.values() for change in changes if self._is_read(change)]
+        # Where not all can be read, Python files come first: the trace says more of them.
+        self.edits.read(sorted(worth_reading, key=lambda change: change.path not in self.trace.functions))
+        return {
+            edge: max(map(self._of_change, changes))
+            for edge, changes in changes_by_edge.items()
+            if changes and not line.steps[edge - 1].repo
+        }
+
+    def _is_read(self, change: Change) -> bool:
+        path = change.path
+        if self.kinds(path) == OVERLAY:
+            return path in self.trace.functions
+        return bool(_C_SOURCE.search(path)) and not self._is_of_another_device(path)
+
+    def _of_change(self, change: Change) -> float:
+        path = change.path
+        if self.kinds(path) != OVERLAY:
+            return self._of_compiled(change)
+        if path not in self.edits.last_blobs:  # its code may have moved to a file that ran
+            return UNKNOWN
+        if not path.endswith(".py"):
+            return self._of_data(path)
+        if path not in self.trace.functions:
+            return IDLE
+        names = self.edits.names(change)
+        if names is None:
+            return UNKNOWN
+        return max((self._of_function(path, name) for name in names), default=COMMENTS)
+
+    def _of_function(self, path: str, name: str) -> float:
+        if self.trace.has_run(path, name.removesuffix(DECORATORS)):
+            return RAN
+        # To take away a registration or an override is to keep that code from running.
+        if name.endswith(DECORATORS) or name not in self.edits.last_names(path):
+            return UNKNOWN
+        return IDLE
+
+    def _of_data(self, path: str) -> float:
+        if self.trace.opened is None:
+            return UNKNOWN
+        return RAN if path in self.trace.opened else IDLE
+
+    def _of_compiled(self, change: Change) -> float:
+        path = change.path
+        if path in self.trace.functions:
+            return RAN
+        if self._is_of_another_device(path):
+            return OTHER_DEVICE
+        names = self.edits.names(change) if self._is_read(change) else None
+        if names is None:
+            return UNKNOWN
+        if not names:
+            return COMMENTS
+        if not _KERNELS.match(path) or not self._operator_words:
+            return UNKNOWN
+        if self._operator_words & _words(" ".join([path, *names])):
+            return RAN
+        return OTHER_OPERATOR
+
+    def _is_of_another_device(self, path: str) -> bool:
+        # The host's code runs whatever the device is, so nothing is marked as the cpu's.
+        words = _words(path)
+        devices = {device for device, marks in _DEVICE_WORDS.items() if words & marks}
+        # A vendor's own device may be built from any of these.
+        is_known = self.device == "cpu" or self.device in _DEVICE_WORDS
+        return is_known and bool(devices) and self.device not in devices
+
+    @cached_property
+    def _operator_words(self) -> set[str]:
+        names = list(self.trace.operators)
+        for path, functions in self.trace.functions.items():
+            if _OPERATOR_FILES.fullmatch(path):
+                names += functions
+        return _words(" ".join(names)) - _COMMON_WORDS - _DEVICE_WORDS.get(self.device, set())
