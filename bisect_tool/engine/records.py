@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.tasks import Checked
+from bisect_tool.engine.traces import Traces
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.journal import Journal
 from bisect_tool.model import Binaries, BuildRecord, Observation, Revision
@@ -18,6 +19,7 @@ class Records:
         """`builds_before` is how many of the journal's builds belong to earlier invocations."""
         self._checks_before = len(journal.observations)
         self.out = journal.path.parent
+        self.traces = Traces(self.out, environments.setup)
         self._journal = journal
         self._environments = environments
         self._tell = tell
@@ -78,6 +80,9 @@ class Records:
 
     def add_check(self, probe: ProbeSpec, checked: Checked) -> Observation:
         observation = self.observation(probe, checked)
+        # A check that could not be judged may have stopped long before the failure.
+        if checked.trace and checked.outcome.verdict != "skip":
+            self.traces.add(probe.key, probe.revision.commit, checked.trace)
         self._journal.add(observation)
         if probe.base.is_fetched:
             self.fetched.add(probe.base.id)

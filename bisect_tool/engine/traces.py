@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -38,8 +39,9 @@ class Traces:
 
     def add(self, key: str, commit: str, trace: Trace) -> None:
         path = self._path(key, commit)
-        self._folder.mkdir(exist_ok=True)
-        write_atomically(path, json.dumps(asdict(trace)))
+        with suppress(OSError):  # the check must reach the journal even so
+            self._folder.mkdir(exist_ok=True)
+            write_atomically(path, json.dumps(asdict(trace)))
         self._weights.pop(path, None)
 
     def relevance(self, plan: SearchPlan, key: str) -> dict[int, float]:

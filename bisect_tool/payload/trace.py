@@ -23,7 +23,7 @@ from types import CodeType
 from typing import Any, Iterator, NoReturn
 
 MODULE = "<module>"
-# The thread rests so many times as long as a look has taken, which holds it to 2% of a core.
+# The thread rests so many times as long as a look has taken, which holds it to about 2% of a core.
 _REST_FACTOR = 50
 _SHORTEST_REST = 0.01
 # Of sys.monitoring's six ids, one that is set aside for no kind of tool.
@@ -108,7 +108,7 @@ class _Watcher:
         os._exit = _exit
 
     def _start(self) -> None:
-        self._looking = _thread.RLock()  # type: ignore[attr-defined]
+        self._looking = _thread.RLock()
         self._is_over = False
         # Not `threading`'s, so that a check which counts or joins its threads finds none of ours.
         with suppress(RuntimeError):
