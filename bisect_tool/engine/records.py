@@ -19,7 +19,7 @@ class Records:
         """`builds_before` is how many of the journal's builds belong to earlier invocations."""
         self._checks_before = len(journal.observations)
         self.out = journal.path.parent
-        self.traces = Traces(self.out, environments.setup)
+        self.traces = Traces(self.out, environments.setup.path_kinds())
         self._journal = journal
         self._environments = environments
         self._tell = tell

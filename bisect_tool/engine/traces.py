@@ -6,25 +6,25 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from bisect_tool.binaries.setup import Setup
 from bisect_tool.errors import InputError
 from bisect_tool.files import write_atomically
+from bisect_tool.history.changes import PathKinds
 from bisect_tool.history.edits import Edits
 from bisect_tool.history.git import GitError
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.trace import Trace
 from bisect_tool.plan.commit_axis import CommitAxis
-from bisect_tool.plan.relevance import Relevance
 from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.plan.trace_weights import TraceWeights
 from bisect_tool.validation import validated
 
 
 class Traces:
     """One for each case key and bad end."""
 
-    def __init__(self, out: Path, setup: Setup) -> None:
+    def __init__(self, out: Path, kinds: PathKinds) -> None:
         self._folder = out / "traces"
-        self._setup = setup
+        self._kinds = kinds
         # Both by the plan's id, and the weights first by the trace's file.
         self._edits: dict[str, Edits] = {}
         self._weights: dict[Path, dict[str, dict[int, float]]] = {}
@@ -58,9 +58,7 @@ class Traces:
         commits = [revision.commit for revision in plan.line.revisions]
         edits = self._edits.setdefault(plan.id, Edits(plan.axis.repository, commits))
         try:
-            return Relevance(trace, edits, self._setup.path_kinds(), self._setup.device.torch_device).of_edges(
-                plan.line
-            )
+            return TraceWeights(trace, edits, self._kinds).of_edges(plan.line)
         except GitError:  # the search can do without
             return {}
 

@@ -17,7 +17,7 @@ from bisect_tool.history.line import survey
 from bisect_tool.history.outline import differing, outline
 from bisect_tool.history.repository import Repository
 from bisect_tool.model.trace import Trace
-from bisect_tool.plan.relevance import COMMENTS, IDLE, OTHER_DEVICE, OTHER_OPERATOR, RAN, UNKNOWN, Relevance
+from bisect_tool.plan.trace_weights import COMMENTS, IDLE, OTHER_OPERATOR, RAN, UNKNOWN, TraceWeights
 from bisect_tool.recipe import Paths
 
 LIB, KERNEL = "torch/lib.py", "aten/src/ATen/native/Activation.cpp"
@@ -89,7 +89,6 @@ CHANGES = {
     "an operator that ran": (change(KERNEL, "return 1", "return 3"), RAN),
     "another operator": (change(KERNEL, "return 2", "return 4"), OTHER_OPERATOR),
     "a native comment": (change(KERNEL, "// About it.", "/* On\nit. */"), COMMENTS),
-    "another device": (write("aten/src/ATen/native/cuda/GeluKernel.cu", "int n;"), OTHER_DEVICE),
     "the core": (write("c10/core/Allocator.cpp", "int n;"), UNKNOWN),
     "a submodule": (write("third_party/ideep", ("1" * 40,)), UNKNOWN),
     "docs": (write("docs/index.rst", "Hello"), None),
@@ -108,9 +107,9 @@ def weigh(tmp_path):
     shas = commit_trees(tmp_path / "repo", trees())
     with Repository.open(str(tmp_path / "repo"), Cache(tmp_path / "cache")) as repository:
 
-        def weights(trace=TRACE, device="cpu"):
+        def weights(trace=TRACE):
             line = survey(repository, KINDS, shas[0], shas[-1]).line
-            by_edge = Relevance(trace, Edits(repository, shas), KINDS, device).of_edges(line)
+            by_edge = TraceWeights(trace, Edits(repository, shas), KINDS).of_edges(line)
             return {name: by_edge.get(edge) for edge, name in enumerate(CHANGES, start=1)}
 
         yield weights
@@ -118,7 +117,6 @@ def weigh(tmp_path):
 
 def test_each_kind_of_change_has_its_weight(weigh):
     assert weigh() == {name: weight for name, (_, weight) in CHANGES.items()}
-    assert weigh(device="cuda")["another device"] == RAN
 
 
 def test_what_a_trace_lacks_counts_against_no_commit(weigh):

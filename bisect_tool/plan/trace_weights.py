@@ -18,7 +18,6 @@ UNKNOWN = 0.5
 OTHER_OPERATOR = 0.2
 # It follows if a third of the commits change code that ran, and nine causes in ten are among those.
 IDLE = 0.05
-OTHER_DEVICE = 0.02
 COMMENTS = 0.01
 
 _C_SOURCE = re.compile(r"\.(c|cc|cpp|cu|cuh|h|hpp|hip|mm|metal)$")
@@ -27,17 +26,10 @@ _KERNELS = re.compile(r"aten/src/ATen/native/")
 _OPERATOR_FILES = re.compile(
     r"torch/(nn/functional|functional|_refs/.*|_decomp/decompositions|_meta_registrations)\.py"
 )
-# Words in a path that mark it as one kind of device's, by torch's name for the device. ROCm is built from CUDA's.
-_DEVICE_WORDS = {
-    "cuda": {"cuda", "cu", "cuh", "cudnn", "cublas", "cutlass", "nccl", "hip", "rocm", "miopen", "aotriton"},
-    "xpu": {"xpu", "sycl", "xccl"},
-    "mps": {"mps", "metal", "mm"},
-    "vulkan": {"vulkan"},
-}
 # Words in the names of operators and kernels that tell none from another.
 _COMMON_WORDS = {
-    *("aten", "src", "ten", "native", "cpu", "cpp", "kernel", "impl", "func", "torch", "meta", "out", "op", "ops"),
-    *("tensor", "const", "check", "get", "is", "to", "with", "default", "forward", "backward", "module", "fn"),
+    *("aten", "src", "ten", "native", "cpu", "cuda", "cpp", "kernel", "impl", "func", "torch", "meta", "op", "ops"),
+    *("tensor", "const", "check", "get", "is", "to", "with", "default", "forward", "backward", "module", "fn", "out"),
 }
 
 
@@ -47,12 +39,10 @@ def _words(text: str) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Relevance:
+class TraceWeights:
     trace: Trace
     edits: Edits
     kinds: PathKinds
-    # As torch names it.
-    device: str
 
     def of_edges(self, line: Line) -> dict[int, float]:
         """A factor above 0 and up to 1 for each edge that it can judge. `line` is the one that `edits` are of."""
@@ -73,7 +63,7 @@ class Relevance:
         path = change.path
         if self.kinds(path) == OVERLAY:
             return path in self.trace.functions
-        return bool(_C_SOURCE.search(path)) and not self._is_of_another_device(path)
+        return bool(_C_SOURCE.search(path))
 
     def _of_change(self, change: Change) -> float:
         path = change.path
@@ -107,8 +97,6 @@ class Relevance:
         path = change.path
         if path in self.trace.functions:
             return RAN
-        if self._is_of_another_device(path):
-            return OTHER_DEVICE
         names = self.edits.names(change) if self._is_read(change) else None
         if names is None:
             return UNKNOWN
@@ -120,18 +108,10 @@ class Relevance:
             return RAN
         return OTHER_OPERATOR
 
-    def _is_of_another_device(self, path: str) -> bool:
-        # The host's code runs whatever the device is, so nothing is marked as the cpu's.
-        words = _words(path)
-        devices = {device for device, marks in _DEVICE_WORDS.items() if words & marks}
-        # A vendor's own device may be built from any of these.
-        is_known = self.device == "cpu" or self.device in _DEVICE_WORDS
-        return is_known and bool(devices) and self.device not in devices
-
     @cached_property
     def _operator_words(self) -> set[str]:
         names = list(self.trace.operators)
         for path, functions in self.trace.functions.items():
             if _OPERATOR_FILES.fullmatch(path):
                 names += functions
-        return _words(" ".join(names)) - _COMMON_WORDS - _DEVICE_WORDS.get(self.device, set())
+        return _words(" ".join(names)) - _COMMON_WORDS
