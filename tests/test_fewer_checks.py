@@ -54,7 +54,7 @@ def test_steady_is_not_misled_by_an_outage(start):
 
 def test_steady_still_tells_of_ends_that_are_not_as_claimed():
     passing, failing = day_of_python(99), day_of_python(0)
-    assert (passing.search(STEADY).status, passing.checks) == ("not_reproduced", 1)
+    assert (passing.search(STEADY).status, passing.checks) == ("not_reproduced", 2)
     assert failing.search(STEADY).status == "good_fails" and failing.checks <= 7
 
 

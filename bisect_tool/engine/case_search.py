@@ -18,7 +18,7 @@ from bisect_tool.host.installer import InstallError
 from bisect_tool.host.trouble import AbsentDeviceError, BadWheelError, SetUpError
 from bisect_tool.model import Observation
 from bisect_tool.model.events import Note, Probed, Working
-from bisect_tool.model.purpose import Question
+from bisect_tool.model.purpose import SEARCH, Question
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.build_config import build_unlike_wheel
@@ -115,6 +115,7 @@ class CaseSearch:
             measure=goals.measure_of(case, replay.at_bad_end),
             prior=dict.fromkeys(self.plan.line.edges_of(self._surroundings.suspects), 1.0),
             proved_elsewhere=self._batch.proved_for_others(self.plan.line, self.key),
+            relevance=self._surroundings.records.traces.relevance(self.plan, self.key),
         )
         if self.conclusion:
             goal = replace(goal, other_kinds=self.conclusion.other_kinds)
@@ -210,7 +211,14 @@ class CaseSearch:
             plan_id=plan.id,
             alone=goal.measure.is_noisy,
             is_untried=is_untried,
+            traced=self._is_traced(probe),
         )
+
+    def _is_traced(self, probe: Probe) -> bool:
+        if probe.position != self.plan.space.last or probe.purpose != SEARCH:
+            return False
+        traces = self._surroundings.records.traces
+        return traces.is_wanted(self.plan, self.case.case, self.key, self.replay().at_bad_end)
 
     def _changes_route(self, answer: Ask | Conclusion) -> bool:
         if not self._routes.turn(answer):

@@ -153,7 +153,7 @@ class Loop:
         spec = probe.case.spec
         spec = replace(spec, log=self._records.new_log("check", probe.revision), timeout=timeout_for(spec, earlier))
         is_first_on_these_binaries = all(seen.base != probe.base.id for seen in earlier)
-        return CheckTask(spec, probe.revision, probe.source, probe.case.needs, describe=is_first_on_these_binaries)
+        return CheckTask(spec, probe.revision, probe.source, probe.case.needs, is_first_on_these_binaries, probe.traced)
 
     def _wait(self) -> list[Future[Done]]:
         """Those that have finished, in the order in which they were started."""

@@ -41,6 +41,8 @@ class ProbeSpec:
     # Nothing has shown yet that the case can run, so its prerequisites are looked for before a build.
     is_untried: bool = False
     company: Company | None = None
+    # What it runs of the project is recorded.
+    traced: bool = False
 
     @property
     def revision_id(self) -> str:

@@ -34,8 +34,9 @@ class Traces:
         # Tracing costs little, but a timing must not differ from the others by even that.
         if case.scenario == "performance" or not isinstance(plan.axis, CommitAxis):
             return False
-        has_failed = any(outcome.verdict == "fail" for outcome in at_bad_end)
-        return not has_failed or _read(self._path(key, plan.line.revisions[-1].commit)) is None
+        # Only once, so that a failure which tracing happens to hide still gets its chance to show.
+        has_a_verdict = any(outcome.verdict != "skip" for outcome in at_bad_end)
+        return not has_a_verdict or _read(self._path(key, plan.line.revisions[-1].commit)) is None
 
     def add(self, key: str, commit: str, trace: Trace) -> None:
         path = self._path(key, commit)

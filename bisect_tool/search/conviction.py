@@ -9,6 +9,7 @@ from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.judge import Judge
 from bisect_tool.search.posterior import TINY, Posterior, Span
 from bisect_tool.search.problem import Conclusion, Pair, Probe, State
+from bisect_tool.search.steadiness import RUNS_IF_VOUCHED_FOR
 from bisect_tool.search.tally import Tally
 
 # The share of the doubt that the confidence allows which may go to luck. The rest is left for the chance that the
@@ -20,8 +21,6 @@ REFUTED = 50.0
 FLAKY_RATE = 0.5
 # So many passes of the parent are enough once the suspect's failures have shown that it is steady.
 PASSES_IF_STEADY = 4
-# Under --steady, each side of the convicting pair runs so many times.
-RUNS_IF_VOUCHED_FOR = 2
 
 
 @dataclass(frozen=True)

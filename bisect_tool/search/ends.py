@@ -8,6 +8,7 @@ from bisect_tool.search.evidence import Evidence, nearest_first
 from bisect_tool.search.judge import SEEN_TO_FAIL, Judge
 from bisect_tool.search.posterior import Posterior
 from bisect_tool.search.problem import Conclusion, Probe
+from bisect_tool.search.steadiness import RUNS_IF_VOUCHED_FOR
 from bisect_tool.search.tally import Tally
 
 # The next probe, a conclusion that ends the search, or None once the end is verified.
@@ -120,8 +121,8 @@ def verify_bad_end(evidence: Evidence) -> Step:
             return replace(conclusion, status="not_reproduced")
         return conclusion
 
-    if tally.passes and evidence.goal.steady:
-        return Conclusion("not_reproduced", notes=("The bad end passed, and with --steady it is not run again.",))
+    if evidence.goal.steady and tally.passes >= RUNS_IF_VOUCHED_FOR:
+        return Conclusion("not_reproduced", notes=(f"The bad end passed {tally.passes} times.",))
     if tally.passes < evidence.goal.tries_at_bad_end:
         return tally.probe
     rate = rates.lowest_rate_ruled_out(tally.passes, evidence.goal.confidence)

@@ -5,6 +5,9 @@ from dataclasses import replace
 
 from bisect_tool.search.problem import Goal, ProbeResult, State
 
+# What an answer rests on runs so many times even so: each side of the convicting pair, or a bad end that passes.
+RUNS_IF_VOUCHED_FOR = 2
+
 
 def is_contradicted(results: Sequence[ProbeResult]) -> bool:
     """Whether some probe has both passed and failed."""
