@@ -22,6 +22,7 @@ LONGEST_WAIT = 3700
 # In seconds. The short one is for a request that is not `patient`.
 TIMEOUT = 60
 SHORT_TIMEOUT = 10
+RATE_LIMITED = (403, 429)
 # The most that GitHub allows.
 PAGE_SIZE = 100
 
@@ -55,7 +56,7 @@ def backoff(attempt: int) -> float:
 def _rate_limit_wait(response: requests.Response, attempt: int) -> float | None:
     """The seconds that a rate limit asks for, by GitHub's documented rules. None if the response is no such limit."""
     headers = response.headers
-    if response.status_code not in (403, 429):
+    if response.status_code not in RATE_LIMITED:
         return None
     if headers.get("retry-after", "").isdecimal():
         return float(headers["retry-after"])
@@ -136,13 +137,23 @@ class GitHub:
         return f"{path}?{link.query}"
 
 
+def _own_api() -> str:
+    return (os.environ.get("GITHUB_API_URL") or PUBLIC_API).rstrip("/")
+
+
+def client_at(api: str) -> GitHub:
+    """The token goes only to the API that it is meant for."""
+    if api.rstrip("/") != _own_api():
+        return GitHub(api, None)
+    return GitHub(api, os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN"))
+
+
 def _client_for(host: str) -> GitHub:
-    """The token goes only to the API that it is meant for. Any other host is taken for a GitHub Enterprise server."""
-    api = os.environ.get("GITHUB_API_URL") or PUBLIC_API
+    """Any host but the public one and the token's own is taken for a GitHub Enterprise server."""
+    api = _own_api()
     is_public = host in ("https://github.com", "https://www.github.com")
     if is_public or urlparse(host).netloc == urlparse(api).netloc:
-        token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
-        return GitHub(api, token)
+        return client_at(api)
     return GitHub(f"{host}/api/v3", None)
 
 

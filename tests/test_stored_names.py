@@ -37,6 +37,8 @@ BUILDS = {
     1: ["0446c52452c4430af736", "165421a6f2aa09efae42", "d194835e9b2c3ef5d389", "9e178e24957d2b6b9ed2"],
     2: ["7bbfc23e425fbfead5f0", "d1dd13eaa7b83d28f799", "dddbc86efedad29b79d3", "1fdcf6f23c87fbbe4c91"],
 }
+# The third edition moves only native keys, which tests/test_device_paths.py holds.
+CHECKS[3], BUILDS[3] = CHECKS[2], BUILDS[2]
 
 
 @pytest.mark.parametrize("edition", range(1, EDITION + 1))

@@ -29,6 +29,8 @@ class Unpacked:
     requires: list[str]
     # The blob of each overlayable path. None where those are simply the files of the binaries' commit.
     python_files: dict[str, str] | None
+    # Its publisher has laid its commit's Python files over another commit's wheel.
+    is_repackaged: bool = False
 
 
 class BinaryProvider(ABC):
@@ -57,7 +59,9 @@ class BinaryProvider(ABC):
             python_files = None
             if (entry.path / PYTHON_FILES).exists():
                 python_files = json.loads((entry.path / PYTHON_FILES).read_text())
-            yield Unpacked(entry.path / "env", entry.facts["version"], entry.facts["requires"], python_files)
+            facts = entry.facts
+            is_repackaged = facts.get("is_repackaged", False)
+            yield Unpacked(entry.path / "env", facts["version"], facts["requires"], python_files, is_repackaged)
 
     def _entry_name(self, id: str) -> str:
         return digest(id, self.scope)

@@ -25,13 +25,26 @@ from bisect_tool.urls import without_password
 
 # What reading an index raises when the server is out of reach, or is no index.
 _INDEX_ERRORS = (requests.RequestException, UnsupportedContentTypeError, ValueError)
+# The commit in the local part of a version, such as gite6efc29 or rocm6.4.gite6efc29.
+_COMMIT_IN_VERSION = re.compile(r"(?:^|\.)git([0-9a-f]{7,40})")
+
+
+class UnreachableError(InputError):
+    def __init__(self, source: str, cause: Exception) -> None:
+        self.status: int | None = getattr(getattr(cause, "response", None), "status_code", None)
+        # Not the error's own text, which may hold the index's password.
+        self.reason = f"it answers {self.status}" if self.status else type(cause).__name__
+        super().__init__(
+            f"cannot reach the wheel index {without_password(source)} ({self.reason}); "
+            "give --wheels DIR, URL or pypi, or --no-wheels; with no network at all, give --own-packages"
+        )
 
 
 @dataclass(frozen=True)
 class Wheel:
     """`location` is a URL or a file; for a torch that is already installed, it is the dist-info folder.
 
-    `index` is the one that listed it.
+    `index` is the one that listed it, or the CI environment that built it. `member` is its path in an archive.
     """
 
     filename: str
@@ -42,6 +55,20 @@ class Wheel:
     requires_python: str | None = None
     installed: bool = False
     index: str | None = None
+    member: str | None = None
+
+    @property
+    def commit(self) -> str | None:
+        """The start of the hash in its version."""
+        found = _COMMIT_IN_VERSION.search(self.version.local or "")
+        return found[1] if found else None
+
+    def may_be_of(self, sha: str) -> bool:
+        return sha.startswith(self.commit or "")
+
+    @property
+    def variant(self) -> str:
+        return _COMMIT_IN_VERSION.sub("", self.version.local or "")
 
     @property
     def is_remote(self) -> bool:
@@ -85,7 +112,7 @@ def _local(url: str) -> str:
     return url
 
 
-def _wheel(package: str, filename: str, location: str) -> Wheel | None:
+def wheel_at(package: str, filename: str, location: str) -> Wheel | None:
     """None if the file is no wheel of this package."""
     filename = unquote(filename)
     try:
@@ -100,7 +127,7 @@ def _wheel(package: str, filename: str, location: str) -> Wheel | None:
 def _page_wheels(package: str, page: ProjectPage, index: str) -> list[Wheel]:
     wheels = []
     for file in page.packages:
-        wheel = _wheel(package, file.filename, _local(file.url))
+        wheel = wheel_at(package, file.filename, _local(file.url))
         if not wheel:
             continue
         uploaded = file.upload_time
@@ -122,7 +149,7 @@ def _folder_wheels(source: str, package: str) -> list[Wheel]:
         return _page_wheels(package, page, source)
     wheels = []
     for path in sorted(folder.rglob("*.whl")):
-        if wheel := _wheel(package, path.name, str(path)):
+        if wheel := wheel_at(package, path.name, str(path)):
             wheels.append(wheel)
     return wheels
 
@@ -142,18 +169,22 @@ def list_wheels(source: str, package: str, client: Client) -> list[Wheel]:
     try:
         return _page_wheels(package, _project_page(source, package, client), source)
     except _INDEX_ERRORS as error:
-        raise InputError(
-            f"cannot reach the wheel index {without_password(source)} ({_reason(error)}); "
-            "give --wheels DIR, URL or pypi, or --no-wheels; with no network at all, give --own-packages"
-        ) from error
+        raise UnreachableError(source, error) from error
 
 
-def _reason(error: Exception) -> str:
-    """Not the error's own text, which may hold the index's password."""
-    response = getattr(error, "response", None)
-    if status := getattr(response, "status_code", None):
-        return f"it answers {status}"
-    return type(error).__name__
+def list_if_there(source: str, package: str, client: Client) -> list[Wheel]:
+    """As `list_wheels`, but the source may be a wheel itself, and one that does not exist holds none."""
+    if wheel := wheel_at(package, source.rpartition("/")[2], _local(source)):
+        is_there = client.exists(source) if wheel.is_remote else Path(wheel.location).is_file()
+        return [wheel] if is_there else []
+    if not _is_http(source) and not Path(_local(source)).is_dir():
+        return []
+    try:
+        return list_wheels(source, package, client)
+    except UnreachableError as error:
+        if error.status in remote.ABSENT:
+            return []
+        raise
 
 
 def list_from_any(sources: Sequence[str], package: str, client: Client) -> list[Wheel]:
@@ -257,7 +288,7 @@ def installed_wheel(python: Interpreter, package: str) -> Wheel | None:
             has_files = (info / "RECORD").exists() and (info.parent / package / "version.py").exists()
             if not has_files:
                 continue
-            wheel = _wheel(package, f"{info.stem}-py3-none-any.whl", str(info))
+            wheel = wheel_at(package, f"{info.stem}-py3-none-any.whl", str(info))
             if not wheel:
                 return None
             return replace(wheel, installed=True)

@@ -40,7 +40,7 @@ class Replay:
     @cached_property
     def placed(self) -> list[Placed]:
         """Those that bear on this plan. They may come from another, such as one with wider ends."""
-        wheels = {base.id: base for base in self.plan.wheels}
+        wheels = self.plan.wheels_by_id
         placed = []
         for seen in self.observations:
             position = self.plan.line.positions.get(seen.revision)
@@ -89,7 +89,7 @@ class Replay:
             ran=[placed.result for placed in self.placed if placed.seen.ran],
             has_run=has_run,
             has_run_on_a_build=any(seen.ran and seen.is_on_a_build for seen in self.observations),
-            set_aside=len(self.set_aside),
+            set_aside=len(self.set_aside) - self.set_aside.commit_wheels,
             builds_set_aside=self.set_aside.builds,
             only_wheels_were_lost=self.set_aside.are_all_bad_wheels,
         )

@@ -42,8 +42,17 @@ class SetAside:
         return [trouble.note for trouble in self._by_id.values()]
 
     @property
+    def _telling(self) -> list[_Trouble]:
+        """A commit's wheel was built for another machine, so its trouble says nothing of the case's set-up."""
+        return [trouble for trouble in self._by_id.values() if not trouble.base.is_of_one_commit]
+
+    @property
     def first_error(self) -> Exception:
-        return next(iter(self._by_id.values())).error
+        return self._telling[0].error
+
+    @property
+    def commit_wheels(self) -> int:
+        return len(self) - len(self._telling)
 
     @property
     def builds(self) -> int:
@@ -51,4 +60,4 @@ class SetAside:
 
     @property
     def are_all_bad_wheels(self) -> bool:
-        return all(isinstance(trouble.error, BadWheelError) for trouble in self._by_id.values())
+        return all(isinstance(trouble.error, BadWheelError) for trouble in self._telling)

@@ -42,23 +42,30 @@ class TreeFile(NamedTuple):
     blob: str
 
 
-def _any_of(globs: Sequence[str]) -> re.Pattern[str]:
+def any_of(globs: Sequence[str]) -> re.Pattern[str]:
     return re.compile("|".join(fnmatch.translate(glob) for glob in globs))
 
 
 class PathKinds:
     """Called with a path, it gives that path's kind."""
 
-    def __init__(self, paths: Paths, more_native: Sequence[str] = (), runner: str | None = None) -> None:
-        # The first kind that matches wins.
-        globs_by_kind = {
-            PIN: paths.pins,
-            NATIVE: [*paths.native, *more_native],
-            RUNNER: [f"{runner}/*"] if runner else [],
-            IGNORED: paths.ignored,
-            OVERLAY: paths.overlay,
-        }
-        self._patterns = {kind: _any_of(globs) for kind, globs in globs_by_kind.items() if globs}
+    def __init__(
+        self,
+        paths: Paths,
+        more_native: Sequence[str] = (),
+        runner: str | None = None,
+        never_compiled: Sequence[str] = (),
+    ) -> None:
+        # The first that matches wins.
+        rules = [
+            (PIN, paths.pins),
+            (IGNORED, never_compiled),
+            (NATIVE, [*paths.native, *more_native]),
+            (RUNNER, [f"{runner}/*"] if runner else []),
+            (IGNORED, paths.ignored),
+            (OVERLAY, paths.overlay),
+        ]
+        self._patterns = [(kind, any_of(globs)) for kind, globs in rules if globs]
         self._known: dict[str, str] = {}
 
     def __call__(self, path: str) -> str:
@@ -67,7 +74,7 @@ class PathKinds:
         return self._known[path]
 
     def _classify(self, path: str) -> str:
-        for kind, pattern in self._patterns.items():
+        for kind, pattern in self._patterns:
             if pattern.match(path):
                 return kind
         # A path that no rule names may affect the build.

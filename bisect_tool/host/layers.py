@@ -8,6 +8,8 @@ from pathlib import Path
 
 # Why a hard link may be refused where a copy would do: another disk, no permission, or too many links.
 _CANNOT_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK)
+# The file in which a layer lists the folders, inside an environment, that hold libraries which it needs.
+_LIBRARY_FOLDERS = Path("etc/bisect-acc-library-folders")
 
 
 def site_packages(environment: Path) -> Path:
@@ -79,6 +81,18 @@ def versions(environment: Path) -> dict[str, str]:
     return found
 
 
+def add_library_folders(layer: Path, folders: Sequence[str]) -> None:
+    """Wherever the layer is merged and activated, the loader looks in these too. Other layers may fill them."""
+    (layer / _LIBRARY_FOLDERS).parent.mkdir(exist_ok=True)
+    (layer / _LIBRARY_FOLDERS).write_text("\n".join(folders), "utf-8")
+
+
+def _library_folders(environment: Path) -> list[str]:
+    if not (environment / _LIBRARY_FOLDERS).exists():
+        return []
+    return [str(environment / folder) for folder in (environment / _LIBRARY_FOLDERS).read_text("utf-8").splitlines()]
+
+
 def activated(environment: Path) -> dict[str, str]:
     """This process's variables, as they would be with the virtual environment activated."""
     env = dict(os.environ)
@@ -86,4 +100,7 @@ def activated(environment: Path) -> dict[str, str]:
     env.pop("PYTHONPYCACHEPREFIX", None)  # overlays expect bytecode beside its source
     env["VIRTUAL_ENV"] = str(environment)
     env["PATH"] = os.pathsep.join([str(environment / "bin"), env.get("PATH", "")])
+    if folders := _library_folders(environment):
+        # An empty entry would stand for the current folder.
+        env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LD_LIBRARY_PATH"), *folders]))
     return env

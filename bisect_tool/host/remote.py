@@ -24,6 +24,8 @@ ATTEMPTS = 4
 BACKOFF_SECONDS = 0.3
 # The statuses of a server that may well answer if it is asked again.
 BUSY = (429, 500, 502, 503, 504)
+# The statuses for a file that is not there. S3 gives the first to those who may not list the bucket.
+ABSENT = (403, 404, 410)
 # Planning makes hundreds of small requests, whose time is nearly all latency.
 REQUESTS_AT_ONCE = 8
 # How often a wait for a server looks at the cancellation and the time limit.
@@ -110,6 +112,14 @@ class Client:
         except requests.RequestException:
             return False
         return response.ok
+
+    def lacks(self, url: str) -> bool:
+        """Whether the server says that there is no such file. Any other trouble is raised."""
+        response = self.awaiting(url, lambda: session().head(url, timeout=TIMEOUT, allow_redirects=True))
+        if response.status_code in ABSENT:
+            return True
+        response.raise_for_status()
+        return False
 
     def download(self, url: str, destination: Path, sha256: str | None) -> None:
         abandoned = threading.Event()

@@ -27,7 +27,9 @@ class Origin(NamedTuple):
 
 WHEEL = Origin("wheel", toolchain="published", cost=Cost.FETCH)
 BUILD = Origin("build", toolchain="local", cost=Cost.BUILD)
-ORIGINS = {origin.name: origin for origin in (WHEEL, BUILD)}
+# A search keeps to one source of these, and so to one toolchain.
+COMMIT_WHEEL = Origin("commit-wheel", toolchain="per-commit", cost=Cost.FETCH)
+ORIGINS = {origin.name: origin for origin in (WHEEL, BUILD, COMMIT_WHEEL)}
 
 
 def build_id(key: str) -> str:
@@ -90,6 +92,10 @@ class Binaries:
     @property
     def is_fetched(self) -> bool:
         return self.origin.cost is Cost.FETCH
+
+    @property
+    def is_of_one_commit(self) -> bool:
+        return self.origin == COMMIT_WHEEL
 
     @property
     def toolchain(self) -> str:

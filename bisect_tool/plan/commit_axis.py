@@ -17,8 +17,10 @@ from bisect_tool.history.trees import is_reverted
 from bisect_tool.host.remote import TimeLimitError
 from bisect_tool.host.requirements import cutoff_after
 from bisect_tool.model import Binaries, End, Line, Revision
+from bisect_tool.plan.commit_wheels import CommitWheels
 from bisect_tool.plan.estimates import most_builds
 from bisect_tool.plan.planner import Pins, Planner
+from bisect_tool.plan.relevance import relevance_by_path
 from bisect_tool.plan.search_plan import Axis, Blame, CheckPlan, SearchPlan, doubling_distances, space_of
 from bisect_tool.plan.span import Span, span_of_commits
 from bisect_tool.search.problem import SearchSpace
@@ -81,6 +83,12 @@ class CommitPlanner(Planner):
     def wheels(self) -> list[Wheel]:
         return self.wheel_choice.wheels(prefer_untagged=self.request.wheels == "pypi")
 
+    @cached_property
+    def commit_wheels(self) -> CommitWheels | None:
+        if not self.uses_wheels:
+            return None
+        return CommitWheels.of(self.request, self.setup, self.refs.repository, self.client, self.bad)
+
     @property
     def as_of(self) -> str | None:
         return cutoff_after(self.refs.repository.time(self.bad))
@@ -99,7 +107,8 @@ class CommitPlanner(Planner):
         steps = plan.line.steps
         if steps and not any(step.python or step.native for step in steps):
             return plan.with_notes(
-                "Only files that never reach a wheel, such as tests and docs, differ between the ends."
+                "Only files that never reach a wheel, such as tests, docs and other devices' kernels, "
+                "differ between the ends."
             )
         return plan
 
@@ -116,8 +125,15 @@ class CommitPlanner(Planner):
 
         space = _space_of_commits(repository, kinds, surveyed, overlays=self.is_installable)
         plan = SearchPlan(ProjectAxis(repository, self), surveyed.line, space, wheels, surveyed.pin_edges)
+        seldom_used = self.project.paths_on(self.device.name).seldom_used
+        plan = replace(plan, relevance=relevance_by_path(surveyed.edges_by_path, seldom_used))
         if notes:
             notes[-1] += f" Expect up to {most_builds(plan)} builds."
+        if not patches_native_files:
+            plan = replace(plan, commit_wheels=self.commit_wheels)
+        if self.request.commit_wheels and self.uses_wheels and not plan.commit_wheels:
+            reason = "with a --patch to native files" if patches_native_files else f"on {self.device.name}"
+            notes.append(f"--commit-wheels has no effect {reason}.")
         return plan.with_notes(*notes)
 
     def plan_check(self, over: str | None, pins: Pins) -> CheckPlan:
@@ -126,9 +142,15 @@ class CommitPlanner(Planner):
         if over:
             binaries_of = Revision(self.resolve(over))
         plan = self.between(binaries_of.commit, binaries_of.commit)
-        base = self.cheapest_exact_base(plan, binaries_of)
+        base = self._named_commit_wheel(plan, binaries_of) or self.cheapest_exact_base(plan, binaries_of)
         exact = not over or self.cheapest_exact_base(plan, revision).key == base.key
         return CheckPlan(plan, revision, base, plan.source(base, binaries_of), exact)
+
+    def _named_commit_wheel(self, plan: SearchPlan, revision: Revision) -> Binaries | None:
+        """One check has no other to prove such a wheel by, so it takes one only if it is told to."""
+        if not self.request.commit_wheels or not plan.commit_wheels or revision.pins:
+            return None
+        return plan.commit_wheels.look_at(plan.line, 0)
 
     def cheapest_exact_base(self, plan: SearchPlan, revision: Revision) -> Binaries:
         """Its own wheel, another with the same native sources, or else a build."""

@@ -34,7 +34,7 @@ def edition_notes(request: Request) -> list[str]:
         return []
     return [
         "This run began under an earlier release, and keeps to its recipes so that its builds stay alike. "
-        "--fresh starts again with today's, whose builds have MKL as the wheels do."
+        "--fresh starts again with today's."
     ]
 
 

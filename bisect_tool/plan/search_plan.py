@@ -10,6 +10,7 @@ from bisect_tool.binaries.setup import Source
 from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.model import Binaries, Commit, End, Line, Revision, Step, digest
 from bisect_tool.model.binaries import key_of_build
+from bisect_tool.plan.commit_wheels import CommitWheels
 from bisect_tool.search.problem import Probe, SearchSpace
 
 
@@ -54,6 +55,10 @@ class SearchPlan:
     notes: tuple[str, ...] = ()
     # The merges that its line reaches along a merged branch and not by their first parents.
     merges_entered: tuple[str, ...] = ()
+    # A factor in (0, 1] on the prior of each edge that is unlikely to matter on this device.
+    relevance: dict[int, float] = field(default_factory=dict)
+    # Unlike `wheels`, these are found as the search goes.
+    commit_wheels: CommitWheels | None = None
 
     @cached_property
     def id(self) -> str:
@@ -66,6 +71,12 @@ class SearchPlan:
     @property
     def exact_wheels(self) -> list[Binaries]:
         return [base for base in self.wheels if not base.hint_only]
+
+    @property
+    def wheels_by_id(self) -> dict[str, Binaries]:
+        """With those of single commits that have been found so far."""
+        found = self.commit_wheels.on(self.line) if self.commit_wheels else []
+        return {base.id: base for base in (*self.wheels, *found)}
 
     def with_notes(self, *notes: str) -> "SearchPlan":
         return replace(self, notes=(*self.notes, *notes))
@@ -92,6 +103,8 @@ class SearchPlan:
     def source(self, base: Binaries, revision: Revision) -> Source:
         """`revision` is what gets built, if the base is a build that does not exist yet."""
         wheel = self.wheels.get(base)
+        if self.commit_wheels and base.is_of_one_commit:
+            wheel = self.commit_wheels.wheel_of(base)
         if wheel:
             revision = Revision(base.commit or revision.commit)
         return Source(base.id, base.origin, base.key, revision, wheel)

@@ -1,6 +1,5 @@
 """Which commit each wheel belongs to, and where that puts it on a line."""
 
-import re
 from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -25,9 +24,6 @@ FEW_WHEELS = 16
 MOST_UNLISTED = 400
 # A release is tagged on its own branch, which may have left main months earlier.
 RELEASE_DELAY = timedelta(days=120)
-
-# The commit in the local part of a version, such as gite6efc29 or rocm6.4.gite6efc29.
-_COMMIT_IN_VERSION = re.compile(r"(?:^|\.)git([0-9a-f]{7,40})")
 
 
 class _Place(NamedTuple):
@@ -121,15 +117,13 @@ class WheelMap:
             if named:  # the repository lacks its commit, and the date is no substitute for that
                 return None
             return self.refs.nightlies.get(wheel.day)
-        if _COMMIT_IN_VERSION.search(wheel.version.local or ""):  # a source build is not the release that it names
+        if wheel.commit:  # a source build is not the release that it names
             return None
         return self._tagged(wheel.version.public)
 
     def _commit_named_by(self, wheel: Wheel) -> str | None:
         # The version comes first: PyTorch's CI reuses older wheels, and leaves their git_version stale.
-        if found := _COMMIT_IN_VERSION.search(wheel.version.local or ""):
-            return found[1]
-        return read_facts(wheel, self.project.package or "", self.cache, self.client).git_version
+        return wheel.commit or read_facts(wheel, self.project.package or "", self.cache, self.client).git_version
 
     def _tagged(self, version: str) -> str | None:
         return self.repository.find(f"refs/tags/v{version}")

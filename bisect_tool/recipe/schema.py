@@ -56,6 +56,13 @@ class Paths:
 
 
 @dataclass(frozen=True)
+class DevicePaths:
+    devices: list[str]
+    never_compiled: list[str] = field(default_factory=list)
+    seldom_used: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class VersionIn:
     file: str
     pattern: Regex
@@ -127,6 +134,34 @@ class Switch:
 
 
 @dataclass(frozen=True)
+class CiLibrary:
+    soname: Regex
+    requirement: str
+    folder: str = "lib"
+    environments: Regex = ""
+
+
+@dataclass(frozen=True)
+class CiDevice:
+    environments: Regex
+    cards: dict[str, Regex] = field(default_factory=dict)
+    architectures_input: str | None = None
+
+
+@dataclass(frozen=True)
+class Ci:
+    api: str
+    repository: str
+    artifact: str
+    workflows: list[str]
+    build_workflow: str
+    environment_input: str
+    devices: dict[str, CiDevice]
+    unsuitable: Regex | None = None
+    libraries: list[CiLibrary] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Project:
     __pydantic_config__ = ONLY_KNOWN_FIELDS
 
@@ -147,6 +182,17 @@ class Project:
     companions: dict[str, Companion] = field(default_factory=dict)
     libraries: dict[str, list[str]] = field(default_factory=dict)
     switches: list[Switch] = field(default_factory=list)
+    device_paths: list[DevicePaths] = field(default_factory=list)
+    ci: Ci | None = None
+
+    def paths_on(self, device: str) -> DevicePaths:
+        """Nothing is known of what a build command of the user's compiles."""
+        entries = [entry for entry in self.device_paths if device in entry.devices and not self.build]
+        return DevicePaths(
+            [device],
+            never_compiled=[glob for entry in entries for glob in entry.never_compiled],
+            seldom_used=[glob for entry in entries for glob in entry.seldom_used],
+        )
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,30 @@ paths:
     - torch/_export/serde/*.yaml
     - torch/_export/serde/*.thrift
 
+# A change to what is `never_compiled` needs no build. One to what is `seldom_used` does, but is suspected less.
+device_paths:
+  - devices: [cpu, cuda, rocm, xpu]
+    never_compiled: ["*.mm", "*.metal", "*.glsl"]
+    seldom_used: ["aten/*/mps/*", "aten/*/metal/*", "aten/*/vulkan/*", c10/metal/*, torch/csrc/mps/*]
+  - devices: [cpu, xpu]  # ROCm compiles CUDA's sources too, after rewriting them
+    never_compiled: ["*.cu"]
+    seldom_used:
+      - "*.cuh"
+      - aten/*/cuda/*
+      - aten/*/cudnn/*
+      - c10/cuda/*
+      - torch/csrc/cuda/*
+      - torch/csrc/distributed/*NCCL*
+      - "*/ci_commit_pins/nccl*"
+      - third_party/cudnn_frontend
+      - third_party/cutlass
+      - third_party/flash-attention
+  - devices: [cpu, cuda, xpu]
+    never_compiled: ["*.hip"]
+    seldom_used: ["aten/*/hip/*", "aten/*/miopen/*", "*aotriton*", third_party/aiter, third_party/composable_kernel]
+  - devices: [cpu, cuda, rocm]
+    seldom_used: ["aten/*/xpu/*", c10/xpu/*, torch/csrc/xpu/*, third_party/xpu.txt]
+
 wheel_build:
   requirement_files: [requirements.txt, requirements-build.txt]
   tools:
@@ -141,6 +165,54 @@ wheel_build:
       paths: [third_party/eigen, build/CMakeCache.txt]
     - pins: [.ci/docker/aotriton_version.txt, .ci/docker/ci_commit_pins/aotriton.txt, cmake/External/aotriton.cmake]
       paths: [build/aotriton*, build/caffe2/aotriton*, torch/lib/aotriton.images, build/CMakeCache.txt]
+
+# For --commit-wheels ci.
+ci:
+  api: https://api.github.com
+  repository: pytorch/pytorch
+  artifact: https://gha-artifacts.s3.amazonaws.com/{repository}/{run}/{environment}/artifacts.zip
+  # They run on each push to main. The first that has a fitting build is preferred.
+  workflows: [inductor.yml, trunk.yml, pull.yml]
+  build_workflow: _linux-build.yml
+  environment_input: build-environment
+  unsuitable: asan|tsan|debug|no-ops|libtorch|mobile|android|bazel|xla|executorch|onnx
+  devices:
+    cpu: {environments: 'linux-[a-z]+-(cpu-|aarch64-)?py3.*'}
+    cuda: {environments: '.*-(?P<variant>cuda[\d.]+)-.*', architectures_input: cuda-arch-list}
+    rocm:
+      environments: .*-rocm.*
+      cards: {gfx90a: 'mi2\d\d', gfx942: 'mi3[02]\d', gfx950: 'mi35\d', gfx1100: navi31}
+    xpu: {environments: .*-xpu-.*}
+  # These wheels expect their CI image's libraries. One that this machine lacks comes from a package.
+  libraries:
+    - {soname: 'libmkl_\w+\.so\.1', requirement: mkl==2021.4.0}
+    - {soname: 'libmkl_\w+\.so\.2', requirement: "mkl>=2022,<2026"}
+    - {soname: 'libmpi\.so\.40', requirement: openmpi}
+    - {soname: 'libcudart\.so\.12', requirement: nvidia-cuda-runtime-cu12, folder: "{site}/nvidia/cuda_runtime/lib"}
+    - {soname: 'libcupti\.so\.12', requirement: nvidia-cuda-cupti-cu12, folder: "{site}/nvidia/cuda_cupti/lib"}
+    - {soname: 'libnvrtc\.so\.12', requirement: nvidia-cuda-nvrtc-cu12, folder: "{site}/nvidia/cuda_nvrtc/lib"}
+    - {soname: 'libcublas(Lt)?\.so\.12', requirement: nvidia-cublas-cu12, folder: "{site}/nvidia/cublas/lib"}
+    - {soname: 'libcufft\.so\.11', requirement: nvidia-cufft-cu12, folder: "{site}/nvidia/cufft/lib"}
+    - {soname: 'libcusolver\.so\.11', requirement: nvidia-cusolver-cu12, folder: "{site}/nvidia/cusolver/lib"}
+    - {soname: 'libcudart\.so\.13', requirement: nvidia-cuda-runtime==13.*, folder: &cu13 "{site}/nvidia/cu13/lib"}
+    - {soname: 'libcupti\.so\.13', requirement: nvidia-cuda-cupti==13.*, folder: *cu13}
+    - {soname: 'libnvrtc\.so\.13', requirement: nvidia-cuda-nvrtc==13.*, folder: *cu13}
+    - {soname: 'libcublas(Lt)?\.so\.13', requirement: nvidia-cublas==13.*, folder: *cu13}
+    - {soname: 'libcufft\.so\.12', requirement: nvidia-cufft==12.*, folder: *cu13}
+    - {soname: 'libcusolver\.so\.12', requirement: nvidia-cusolver==12.*, folder: *cu13}
+    # These have one soname under CUDA 12 and 13.
+    - {soname: 'libcurand\.so\.10', environments: cuda12, requirement: nvidia-curand-cu12, folder: "{site}/nvidia/curand/lib"}
+    - {soname: 'libcurand\.so\.10', environments: cuda13, requirement: nvidia-curand==10.*, folder: *cu13}
+    - {soname: 'libcusparse\.so\.12', environments: cuda12, requirement: nvidia-cusparse-cu12, folder: "{site}/nvidia/cusparse/lib"}
+    - {soname: 'libcusparse\.so\.12', environments: cuda13, requirement: nvidia-cusparse==12.*, folder: *cu13}
+    - {soname: 'libcudnn\.so\.9', environments: cuda12, requirement: nvidia-cudnn-cu12==9.*, folder: "{site}/nvidia/cudnn/lib"}
+    - {soname: 'libcudnn\.so\.9', environments: cuda13, requirement: nvidia-cudnn-cu13==9.*, folder: "{site}/nvidia/cudnn/lib"}
+    - {soname: 'libnccl\.so\.2', environments: cuda12, requirement: nvidia-nccl-cu12, folder: "{site}/nvidia/nccl/lib"}
+    - {soname: 'libnccl\.so\.2', environments: cuda13, requirement: nvidia-nccl-cu13, folder: "{site}/nvidia/nccl/lib"}
+    - {soname: 'libcusparseLt\.so\.0', environments: cuda12, requirement: nvidia-cusparselt-cu12, folder: "{site}/nvidia/cusparselt/lib"}
+    - {soname: 'libcusparseLt\.so\.0', environments: cuda13, requirement: nvidia-cusparselt-cu13, folder: "{site}/nvidia/cusparselt/lib"}
+    - {soname: 'libcufile\.so\.0', environments: cuda12, requirement: nvidia-cufile-cu12, folder: "{site}/nvidia/cufile/lib"}
+    - {soname: 'libcufile\.so\.0', environments: cuda13, requirement: nvidia-cufile, folder: *cu13}
 
 pinned:
   torch-xpu-ops:

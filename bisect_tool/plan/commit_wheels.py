@@ -1,0 +1,142 @@
+"""The wheels of single commits that a run has found. They are looked for one at a time, when a search asks."""
+
+import os
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+from packaging.version import Version
+
+from bisect_tool.binaries.ci_environments import environments_at
+from bisect_tool.binaries.ci_lookup import CiLookup
+from bisect_tool.binaries.commit_wheels import NoLookupError, TemplateLookup, WheelLookup
+from bisect_tool.binaries.setup import Setup
+from bisect_tool.binaries.wheel_index import Wheel
+from bisect_tool.files import parse_yaml, read_text, write_atomically
+from bisect_tool.history.repository import Repository
+from bisect_tool.host.remote import Client, TimeLimitError
+from bisect_tool.model import Binaries, Line, digest
+from bisect_tool.model.binaries import COMMIT_WHEEL
+from bisect_tool.plan.request import CI, Request
+from bisect_tool.urls import without_password
+from bisect_tool.validation import validated
+
+# In the run's folder.
+FOLDER = "commit-wheels"
+
+
+class _Found(NamedTuple):
+    id: str
+    wheel: Wheel
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """A found wheel as the run's folder keeps it."""
+
+    id: str
+    filename: str
+    version: str
+    location: str
+    sha256: str | None
+    index: str | None
+    member: str | None
+
+
+class CommitWheels:
+    """All are from one toolchain. What is found is kept, so that its results count even once it cannot be found."""
+
+    def __init__(self, lookup: WheelLookup, file: Path, *, fresh: bool) -> None:
+        self.lookup = lookup
+        # Why no more are looked for in this invocation.
+        self.trouble: str | None = None
+        self._file = file
+        self._fresh = fresh
+        self._missing: set[str] = set()
+
+    @classmethod
+    def of(
+        cls, request: Request, setup: Setup, repository: Repository, client: Client, bad: str
+    ) -> "CommitWheels | None":
+        """None if the request can use none. `bad` is the bad end's commit."""
+        ci = setup.project.ci
+        source = _source_of(request)
+        lookup: WheelLookup
+        if source is None:
+            return None
+        if source != CI:
+            lookup = TemplateLookup(source, setup, client)
+        elif not ci or setup.device.name not in ci.devices:
+            return None
+        elif request.commit_wheels or any(environments_at(repository, bad, ci)):
+            lookup = CiLookup(ci, setup, repository, client)
+        else:  # nobody asked for them, and this history has no such CI
+            return None
+        name = digest(lookup.name, setup.device.name, setup.python.abi)
+        return cls(lookup, setup.out / FOLDER / f"{name}.yaml", fresh=request.fresh)
+
+    def on(self, line: Line) -> list[Binaries]:
+        """Those found so far."""
+        positions = [line.positions[sha] for sha in self._found if sha in line.positions]
+        return [self._binaries(line, position) for position in positions]
+
+    def look_at(self, line: Line, position: int) -> Binaries | None:
+        sha = line.revisions[position].commit
+        if sha not in self._found and sha not in self._missing and not self.trouble:
+            self._look_for(sha)
+        if sha not in self._found:
+            return None
+        return self._binaries(line, position)
+
+    def wheel_of(self, base: Binaries) -> Wheel:
+        return self._found[base.commit or ""].wheel
+
+    def _look_for(self, sha: str) -> None:
+        first = next((found.wheel for found in self._found.values()), None)
+        try:
+            wheel = self.lookup.find(sha, like=first)
+        except (NoLookupError, TimeLimitError) as error:
+            self.trouble = str(error)
+            return
+        if not wheel:
+            self._missing.add(sha)
+            return
+        self._found[sha] = _Found(f"{COMMIT_WHEEL.name}-{digest(sha, wheel.id)}", wheel)
+        self._store()
+
+    def _binaries(self, line: Line, position: int) -> Binaries:
+        sha = line.revisions[position].commit
+        id, wheel = self._found[sha]
+        return Binaries(id, COMMIT_WHEEL, line.keys[position], position, sha, str(wheel.version))
+
+    @cached_property
+    def _found(self) -> dict[str, _Found]:
+        if self._fresh or not self._file.exists():
+            return {}
+        rows = validated(dict[str, _Stored], parse_yaml(read_text(self._file), str(self._file)), str(self._file))
+        found = {}
+        for sha, row in rows.items():
+            wheel = Wheel(row.filename, Version(row.version), self.lookup.with_password(row.location), row.sha256)
+            found[sha] = _Found(row.id, replace(wheel, index=row.index, member=row.member))
+        return found
+
+    def _store(self) -> None:
+        rows = {}
+        for sha, (id, wheel) in self._found.items():
+            location = without_password(wheel.location)
+            row = _Stored(id, wheel.filename, str(wheel.version), location, wheel.sha256, wheel.index, wheel.member)
+            rows[sha] = asdict(row)
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(self._file, yaml.safe_dump(rows, sort_keys=False))
+
+
+def _source_of(request: Request) -> str | None:
+    """CI, or a template that does not depend on the current folder."""
+    given = request.commit_wheels
+    if given is None:
+        return CI if request.wheels is None and not request.own_packages else None
+    if given == CI or "://" in given:
+        return given
+    return str(request.cwd / os.path.expanduser(given))

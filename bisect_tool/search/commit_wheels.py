@@ -1,0 +1,75 @@
+"""What the wheels of single commits stand in for: a proof's two builds, and the build that undoes a suspect."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+from bisect_tool.search import relands, unseen
+from bisect_tool.search.evidence import Evidence, nearest_first
+from bisect_tool.search.judge import Judge
+from bisect_tool.search.problem import Conclusion, Pair, Probe
+
+# The doubt, as a multiple of what the confidence allows, up to which a search's only build is not made to remove it.
+# That doubt is never whether the commit broke it, but whether another has since taken its place.
+DOUBT_NOT_WORTH_A_BUILD = 3.0
+# A stretch under this share of the longest holds a tenth of its doubt, and is not worth a download.
+SHORT_STRETCH = 1 / 3
+
+_NOT_UNDONE = (
+    "It was not undone at the bad end, which would take the only build. It fails at each later wheel that was tried, "
+    "but a second cause would not show. To have it undone, raise --confidence or give --no-wheels."
+)
+
+
+def own_pair(evidence: Evidence, edge: int) -> Pair | None:
+    """The wheels of a commit and of its parent, each with the Python files that it was packaged with.
+
+    No other commit's wheel will do, however alike its sources: one that touches only CI's files may change the image.
+    """
+    wheels = {base.position: base for base in evidence.exact_wheels if base.is_of_one_commit}
+    if edge - 1 not in wheels or edge not in wheels:
+        return None
+    pair = Pair(Probe(edge - 1, wheels[edge - 1]), Probe(edge, wheels[edge]))
+    if any(not evidence.is_exact(probe) or evidence[probe].overlaid for probe in pair):
+        return None
+    return pair
+
+
+def instead_of_undoing(judge: Judge, found: Conclusion, allowed: float) -> Probe | Conclusion | None:
+    """Where nothing has been built: look between the later wheels until a fix is unlikely to hide there.
+
+    `allowed` is the chance of that which the confidence leaves room for. None if the suspect must be undone after all.
+    """
+    evidence = judge.evidence
+    edge = found.edge
+    assert edge is not None and found.confidence is not None
+    if found.pairs != (own_pair(evidence, edge),) or any(base.is_built for base in evidence.bases):
+        return None
+
+    # A wheel that passes is worth its check even where the doubt is small already.
+    if probe := relands.check_later_wheels(judge, edge):
+        return probe
+    chance = unseen.unseen_episode(judge, edge).chance
+    if chance > allowed and (probe := _in_the_longest_stretch(judge, edge)):
+        return probe
+    if chance > DOUBT_NOT_WORTH_A_BUILD * (1 - evidence.goal.confidence):
+        return None
+    return replace(found, confidence=found.confidence - chance, notes=(*found.notes, _NOT_UNDONE))
+
+
+def _in_the_longest_stretch(judge: Judge, edge: int) -> Probe | None:
+    """A wheel between two later failures. Where none has been looked for yet, the build that it would stand in for."""
+    evidence = judge.evidence
+    failing = {tally.position for tally in evidence.exact if tally.position > edge and judge.is_seen_to_fail(tally)}
+    stretches = sorted(pairwise(sorted({edge, *failing, evidence.space.last})), key=lambda ends: ends[0] - ends[1])
+    longest = max(end - start for start, end in stretches)
+    for start, end in stretches:
+        if end - start < SHORT_STRETCH * longest:
+            break
+        middle = (start + end) // 2
+        wheels = [base for base in evidence.exact_wheels if start < base.position < end]
+        for wheel in nearest_first(wheels, middle):
+            if judge.is_unsettled(evidence[Probe(wheel.position, wheel)]):
+                return Probe(wheel.position, wheel)
+        if middle > start and middle not in evidence.state.without_wheels:
+            return evidence.build_probe(middle)
+    return None
