@@ -80,7 +80,21 @@ def test_a_commit_that_was_fixed_between_two_nightlies_is_not_named(search):
     assert search(world, MOST).edge == 67
 
 
-def test_with_too_few_later_wheels_or_a_higher_confidence_it_is_undone_by_a_build(search):
-    for world, positions, goal in ((history(17), range(42), None), (history(57), range(90), Goal(confidence=0.9999))):
+def test_a_second_cause_in_python_is_still_found(search):
+    world = history(57)
+    world.native[99] = False
+    world = replace(world, broken=[(57, 121), (100, 121)])
+    assert [cause.edge for cause in search(world, MOST).all_causes] == [57, 100]
+
+
+def test_a_python_commit_that_acts_through_the_build_is_convicted_by_its_own_wheel(search):
+    world = history(57, native=False, packaged=frozenset([57]))
+    found = search(world, range(121))
+    assert found.edge == 57 and world.checks < 60
+    assert [probe.base.id for probe in found.pairs[0]] == ["ci-56", "ci-57"]
+
+
+def test_with_too_few_later_wheels_or_with_exact_it_is_undone_by_a_build(search):
+    for world, positions, goal in ((history(17), range(42), None), (history(57), MOST, Goal(exact_only=True))):
         found = search(world, positions, goal)
         assert (found.edge, found.undo_passes, world.builds) == (world.causes[0], True, 1)

@@ -13,10 +13,12 @@ from bisect_tool.search.problem import Conclusion, Pair, Probe
 DOUBT_NOT_WORTH_A_BUILD = 3.0
 # A stretch under this share of the longest holds a tenth of its doubt, and is not worth a download.
 SHORT_STRETCH = 1 / 3
+# The odds at which the later Python commits are taken not to break it too. To miss one blames nobody.
+NO_PYTHON_CAUSE = 0.1
 
 _NOT_UNDONE = (
     "It was not undone at the bad end, which would take the only build. It fails at each later wheel that was tried, "
-    "but a second cause would not show. To have it undone, raise --confidence or give --no-wheels."
+    "but a second cause may not show. To have it undone, run it again with --exact."
 )
 
 
@@ -42,8 +44,16 @@ def instead_of_undoing(judge: Judge, found: Conclusion, allowed: float) -> Probe
     evidence = judge.evidence
     edge = found.edge
     assert edge is not None and found.confidence is not None
-    if found.pairs != (own_pair(evidence, edge),) or any(base.is_built for base in evidence.bases):
+    if not _may_go_without(evidence, found, edge):
         return None
+
+    # The bad end's Python files over the parent's wheel are all that can be undone without a build.
+    if not evidence.space.python[edge - 1]:
+        without = evidence[Probe(evidence.space.last, found.pairs[0].before.base)]
+        if judge.looks_bad(without):
+            return None
+        if judge.is_unsettled(without, passes_at=NO_PYTHON_CAUSE):
+            return without.probe
 
     # A wheel that passes is worth its check even where the doubt is small already.
     if probe := relands.check_later_wheels(judge, edge):
@@ -54,6 +64,14 @@ def instead_of_undoing(judge: Judge, found: Conclusion, allowed: float) -> Probe
     if chance > DOUBT_NOT_WORTH_A_BUILD * (1 - evidence.goal.confidence):
         return None
     return replace(found, confidence=found.confidence - chance, notes=(*found.notes, _NOT_UNDONE))
+
+
+def _may_go_without(evidence: Evidence, found: Conclusion, edge: int) -> bool:
+    # Only undoing can show that a failure in other words is the bad end's, or what fails after a revert.
+    if evidence.goal.exact_only or evidence.goal.other_kinds or evidence.space.reverted_by(edge):
+        return False
+    # After one build, the next is incremental.
+    return found.pairs == (own_pair(evidence, edge),) and not any(base.is_built for base in evidence.bases)
 
 
 def _in_the_longest_stretch(judge: Judge, edge: int) -> Probe | None:

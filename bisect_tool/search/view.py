@@ -110,7 +110,8 @@ class View:
         for position, group in groupby(evidence.exact, key=lambda tally: tally.position):
             tallies = list(group)
             shared = [tally for tally in tallies if tally.overlaid or (stale and not is_own_key(tally.probe.base.key))]
-            own = [tally for tally in tallies if tally.probe.base.is_built and tally not in shared]
+            packaged = [tally for tally in tallies if tally not in shared]
+            own = [tally for tally in packaged if tally.probe.base.is_built or tally.probe.base.is_of_one_commit]
             if any(_disagree(evidence, *pair) for pair in product(own, shared)):
                 positions.append(position)
         return positions
