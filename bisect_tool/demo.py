@@ -109,6 +109,7 @@ def demo(
             explain=explain,
             out=out,
             own_packages=own_packages,
+            steady=True,  # the planted bug shows in every run
         )
         case = Case.parse({"model": entry.path / "hardswish.py", "device": device})
         return api.bisect(request, case, on_progress=progress), entry.facts["planted"]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from bisect_tool.model import Case
-from bisect_tool.plan.request import PROJECT, Request
+from bisect_tool.plan.request import CI, PROJECT, Request
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.plan.unused import flag_of
 from bisect_tool.search.problem import Probe
@@ -19,6 +19,8 @@ _HTTP = re.compile(r"(\S+=)?https?://")
 
 def reproduction(request: Request, plan: SearchPlan, case: Case, probe: Probe) -> str:
     words = ["bisect-acc", "check", *_case_flags(case), *_probe_flags(plan, probe), *_request_flags(request)]
+    if probe.base.is_of_one_commit:
+        words += ["--commit-wheels", request.commit_wheels or CI]
     # It is posted in issues.
     return shlex.join(without_password(word) if _HTTP.match(word) else word for word in words)
 
@@ -50,7 +52,8 @@ def _probe_flags(plan: SearchPlan, probe: Probe) -> list[str]:
     revision = plan.line.revisions[probe.position]
     words = ["--at", revision.commit]
     words += _repeated("--pin", (f"{path}={sha}" for path, sha in revision.pins))
-    if not probe.base.key.startswith(plan.line.keys[probe.position]):
+    is_anothers_wheel = probe.base.is_of_one_commit and probe.base.commit != revision.commit
+    if is_anothers_wheel or not probe.base.key.startswith(plan.line.keys[probe.position]):
         words += ["--over", probe.base.commit or plan.line.revisions[probe.base.position].commit]
     return words
 

@@ -54,7 +54,8 @@ class Setup:
         runner = None
         if self.watch_runner and not self.runner:
             runner = self.project.runner
-        return PathKinds(self.project.paths, self.device.native_paths, runner)
+        never_compiled = self.project.paths_on(self.device.name).never_compiled
+        return PathKinds(self.project.paths, self.device.native_paths, runner, never_compiled)
 
     def own_environment(self) -> dict[str, str]:
         """For --build: the user's own, with no bytecode that could outlive a commit."""

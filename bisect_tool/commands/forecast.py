@@ -72,7 +72,7 @@ def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str,
     typical = {kind: estimates.typical(of_a_kind) for kind, of_a_kind in by_cause.items()}
     # Wheels of single commits are looked for only as a search goes, and never for a timing.
     spared = {}
-    if request.commit_wheels and not measure.is_noisy:
+    if plan.commit_wheels and not measure.is_noisy:
         spared = {kind: effort.with_commit_wheels() for kind, effort in typical.items() if effort.builds}
         efforts += spared.values()
     builds = [effort.builds for effort in efforts]

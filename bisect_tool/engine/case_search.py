@@ -11,6 +11,7 @@ from bisect_tool.engine.probes import Company, ProbeSpec
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.replay import Replay
 from bisect_tool.engine.routes import Routes
+from bisect_tool.engine.scout import Scout
 from bisect_tool.engine.set_aside import SetAside
 from bisect_tool.engine.tasks import Checked
 from bisect_tool.errors import CannotRunError, InputError
@@ -74,6 +75,7 @@ class CaseSearch:
         self._number = number
         self._signature = signature
         self._set_aside = SetAside()
+        self._scout = Scout(self._set_aside, lambda note: batch.tell(Note(note)))
         self._outlook = Outlook()
         self._latest_ask = Ask([], "", 0)
         self._built_for: Probe | None = None
@@ -115,7 +117,7 @@ class CaseSearch:
             measure=goals.measure_of(case, replay.at_bad_end),
             prior=dict.fromkeys(self.plan.line.edges_of(self._surroundings.suspects), 1.0),
             proved_elsewhere=self._batch.proved_for_others(self.plan.line, self.key),
-            relevance=self._surroundings.records.traces.relevance(self.plan, self.key),
+            relevance=self._relevance(),
         )
         if self.conclusion:
             goal = replace(goal, other_kinds=self.conclusion.other_kinds)
@@ -123,8 +125,13 @@ class CaseSearch:
             return goals.on_one_thread(goal, [seen.outcome for seen in replay.observations])
         return goal
 
+    def _relevance(self) -> dict[int, float]:
+        by_device = self.plan.relevance
+        by_trace = self._surroundings.records.traces.relevance(self.plan, self.key)
+        return {edge: by_device.get(edge, 1.0) * by_trace.get(edge, 1.0) for edge in {*by_device, *by_trace}}
+
     def evidence(self) -> Evidence:
-        return decide.evidence_of(self.plan.space, self.goal, self._state(self.replay()))
+        return decide.evidence_of(self.plan.space, self.goal, self._state_so_far())
 
     @property
     def is_taken_as_steady(self) -> bool:
@@ -132,10 +139,13 @@ class CaseSearch:
 
     @property
     def notes(self) -> list[str]:
-        return [*self._thread_notes, *self._set_aside.notes, *self._build_comparison()]
+        return [*self._thread_notes, *self._set_aside.notes, *self._scout.notes, *self._build_comparison()]
 
     def _state(self, replay: Replay) -> State:
         return replace(replay.state(may_build=self._surroundings.may_build()), built_for=self._built_for)
+
+    def _state_so_far(self) -> State:
+        return self._scout.state_with_wheels(self.plan, self.goal, self._state(self.replay()))
 
     def _has_run(self) -> bool:
         return bool(self._first_attempt) or any(seen.ran for seen in self.replay().observations)
@@ -175,7 +185,7 @@ class CaseSearch:
         space = self.plan.space
         state = self._state(replay)
         viability = Viability(space, goal, state, replay.set_up_record(has_run=self._has_run()))
-        answer = viability.review(decide.ask(space, goal, state))
+        answer = viability.review(self._scout.ask(self.plan, goal, state))
         if isinstance(answer, CannotSetUp):
             raise self._set_aside.first_error
         if isinstance(answer, CannotLoad):
@@ -183,7 +193,7 @@ class CaseSearch:
         return answer
 
     def _specs(self, ask: Ask, replay: Replay, goal: Goal) -> list[ProbeSpec]:
-        state = self._state(replay)
+        state = self._scout.state_with_wheels(self.plan, goal, self._state(replay))
         repeats = repeats_ahead(self.plan.space, goal, state, ask, most=self._surroundings.room())
         if len(repeats) < 2:
             return [self._spec(probe, goal, is_untried=not replay.observations) for probe in ask.probes]
@@ -197,7 +207,8 @@ class CaseSearch:
         case = self.case
         if probe.purpose.question is Question.DEPENDENCIES:
             suspect = probe.position + 1
-            theirs = plan.source(plan.space.build_for(suspect), plan.line.revisions[suspect])
+            base = plan.wheels_by_id.get(probe.purpose.label) or plan.space.build_for(suspect)
+            theirs = plan.source(base, plan.line.revisions[suspect])
             case = replace(case, needs=replace(case.needs, requirements_of=theirs))
         revision = plan.revision(probe)
         return ProbeSpec(
@@ -278,7 +289,7 @@ class CaseSearch:
                 self._batch.tell_of_an_unlike_build(note)
 
     def could_not_check(self, probe: ProbeSpec, error: Exception) -> None:
-        if not self._costs_only_these_binaries(error):
+        if not probe.base.is_of_one_commit and not self._costs_only_these_binaries(error):
             self.stop(error)
         elif self.plan.space.prebuilt:
             # There the binaries are a step of the line, and cannot be taken out of it.
@@ -302,5 +313,5 @@ class CaseSearch:
         self.next_probes()  # the last probe to finish may have settled it
         if not self.is_over:
             note = "The time limit was reached. Run the same command again to go on."
-            self.conclusion = decide.give_up(self.plan.space, self.goal, self._state(self.replay()), note)
+            self.conclusion = decide.give_up(self.plan.space, self.goal, self._state_so_far(), note)
             self.timed_out = True

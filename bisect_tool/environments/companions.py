@@ -1,6 +1,7 @@
 """The packages that PyTorch pins beside itself, as requirements: timm, transformers and Triton."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from bisect_tool.binaries.setup import Setup, Source
@@ -11,6 +12,7 @@ from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.host.requirements import name_of, rows_of
 from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import BadWheelError, SetUpFailures
+from bisect_tool.model.binaries import WHEEL
 from bisect_tool.recipe import Companion
 
 
@@ -57,10 +59,11 @@ class Companions:
             return [self._from_git(name, companion, pin)]
         return rows_of(pin or name)
 
-    def triton(self, source: Source) -> list[str]:
+    def triton(self, source: Source, requires: Sequence[str] = ()) -> list[str]:
         """A build names no Triton, so it gets what a wheel with the same pin requires, or else the pin's source."""
         recipe = self.setup.device.triton
-        if not recipe or source.wheel:
+        # Nor may the wheel of a single commit, whose own requirements are `requires`.
+        if not recipe or source.origin == WHEEL or any("triton" in name_of(row) for row in requires):
             return []
         pin = self.pin(recipe, source.revision.commit)
         if not pin:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bisect_tool import payload
 from bisect_tool.binaries.builds import BuildProvider
+from bisect_tool.binaries.commit_wheels import CommitWheelProvider
 from bisect_tool.binaries.provider import BinaryProvider, Unpacked
 from bisect_tool.binaries.setup import Setup, Source
 from bisect_tool.binaries.wheel_builder import WheelBuilder
@@ -18,12 +19,14 @@ from bisect_tool.cache import Entry
 from bisect_tool.environments import bytecode, overlay
 from bisect_tool.environments.dependencies import Dependencies, Wanted
 from bisect_tool.environments.factory import EnvironmentFactory, Inspection
+from bisect_tool.environments.importing import require_import
 from bisect_tool.environments.needs import Needs
 from bisect_tool.environments.zoo import Zoo
 from bisect_tool.history.repository import Repository
 from bisect_tool.host import layers
 from bisect_tool.host.steps import Steps
 from bisect_tool.model import Binaries, Revision, digest
+from bisect_tool.model.binaries import COMMIT_WHEEL
 from bisect_tool.model.environment import Environment
 
 
@@ -33,6 +36,7 @@ class LayeredEnvironments(EnvironmentFactory):
         self.dependencies = Dependencies(setup, self.installer, steps)
         self._builds = BuildProvider(setup, self.installer, self.settings, self.shared)
         providers: list[BinaryProvider] = [WheelProvider(setup, self.installer, steps), self._builds]
+        providers.append(CommitWheelProvider(setup, self.installer, steps))
         self._providers = {provider.origin: provider for provider in providers}
 
     @cached_property
@@ -80,13 +84,15 @@ class LayeredEnvironments(EnvironmentFactory):
             # Last, since it prunes the cache, and by now the layers are locked.
             shared = stack.enter_context(self._shared_between_checks(source))
             environment = replace(environment, kernels=shared / "kernels")
+            if inspect and source.origin == COMMIT_WHEEL:
+                require_import(environment, self.setup.package)
             if inspect:
                 inspect(environment)
             site = layers.site_packages(scratch / "env")
             overlaid: dict[str, str] = {}
             if tree:
                 changed = self._lay_over(site, source, base, tree)
-                environment = replace(environment, overlaid=len(changed))
+                environment = replace(environment, overlaid=len(changed) + base.is_repackaged)
                 wanted = self.trees.python_files(tree)
                 overlaid = {name: wanted[name] for name in changed if name in wanted}
             if needs.suite:
@@ -120,7 +126,7 @@ class LayeredEnvironments(EnvironmentFactory):
             python=str(folder / "bin" / "python"),
             env=env,
             scratch=scratch,
-            setup=device.run_wheel_setup if source.wheel else device.run_build_setup,
+            setup=device.run_wheel_setup if source.wheel and not source.wheel.member else device.run_build_setup,
             site=site,
             version=base.version,
             dependencies=digest(pins),
@@ -135,7 +141,9 @@ class LayeredEnvironments(EnvironmentFactory):
             source = needs.requirements_of
             with self.unpacked(source) as other:
                 requires = other.requires
-        return self.dependencies.resolve(self.wanted(needs, zoo), [*requires, *self.companions.triton(source)])
+        return self.dependencies.resolve(
+            self.wanted(needs, zoo), [*requires, *self.companions.triton(source, requires)]
+        )
 
     def _layers_beside(
         self, stack: ExitStack, source: Source, base: Unpacked, needs: Needs, zoo: Zoo | None, pins: list[str]

@@ -18,6 +18,8 @@ from bisect_tool.validation import ONLY_KNOWN_FIELDS
 
 # Where values are given by repository, this is the key of the project itself.
 PROJECT = ""
+# The value of --commit-wheels that stands for the project's own CI.
+CI = "ci"
 # NAME=VALUE, but not a requirement such as torch==2.7.
 _NAMED = re.compile(r"([A-Za-z][\w.-]*)=(?!=)(.+)")
 # It leaves room for a number or a digest within any file system's limit on a name.
@@ -145,6 +147,7 @@ class Request:
             request = replace(request, share=store_location(self.share, self.cwd))
         request._refuse_gaps(complete)
         request._refuse_conflicts()
+        request._refuse_unusable_commit_wheels()
         return request
 
     def _folded(self, values: dict[str, str]) -> dict[str, str]:
@@ -178,6 +181,17 @@ class Request:
             raise InputError("--serial runs one check at a time: drop it, or --jobs and --cluster")
         if self.wheels_only and self.pinned_ends:
             raise InputError("--wheels-only cannot move a pinned repository; drop it, or the NAME=REF ends")
+
+    def _refuse_unusable_commit_wheels(self) -> None:
+        given = self.commit_wheels
+        if given == CI and not self.project.ci and not self.project.build:
+            raise InputError(f"--commit-wheels ci: the recipe of {self.project.name} has no `ci`; give a template")
+        if given is None or given == CI:
+            return
+        if "{sha}" not in given:
+            raise InputError("--commit-wheels takes ci, or a folder or URL with {sha} where the commit's hash goes")
+        if "://" in given and not given.startswith(("http://", "https://", "file://")):
+            raise InputError("--commit-wheels reads only folders, and http, https and file URLs")
 
     def out_for(self, cases: Sequence[Case]) -> Path:
         """The same for the same command, so that it resumes, and never inside the user's checkout."""

@@ -43,6 +43,8 @@ def _request_json(request: Request) -> dict[str, Any]:
     stored["patches"] = [str(path) for path in request.patches]
     if request.wheels:
         stored["wheels"] = without_password(request.wheels)
+    if request.commit_wheels:
+        stored["commit_wheels"] = without_password(request.commit_wheels)
     stored["repos"] = {name: _without_http_password(url) for name, url in request.repos.items()}
     return stored
 

@@ -10,7 +10,7 @@ from bisect_tool.plan.cases import native_companions_asked_for
 from bisect_tool.plan.request import PROJECT, Request
 
 _OF_THE_COMPILER = ("mode", "shape", "wrapper", "backend", "freezing", "channels_last")
-_OF_THE_ENVIRONMENT = ("wheels", "wheels_only", "no_wheels", "patches", "build", "share")
+_OF_THE_ENVIRONMENT = ("wheels", "commit_wheels", "wheels_only", "no_wheels", "patches", "build", "share")
 _IRREGULAR_FLAGS = {"runner_args": "--runner-arg", "patches": "--patch", "suspects": "--suspect"}
 # A typo or two in a name such as torchbench.
 NEAR_MISS = 0.8
@@ -80,12 +80,13 @@ def _of_the_request(request: Request) -> Iterator[str]:
 
     if request.project.build:
         yield from _no_effect(
-            changed("wheels", "no_wheels", "own_packages", "share"), "with --build, which uses your environment"
+            changed("wheels", "commit_wheels", "no_wheels", "own_packages", "share"),
+            "with --build, which uses your environment",
         )
     elif request.no_wheels:
-        yield from _no_effect(changed("wheels"), "with --no-wheels")
+        yield from _no_effect(changed("wheels", "commit_wheels"), "with --no-wheels")
     if request.wheels_only:
-        of_commits = changed("exact", "max_builds", "explain", "suspects")
+        of_commits = changed("exact", "max_builds", "explain", "commit_wheels", "suspects")
         yield from _no_effect(of_commits, "with --wheels-only, which names no commit")
     if request.wheels_only and not request.uses_share:
         yield from _no_effect(changed("share"), "with --wheels-only, which builds nothing")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bisect_tool.model import BisectResult, Observation
+from bisect_tool.model.binaries import COMMIT_WHEEL, WHEEL
 from bisect_tool.report.words import probe_words
 
 # In the SVG's own units: its size, the margins that hold the labels, and the gap that keeps a mark off the frame.
@@ -109,7 +110,8 @@ def _y(seen: Observation, height: float | None, up: Scale) -> float:
 
 def _point(seen: Observation, x: float, y: float) -> Mark:
     verdict = "timed" if seen.outcome.figure else seen.outcome.verdict
-    return Mark(x, y, f"{verdict}: {probe_words(seen)}", verdict, seen.rung, seen.exact)
+    shape = WHEEL.name if seen.rung == COMMIT_WHEEL.name else seen.rung
+    return Mark(x, y, f"{verdict}: {probe_words(seen)}", verdict, shape, seen.exact)
 
 
 def _figures(shown: list[Observation]) -> _Quantity | None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.model.result import FailureRate, FailureRates, Grade
+from bisect_tool.search import commit_wheels
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.judge import Judge
 from bisect_tool.search.posterior import TINY, Posterior, Span
@@ -78,6 +79,8 @@ def _possible_proofs(evidence: Evidence, edge: int) -> list[Proof]:
             return [Proof(edge, "exact", (pair,)) for pair in pairs]
         if bracketed := _bracketed_proof(evidence, edge):
             proofs.append(bracketed)
+    elif wheels := commit_wheels.own_pair(evidence, edge):
+        proofs.append(Proof(edge, "exact", (wheels,)))
 
     before = evidence.build_probe(edge - 1)
     after = evidence.build_probe(edge)

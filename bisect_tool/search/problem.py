@@ -184,6 +184,8 @@ class State:
     may_build: bool = True
     # The probe for which the latest build was made, until any check has run.
     built_for: Probe | None = None
+    # The positions around which no further wheel of a single commit is to be found.
+    without_wheels: frozenset[int] = frozenset()
 
     def needs_build(self, probe: Probe) -> bool:
         return probe.base.is_built and probe.base.id not in self.ready

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from bisect_tool.search import conviction, limits, relands, undoing, unseen
+from bisect_tool.search import commit_wheels, conviction, limits, relands, undoing, unseen
 from bisect_tool.search.problem import Ask, Conclusion, Probe
 from bisect_tool.search.strategy import AUDITING, Answer, Strategy
 from bisect_tool.search.view import View
@@ -104,7 +104,7 @@ class Stage:
             undone = self.without(edge, native=space.native[edge - 1]).with_own_builds()
             step = undoing.at_the_bad_end(undone.evidence, self.undo_passes_at)
             if isinstance(step, Probe):
-                return self.ask("undoing the suspect at the bad end", step, undone)
+                return self._undo_or_spare_a_build(found, step, undone)
             verdict = step
             if verdict.passes is None:
                 found = replace(found, notes=(*found.notes, NOT_UNDONE))
@@ -117,6 +117,14 @@ class Stage:
             return self._without_undo(found, edge)
         # A later wheel that passes would spare a search with the suspect undone.
         return relands.check_later_wheels(self.judge, edge) or replace(found, undo_passes=False)
+
+    def _undo_or_spare_a_build(self, found: Conclusion, probe: Probe, undone: View) -> Probe | Answer:
+        allowed = EPISODE_SHARE * (1 - self.view.goal.confidence)
+        if undone.evidence.needs_build(probe) and (
+            step := commit_wheels.instead_of_undoing(self.judge, found, allowed)
+        ):
+            return step
+        return self.ask("undoing the suspect at the bad end", probe, undone)
 
     def _undo_at_a_later_wheel(self, found: Conclusion, undone: View) -> Answer | None:
         step = undoing.at_a_later_wheel(undone.evidence, self.undo_passes_at)
