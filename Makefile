@@ -20,6 +20,8 @@ benchmark: $(VENV)/.dev
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/assumptions.py
+	$(BIN)/python benchmarks/commit_wheels.py
 	$(BIN)/python benchmarks/peers.py
 
 $(BIN)/pip:

@@ -153,7 +153,7 @@ class World:
             self.bases.append(self.space.build_for(self.keys.index(probe.base.key)))
         return True
 
-    def search(self, goal=None, max_builds=1000, turns=lambda answer: False):
+    def search(self, goal=None, max_builds=1000, turns=lambda answer: False, ask=ask):
         """None if `turns` says that the search goes on along another line."""
         self.space = SearchSpace(
             self.keys,

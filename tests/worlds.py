@@ -161,7 +161,10 @@ def trial(seed, more_traits=()):
         conclusion = world.search(goal)
         named, causes = [cause.edge for cause in conclusion.all_causes], world.causes
 
-    verdict = "right" if set(named) == set(causes) else "short"
+    return Trial(draft.traits, verdict_on(conclusion, named, causes), bool(named), world.builds, world.checks)
+
+
+def verdict_on(conclusion, named, causes):
     if not set(named) <= set(causes) or conclusion.status == "outside_source":
-        verdict = "wrong"
-    return Trial(draft.traits, verdict, bool(named), world.builds, world.checks)
+        return "wrong"
+    return "right" if set(named) == set(causes) else "short"

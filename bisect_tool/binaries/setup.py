@@ -88,3 +88,8 @@ class Source:
     key: str
     revision: Revision
     wheel: Wheel | None = None
+
+    @property
+    def brings_its_runtime(self) -> bool:
+        """A published wheel does, and the toolkit's would shadow it. One out of CI's archives is as a build."""
+        return self.wheel is not None and not self.wheel.member

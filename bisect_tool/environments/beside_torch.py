@@ -59,9 +59,7 @@ class BesideTorch:
         log = self.setup.out / "logs" / f"setup-{digest(what, self.source.id)}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
         snippet = self.setup.device.build_setup
-        if (
-            self.source.wheel and not self.source.wheel.member
-        ):  # a published wheel brings its own runtime, which the toolkit's would shadow
+        if self.source.brings_its_runtime:
             snippet = self.setup.device.run_wheel_setup
         full_env = {**layers.activated(environment), **self.setup.git_redirects(), **env}
         done = process.run(process.after(snippet, command), cwd=cwd, env=full_env, stdout=log, stderr=log)

@@ -126,7 +126,7 @@ class LayeredEnvironments(EnvironmentFactory):
             python=str(folder / "bin" / "python"),
             env=env,
             scratch=scratch,
-            setup=device.run_wheel_setup if source.wheel and not source.wheel.member else device.run_build_setup,
+            setup=device.run_wheel_setup if source.brings_its_runtime else device.run_build_setup,
             site=site,
             version=base.version,
             dependencies=digest(pins),

@@ -7,18 +7,16 @@ from bisect_tool.search import relands, unseen
 from bisect_tool.search.evidence import Evidence, nearest_first
 from bisect_tool.search.judge import Judge
 from bisect_tool.search.problem import Conclusion, Pair, Probe
+from bisect_tool.search.tally import Tally
 
-# The doubt, as a multiple of what the confidence allows, up to which a search's only build is not made to remove it.
-# That doubt is never whether the commit broke it, but whether another has since taken its place.
-DOUBT_NOT_WORTH_A_BUILD = 3.0
 # A stretch under this share of the longest holds a tenth of its doubt, and is not worth a download.
 SHORT_STRETCH = 1 / 3
 # The odds at which the later Python commits are taken not to break it too. To miss one blames nobody.
 NO_PYTHON_CAUSE = 0.1
 
 _NOT_UNDONE = (
-    "It was not undone at the bad end, which would take the only build. It fails at each later wheel that was tried, "
-    "but a second cause may not show. To have it undone, run it again with --exact."
+    "It was not undone at the bad end, which would take the only build. Each later wheel that was tried fails, but "
+    "a second native bug would not show, nor a fix after that. To have it undone, run it again with --exact."
 )
 
 
@@ -36,10 +34,10 @@ def own_pair(evidence: Evidence, edge: int) -> Pair | None:
     return pair
 
 
-def instead_of_undoing(judge: Judge, found: Conclusion, allowed: float) -> Probe | Conclusion | None:
-    """Where nothing has been built: look between the later wheels until a fix is unlikely to hide there.
+def instead_of_undoing(judge: Judge, found: Conclusion) -> Probe | Conclusion | None:
+    """Where nothing has been built: show without a build that the suspect was not fixed since.
 
-    `allowed` is the chance of that which the confidence leaves room for. None if the suspect must be undone after all.
+    None if that leaves more doubt than the confidence allows, so that the suspect must be undone after all.
     """
     evidence = judge.evidence
     edge = found.edge
@@ -47,23 +45,32 @@ def instead_of_undoing(judge: Judge, found: Conclusion, allowed: float) -> Probe
     if not _may_go_without(evidence, found, edge):
         return None
 
-    # The bad end's Python files over the parent's wheel are all that can be undone without a build.
-    if not evidence.space.python[edge - 1]:
-        without = evidence[Probe(evidence.space.last, found.pairs[0].before.base)]
-        if judge.looks_bad(without):
-            return None
-        if judge.is_unsettled(without, passes_at=NO_PYTHON_CAUSE):
-            return without.probe
-
+    # The bad end's Python files over the pair's wheels are all that can be undone without a build.
+    without, with_it = (evidence[Probe(evidence.space.last, probe.base)] for probe in found.pairs[0])
+    if judge.is_unsettled(without, passes_at=NO_PYTHON_CAUSE):
+        return without.probe
+    # That is another cause, unless it is the suspect's own Python files.
+    if judge.looks_bad(without) and not evidence.space.python[edge - 1]:
+        return None
     # A wheel that passes is worth its check even where the doubt is small already.
     if probe := relands.check_later_wheels(judge, edge):
         return probe
-    chance = unseen.unseen_episode(judge, edge).chance
-    if chance > allowed and (probe := _in_the_longest_stretch(judge, edge)):
-        return probe
-    if chance > DOUBT_NOT_WORTH_A_BUILD * (1 - evidence.goal.confidence):
-        return None
-    return replace(found, confidence=found.confidence - chance, notes=(*found.notes, _NOT_UNDONE))
+
+    confidence = found.confidence - _chance_of_a_fix(judge, edge, without, with_it)
+    if confidence >= evidence.goal.confidence:
+        return replace(found, confidence=confidence, notes=(*found.notes, _NOT_UNDONE))
+    if judge.looks_good(without) and judge.is_unsettled(with_it):
+        return with_it.probe
+    return _in_the_longest_stretch(judge, edge)
+
+
+def _chance_of_a_fix(judge: Judge, edge: int, without: Tally, with_it: Tally) -> float:
+    """If the pair still flips under the bad end's Python files, neither a fix nor a new cause lies in those."""
+    chance, _, in_native_files = unseen.unseen_episode(judge, edge)
+    if not judge.looks_good(without) or not judge.is_seen_to_fail(with_it):
+        return chance
+    was_luck = min(1.0, judge.odds(without) + 1 / judge.odds(with_it))
+    return in_native_files + was_luck * (chance - in_native_files)
 
 
 def _may_go_without(evidence: Evidence, found: Conclusion, edge: int) -> bool:

@@ -119,10 +119,7 @@ class Stage:
         return relands.check_later_wheels(self.judge, edge) or replace(found, undo_passes=False)
 
     def _undo_or_spare_a_build(self, found: Conclusion, probe: Probe, undone: View) -> Probe | Answer:
-        allowed = EPISODE_SHARE * (1 - self.view.goal.confidence)
-        if undone.evidence.needs_build(probe) and (
-            step := commit_wheels.instead_of_undoing(self.judge, found, allowed)
-        ):
+        if undone.evidence.needs_build(probe) and (step := commit_wheels.instead_of_undoing(self.judge, found)):
             return step
         return self.ask("undoing the suspect at the bad end", probe, undone)
 
@@ -137,7 +134,7 @@ class Stage:
 
     def _without_undo(self, found: Conclusion, edge: int) -> Probe | Conclusion:
         goal = self.view.goal
-        chance, probe = unseen.unseen_episode(self.judge, edge)
+        chance, probe, _ = unseen.unseen_episode(self.judge, edge)
         if chance <= EPISODE_SHARE * (1 - goal.confidence):
             return _with_more_doubt(found, chance)
         if goal.is_answered and (not probe or self.view.whole.needs_build(probe)):

@@ -17,6 +17,8 @@ class Unseen(NamedTuple):
     chance: float
     # The probe that would lower it most, if any can.
     probe: Probe | None
+    # The part of the chance in which both the fix and the new cause are native.
+    chance_in_native_files: float
 
 
 def unseen_episode(judge: Judge, edge: int) -> Unseen:
@@ -28,15 +30,19 @@ def unseen_episode(judge: Judge, edge: int) -> Unseen:
     stretches = sorted(pairwise(sorted({edge, space.last, *failing})), key=lambda ends: ends[0] - ends[1])
 
     # The fix and the new cause are any two later commits, and go unseen if they lie in one stretch.
+    all_pairs = _pairs(max(space.last, COMMITS_FOR_AN_EPISODE))
     pairs_unseen = sum(_pairs(end - start) for start, end in stretches)
-    chance = EPISODE * pairs_unseen / _pairs(max(space.last, COMMITS_FOR_AN_EPISODE))
-    if wheel := relands.check_later_wheels(judge, edge):
-        return Unseen(chance, wheel)
+    native_pairs_unseen = sum(_pairs(sum(space.native[start:end])) for start, end in stretches)
+    probe = relands.check_later_wheels(judge, edge) or _inside_one(judge, stretches, needs_exact=native)
+    return Unseen(EPISODE * pairs_unseen / all_pairs, probe, EPISODE * native_pairs_unseen / all_pairs)
+
+
+def _inside_one(judge: Judge, stretches: list[tuple[int, int]], *, needs_exact: bool) -> Probe | None:
     for start, end in stretches:
         for position in _from_the_middle_out(start, end):
-            if probe := relands.check_place(judge, relands.Place(position, needs_exact=native)):
-                return Unseen(chance, probe)
-    return Unseen(chance, None)
+            if probe := relands.check_place(judge, relands.Place(position, needs_exact)):
+                return probe
+    return None
 
 
 def _is_seen_to_last(judge: Judge, place: relands.Place) -> bool:
