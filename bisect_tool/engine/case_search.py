@@ -7,26 +7,25 @@ from typing import NamedTuple
 from bisect_tool.check.dispatch import matched_signature
 from bisect_tool.engine.batch import Batch
 from bisect_tool.engine.outlook import Outlook
-from bisect_tool.engine.probes import Company, ProbeSpec
+from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.replay import Replay
 from bisect_tool.engine.routes import Routes
 from bisect_tool.engine.scout import Scout
 from bisect_tool.engine.set_aside import SetAside
+from bisect_tool.engine.specs import ProbeSpecs
 from bisect_tool.engine.tasks import Checked
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.host.installer import InstallError
 from bisect_tool.host.trouble import AbsentDeviceError, BadWheelError, SetUpError
 from bisect_tool.model import Observation
 from bisect_tool.model.events import Note, Probed, Working
-from bisect_tool.model.purpose import SEARCH, Question
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.build_config import build_unlike_wheel
 from bisect_tool.search import decide, goals, steadiness
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, State
-from bisect_tool.search.repeats import repeats_ahead
 from bisect_tool.search.viability import CannotLoad, CannotSetUp, Viability
 
 
@@ -175,7 +174,8 @@ class CaseSearch:
             if self._surroundings.records.needs_build(answer.probes[0].base):
                 self._built_for = answer.probes[0]
             self._latest_ask = answer
-            return self._specs(answer, replay, goal)
+            state = self._scout.state_with_wheels(self.plan, goal, self._state(replay))
+            return ProbeSpecs(self.case, self.key, goal, replay).for_ask(answer, state, self._surroundings.room())
         if self._retries_what_blocked(answer) or self._starts_again_on_one_thread(goal, answer):
             return self.next_probes()
         self._conclude(answer)
@@ -191,45 +191,6 @@ class CaseSearch:
         if isinstance(answer, CannotLoad):
             raise CannotRunError(f"the check cannot run ({answer.outcome.signature}): {answer.outcome.remedy}")
         return answer
-
-    def _specs(self, ask: Ask, replay: Replay, goal: Goal) -> list[ProbeSpec]:
-        state = self._scout.state_with_wheels(self.plan, goal, self._state(replay))
-        repeats = repeats_ahead(self.plan.space, goal, state, ask, most=self._surroundings.room())
-        if len(repeats) < 2:
-            return [self._spec(probe, goal, is_untried=not replay.observations) for probe in ask.probes]
-        # A race may show more or less often on cores that are shared.
-        may_share = not steadiness.is_contradicted(state.results)
-        company = Company(decide.evidence_of(self.plan.space, goal, state).is_the_failure) if may_share else None
-        return [replace(self._spec(probe, goal, is_untried=False), company=company) for probe in repeats]
-
-    def _spec(self, probe: Probe, goal: Goal, *, is_untried: bool) -> ProbeSpec:
-        plan = self.plan
-        case = self.case
-        if probe.purpose.question is Question.DEPENDENCIES:
-            suspect = probe.position + 1
-            base = plan.wheels_by_id.get(probe.purpose.label) or plan.space.build_for(suspect)
-            theirs = plan.source(base, plan.line.revisions[suspect])
-            case = replace(case, needs=replace(case.needs, requirements_of=theirs))
-        revision = plan.revision(probe)
-        return ProbeSpec(
-            case,
-            self.key,
-            revision,
-            probe.base,
-            plan.source(probe.base, revision),
-            probe.purpose,
-            exact=probe.base.serves(plan.line.keys[probe.position]),
-            plan_id=plan.id,
-            alone=goal.measure.is_noisy,
-            is_untried=is_untried,
-            traced=self._is_traced(probe),
-        )
-
-    def _is_traced(self, probe: Probe) -> bool:
-        if probe.position != self.plan.space.last or probe.purpose != SEARCH:
-            return False
-        traces = self._surroundings.records.traces
-        return traces.is_wanted(self.plan, self.case.case, self.key, self.replay().at_bad_end)
 
     def _changes_route(self, answer: Ask | Conclusion) -> bool:
         if not self._routes.turn(answer):
