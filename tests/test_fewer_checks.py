@@ -1,10 +1,10 @@
-"""What spares checks or their time: --steady, --suspect, a batch's earlier answers, and repeats side by side."""
+"""What spares checks or their time: --steady, --suspect, a batch's earlier answers, and checks side by side."""
 
 import time
 from dataclasses import replace
 
 import pytest
-from simulation import World, lab_world, uniform_world
+from simulation import FAIL, World, lab_world, uniform_world
 from standin import PYTHON_BUG, write
 from test_search import history
 
@@ -13,8 +13,8 @@ from bisect_tool.engine import headroom
 from bisect_tool.host import machine
 from bisect_tool.model.events import Note, Probed, Working
 from bisect_tool.search.decide import ask
+from bisect_tool.search.lookahead import probes_ahead
 from bisect_tool.search.problem import Ask, Goal, State
-from bisect_tool.search.repeats import repeats_ahead
 
 STEADY = Goal(steady=True)
 IN_PYTHON = {index: write("torch/other.py", f"N = {index}\n") for index in range(25)}
@@ -118,22 +118,28 @@ def test_another_cases_cause_is_not_blamed_for_a_flaky_failure_of_its_own():
 
 @pytest.mark.parametrize("goal", [Goal(), STEADY])
 @pytest.mark.parametrize("world", [uniform_world(3, 1.0, 50), lab_world(1, 213)], ids=["exact", "bracketed"])
-def test_the_repeats_foreseen_are_those_that_the_search_goes_on_to_ask_for(world, goal):
+def test_the_probes_foreseen_are_those_that_the_search_goes_on_to_ask_for(world, goal):
     world = replace(world)
     world.search(goal)
     asked = [result.probe for result in world.results]
+    new_failures = [
+        at for at, probe in enumerate(asked) if world.results[at].outcome == FAIL and probe not in asked[:at]
+    ]
     at_once = []
-    for done in range(len(asked)):
+    for done in range(1, len(asked)):
         state = State(world.bases, frozenset(base.id for base in world.bases), world.results[:done])
         answer = ask(world.space, goal, state)
         assert isinstance(answer, Ask)
-        repeats = repeats_ahead(world.space, goal, state, answer, most=4)
-        assert repeats == asked[done : done + len(repeats)]
-        at_once.append(len(repeats))
+        probes = probes_ahead(world.space, goal, state, replace(answer, probes=answer.probes[:1]), most=4)
+        # The one guess is that a new probe passes.
+        wrong_guess = min([at for at in new_failures if at >= done], default=len(asked))
+        right = min(len(probes), wrong_guess - done + 1)
+        assert probes[:right] == asked[done : done + right]
+        at_once.append(right)
         # The last pass comes after every failure, and not beside one.
-        if done + len(repeats) == len(asked):
+        if done + right == len(asked):
             assert all(result.outcome.verdict == "pass" for result in world.results[done:])
-    assert max(at_once) >= (1 if goal.steady else 4)
+    assert max(at_once) >= (2 if goal.steady else 4)
 
 
 @pytest.mark.parametrize(
@@ -145,10 +151,12 @@ def test_how_many_checks_fit(cores, idle, free, fit):
 
 
 @pytest.fixture
-def on_idle_cores(project, monkeypatch):
+def on_idle_cores(project, monkeypatch, tmp_path):
     """Searches on two cores that a check leaves idle. Gives the result, the notes and the most checks at once."""
     monkeypatch.setattr(headroom, "SHORTEST_MEASURED", 0)
     monkeypatch.setattr(headroom, "MEMORY_MARGIN", 0)
+    monkeypatch.setattr(headroom, "LOG_DELAY", -60)
+    monkeypatch.setattr(headroom, "COMMON_FOLDER", tmp_path)
     monkeypatch.setattr(headroom.Load, "now", lambda: headroom.Load(time.monotonic(), 2 * time.monotonic()))
     monkeypatch.setattr(machine, "cores", lambda: [0, 1])
     lab = project(IN_PYTHON | {12: PYTHON_BUG}, per_day=24)
@@ -156,7 +164,9 @@ def on_idle_cores(project, monkeypatch):
     def search(before="", **settings):
         events = []
         ends = {"good": {"pytorch": lab.shas[0]}, "bad": {"pytorch": "main"}, "repos": {"pytorch": str(lab.repo)}}
-        request = api.Request(**ends, wheels=str(lab.wheels), out=lab.root / "out", fresh=True, **settings)
+        request = api.Request(
+            **ends, wheels=str(lab.wheels), out=lab.root / "out", fresh=True, cwd=tmp_path, **settings
+        )
         result = api.bisect(
             request, api.Case.parse({"run": f"{before} python '{lab.script}'"}), on_progress=events.append
         )
@@ -171,12 +181,18 @@ def on_idle_cores(project, monkeypatch):
     return lab, search
 
 
-def test_repeats_share_idle_cores_and_keep_their_thread_count(on_idle_cores):
+def test_checks_share_idle_cores_and_keep_their_thread_count(on_idle_cores):
     lab, search = on_idle_cores
     _, _, at_once = search(f"nproc >>'{lab.root}/threads';")
     _, _, serially = search(f"nproc >>'{lab.root}/threads';", serial=True)
     assert (at_once, serially) == (2, 1)
     assert len(set((lab.root / "threads").read_text().split())) == 1
+
+
+def test_checks_that_leave_files_in_their_folder_run_one_at_a_time(on_idle_cores):
+    _, search = on_idle_cores
+    _, _, at_once = search("echo >model.pt2;", steady=True)
+    assert at_once == 1
 
 
 def test_checks_that_collide_go_back_to_one_at_a_time(on_idle_cores):

@@ -177,7 +177,7 @@ search = _group(
     _Flag("--max-builds N", "Stop with the suspects so far.", type=click.IntRange(0)),
     _Flag("--max-time TIME", "The same, after this long: 90, 30m or 12h.", type=seconds),
     _Flag("--jobs N", "Checks side by side, each on a card or cores of its own.", type=click.IntRange(1)),
-    _Flag("--serial", "Never run two checks at once. Default: repeats may, on cores that one leaves idle."),
+    _Flag("--serial", "Never run two checks at once. Default: they may, on cores that one leaves idle."),
     _Flag("--cluster ADDRESS", "Run builds and checks on this Ray cluster."),
     _Flag("--explain", "Go on from the commit to the cause."),
     _Flag("--explain-time TIME", "The limit for that. Default: 1h.", type=seconds),

@@ -155,7 +155,7 @@ class Run:
         request = self.request
         # The load of a card, or of another machine, is not measured.
         has_own_slots = request.jobs > 1 or request.cluster or setup.device.visible_env
-        return Headroom(may_be_used=not has_own_slots and not request.serial)
+        return Headroom(request.cwd, may_be_used=not has_own_slots and not request.serial)
 
     @cached_property
     def _builds_before(self) -> int:

@@ -40,7 +40,7 @@ class Surroundings:
     goal: Goal
     # The commits to try first.
     suspects: Collection[str]
-    # How many repeats could run at once now.
+    # How many checks could run at once now.
     room: Callable[[], int]
 
 

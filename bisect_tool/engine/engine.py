@@ -91,9 +91,7 @@ class Engine:
 
     def _surroundings(self, plan: SearchPlan) -> Surroundings:
         self._records.look_for_wheels(plan.wheels)
-        return Surroundings(
-            self._records, self.key_of, self.may_build, self._goal, self._suspects, self._room_for_repeats
-        )
+        return Surroundings(self._records, self.key_of, self.may_build, self._goal, self._suspects, self._room)
 
-    def _room_for_repeats(self) -> int:
+    def _room(self) -> int:
         return max(self._executor.capacity, self._headroom.checks_at_once)

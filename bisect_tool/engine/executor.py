@@ -60,7 +60,7 @@ class LocalExecutor:
         # Last in, first out: timings run alone, and so always get the same slot.
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
         if all_slots == [WHOLE_MACHINE]:
-            all_slots *= MOST_AT_ONCE  # for repeats, where there is headroom
+            all_slots *= MOST_AT_ONCE  # where there is headroom, checks share it
         self._threads = len(all_slots)
         for slot in reversed(all_slots):
             self._free.put(slot)

@@ -13,7 +13,7 @@ from bisect_tool.plan.cases import PreparedCase
 
 @dataclass(frozen=True)
 class Company:
-    """Repeats that may run on the same cores at once."""
+    """Checks that may run on the same cores at once."""
 
     is_the_failure: Callable[[Outcome], bool]
 

@@ -7,8 +7,8 @@ from bisect_tool.engine.replay import Replay
 from bisect_tool.model.purpose import SEARCH, Question
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.search import decide, steadiness
+from bisect_tool.search.lookahead import probes_ahead
 from bisect_tool.search.problem import Ask, Goal, Probe, State
-from bisect_tool.search.repeats import repeats_ahead
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,23 @@ class ProbeSpecs:
     replay: Replay
 
     def for_ask(self, ask: Ask, state: State, room: int) -> list[ProbeSpec]:
-        """With the repeats that will follow, if there is `room` to run several at once."""
-        space = self.replay.plan.space
-        repeats = repeats_ahead(space, self.goal, state, ask, most=room)
-        if len(repeats) < 2:
-            return [self._spec(probe) for probe in ask.probes]
-        company = None
-        # A race may show more or less often on cores that are shared.
-        if not steadiness.is_contradicted(state.results):
-            company = Company(decide.evidence_of(space, self.goal, state).is_the_failure)
-        return [replace(self._spec(probe), company=company) for probe in repeats]
+        """With those that are likely to follow, if there is `room` to run several at once."""
+        probes = probes_ahead(self.replay.plan.space, self.goal, state, ask, most=room)
+        company = self._company(state) if len(probes) > 1 else None
+        return [self._spec(probe, company if probe.base.id in state.ready else None) for probe in probes]
 
-    def _spec(self, probe: Probe) -> ProbeSpec:
+    def _company(self, state: State) -> Company | None:
+        space = self.replay.plan.space
+        # A race may show more or less often on cores that are shared.
+        if space.one_build_at_a_time or steadiness.is_contradicted(state.results):
+            return None
+        evidence = decide.evidence_of(space, self.goal, state)
+        # Until the failure is known, it cannot be told from a collision.
+        if evidence.signature is None:
+            return None
+        return Company(evidence.is_the_failure)
+
+    def _spec(self, probe: Probe, company: Company | None) -> ProbeSpec:
         plan = self.replay.plan
         revision = plan.revision(probe)
         return ProbeSpec(
@@ -46,6 +51,7 @@ class ProbeSpecs:
             plan_id=plan.id,
             alone=self.goal.measure.is_noisy,
             is_untried=not self.replay.observations,
+            company=company,
             traced=self._is_traced(probe),
         )
 
