@@ -37,6 +37,9 @@ ENTRY = json.dumps({"name": "torch/a", "sha256": "0" * 64})
 class Answering(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
+    def log_message(self, *_):
+        pass
+
     def answer(self, status, text):
         self.send_response(status)
         self.send_header("Content-Length", str(len(text)))

@@ -104,7 +104,7 @@ device_paths:
     never_compiled: ["*.hip"]
     seldom_used: ["aten/*/hip/*", "aten/*/miopen/*", "*aotriton*", third_party/aiter, third_party/composable_kernel]
   - devices: [cpu, cuda, rocm]
-    seldom_used: ["aten/*/xpu/*", c10/xpu/*, torch/csrc/xpu/*, third_party/xpu.txt]
+    seldom_used: ["aten/*/xpu/*", c10/xpu/*, torch/csrc/xpu/*]
 
 wheel_build:
   requirement_files: [requirements.txt, requirements-build.txt]
