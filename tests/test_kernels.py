@@ -79,6 +79,16 @@ def test_a_header_included_by_its_whole_path_as_older_torch_does(check):
     assert seen == [(1, COMPILED), (1, REUSED), (2, COMPILED)]
 
 
+def test_a_link_to_a_folder_of_system_headers_leads_elsewhere(check, tmp_path):
+    def linked(number):
+        (tmp_path / str(number)).mkdir(exist_ok=True)
+        (tmp_path / str(number) / "linked.h").write_text(f"#define VALUE {number}\n")
+        files = {"include/value.h": "#include <linked.h>\n"}
+        return check(files, before=f"ln -s {tmp_path}/{number} package", flags='-isystem "$HERE/package"')
+
+    assert [linked(1), linked(1), linked(2)] == [(1, COMPILED), (1, REUSED), (2, COMPILED)]
+
+
 def test_a_file_that_only_the_assembler_reads_is_never_stale(check):
     embeds = {"include/value.h": 'asm(".data\\nfirst: .incbin \\"data\\"\\n.text");\n'}
     embeds["include/value.h"] += 'extern char first __attribute__((visibility("hidden")));\n#define VALUE first\n'

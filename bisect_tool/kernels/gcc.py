@@ -67,6 +67,8 @@ class Gcc:
     def compile(self, rule_file: str) -> "subprocess.CompletedProcess[bytes]":
         """The headers read go to `rule_file`, and the linker's inputs to standard output."""
         listing = ["-MD", "-MF", rule_file, "-MT", "output"]
+        # Or GCC lists a system header by where its link leads, and in the next check that may be elsewhere.
+        listing.append("-fno-canonical-system-headers")
         if self.command.links:
             listing.append("-Wl,--trace")
         return subprocess.run([self.program, *self.command.arguments, *listing], capture_output=True)
