@@ -26,6 +26,16 @@ def test_an_overlay_drops_deleted_files_and_never_writes_through(project, tool):
     assert (check(tool, lab, 0, intact)["verdict"], lab.count("build")) == ("pass", 0)
 
 
+def test_a_change_among_a_packages_headers_stays_in_its_own_check(project, tool):
+    changed = both(write("torch/include/old.py", "N = 2\n"), write("torch/include/new.py", ""))
+    start = both(write("torch/include/__init__.py", ""), write("torch/include/old.py", "N = 1\n"))
+    lab = project({0: start, 1: changed}, commits=2)
+    intact = 'import os, torch.include.old as o; assert o.N == 1 and not os.path.exists(o.__file__[:-6] + "new.py")'
+    assert check(tool, lab, 0, intact)["verdict"] == "pass"
+    assert check(tool, lab, 1, "import torch.include.new, torch.include.old as o; assert o.N == 2")["verdict"] == "pass"
+    assert (check(tool, lab, 0, intact)["verdict"], lab.count("build")) == ("pass", 0)
+
+
 def test_compile_caches_are_empty_for_each_check(project, tool, tmp_path):
     lab = project({}, commits=2)
     code = 'import os; [os.makedirs(os.environ[n] + "/used") for n in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")]'

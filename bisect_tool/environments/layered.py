@@ -106,6 +106,8 @@ class LayeredEnvironments(EnvironmentFactory):
     def _assemble(self, stack: ExitStack, scratch: Path, source: Source, base: Unpacked, needs: Needs) -> Environment:
         zoo = stack.enter_context(self.zoos.checkout(needs))
         folder = self.installer.new_environment(scratch / "env")
+        site = layers.site_packages(folder)
+        overlay.mount_headers(layers.site_packages(base.layer), site, self.setup.project.modules)
         # Hard links, since an overlay replaces some of these files.
         layers.merge(base.layer, folder, symbolic=False)
         env = layers.activated(folder)
@@ -119,7 +121,6 @@ class LayeredEnvironments(EnvironmentFactory):
             for layer in self._layers_beside(stack, source, base, needs, zoo, pins):
                 layers.merge(layer, folder, symbolic=True)
 
-        site = layers.site_packages(folder)
         self._install_guard(site, scratch)
         device = self.setup.device
         return Environment(

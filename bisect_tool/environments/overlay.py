@@ -2,14 +2,18 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from bisect_tool.history.changes import OVERLAY, PathKinds, tree_files
 from bisect_tool.history.repository import Repository
+from bisect_tool.host import layers
 
 # git's mode for a symbolic link.
 SYMLINK = "120000"
+# A package's folder of headers. It holds three in four of torch's files, and the build makes it.
+HEADERS = "include"
 
 
 class _TreeFile(NamedTuple):
@@ -23,6 +27,25 @@ def python_files(repository: Repository, kinds: PathKinds, tree: str) -> dict[st
     return {path: f"{mode} {blob}" for path, mode, blob in tree_files(repository, tree) if kinds(path) == OVERLAY}
 
 
+def mount_headers(base_site: Path, site: Path, modules: Iterable[str]) -> None:
+    """One link for each folder of headers: to link each file and remove it again takes half a second a check."""
+    for module in modules:
+        headers = base_site / module / HEADERS
+        if headers.is_dir():
+            (site / module).mkdir(exist_ok=True)
+            (site / module / HEADERS).symlink_to(headers)
+
+
+def _unmount_headers(site: Path, changed: Iterable[str]) -> None:
+    """Where a project keeps them in git, so that a change to one does not reach the base."""
+    for module in {name.partition("/")[0] for name in changed if name.split("/")[1:2] == [HEADERS]}:
+        mounted = site / module / HEADERS
+        if mounted.is_symlink():
+            headers = mounted.resolve()
+            mounted.unlink()
+            layers.link_tree(headers, mounted)
+
+
 def lay_over(site: Path, repository: Repository, present: dict[str, str], wanted: dict[str, str]) -> list[str]:
     """Turn the `present` files in a site folder into the `wanted` ones. Returns the paths changed."""
     names = present.keys() | wanted.keys()
@@ -30,6 +53,7 @@ def lay_over(site: Path, repository: Repository, present: dict[str, str], wanted
     # A file that packaging has left out stays out, or to change it would seem to add it.
     left_out = {name for name in changed if name in present and not os.path.lexists(site / name)}
     changed = [name for name in changed if name not in left_out]
+    _unmount_headers(site, changed)
     # The folder holds hard links to the base, so a file is unlinked before it is written.
     for name in changed:
         _remove(site, site / name)
