@@ -79,6 +79,13 @@ def test_wheels_of_single_commits_may_spare_the_builds(project, tool):
     assert fetching["builds"] == 0 < building["builds"] and fetching["fetches"] > building["fetches"]
 
 
+def test_suspects_are_vetted_as_in_a_run(project, tool):
+    lab = project({}, commits=4)
+    assert "no help from --suspect" in tool(*lab.flags(), "--suspect", lab.shas[2], "--dry-run")["assumes"]
+    assert "not between the ends" in tool(*lab.flags(), "--suspect", lab.shas[0], "--dry-run").stderr
+    assert "'nosuch' is no commit" in tool(*lab.flags(), "--suspect", "nosuch", "--dry-run").stderr
+
+
 def test_a_limit_on_builds_is_kept_to(project, tool):
     lab = project({})
     assert tool(*lab.flags(), "--max-builds", "1", "--dry-run")["builds"] == [0, 1]

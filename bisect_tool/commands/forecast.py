@@ -16,6 +16,7 @@ from bisect_tool.plan.cases import prepare
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.plan.suspects import suspects_in
 from bisect_tool.plan.times import KnownTimes
 from bisect_tool.plan.unused import unused
 from bisect_tool.report.words import count, duration, printable, short
@@ -77,6 +78,8 @@ def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str,
         efforts += spared.values()
     builds = [effort.builds for effort in efforts]
     seconds = [effort.seconds(costs) for effort in efforts]
+    has_pins = bool(plan.pin_edges or request.pinned_ends)
+    has_suspects = bool(suspects_in(plan, planner, run.tell))
     resumes = not request.fresh and times.fills(journal)
     return {
         "builds": [min(builds), max(builds)],
@@ -85,7 +88,7 @@ def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str,
         "by_cause": _priced(typical, costs),
         "with_commit_wheels": _priced(spared, costs),
         "costs": {what: {"seconds": price, "measured": what in measured} for what, price in asdict(costs).items()},
-        "assumes": _assumptions(goal, has_pins=bool(plan.pin_edges or request.pinned_ends)),
+        "assumes": _assumptions(goal, has_pins=has_pins, has_suspects=has_suspects),
         "checks_done": len(journal.observations) if resumes else 0,
     }
 
@@ -101,13 +104,15 @@ def _start(run: Run, planner: Planner, plan: SearchPlan, costs: Costs) -> State:
     return State([*plan.wheels, *plan.builds(built)], frozenset(built | fetched), results=[], costs=costs)
 
 
-def _assumptions(goal: Goal, *, has_pins: bool) -> list[str]:
+def _assumptions(goal: Goal, *, has_pins: bool, has_suspects: bool) -> list[str]:
     cause = "one cause, which shows in every check"
     if goal.measure.is_noisy:
         cause = f"one change of {simulation.CHANGE:.0%}, against noise of {simulation.NOISE:.0%}"
     assumptions = [cause, "every commit builds", "one job"]
     if has_pins:
         assumptions.append("no search inside a pinned repository")
+    if has_suspects:
+        assumptions.append("no help from --suspect")
     return assumptions
 
 
