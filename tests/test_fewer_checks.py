@@ -107,7 +107,14 @@ def test_relevance_steers_and_a_cause_outside_it_is_still_found():
 def test_a_cause_proved_for_another_case_takes_fewer_runs_to_convict():
     suspected, proved = day_of_python(37), day_of_python(37)
     assert suspected.search(Goal(prior={37: 1.0})).edge == proved.search(Goal(proved_elsewhere={37})).edge == 37
-    assert proved.checks <= 11 < suspected.checks
+    assert proved.checks <= 10 < suspected.checks
+    assert not runs_at(proved, 0)
+
+
+@pytest.mark.parametrize("rate", [1.0, 0.7])
+def test_another_cases_cause_does_not_hide_that_the_good_end_fails(rate):
+    for seed in range(10):
+        assert day_of_python(0, rate=rate, seed=seed).search(Goal(proved_elsewhere={40})).status == "good_fails", seed
 
 
 def test_another_cases_cause_is_not_blamed_for_a_flaky_failure_of_its_own():

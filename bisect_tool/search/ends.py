@@ -7,7 +7,7 @@ from bisect_tool.search import rates
 from bisect_tool.search.evidence import Evidence, nearest_first
 from bisect_tool.search.judge import SEEN_TO_FAIL, Judge
 from bisect_tool.search.posterior import Posterior
-from bisect_tool.search.problem import Conclusion, Probe
+from bisect_tool.search.problem import Conclusion, Goal, Probe
 from bisect_tool.search.steadiness import RUNS_IF_VOUCHED_FOR
 from bisect_tool.search.tally import Tally
 
@@ -182,8 +182,7 @@ def verify_good_end(posterior: Posterior) -> Step:
     # After an episode, how the good end behaves no longer matters.
     if posterior.first:
         return None
-    # Nor does it after a pass that is believed: the cause is later than that.
-    if evidence.goal.steady and any(tally.clean for tally in evidence.exact):
+    if _a_later_pass_stands_in(posterior.judge):
         return None
     tally = _end_tally(evidence, 0)
     if tally is None:
@@ -202,9 +201,21 @@ def verify_good_end(posterior: Posterior) -> Step:
     return _weigh_failures_at_the_good_end(posterior, tally)
 
 
+def _expects_a_pass_soon(goal: Goal) -> bool:
+    """From halving under --steady, or from the parent of another case's cause."""
+    return goal.steady or bool(goal.proved_elsewhere)
+
+
 def good_end_can_wait(evidence: Evidence) -> bool:
-    """Under --steady, narrowing is likely to bring a pass soon, and so to spare the good end's check."""
-    return evidence.goal.steady and sum(tally.runs + tally.hidden for tally in evidence.tallies) < CHECKS_WITHOUT_A_PASS
+    checks = sum(tally.runs + tally.hidden for tally in evidence.tallies)
+    return _expects_a_pass_soon(evidence.goal) and checks < CHECKS_WITHOUT_A_PASS
+
+
+def _a_later_pass_stands_in(judge: Judge) -> bool:
+    """One that comes before every failure says as much against an older cause as a pass of the good end would."""
+    evidence = judge.evidence
+    passes = [tally.position for tally in evidence.exact if tally.clean]
+    return _expects_a_pass_soon(evidence.goal) and any(position < judge.oldest_failure for position in passes)
 
 
 def _weigh_failures_at_the_good_end(posterior: Posterior, tally: Tally) -> Step:
