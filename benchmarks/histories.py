@@ -73,7 +73,8 @@ class History:
             return third
         if self.kind == "fixed, then a new bug":
             new_bug = NATIVE_BUG if self._is_native else change(COMPILER, "FLAKE = 0", "FLAKE = 1")
-            self._edits |= {first: PYTHON_BUG, second: change(COMPILER, "OFFSET = 0", "OFFSET = -1"), third: new_bug}
+            # A fix that offset the error could cancel the new one too, and then either commit would be a cause.
+            self._edits |= {first: PYTHON_BUG, second: change(COMPILER, " * FACTOR", ""), third: new_bug}
             return third
 
         guilty = self._rng.randint(1, COMMITS)
