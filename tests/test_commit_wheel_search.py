@@ -85,3 +85,10 @@ def test_with_too_few_later_wheels_or_with_exact_it_is_undone_by_a_build():
     for world, positions, goal in ((history(17), range(42), Goal(0.999)), (history(57), MOST, Goal(exact_only=True))):
         found = search(world, positions, goal)
         assert (found.edge, found.undo_passes, world.builds) == (world.causes[0], True, 1)
+
+
+def test_later_wheels_are_tried_beyond_what_the_confidence_asks():
+    world = history(17)
+    world.native[84] = world.native[98] = True
+    world = replace(world, broken=[(17, 85), (99, 121)])
+    assert search(world, MOST, Goal(0.98)).edge == 99

@@ -13,6 +13,9 @@ from bisect_tool.search.tally import Tally
 SHORT_STRETCH = 1 / 3
 # The odds at which the later Python commits are taken not to break it too. To miss one blames nobody.
 NO_PYTHON_CAUSE = 0.1
+# While there are wheels to try, the chance of a fix is brought down to this share of the doubt that the confidence
+# allows. An undo would leave far less than it may, and a wheel costs little beside a build.
+AIMED_SHARE = 0.2
 
 _NOT_UNDONE = (
     "It was not undone at the bad end, which would take the only build. Each later wheel that was tried fails, but "
@@ -56,12 +59,17 @@ def instead_of_undoing(judge: Judge, found: Conclusion) -> Probe | Conclusion | 
     if probe := relands.check_later_wheels(judge, edge):
         return probe
 
-    confidence = found.confidence - _chance_of_a_fix(judge, edge, without, with_it)
-    if confidence >= evidence.goal.confidence:
-        return replace(found, confidence=confidence, notes=(*found.notes, _NOT_UNDONE))
-    if judge.looks_good(without) and judge.is_unsettled(with_it):
-        return with_it.probe
-    return _in_the_longest_stretch(judge, edge)
+    doubt = _chance_of_a_fix(judge, edge, without, with_it)
+    confidence = found.confidence - doubt
+    is_sure_enough = confidence >= evidence.goal.confidence
+    if doubt > AIMED_SHARE * (1 - evidence.goal.confidence) or not is_sure_enough:
+        if judge.looks_good(without) and judge.is_unsettled(with_it):
+            return with_it.probe
+        if probe := _in_the_longest_stretch(judge, edge):
+            return probe
+    if not is_sure_enough:
+        return None
+    return replace(found, confidence=confidence, notes=(*found.notes, _NOT_UNDONE))
 
 
 def _chance_of_a_fix(judge: Judge, edge: int, without: Tally, with_it: Tally) -> float:
