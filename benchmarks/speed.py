@@ -31,6 +31,7 @@ def overlay_probes(folder: Path) -> None:
         'python -c \'import torch._decomp.decompositions as d; assert b"max=5)" not in open(d.__file__, "rb").read()\''
     )
     flags = ["--repo", folder / "real", "--wheels", folder / "none", "--good", VERSION, "--bad", "main", "--run", check]
+    flags.append("--serial")  # checks that overlap would add up to more than the time that they took
     measure(*flags, "--out", folder / "first")
     seconds, _ = measure(*flags, "--out", folder / "second")
     probes = json.loads((folder / "second" / "result.json").read_text())["probes"]
