@@ -2,12 +2,23 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from bisect_tool.errors import InputError
-from bisect_tool.model.case_fields import Arguments, Backend, BatchSize, Boolean, Choice, Keyword, Pairs, Text, Threads
+from bisect_tool.model.case_fields import (
+    Arguments,
+    Backend,
+    BatchSize,
+    Boolean,
+    Choice,
+    Keyword,
+    Pairs,
+    Script,
+    Text,
+    Threads,
+)
 from bisect_tool.validation import ONLY_KNOWN_FIELDS, validated
 
 LIBRARIES = ("timm", "hf", "torchvision")
@@ -44,6 +55,12 @@ class Case:
     env: Pairs = ()
     options: Pairs = ()
     runner_args: Arguments = ()
+    # A pytest node id.
+    test: Text | None = None
+    # Python source, which only a plan or a case file can hold.
+    script: Script | None = None
+    measure: Choice | None = None
+    max_autotune: Boolean = False
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Case":
@@ -53,24 +70,50 @@ class Case:
             if values.get(field.name) is None:
                 values.pop(field.name, None)
         case = validated(cls, values, "")
-        case._check_combination()
+        if "scenario" not in values and (case.measure or case.column):
+            case = replace(case, scenario="performance")
+        case._check_subject()
+        case._check_figure()
+        if case.failure:
+            _compiled("failure", case.failure)
+        if case.expected and not case.inputs:
+            raise InputError("--expected needs the --inputs that those outputs belong to")
         return case
 
-    def _check_combination(self) -> None:
-        if self.run and (self.model or self.check):
-            raise InputError("give --run or --model, not both")
-        if not self.run and not self.model:
-            raise InputError("say what to check: --model NAME, --model FILE.py or --run CMD")
-        if self.run and self.scenario == "performance" and not self.metric:
-            raise InputError("--scenario performance with --run needs --metric REGEX, whose group is the figure")
-        if self.metric and self.scenario != "performance":
-            raise InputError("--metric needs --scenario performance")
-        if self.metric and _compiled("metric", self.metric).groups != 1:
+    def _check_subject(self) -> None:
+        subjects = {"--run": self.run, "--model": self.model or self.check, "--test": self.test, "script": self.script}
+        given = [flag for flag, value in subjects.items() if value]
+        if len(given) > 1:
+            raise InputError(f"give {given[0]} or {given[1]}, not both")
+        if not (self.run or self.model or self.test or self.script):
+            raise InputError("say what to check: --model NAME, --model FILE.py, --test NODE or --run CMD")
+
+    def _check_figure(self) -> None:
+        if self.scenario != "performance":
+            if self.measure:
+                raise InputError(f"--measure {self.measure} is of a performance run; drop --scenario {self.scenario}")
+            if self.metric:
+                raise InputError("--metric needs --scenario performance")
+            return
+
+        if self.is_command and not self.metric:
+            asked = f"--measure {self.measure}" if self.measure else "--scenario performance"
+            subject = "--run" if self.run else "a test or a script"
+            raise InputError(f"{asked} with {subject} needs --metric REGEX, whose group is the figure")
+        if self.metric and not self.column and _compiled("metric", self.metric).groups != 1:
             raise InputError("--metric needs exactly one group, around the figure: 'latency: ([0-9.]+)'")
-        if self.failure:
-            _compiled("failure", self.failure)
-        if self.expected and not self.inputs:
-            raise InputError("--expected needs the --inputs that those outputs belong to")
+
+    @property
+    def is_command(self) -> bool:
+        """Whether it is a program of the user's, whose exit code is its verdict and which has its own settings."""
+        return bool(self.run or self.test or self.script)
+
+    @property
+    def column(self) -> str | None:
+        """The column of the runner's CSV that --metric names."""
+        if self.uses_runner and self.metric and re.fullmatch(r"\w+", self.metric):
+            return self.metric
+        return None
 
     @property
     def is_file(self) -> bool:
@@ -93,7 +136,7 @@ class Case:
     @property
     def uses_runner(self) -> bool:
         """Whether the model is a suite's, which PyTorch's benchmark runner runs."""
-        return not (self.run or self.check or self.is_builtin)
+        return not (self.is_command or self.check or self.is_builtin)
 
     @property
     def thread_count(self) -> int | None:
@@ -107,6 +150,10 @@ class Case:
     def name(self) -> str:
         if self.run:
             return self.run
+        if self.test:
+            return self.test.rpartition("/")[2]
+        if self.script:
+            return "script"
         model = self.model or ""
         if self.is_file or self.check:
             return Path(model).stem
@@ -144,6 +191,8 @@ def normalised(settings: Mapping[str, Any]) -> dict[str, Any]:
 def overridden(settings: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     """A case's settings with others on top. Variables, options and runner flags add up."""
     merged = {**settings, **flags}
+    if flags.get("measure"):
+        merged["scenario"] = flags.get("scenario", "performance")
     for name in (*_PAIRS, "runner_args"):
         if merged.get(name) is not None:
             items = _items(settings, name) + _items(flags, name)

@@ -14,6 +14,7 @@ CHOICES = {
     "shape": ("static", "dynamic"),
     "wrapper": ("default", "cpp"),
     "scenario": ("accuracy", "performance"),
+    "measure": ("latency", "compile_time", "memory", "graph_breaks", "recompiles"),
 }
 SYNONYMS = {
     "dtype": {"fp32": "float32", "fp16": "float16", "half": "float16", "bf16": "bfloat16"},
@@ -23,6 +24,7 @@ SYNONYMS = {
     "suite": {"timm": "timm_models", "hf": "huggingface"},
     "backend": {"aoti": "aot_inductor", "aotinductor": "aot_inductor"},
     "device": {"hip": "rocm"},
+    "measure": {"compile-time": "compile_time", "graph-breaks": "graph_breaks"},
 }
 _TRUTH = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
@@ -44,6 +46,12 @@ def _text(value: object) -> str:
     if not text:
         raise ValueError("is empty")
     return text
+
+
+def _script(value: object) -> str:
+    """Unlike other text it is not stripped, since its spaces have a meaning."""
+    _text(value)
+    return str(value)
 
 
 def _keyword(text: str, info: ValidationInfo) -> str:
@@ -118,6 +126,7 @@ def _arguments(value: object) -> tuple[str, ...]:
 
 
 Text = Annotated[str, BeforeValidator(_text)]
+Script = Annotated[str, BeforeValidator(_script)]
 Keyword = Annotated[Text, AfterValidator(_keyword)]
 Choice = Annotated[Keyword, AfterValidator(_choice)]
 Threads = Annotated[Keyword, AfterValidator(_threads)]
