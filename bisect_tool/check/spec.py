@@ -58,7 +58,7 @@ class CheckSpec:
     @property
     def may_time_the_compiler(self) -> bool:
         """Then a reused kernel would favour whichever commit came second. A model's latency leaves compiling out."""
-        return self.has_time_limit or bool(self.case.metric)
+        return self.has_time_limit or bool(self.case.metric) or self.case.measure == "compile_time"
 
     def start(
         self,
@@ -69,7 +69,9 @@ class CheckSpec:
         cwd: Path | None = None,
     ) -> process.Finished:
         """Run the command to its end in the environment, and write the check's log."""
-        env = env or {}
+        env = dict(env or {})
+        if self.case.max_autotune:
+            env["TORCHINDUCTOR_MAX_AUTOTUNE"] = "1"
         scratch = environment.scratch
         variables = {**environment.env, **env}
 

@@ -219,5 +219,5 @@ def _as_in_files(name: str, value: Any) -> Any:
 def _compiled(flag: str, pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f"--{flag} {pattern!r} is not a regular expression: {error}") from error
