@@ -19,7 +19,7 @@ from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.model import BisectResult, Case, CheckResult, Commit, End, Observation, Outcome
 from bisect_tool.model.events import Event, Listener, Note, Probed, SetUpBegan, SetUpEnded, Working, ignore
 from bisect_tool.model.explanation import Explanation
-from bisect_tool.model.result import Cause, Change, FailureRates
+from bisect_tool.model.result import Cause, Change, Counts, FailureRates, GuiltyPackage
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.stored import StoredSearch
 from bisect_tool.recipe import Recipes
@@ -37,10 +37,12 @@ __all__ = [
     "Change",
     "CheckResult",
     "Commit",
+    "Counts",
     "End",
     "Event",
     "Explanation",
     "FailureRates",
+    "GuiltyPackage",
     "InputError",
     "Note",
     "Observation",

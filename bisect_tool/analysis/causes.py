@@ -30,7 +30,9 @@ def named(search: CaseSearch, conclusion: Conclusion) -> tuple[Cause, ...]:
         commit = commit_of(search, found.edge)
         if commit and (found.edge == conclusion.edge or not _is_unopened_merge(search, found.edge)):
             undone = tuple(search.plan.step(edge).commit for edge in found.pairs[0].after.purpose.undone)
-            causes.append(Cause(commit, found.evidence, found.confidence, found.change, found.share, undone))
+            causes.append(
+                Cause(commit, found.evidence, found.confidence, found.change, found.share, undone, found.counts)
+            )
     return tuple(causes)
 
 
@@ -64,5 +66,5 @@ def _episode_note(plan: SearchPlan, edge: int, failing_position: int) -> str:
         return "An earlier fix did not last; this is the one that did."
     # The episode most likely began with the first commit that changed the guilty lines.
     earlier = [other for other in plan.space.same_lines(edge) if other <= failing_position]
-    commit = plan.line.revisions[min(earlier, default=failing_position)].commit
+    commit = plan.end(min(earlier, default=failing_position)).commit
     return f"There was an earlier episode: it also failed at {commit}, was fixed, and broke again here."

@@ -25,8 +25,9 @@ def moved_pins(search: CaseSearch, environments: EnvironmentFactory) -> list[str
         names.append(needs.suite.checkout.companion)
 
     revisions = search.plan.line.revisions
+    held = needs.packages.names if needs.packages else set()
     moved = []
-    for name in dict.fromkeys(names):
+    for name in dict.fromkeys(name for name in names if name not in held):
         recipe = setup.project.companions[name]
         at_good_end = environments.companions.pin(recipe, revisions[0].commit)
         at_bad_end = environments.companions.pin(recipe, revisions[-1].commit)
@@ -52,7 +53,8 @@ class GoodEndsOwnPins:
         good = search.plan.line.revisions[0]
         case = replace(search.case, needs=replace(search.case.needs, pins_from=good.commit))
         probe = ProbeSpec(case, self.engine.key_of(case), good, bases[0], search.plan.source(bases[0], good))
-        return self.results.recounted(self._tried(result, probe, moved), search, probe.key)
+        search.keys.add(probe.key)
+        return self.results.recounted(self._tried(result, probe, moved), search)
 
     def _tried(self, result: BisectResult, probe: ProbeSpec, moved: list[str]) -> BisectResult:
         try:

@@ -36,7 +36,7 @@ class BinaryDifferences:
             commit = plan.line.revisions[failing.position].commit[:12]
             note = f"{commit} passes as a {passing.base.origin.name} and fails as a {failing.base.origin.name}."
             result = result.with_first_note(note)
-            passing, failing = _as_two_wheels(search, passing, failing)
+            passing, failing = as_two_wheels(search, passing, failing)
 
         result = replace(result, last_good=_end_of(plan, passing), first_bad=_end_of(plan, failing))
         result = result.with_notes(*self._compare(search, passing.base, failing.base))
@@ -72,7 +72,7 @@ class BinaryDifferences:
         return _Contents(packages, settings, libraries)
 
 
-def _as_two_wheels(search: CaseSearch, passing: Probe, failing: Probe) -> tuple[Probe, Probe]:
+def as_two_wheels(search: CaseSearch, passing: Probe, failing: Probe) -> tuple[Probe, Probe]:
     """Users install wheels, so the build gives way to the nearest wheel that behaves as it does, if there is one."""
     evidence = search.evidence()
     # A noisy figure's tally holds no verdicts here, and so is never decisive.

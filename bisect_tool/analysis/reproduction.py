@@ -5,7 +5,10 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bisect_tool.model import Case
+from bisect_tool.check.pytest_check import TEST_FROM
+from bisect_tool.model import BisectResult, Case
+from bisect_tool.model.packages import Packages, package_name
+from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.request import CI, PROJECT, Request
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.plan.unused import flag_of
@@ -17,12 +20,30 @@ _FLAGS_OF_MAPPINGS = {"env": "--env", "options": "--option"}
 _HTTP = re.compile(r"(\S+=)?https?://")
 
 
-def reproduction(request: Request, plan: SearchPlan, case: Case, probe: Probe) -> str:
+def reproduction(request: Request, plan: SearchPlan, prepared: PreparedCase, probe: Probe) -> str:
+    case = prepared.case
+    if prepared.needs.source_of:
+        case = replace(case, options=((TEST_FROM, prepared.needs.source_of),))
+    if case.script:  # no flag takes one
+        case = replace(case, script=None, run=shlex.join(["python", "-c", case.script]))
+
     words = ["bisect-acc", "check", *_case_flags(case), *_probe_flags(plan, probe), *_request_flags(request)]
     if probe.base.is_of_one_commit:
         words += ["--commit-wheels", request.commit_wheels or CI]
     # It is posted in issues.
     return shlex.join(without_password(word) if _HTTP.match(word) else word for word in words)
+
+
+def with_packages(result: BisectResult, request: Request, packages: Packages) -> BisectResult:
+    """Its command gets the bad environment, the packages that `request` names as they are here, and the guilty one."""
+    if not result.reproduce:
+        return result
+    refs = {name: packages[name].ref for name in map(package_name, request.pinned_ends) if name in packages.names}
+    if result.package:
+        refs[result.package.name] = result.guilty or result.package.first_bad
+    words = _repeated("--packages", filter(None, [request.bad_env]))
+    words += _repeated("--package", (f"{name}={ref}" for name, ref in refs.items() if ref))
+    return replace(result, reproduce=f"{result.reproduce} {shlex.join(words)}".rstrip())
 
 
 def _repeated(flag: str, values: Iterable[object]) -> list[str]:

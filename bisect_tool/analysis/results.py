@@ -45,7 +45,7 @@ class Results:
         )
         if result.steady:
             result = result.with_notes(_TAKEN_AS_STEADY)
-        elif self.request.steady and not measure.is_noisy:
+        elif self.request.steady and not measure.is_figure:
             result = result.with_notes(_NOT_STEADY)
         if search.conclusion:
             result = self._concluded(result, search, search.conclusion)
@@ -94,7 +94,9 @@ class Results:
             result = result.with_notes(_IF_NOT_REPRODUCED)
 
         imported = [seen.torch["imported"] for seen in replay.observations if "imported" in seen.torch]
-        if imported and not any(imported):
+        # A package may well fail without torch.
+        is_explained = conclusion.status == "found" and bool(plan.label(0))
+        if imported and not any(imported) and not is_explained:
             return result.with_notes(_NEVER_IMPORTED)
         return result
 
@@ -110,6 +112,7 @@ class Results:
             commit=causes.commit_of(search, conclusion.edge),
             causes=causes.named(search, conclusion),
             rates=conclusion.rates,
+            counts=conclusion.counts,
             last_good=blame.last_good,
             first_bad=blame.first_bad,
             evidence=conclusion.evidence,
@@ -117,7 +120,7 @@ class Results:
             # A model that no longer loads gives skips, and they are its failure.
             failure=_last_outcome(placed, after, ("fail", "skip")),
             passing=_last_outcome(placed, before, ("pass",)),
-            reproduce=reproduction(self.request, plan, search.case.case, after),
+            reproduce=reproduction(self.request, plan, search.case, after),
         )
         if measure.is_noisy:
             result = replace(result, timings=_timings(placed, conclusion.edge))

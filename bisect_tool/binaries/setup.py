@@ -45,17 +45,19 @@ class Setup:
     share: str | None = None
     # On a cluster's node, where `repo` is a copy that each search brings anew: the original's location.
     repo_copy_of: str | None = None
+    # A case runs a test from one of these, so a commit that changes only that can be guilty.
+    test_folders: tuple[str, ...] = ()
 
     @property
     def package(self) -> str:
         return self.project.package or self.project.name
 
     def path_kinds(self) -> PathKinds:
-        runner = None
-        if self.watch_runner and not self.runner:
-            runner = self.project.runner
+        watched = list(self.test_folders)
+        if self.watch_runner and self.project.runner and not self.runner:
+            watched.append(self.project.runner)
         never_compiled = self.project.paths_on(self.device.name).never_compiled
-        return PathKinds(self.project.paths, self.device.native_paths, runner, never_compiled)
+        return PathKinds(self.project.paths, self.device.native_paths, watched, never_compiled)
 
     def own_environment(self) -> dict[str, str]:
         """For --build: the user's own, with no bytecode that could outlive a commit."""

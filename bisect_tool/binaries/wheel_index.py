@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlparse
 
 import requests
 from packaging.specifiers import SpecifierSet
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import IndexPage, NoSuchProjectError, ProjectPage, PyPISimple, UnsupportedContentTypeError
 
@@ -56,6 +56,7 @@ class Wheel:
     installed: bool = False
     index: str | None = None
     member: str | None = None
+    is_yanked: bool = False
 
     @property
     def commit(self) -> str | None:
@@ -124,10 +125,19 @@ def wheel_at(package: str, filename: str, location: str) -> Wheel | None:
     return Wheel(filename, version, location)
 
 
-def _page_wheels(package: str, page: ProjectPage, index: str) -> list[Wheel]:
+def _file_at(package: str, filename: str, location: str) -> Wheel | None:
+    """A wheel, or else an archive of the package's sources."""
+    try:
+        name, version = parse_sdist_filename(unquote(filename))
+    except ValueError:
+        return wheel_at(package, filename, location)
+    return Wheel(filename, version, location) if name == canonicalize_name(package) else None
+
+
+def _page_files(package: str, page: ProjectPage, index: str) -> list[Wheel]:
     wheels = []
     for file in page.packages:
-        wheel = wheel_at(package, file.filename, _local(file.url))
+        wheel = _file_at(package, file.filename, _local(file.url))
         if not wheel:
             continue
         uploaded = file.upload_time
@@ -135,21 +145,21 @@ def _page_wheels(package: str, page: ProjectPage, index: str) -> list[Wheel]:
             uploaded = uploaded.replace(tzinfo=timezone.utc)
         sha256 = file.digests.get("sha256")
         wheel = replace(wheel, sha256=sha256, uploaded=uploaded, requires_python=file.requires_python, index=index)
-        wheels.append(wheel)
+        wheels.append(replace(wheel, is_yanked=file.is_yanked))
     return wheels
 
 
-def _folder_wheels(source: str, package: str) -> list[Wheel]:
+def _folder_files(source: str, package: str) -> list[Wheel]:
     folder = Path(_local(source)).expanduser().absolute()
     if not folder.is_dir():
         raise InputError(f"--wheels {source}: there is no such folder; give a folder, an index's URL or pypi")
     page_file = folder / package / "index.html"
     if page_file.exists():  # the folder is laid out as an index
         page = ProjectPage.from_html(package, page_file.read_bytes(), page_file.as_uri())
-        return _page_wheels(package, page, source)
+        return _page_files(package, page, source)
     wheels = []
-    for path in sorted(folder.rglob("*.whl")):
-        if wheel := wheel_at(package, path.name, str(path)):
+    for path in sorted([*folder.rglob("*.whl"), *folder.glob("*.tar.gz")]):
+        if wheel := _file_at(package, path.name, str(path)):
             wheels.append(wheel)
     return wheels
 
@@ -164,10 +174,15 @@ def _project_page(source: str, package: str, client: Client) -> ProjectPage:
 
 def list_wheels(source: str, package: str, client: Client) -> list[Wheel]:
     """The wheels in a folder, a PEP 503 index, the package's own page on one, or a flat page of links."""
+    return [file for file in list_files(source, package, client) if file.filename.endswith(".whl")]
+
+
+def list_files(source: str, package: str, client: Client) -> list[Wheel]:
+    """As `list_wheels`, but with the archives of sources too."""
     if not _is_http(source):
-        return _folder_wheels(source, package)
+        return _folder_files(source, package)
     try:
-        return _page_wheels(package, _project_page(source, package, client), source)
+        return _page_files(package, _project_page(source, package, client), source)
     except _INDEX_ERRORS as error:
         raise UnreachableError(source, error) from error
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from bisect_tool import process
-from bisect_tool.check.figures import USUAL_TOLERANCE, accuracy_figures, last_figure, parse_figure
+from bisect_tool.check.figures import USUAL_TOLERANCE, accuracy_figures, is_usable, last_figure, parse_figure
 from bisect_tool.check.signature import failure
 from bisect_tool.check.spec import CheckRun, CheckSpec
 from bisect_tool.errors import InputError
@@ -18,12 +18,12 @@ SKIP = 125
 NOT_FOUND = 127
 
 
-def _passed(case: Case, figures: dict[str, float], output: str) -> Outcome:
+def passed(case: Case, figures: dict[str, float], output: str) -> Outcome:
     """The outcome of a command that succeeded. With --metric it must have printed its figure, too."""
     if not case.metric:
         return Outcome("pass", figures=figures)
     figure = last_figure(case.metric, output)
-    if figure is None or figure <= 0:
+    if figure is None or not is_usable(figure, case):
         remedy = "make --metric's group match a number above zero in the command's output"
         return Outcome("skip", "the output holds no figure", remedy=remedy)
     return Outcome("pass", figure=figure, figures=figures)
@@ -49,7 +49,7 @@ def _command_outcome(case: Case, done: Finished, own_environment: bool) -> Outco
         return Outcome("skip", "exit 125")
     figures = accuracy_figures(done.output, USUAL_TOLERANCE)
     if done.code == 0:
-        return _passed(case, figures, done.output)
+        return passed(case, figures, done.output)
     if done.code == NOT_FOUND or "can't open file" in done.stderr:
         return replace(_not_started(done, own_environment), figures=figures)
     return replace(_failed(done, own_environment), figures=figures)
@@ -57,6 +57,15 @@ def _command_outcome(case: Case, done: Finished, own_environment: bool) -> Outco
 
 def run_command(spec: CheckSpec, environment: Environment) -> CheckRun:
     done = spec.start(environment, process.shell(spec.case.run or ""))
+    return CheckRun(_command_outcome(spec.case, done, environment.is_own), done.output)
+
+
+def run_script(spec: CheckSpec, environment: Environment) -> CheckRun:
+    """From a file, since Triton and TorchScript read their functions' source."""
+    script = environment.scratch / "script" / "script.py"
+    script.parent.mkdir()
+    script.write_text(spec.case.script or "", "utf-8")
+    done = spec.start(environment, [environment.python, script])
     return CheckRun(_command_outcome(spec.case, done, environment.is_own), done.output)
 
 
@@ -141,14 +150,14 @@ def _recipe_outcome(case: Case, recipe: CheckRecipe, done: Finished, own_environ
         remedy = f"{process.last_line(output)}; say where the build puts it with --option NAME=PATH"
         return Outcome("skip", "the program is missing", remedy=remedy, unloaded=True, symptom="other")
     if done.code == 0 and _line_matching(patterns.passes, output) is not None:
-        return _passed(case, figures, output)
+        return passed(case, figures, output)
     if refusal := _line_matching(recipe.unsupported, output):
         return Outcome("skip", f"this commit lacks a setting: {refusal}")
     if done.code != 0:
         return _failed(done, own_environment)
     if patterns.passes:
         return Outcome("skip", "it printed no verdict")
-    return _passed(case, figures, output)
+    return passed(case, figures, output)
 
 
 def run_recipe(spec: CheckSpec, environment: Environment) -> CheckRun:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from bisect_tool import payload, process
 from bisect_tool.check.builtin import run_builtin
-from bisect_tool.check.command import recipe_command, run_command, run_recipe
+from bisect_tool.check.command import recipe_command, run_command, run_recipe, run_script
 from bisect_tool.check.compilers import tally
+from bisect_tool.check.pytest_check import pytest_arguments, run_test
 from bisect_tool.check.runner import run_runner
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
 from bisect_tool.check.signature import crash_cause
@@ -39,6 +40,10 @@ def matched_signature(case: Case) -> str | None:
 def _run(spec: CheckSpec, environment: Environment) -> CheckRun:
     if spec.case.run:
         return run_command(spec, environment)
+    if spec.case.test:
+        return run_test(spec, environment)
+    if spec.case.script:
+        return run_script(spec, environment)
     if spec.case.check:
         return run_recipe(spec, environment)
     if spec.case.uses_runner:
@@ -77,6 +82,9 @@ def needs_of(case: Case, project: Project, suite: Suite | None) -> CaseNeeds:
     if suite:
         companions = tuple(name for name in suite.companions if name in project.companions)
         return CaseNeeds(tuple(suite.requirements), companions)
+    if case.test:
+        return CaseNeeds(("pytest",), ())
+
     companions = tuple(project.libraries.get(case.library or "", ()))
     if case.dtype == "int8":
         return CaseNeeds(("torchao",), companions)
@@ -88,10 +96,14 @@ def command_line(spec: CheckSpec, runner_source: str = "") -> str:
     case = spec.case
     if case.run:
         return case.run
+    if case.test:
+        return shlex.join(["python", *pytest_arguments(case), case.test])
+    if case.script:
+        return "python script.py, with the case's script"
     if spec.recipe:
         return shlex.join(recipe_command(case, spec.recipe))
     if not spec.suite:
-        return f"the built-in {case.scenario} check of {case.model}"
+        return f"the built-in {case.measure or case.scenario} check of {case.model}"
     try:
         call = invocation(case, spec.device, Abilities(runner_source))
     except UnhonouredError as error:

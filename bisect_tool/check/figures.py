@@ -4,6 +4,8 @@ import math
 import re
 
 from bisect_tool.check.signature import NUMBER
+from bisect_tool.model import Case
+from bisect_tool.model.measure import MEASURES
 
 # The tolerance of the runner's TorchBench suite, for a command that does not print its own.
 USUAL_TOLERANCE = 1e-4
@@ -25,6 +27,13 @@ _THOUSANDS_SEPARATOR = re.compile(r",(?=\d{3}(\D|$))")
 def finite_only(figures: dict[str, float]) -> dict[str, float]:
     """JSON has no NaN or infinity."""
     return {name: value for name, value in figures.items() if math.isfinite(value)}
+
+
+def is_usable(figure: float, case: Case) -> bool:
+    """A noisy figure is compared by its logarithm. A count may be zero, and so may any column be one."""
+    if case.measure:
+        return figure > 0 or MEASURES[case.measure].is_count
+    return figure > 0 or (figure == 0 and bool(case.column))
 
 
 def parse_figure(text: str) -> float | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bisect_tool.check.builtin import OPTIONS
+from bisect_tool.check.pytest_check import TEST_FROM
 from bisect_tool.errors import InputError
 from bisect_tool.model import Case
 
@@ -32,10 +33,14 @@ def checked(case: Case, cwd: Path) -> Case:
         _check_model_file(Path(str(case.model)))
     if case.is_file or case.library:
         _check_builtin(case)
-    elif not case.check and (case.inputs or case.options):
+    elif case.test and (case.inputs or dict(case.options).keys() - {TEST_FROM}):
+        raise InputError(f"--test takes no --inputs, and its only option is {TEST_FROM}=REF")
+    elif not case.check and not case.test and (case.inputs or case.options):
         raise InputError("--inputs and --option serve the built-in check and check recipes, not --run or the runner")
     if case.uses_runner or case.library:
         _check_model_name(case)
+    if case.script:
+        _parse_script(case.script)
     return case
 
 
@@ -55,6 +60,13 @@ def _parse(path: Path) -> ast.Module:
         raise InputError(f"cannot read the model file {path}: {error.strerror}") from error
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{path} is not valid Python: {error}") from error
+
+
+def _parse_script(script: str) -> ast.Module:
+    try:
+        return ast.parse(script, "script")
+    except (SyntaxError, ValueError, RecursionError) as error:
+        raise InputError(f"the case's script is not valid Python: {error}") from error
 
 
 def _check_model_file(path: Path) -> None:
@@ -98,7 +110,17 @@ def files_of(case: Case, cwd: Path) -> list[Path]:
     """The user's files that decide a verdict. When one is edited, earlier observations no longer count."""
     scripts = [word.partition("::")[0] for word in _command_words(case) if _SCRIPT.search(word)]
     names = [*scripts, case.model, case.inputs, case.expected]
+    if os.path.isabs(case.test_file or ""):  # any other is the repository's
+        names.append(case.test_file)
     return [cwd / name for name in names if name and os.path.isfile(cwd / name)]
+
+
+def mentions(case: Case, cwd: Path, variable: str) -> bool:
+    """Whether a command, or a script that it names, has a variable's name in it."""
+    if not case.run and not case.script:
+        return False
+    texts = [case.run or case.script or "", *(path.read_text("utf-8", "replace") for path in files_of(case, cwd))]
+    return any(variable in text for text in texts)
 
 
 class _Program(NamedTuple):
@@ -112,6 +134,9 @@ def _program(case: Case, cwd: Path) -> _Program | None:
     if case.is_file:
         model = Path(str(case.model))
         return _Program(_parse(model), model.parent)
+
+    if case.script:
+        return _Program(_parse_script(case.script), cwd)
 
     words = [word for word in _command_words(case) if word not in ("-B", "-u")]
     if len(words) < 2 or not re.fullmatch(r"python[\d.]*", words[0]):
@@ -140,6 +165,17 @@ def _unconditional_imports(source: ast.Module) -> list[str]:
         elif re.search("path|pip|site", ast.unparse(statement)):
             break  # it may change sys.path or install something, so later imports may come from anywhere
     return modules
+
+
+def imported_packages(text: str) -> set[str]:
+    """The top-level packages that a Python file imports anywhere. None if it is not valid."""
+    try:
+        nodes = list(ast.walk(ast.parse(text)))
+    except (SyntaxError, ValueError):
+        return set()
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    return {module.partition(".")[0] for module in modules}
 
 
 def imports_of(case: Case, cwd: Path) -> list[str]:

@@ -2,13 +2,15 @@
 
 import csv
 import re
+import shutil
 from pathlib import Path
 
 from bisect_tool.check import signature
-from bisect_tool.check.figures import accuracy_figures
+from bisect_tool.check.figures import accuracy_figures, is_usable, parse_figure
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
 from bisect_tool.check.signature import Cause
 from bisect_tool.check.spec import CheckRun, CheckSpec
+from bisect_tool.errors import InputError
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.process import Finished, last_line
@@ -19,6 +21,13 @@ _STATUS = re.compile(r"(?m)(?:^|\s)(pass(?:_due_to_skip)?|fail_\w+|eager_\w+|mod
 # `cpu  eval  resnet18`, which the runner prints once the model is loaded
 _STARTED = re.compile(r"(?m)^\w+\s+(eval|train)\s+\S")
 
+# The runner counts no recompiles, but each one adds a graph.
+_COLUMNS = {
+    "compile_time": "compilation_latency",
+    "memory": "dynamo_peak_mem",
+    "graph_breaks": "graph_breaks",
+    "recompiles": "unique_graphs",
+}
 UNLOADED = ("eager_fail_to_run", "model_fail_to_load")
 UNTESTED = ("pass_due_to_skip", "infra_error")
 WRONG_RESULTS = ("fail_accuracy", "not_bitwise_equivalent", "eager_two_runs_differ")
@@ -60,6 +69,8 @@ def run_runner(spec: CheckSpec, environment: Environment) -> CheckRun:
     table = environment.scratch / "result.csv"
     command = [environment.python, str(runner / suite.script), *call.flags, "--output", str(table)]
     done = spec.start(environment, command, env=call.env, cwd=_working_folder(spec, suite, environment))
+    if table.exists():
+        shutil.copy(table, spec.log.with_suffix(".csv"))
     tolerance = _usual_tolerance(spec.case, suite)
     outcome = read_verdict(spec.case, done, _last_row(table), tolerance, own_environment=environment.is_own)
     return CheckRun(outcome, done.output)
@@ -168,6 +179,28 @@ def _timed(latency: float, speedup: float) -> Outcome:
     return Outcome("pass", figure=1 / speedup, figures={"speedup": speedup})
 
 
+def column_of(case: Case) -> str | None:
+    """The one that holds the case's figure, unless that is its latency."""
+    return case.column or _COLUMNS.get(case.measure or "")
+
+
+def require_column(case: Case, runner_source: str) -> None:
+    """Every runner has a speedup, so a source without that word says nothing of its columns."""
+    column = column_of(case)
+    if column and "speedup" in runner_source and column not in runner_source:
+        usual = ", ".join(name for name in ("speedup", "abs_latency", *_COLUMNS.values()) if name in runner_source)
+        raise InputError(f"the runner's CSV has no column {column}; it has {usual} among others")
+
+
+def _measured(case: Case, row: dict[str, str], column: str) -> Outcome:
+    if column not in row:
+        return Outcome("skip", f"the runner's CSV has no {column}", remedy=f"it has {', '.join(filter(None, row))}")
+    figure = parse_figure(row[column] or "")
+    if figure is None or not is_usable(figure, case):
+        return Outcome("skip", f"the runner's {column} is no figure to compare", remedy="choose another")
+    return Outcome("pass", figure=figure, figures={column: figure})
+
+
 def read_verdict(
     case: Case, done: Finished, row: dict[str, str], tolerance: float, *, own_environment: bool = False
 ) -> Outcome:
@@ -188,6 +221,8 @@ def read_verdict(
         return Outcome("fail", cause.signature, symptom=cause.symptom)
     if status == "pass":
         return Outcome("pass", figures=accuracy_figures(done.output, tolerance))
+    if speedup and (column := column_of(case)):
+        return _measured(case, row, column)
     if speedup:
         return _timed(_number(row, "abs_latency"), speedup)
     return Outcome("skip", "the runner gave no verdict", remedy="see the check's log")

@@ -6,6 +6,9 @@ from pathlib import Path
 from bisect_tool.model import Case
 from bisect_tool.recipe import Device
 
+# The runner needs a median of something.
+FEWEST_TIMED_RUNS = 3
+
 
 class UnhonouredError(Exception):
     """The commit has no way to apply a setting, and would ignore it without a word."""
@@ -126,5 +129,8 @@ def invocation(case: Case, device: Device, abilities: Abilities) -> Invocation:
     if case.thread_count:
         call.flags += ["--threads", str(case.thread_count)]
     call.flags += _batch_size_flags(case, abilities)
+    # The other measures are taken before the timed runs begin.
+    if case.measure not in (None, "latency") and not case.column and abilities.has("-n"):
+        call.flags += ["-n", str(FEWEST_TIMED_RUNS)]
     call.flags += [*case.runner_args, f"--only={case.model}"]
     return call

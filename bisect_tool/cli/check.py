@@ -12,6 +12,8 @@ EXIT_CODES = {"pass": 0, "fail": 1, "skip": 125}
 @click.option("--at", metavar="REF", help="The commit to check. Default: --python's own environment.")
 @click.option("--over", metavar="REF", help="Lay its Python files over this commit's binaries: quick, but a hint.")
 @click.option("--pin", metavar="PATH=SHA", multiple=True, help="Move a pin file or a submodule first.")
+@click.option("--package", metavar="NAME=REF", multiple=True, help="A package at that version or commit.")
+@click.option("--packages", "bad_env", metavar="ENV", help="The packages of an environment, as for --bad-env.")
 @click.option("--failure", metavar="REGEX", hidden=True)
 @options.case
 @options.places
@@ -24,7 +26,9 @@ def command(at: str | None, over: str | None, pin: tuple[str, ...], as_json: boo
     from bisect_tool.report.serialise import check_json
     from bisect_tool.report.terminal import check_text
 
-    request = flags.request_of(given)
+    if any("=" not in one for one in given["package"]):
+        raise click.UsageError("--package takes NAME=VERSION or NAME=COMMIT")
+    request = flags.request_of({**given, "bad": given["package"]})
     case = flags.case_of(given, request)
     with api.Progress() as progress:
         result = api.check(request, case, at=at, over=over, pins=pin, on_progress=progress)

@@ -70,9 +70,13 @@ def case_settings(flags: dict[str, Any]) -> dict[str, Any]:
 
 def case_of(flags: dict[str, Any], request: Request) -> Case:
     settings = case_settings(flags)
-    if request.project.run and not settings.get("model"):
+    if request.project.run and not any(settings.get(name) for name in ("model", "test", "script")):
         settings.setdefault("run", request.project.run)
     case = Case.parse(settings)
-    if case.metric and not (case.run or case.check):  # the search would measure something else than was asked
-        raise InputError("--metric reads the output of --run or --check; a model's figure is its latency, so drop it")
+    # The search would measure something else than was asked.
+    if case.metric and not (case.is_command or case.check or case.column):
+        raise InputError(
+            "--metric reads the output of --run or --check, or names a column of the runner's CSV; "
+            "for any other figure than a model's latency, give --measure"
+        )
     return case

@@ -113,9 +113,13 @@ ends = _group(
     ),
     _Flag(
         "--bad REF",
-        "Where it fails. If it is the older, the fix is found. NAME=REF is for a pinned repository.",
+        "Where it fails. If it is the older, the fix is found. NAME=REF is for a package or a pinned repository.",
         multiple=True,
     ),
+    _Flag(
+        "--good-env ENV", "In place of --good: a virtual environment, or a file of pip freeze, pip list or collect_env."
+    ),
+    _Flag("--bad-env ENV", "The same for --bad. The search finds the package, then its release, then its commit."),
 )
 case = _group(
     "The case",
@@ -157,7 +161,7 @@ places = _group(
     _Flag("--wheels DIR|URL|pypi", "Default: PyTorch's nightly and release indexes."),
     _Flag("--commit-wheels ci|TEMPLATE", "Wheels of single commits: PyTorch's CI's, or a folder or URL with {sha}."),
     _Flag("--share URL", "A team's store of builds, in a folder or on S3: read before building, written after."),
-    _Flag("--wheels-only", "Stop at two neighbouring wheels. Needs no repository."),
+    _Flag("--wheels-only", "Stop at two neighbouring wheels or releases. Needs no repository."),
     _Flag("--no-wheels", "Use only builds made here."),
     _Flag("--python PATH", "The interpreter of the environments. Default: one that both ends support."),
     _Flag("--with PACKAGE", "Another package that the check needs. Repeatable.", multiple=True, name="requirements"),

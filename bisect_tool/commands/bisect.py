@@ -1,15 +1,18 @@
 """The main command: find each case's guilty commit."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from bisect_tool.analysis.analysis import Analysis
+from bisect_tool.analysis.reproduction import with_packages
+from bisect_tool.commands.packages import HeldPackages, RunPackages
 from bisect_tool.commands.run import Run
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.model import BisectResult, Case
 from bisect_tool.model.events import Listener, Note, Working
 from bisect_tool.plan import earlier
-from bisect_tool.plan.cases import PreparedCase, prepare
+from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.prerequisites import require_cards
 from bisect_tool.plan.request import Request, folder_name
@@ -54,6 +57,7 @@ class _Bisection:
         self._is_answered = is_answered
         self._results: dict[int, BisectResult] = {}
         self._written: set[int] = set()
+        self._held: dict[int, HeldPackages] = {}
         self._has_begun = False
 
     def results(self) -> list[BisectResult]:
@@ -99,8 +103,42 @@ class _Bisection:
             for index in cases:
                 self._fail(index, InputError(f"there is no device {device!r}"))
             return
+        if self._run.package_ends:
+            self._search_the_packages(cases)
+            cases = {index: case for index, case in cases.items() if index in self._held}
+        if cases:
+            self._search_torch(cases)
+
+    def _search_the_packages(self, cases: Mapping[int, Case]) -> None:
+        """Each case comes out with its result, or else with the packages to hold while torch is searched."""
+        self._run.tell(Working("reading the packages' releases"))
+        packages = RunPackages(self._run, list(cases.values()))
+        if not packages.do_move:
+            self._held |= dict.fromkeys(cases, packages.held)
+            return
+        prepared = self._prepare(packages.planner, cases)
+        if not prepared:
+            return
+
+        self._begin(packages.planner.end_commits)
+        with packages.searching() as search:
+            for index, case in prepared.items():
+                try:
+                    answer = search.of(case, self._folder(index))
+                except (InputError, CannotRunError) as error:
+                    self._fail(index, error)
+                    continue
+                if isinstance(answer, HeldPackages):
+                    self._run.tell(Note("The cause comes with torch, so the search goes on there."))
+                    self._held[index] = answer
+                else:
+                    self._finish(index, answer)
+
+    def _search_torch(self, cases: Mapping[int, Case]) -> None:
         planner = self._run.planner(list(cases.values()))
         prepared = self._prepare(planner, cases)
+        for index in prepared.keys() & self._held.keys():
+            prepared[index] = self._held[index].for_case(prepared[index])
         if not prepared:
             return
         plan = self._plan(planner)
@@ -108,7 +146,8 @@ class _Bisection:
         self._begin(planner.end_commits)
         setup = planner.setup_for(plan)
         with self._run.engine(setup, suspects=suspects, is_answered=self._is_answered) as (engine, environments):
-            self._search(Analysis(planner, engine, environments, self._run.tell), plan, prepared)
+            catalog = cache(lambda: self._run.package_catalog(planner, setup))
+            self._search(Analysis(planner, engine, environments, catalog, self._run.tell), plan, prepared)
 
     def _prepare(self, planner: Planner, cases: Mapping[int, Case]) -> dict[int, PreparedCase]:
         known = self._run.catalog(planner)
@@ -116,14 +155,14 @@ class _Bisection:
         prepared = {}
         for index, case in cases.items():
             try:
-                ready = prepare(self._request, case, known)
+                ready = self._run.prepare(planner, case, known)
                 if will_download and not self._request.cluster:
                     require_cards(ready)
                 prepared[index] = ready
             except (InputError, CannotRunError) as error:
                 self._fail(index, error)
 
-        warnings = [sentence for ready in prepared.values() for sentence in unused(self._request, ready.case)]
+        warnings = [sentence for ready in prepared.values() for sentence in unused(self._run.asked, ready.case)]
         for sentence in dict.fromkeys(warnings):
             self._run.tell(Note(sentence))
         return prepared
@@ -144,6 +183,9 @@ class _Bisection:
             times = KnownTimes(self._run.cache, self._request, self._cases[index])
             builds = [record for record in self._run.journal.builds if record.case in search.keys]
             times.remember(search.replay().observations, builds)
+            if held := self._held.get(index):
+                result = with_packages(result.with_notes(*held.notes), self._run.asked, held.packages)
+                result = analysis.counting(search, result, held.keys)
             for refiner in analysis.refiners():
                 result = refiner.refine(search, result)
             self._finish(index, result)
@@ -153,7 +195,7 @@ class _Bisection:
 
     def _begin(self, end_commits: Mapping[str, str]) -> None:
         if not self._has_begun:
-            self._run.journal.begin(**run_record(self._request, self._cases, end_commits, is_batch=self._is_batch))
+            self._run.journal.begin(**run_record(self._run.asked, self._cases, end_commits, is_batch=self._is_batch))
             self._has_begun = True
 
     def _folder(self, index: int) -> Path:

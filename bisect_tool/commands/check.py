@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bisect_tool.check import describe, run_check
 from bisect_tool.check.catalog import UnknownModelError
+from bisect_tool.commands.packages import RunPackages
 from bisect_tool.commands.run import Run
 from bisect_tool.engine.limits import OutOfTimeError
 from bisect_tool.engine.probes import ProbeSpec
@@ -37,7 +38,11 @@ def check(
     _refuse_conflicts(request, at, over, pins)
     moved = _parse_pins(pins)
     # The wheels that are looked for are those around these two refs.
-    request = replace(request, good={PROJECT: over or at or ""}, bad={PROJECT: at or ""}).checked()
+    packages = {name: ref for name, ref in request.bad.items() if name != PROJECT}
+    if (packages or request.bad_env) and not at:
+        raise InputError("--package and --packages need --at")
+    good, bad = ({**packages, PROJECT: ref or ""} for ref in (over or at, at))
+    request = replace(request, good=good, bad=bad, good_env=request.bad_env).checked()
     warnings = unused(request, case)
     if not at:
         warnings = [*unused_in_place(request), *warnings]
@@ -81,8 +86,11 @@ def _parse_pins(pins: Sequence[str]) -> Pins:
 
 
 def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult:
-    planner = run.planner([case])
-    prepared = cases.prepare(run.request, case, run.catalog(planner))
+    is_plain = not over and not pins
+    planner = run.planner_of_its_ends([case]) if run.package_ends and is_plain else run.planner([case])
+    prepared = run.prepare(planner, case)
+    if run.package_ends:
+        prepared = RunPackages(run, [case], planner).held.for_case(prepared)
     target = planner.plan_check(over, pins)
     run.journal.begin(check=case.as_dict())
     # Numbered by the invocation, so that the journal never answers in place of a run.

@@ -47,8 +47,12 @@ def examine(request: Request, case: Case, tell: Listener) -> list[Finding]:
         findings.append(_of_the_store(request.share))
     findings += [Finding("flags", "advised", sentence) for sentence in unused(request, case)]
     if _can_rehearse(request, case) and all(finding.state == "ok" for finding in clones):
-        request = replace(request, bad=request.bad or {PROJECT: "HEAD"}, share=None)  # it has its own finding
+        if not request.bad_env:
+            request = replace(request, bad=request.bad or {PROJECT: "HEAD"})
+        request = replace(request, share=None)  # it has its own finding
         with Cache().scratch() as out, Run.open(request, out, tell) as run:
+            if run.package_ends:
+                return [*findings, _attempt("packages", Rehearsal(run, case).package_ends)]
             return [*findings, *_rehearse(Rehearsal(run, case), request, case)]
 
     findings.append(_attempt("python", lambda: Interpreter.at(request.python or sys.executable).version))
@@ -74,7 +78,7 @@ def _present(name: str, found: str | None, if_absent: State, advice: str) -> Fin
 def _of_the_machine(request: Request, case: Case) -> list[Finding]:
     device = request.recipes.device(case.device)
     without_git: State = "advised" if request.wheels_only else "missing"
-    without_a_compiler: State = "advised" if case.run else "missing"
+    without_a_compiler: State = "advised" if case.is_command else "missing"
     findings = [
         _present("git", shutil.which("git"), without_git, "install git"),
         _present(
@@ -128,7 +132,7 @@ def _of_the_store(location: str) -> Finding:
 
 def _can_rehearse(request: Request, case: Case) -> bool:
     """PyTorch is cloned only for ends, or for a model that its runner must know. The run then finds it cached."""
-    if request.bad:
+    if request.bad or request.bad_env:
         return True
     if request.wheels_only:
         return False

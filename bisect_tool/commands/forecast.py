@@ -5,14 +5,15 @@ from dataclasses import asdict
 from typing import Any
 
 from bisect_tool.check import command_line
+from bisect_tool.commands.packages import RunPackages
 from bisect_tool.commands.run import Run
 from bisect_tool.errors import InputError
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case
+from bisect_tool.model.binaries import build_id
 from bisect_tool.model.events import Listener, Working
 from bisect_tool.model.result import FORMAT
 from bisect_tool.plan import estimates, simulation
-from bisect_tool.plan.cases import prepare
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.search_plan import SearchPlan
@@ -31,29 +32,37 @@ def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
     """As --json prints it."""
     request = request.checked()
     with Run.open(request, request.out_for([case]), tell) as run:
-        planner = run.planner([case])
-        prepared = prepare(request, case, run.catalog(planner))
-        plan = planner.plan()
+        planner, plan = _first_search(run, case)
+        prepared = run.prepare(planner, case)
         steps = plan.line.steps
         if not steps:
             raise InputError("--dry-run cannot tell the cost where only a pinned repository differs between the ends")
         wheels = sorted(plan.wheels, key=lambda base: base.position)
         return {
             "format": FORMAT,
-            "good": plan.line.revisions[0].commit,
-            "bad": plan.line.revisions[-1].commit,
+            "good": plan.label(0) or plan.line.revisions[0].commit,
+            "bad": plan.label(plan.space.last) or plan.line.revisions[-1].commit,
+            "unit": plan.axis.unit,
             "commits": len(steps),
             "native_commits": len([step for step in steps if step.native]),
             "python_commits": len([step for step in steps if step.python and not step.native]),
             "wheels": [{"version": base.version, "commit": base.commit} for base in wheels],
             "python": planner.python.path,
             "case": prepared.case.as_dict(),
-            "check_command": command_line(prepared.spec, _runner_source(planner)),
-            "build_command": _build_command(run, planner),
+            "check_command": command_line(prepared.spec, planner.runner_source),
+            "build_command": None if plan.space.prebuilt else _build_command(run, planner),
             **_cost(run, planner, plan, case),
             "out": str(run.out),
             "notes": [*plan.notes, *unused(request, prepared.case)],
         }
+
+
+def _first_search(run: Run, case: Case) -> tuple[Planner, SearchPlan]:
+    if run.package_ends and (packages := RunPackages(run, [case])).do_move:
+        note = "This is the first search. What it finds may be narrowed further, to a release and to a commit."
+        return packages.planner, packages.first_plan().with_notes(note)
+    planner = run.planner([case])
+    return planner, planner.plan()
 
 
 def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str, Any]:
@@ -79,7 +88,7 @@ def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str,
     builds = [effort.builds for effort in efforts]
     seconds = [effort.seconds(costs) for effort in efforts]
     has_pins = bool(plan.pin_edges or request.pinned_ends)
-    has_suspects = bool(suspects_in(plan, planner, run.tell))
+    has_suspects = not plan.space.prebuilt and bool(suspects_in(plan, planner, run.tell))
     resumes = not request.fresh and times.fills(journal)
     return {
         "builds": [min(builds), max(builds)],
@@ -101,6 +110,8 @@ def _start(run: Run, planner: Planner, plan: SearchPlan, costs: Costs) -> State:
     environments = run.environments(planner.setup_for(plan))
     built = environments.builds_at_hand()
     fetched = {base.id for base in plan.wheels if environments.has(base)}
+    if plan.space.prebuilt:  # a torch that is held still is built before such a search begins
+        built = built | {build_id(key) for key in plan.line.keys if all(base.key != key for base in plan.wheels)}
     return State([*plan.wheels, *plan.builds(built)], frozenset(built | fetched), results=[], costs=costs)
 
 
@@ -114,18 +125,6 @@ def _assumptions(goal: Goal, *, has_pins: bool, has_suspects: bool) -> list[str]
     if has_suspects:
         assumptions.append("no help from --suspect")
     return assumptions
-
-
-def _runner_source(planner: Planner) -> str:
-    """Which flags the runner gets depends on which it has."""
-    if runner := planner.request.runner:
-        return "\n".join(path.read_text("utf-8", "replace") for path in runner.glob("*.py"))
-    folder = planner.project.runner
-    repository = planner.repository
-    if not repository or not folder or not planner.setup.watch_runner:
-        return ""
-    at_the_top = [path for path in repository.files(planner.bad, folder) if path.rpartition("/")[0] == folder]
-    return "\n".join(repository.read(planner.bad, path) or "" for path in at_the_top if path.endswith(".py"))
 
 
 def _build_command(run: Run, planner: Planner) -> str | None:
@@ -179,6 +178,6 @@ def _price(what: str, seconds: float, measured: bool) -> str:
 
 def _between(plan: dict[str, Any]) -> str:
     if not plan["build_command"]:
-        return count(plan["commits"], "wheel")
+        return count(plan["commits"], plan["unit"])
     kinds = f"{plan['native_commits']:,} native, {plan['python_commits']:,} Python only"
     return f"{count(plan['commits'], 'commit')}: {kinds}"

@@ -4,13 +4,14 @@ from functools import cached_property
 
 from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.check.runner import finds_a_zoo_from
+from bisect_tool.commands.packages import RunPackages
 from bisect_tool.commands.run import Run
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.layered import LayeredEnvironments
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.model import Case
-from bisect_tool.plan.cases import PreparedCase, prepare
+from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.prerequisites import require_imports
 from bisect_tool.plan.search_plan import SearchPlan
@@ -35,7 +36,7 @@ class Rehearsal:
 
     @cached_property
     def _prepared(self) -> PreparedCase:
-        return prepare(self._request, self._case, self._run.catalog(self._planner))
+        return self._run.prepare(self._planner, self._case)
 
     def repository(self) -> str:
         return f"{self._request.location}, at {short(self._planner.end_commits['bad'])}"
@@ -74,6 +75,13 @@ class Rehearsal:
         if setup.own_packages:
             return f"those of {setup.python.path}"
         return "they can be resolved"
+
+    def package_ends(self) -> str:
+        packages = RunPackages(self._run, [self._case])
+        self._run.prepare(packages.planner, self._case)
+        if not packages.do_move:
+            return "they are held still, and torch moves"
+        return f"these move: {', '.join(name for group in packages.groups for name in group)}"
 
     def companions(self) -> str:
         """For the newest wheel, or for a build where there is none."""

@@ -1,6 +1,7 @@
 """One invocation: its folder and repository and, for each device, a planner and an engine."""
 
 import math
+import os
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -12,6 +13,8 @@ from bisect_tool.binaries.setup import Setup
 from bisect_tool.binaries.store import Store
 from bisect_tool.cache import Cache
 from bisect_tool.check.catalog import Catalog
+from bisect_tool.check.pytest_check import TEST_FROM
+from bisect_tool.check.runner import column_of, require_column
 from bisect_tool.engine.cluster import RayExecutor
 from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.executor import Executor, LocalExecutor
@@ -22,16 +25,23 @@ from bisect_tool.environments.choice import environments_for
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.needs import Needs
 from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.history.pinned import names_of, submodules
 from bisect_tool.history.repository import Repository, is_url, require_repository
+from bisect_tool.host.installer import Installer
 from bisect_tool.host.remote import Client
 from bisect_tool.host.steps import Steps
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case
 from bisect_tool.model.events import Listener, Note, Working, setting_up
 from bisect_tool.plan import cases, earlier
+from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.commit_axis import CommitPlanner
+from bisect_tool.plan.packages.catalog import PackageCatalog
+from bisect_tool.plan.packages.ends import PackageEnds, split_ends
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.request import PROJECT, Request
+from bisect_tool.plan.span import version_in
+from bisect_tool.plan.tests import RepositoryTest
 from bisect_tool.plan.wheel_axis import WheelPlanner
 from bisect_tool.recipe import Suite
 from bisect_tool.search.problem import Goal
@@ -45,13 +55,14 @@ class Run:
     limits: Limits
     _earlier_variants: Sequence[str]
     _stack: ExitStack
+    # As the user gave it. `request` is without the packages' ends.
+    asked: Request
+    package_ends: PackageEnds | None = None
 
     @classmethod
     @contextmanager
     def open(cls, request: Request, out: Path, tell: Listener, resuming: Sequence[Case] = ()) -> Iterator["Run"]:
         """`resuming` are the cases whose earlier invocations in this folder it goes on from."""
-        if not request.bad.get(PROJECT):
-            raise InputError("give the ref at which the check fails with --bad")
         for name, location in request.other_repos.items():
             require_repository(location, f"--repo {name}=")
         if request.share and request.uses_share:
@@ -65,7 +76,21 @@ class Run:
             deadline = time.monotonic() + request.max_time
         limits = Limits(deadline, request.max_builds)
         with ExitStack() as stack:
-            yield cls(request, out, tell, limits, earlier.variants_used(request, so_far), stack)
+            run = cls(request, out, tell, limits, earlier.variants_used(request, so_far), stack, asked=request)
+            run.request, run.package_ends = split_ends(request, run._submodules)
+            if not run.request.bad.get(PROJECT) and not run.package_ends:
+                raise InputError("give the ref at which the check fails with --bad")
+            yield run
+
+    def _submodules(self) -> set[str]:
+        """Every name that one of the bad end's goes by."""
+        planner = self.planner([])
+        found = submodules(planner.refs.repository, planner.bad)
+        return {name for path, url in found.items() for name in names_of(path, url)}
+
+    @property
+    def has_its_environments_torch(self) -> bool:
+        return PROJECT not in self.asked.bad and PROJECT not in self.asked.good
 
     @cached_property
     def cache(self) -> Cache:
@@ -91,12 +116,39 @@ class Run:
         client = Client(self.limits.deadline)
         return kind(self.request, on_one_device, self.repository, self.cache, self.out, client, self._earlier_variants)
 
+    def planner_of_its_ends(self, on_one_device: Sequence[Case]) -> Planner:
+        """For torch at the two ends alone. Where wheels serve for that, PyTorch is not cloned."""
+        request = self.request
+        needs_sources = bool(request.patches or request.no_wheels) or any(map(self._needs_sources, on_one_device))
+        if request.wheels_only or not needs_sources:
+            has_clone = PROJECT in request.repos
+            client = Client(self.limits.deadline)
+            wheels = WheelPlanner(request, on_one_device, None, self.cache, self.out, client, self._earlier_variants)
+            are_versions = all(version_in(ref) and "+git" not in ref for ref in request.end_refs)
+            if are_versions and not (has_clone and request.end_refs):
+                return wheels
+            with suppress(InputError):
+                if are_versions and wheels.plan_ends():
+                    return wheels
+        if PROJECT not in request.bad and not request.wheels_only:
+            raise InputError(f"this needs {request.project.name}'s sources, so give the ref to hold it at with --bad")
+        return self.planner(on_one_device)
+
+    def _needs_sources(self, case: Case) -> bool:
+        if case.test:
+            return PROJECT in self.request.repos or not os.path.exists(self.request.cwd / str(case.test_file))
+        return case.uses_runner and not self.request.runner
+
+    def package_catalog(self, planner: Planner, setup: Setup) -> PackageCatalog:
+        installer = Installer(self.cache, setup.python, setup.git_redirects())
+        return PackageCatalog(self.request, setup, installer, planner.client, self._stack)
+
     def catalog(self, planner: Planner) -> Catalog:
         """The models that the runner knows at either end, and those of any zoo that a case may be in."""
         commits: list[str] = []
         if planner.setup.watch_runner:
             commits += planner.end_commits.values()
-        known = cases.catalog(self.request, self.repository, commits)
+        known = cases.catalog(self.request, planner.repository, commits)
         for case in planner.cases:
             if not case.uses_runner:
                 continue
@@ -105,6 +157,20 @@ class Run:
                 with suppress(InputError, CannotRunError):
                     self._add_zoo(known, suite, planner.setup)
         return known
+
+    def prepare(self, planner: Planner, case: Case, known: Catalog | None = None) -> PreparedCase:
+        """Raises whatever can be found wrong with the case before any long work."""
+        test = RepositoryTest.of(case, planner.repository, planner.end_commits)
+        prepared = cases.prepare(self.request, case, known or self.catalog(planner), test)
+        if column_of(case) and case.uses_runner:
+            require_column(case, planner.runner_source)
+        if not test or not planner.oldest:
+            return prepared
+        if chosen := dict(case.options).get(TEST_FROM):
+            return prepared.with_source_of(planner.resolve(chosen))
+        if test.changes(planner.oldest):
+            return prepared.with_source_of(planner.bad)
+        return prepared
 
     def _add_zoo(self, known: Catalog, suite: Suite, setup: Setup) -> None:
         with self.environments(setup).zoos.checkout(Needs(suite=suite)) as zoo:

@@ -25,6 +25,7 @@ from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.build_config import build_unlike_wheel
 from bisect_tool.search import decide, goals, steadiness
 from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.limits import OUT_OF_BUILDS
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, State
 from bisect_tool.search.viability import CannotLoad, CannotSetUp, Viability
 
@@ -175,7 +176,10 @@ class CaseSearch:
                 self._built_for = answer.probes[0]
             self._latest_ask = answer
             state = self._scout.state_with_wheels(self.plan, goal, self._state(replay))
-            return ProbeSpecs(self.case, self.key, goal, replay).for_ask(answer, state, self._surroundings.room())
+            specs = ProbeSpecs(self.case, self.key, goal, replay)
+            if self.plan.builds_each_revision:  # a build takes every core, and a wrong guess would cost one
+                return specs.for_ask(replace(answer, probes=answer.probes[:1]), state, room=1)
+            return specs.for_ask(answer, state, self._surroundings.room())
         if self._retries_what_blocked(answer) or self._starts_again_on_one_thread(goal, answer):
             return self.next_probes()
         self._conclude(answer)
@@ -186,11 +190,19 @@ class CaseSearch:
         state = self._state(replay)
         viability = Viability(space, goal, state, replay.set_up_record(has_run=self._has_run()))
         answer = viability.review(self._scout.ask(self.plan, goal, state))
+        if isinstance(answer, Ask) and self._would_build_too_many(answer.probes[0], replay):
+            return decide.give_up(space, goal, state, OUT_OF_BUILDS)
         if isinstance(answer, CannotSetUp):
             raise self._set_aside.first_error
         if isinstance(answer, CannotLoad):
             raise CannotRunError(f"the check cannot run ({answer.outcome.signature}): {answer.outcome.remedy}")
         return answer
+
+    def _would_build_too_many(self, probe: Probe, replay: Replay) -> bool:
+        if not self.plan.builds_each_revision or self._surroundings.may_build():
+            return False
+        built = {(placed.probe.position, placed.probe.purpose.undone) for placed in replay.placed}
+        return (probe.position, probe.purpose.undone) not in built
 
     def _changes_route(self, answer: Ask | Conclusion) -> bool:
         if not self._routes.turn(answer):

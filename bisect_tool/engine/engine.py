@@ -67,6 +67,10 @@ class Engine:
         """The same engine under other limits."""
         return replace(self, limits=limits)
 
+    def sure_to(self, confidence: float) -> "Engine":
+        """The same engine, for a search that needs to be no surer than this."""
+        return replace(self, _goal=replace(self._goal, confidence=min(confidence, self._goal.confidence)))
+
     def may_build(self) -> bool:
         return self.limits.allow_a_build(self._records.builds_made)
 

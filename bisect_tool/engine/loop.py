@@ -129,7 +129,7 @@ class Loop:
         else:
             task = self._check_task(probe)
             doing = "checking"
-        self._tell(prober.announce(f"{doing} {probe.revision.commit[:12]}"))
+        self._tell(prober.announce(f"{doing} {probe.label or probe.revision.commit[:12]}"))
         running = Running(prober, probe, is_build, self._must_run_alone(probe), Load.now())
         self._running[self._executor.submit(task)] = running
 

@@ -43,11 +43,16 @@ class ProbeSpec:
     company: Company | None = None
     # What it runs of the project is recorded.
     traced: bool = False
+    # As the plan has its position, with nothing undone, and what it calls that.
+    position_id: str = ""
+    label: str = ""
 
     @property
     def revision_id(self) -> str:
         """As the journal has it. An undone commit or a diff is told by the purpose."""
-        return Revision(self.revision.commit, self.revision.pins).id
+        return (
+            self.position_id or Revision(self.revision.commit, self.revision.pins, packages=self.revision.packages).id
+        )
 
 
 class Prober(Protocol):

@@ -87,6 +87,8 @@ class Records:
         self._tell(Note(f"{record.commit[:12]} {verdict}", record.seconds))
 
     def add_check(self, probe: ProbeSpec, checked: Checked) -> Observation:
+        for record in checked.builds:
+            self._journal.add(replace(record, case=probe.key, settings=self._environments.settings))
         observation = self.observation(probe, checked)
         # A check that could not be judged may have stopped long before the failure.
         if checked.trace and checked.outcome.verdict != "skip":
@@ -122,6 +124,7 @@ class Records:
             dependencies=checked.dependencies,
             torch=checked.torch,
             log=log,
+            label=probe.label,
         )
 
 

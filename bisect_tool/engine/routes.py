@@ -49,7 +49,9 @@ class Routes:
         if commit not in self._untried:
             self._untried[commit] = plan.axis.through_merge(plan, edge, good)
         causes = {plan.step(other).commit for other in keeping}
-        return next((inside for inside in self._untried[commit] if causes <= inside.line.positions.keys()), None)
+        return next(
+            (inside for inside in self._untried[commit] if len(inside.line.edges_of(causes)) == len(causes)), None
+        )
 
     def _entered_merge(self, conclusion: Conclusion) -> str | None:
         """A cause that is a merge which this line reaches along its branch."""

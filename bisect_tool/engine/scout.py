@@ -32,7 +32,7 @@ class Scout:
 
     def state_with_wheels(self, plan: SearchPlan, goal: Goal, state: State) -> State:
         used = _used(state)
-        if self._is_dropped or not used or not Trial(plan.space, goal, state).is_passed:
+        if self._is_dropped or not used or not _trial(plan, goal, state).is_passed:
             return state
         return with_bases(state, used)
 
@@ -70,7 +70,7 @@ class Scout:
             self._drop(f"The wheels from {source} cannot be used here")
             return None
 
-        trial = Trial(plan.space, goal, state)
+        trial = _trial(plan, goal, state)
         bad = trial.known_bad
         reach = wheels.lookup.reach
         # One before it may pass because it is good, and then shows nothing.
@@ -125,6 +125,10 @@ class Scout:
         if note not in self.notes:
             self.notes.append(note)
             self._tell(note)
+
+
+def _trial(plan: SearchPlan, goal: Goal, state: State) -> Trial:
+    return Trial(plan.space, *decide.in_verdicts(plan.space, goal, state))
 
 
 def _used(state: State) -> list[Binaries]:

@@ -63,6 +63,9 @@ class Shipment:
         moves = {path: str(folders[place.parcel] / place.path) for path, place in self.places.items()}
 
         def move(path: str) -> str:
+            file, marks, names = path.partition("::")  # a test's node id
+            if marks and file in moves:
+                return moves[file] + marks + names
             if path not in moves and Path(path).is_relative_to(setup.out):
                 return str(out / Path(path).relative_to(setup.out))
             return moves.get(path, path)
@@ -153,10 +156,13 @@ class Shipper:
         case = spec.case
         given = [name for name in (case.model, case.inputs, case.expected) if name and os.path.isabs(name)]
         named = [Path(name) for name in given if os.path.exists(name)] + _named_relatively(spec)
+        if os.path.isabs(case.test_file or ""):
+            given.append(str(case.test_file))
+            named.append(Path(given[-1]))
         files = [file for path in named for file in _files_in(path)]
         # A script imports the modules beside it, and `python -c` those of the current folder.
         folders = {path.parent for path in files if path.suffix == ".py"}
-        if case.run:
+        if case.is_command:
             folders.add(spec.cwd)
         files += [module for folder in folders for module in folder.glob("*.py") if module.is_file()]
 

@@ -53,6 +53,8 @@ class ProbeSpecs:
             is_untried=not self.replay.observations,
             company=company,
             traced=self._is_traced(probe),
+            position_id=plan.line.revisions[probe.position].id,
+            label=plan.label(probe.position),
         )
 
     def _case_for(self, probe: Probe) -> PreparedCase:

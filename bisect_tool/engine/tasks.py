@@ -33,6 +33,8 @@ class Checked:
     torch: dict[str, str] = field(default_factory=dict)
     log: Path | None = None
     trace: Trace | None = None
+    # Of packages, as part of its set-up.
+    builds: tuple[BuildRecord, ...] = ()
 
     @classmethod
     def not_run(cls, reason: str) -> "Checked":
@@ -101,6 +103,7 @@ class CheckTask:
             torch=facts,
             log=self.spec.log,
             trace=trace,
+            builds=environment.builds,
         )
 
 

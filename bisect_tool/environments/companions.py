@@ -48,11 +48,11 @@ class Companions:
             if companion.native:  # it comes as a layer of its own
                 rows += companion.requirements
             elif name not in overridden:
-                rows += self._at_pin(name, companion, needs.pins_from)
+                rows += self.at_pin(name, companion, needs.pins_from)
                 rows += companion.requirements
         return rows
 
-    def _at_pin(self, name: str, companion: Companion, commit: str | None) -> list[str]:
+    def at_pin(self, name: str, companion: Companion, commit: str | None) -> list[str]:
         """A pin file holds a commit or a tag, or else requirements. With no pin, any version serves."""
         pin = self.pin(companion, commit)
         if pin and re.fullmatch(r"[\w.]+", pin):
@@ -97,13 +97,13 @@ class Companions:
             Repository.open(self.location("triton", recipe), self.cache) as repository,
         ):
             # Its setup.py moved from python/ to the top, and only the pinned tree can say where it is.
-            folder = _folder_of_setup_py(repository, pin, recipe.source_folders)
+            folder = folder_of_setup_py(repository, pin, recipe.source_folders)
         if not folder.name:
             return requirement
         return f"{requirement}#subdirectory={folder}"
 
 
-def _folder_of_setup_py(repository: Repository, commit: str, folders: list[str]) -> Path:
+def folder_of_setup_py(repository: Repository, commit: str, folders: list[str]) -> Path:
     """The first of these folders that has a setup.py, or else the top."""
     for folder in folders:
         if repository.read(commit, str(Path(folder, "setup.py"))):

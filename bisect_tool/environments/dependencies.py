@@ -36,7 +36,7 @@ def write_pins(path: Path, pins: Sequence[str]) -> None:
 class Wanted:
     """What a case requires, apart from what torch does.
 
-    `constraints` serve only some of a suite's models, so they give way where they cannot be met.
+    `constraints` serve only some of a suite's models, or some tests, so they give way where they cannot be met.
     `as_of` is the date of a model zoo that adds to the rows.
     """
 
@@ -51,7 +51,7 @@ class Dependencies:
         self.folder = setup.out / FOLDER
 
     @property
-    def _torch_sources(self) -> list[str]:
+    def torch_sources(self) -> list[str]:
         """The options that add torch's own indexes, where Triton's nightlies and vendors' runtimes lie."""
         options = ["--index-strategy", "unsafe-best-match"]
         for source in self.setup.wheel_sources:
@@ -70,7 +70,7 @@ class Dependencies:
                 return own
             # Torch's exact pins may be on no index that gives dates, so its other requirements get theirs first.
             loose = [row for row in torch_requires if not _is_exact(row)]
-            attempts = [*self._dated(None), self._torch_sources]
+            attempts = [*self._dated(None), self.torch_sources]
             try:
                 self._lock(wanted, loose, attempts)
                 return self._lock(wanted, torch_requires, attempts)
@@ -141,7 +141,7 @@ class Dependencies:
                 try:
                     self.installer.install(environment, *arguments)
                 except InstallError:  # some may be only on torch's indexes
-                    self.installer.install(environment, *arguments, *self._torch_sources)
+                    self.installer.install(environment, *arguments, *self.torch_sources)
             return {"label": f"{len(pins)} packages for Python {self.setup.python.version}", "rank": REPLACEABLE}
 
         with self.installer.cache.using("packages", digest(pins, self.setup.python.abi), make) as entry:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from bisect_tool.binaries.builder import Builder
@@ -16,10 +17,11 @@ from bisect_tool.environments.needs import Needs
 from bisect_tool.environments.trees import Trees
 from bisect_tool.environments.zoo import Zoos
 from bisect_tool.history.repository import Repository
+from bisect_tool.history.worktree import Worktree
 from bisect_tool.host.installer import Installer
 from bisect_tool.host.steps import Steps
 from bisect_tool.model import Binaries, BuildRecord, Revision, digest
-from bisect_tool.model.environment import Environment
+from bisect_tool.model.environment import COMMIT_VARIABLE, SOURCE_VARIABLE, Environment
 
 Inspection = Callable[[Environment], None]
 
@@ -81,6 +83,20 @@ class EnvironmentFactory(ABC):
             has_grown = self.cache.remeasure(entry) > entry.size
         if has_grown:
             self.cache.prune(self.cache.cap)
+
+    def _with_sources(self, environment: Environment, revision: Revision, needs: Needs) -> Environment:
+        """It tells a check which commit it tests, and gives it a checkout if it needs one."""
+        if not self._trees:
+            return environment
+        env = {**environment.env, COMMIT_VARIABLE: revision.commit}
+        source = environment.cwd
+        if needs.source_of or (needs.has_source and not source):
+            wanted = Revision(needs.source_of) if needs.source_of else revision
+            source = environment.scratch / "source"
+            Worktree(self._trees.repository, source).switch_without_submodules(wanted, self._trees.of(wanted))
+        if source:
+            env[SOURCE_VARIABLE] = str(source)
+        return replace(environment, env=env, source=source)
 
     def build(self, source: Source, log: Path) -> BuildRecord:
         tree = self.trees.of(source.revision)

@@ -44,4 +44,6 @@ class InPlaceEnvironments(EnvironmentFactory):
                 raise NotBuiltError("another run has used the worktree")
             env = self.setup.own_environment()
             python = self.setup.python.path
-            yield Environment(python, env, scratch, cwd=sources_in(place), is_own=True, kernels=shared / "kernels")
+            kernels = shared / "kernels"
+            environment = Environment(python, env, scratch, cwd=sources_in(place), is_own=True, kernels=kernels)
+            yield self._with_sources(environment, revision, needs)

@@ -17,23 +17,28 @@ from bisect_tool.binaries.wheel_builder import WheelBuilder
 from bisect_tool.binaries.wheels import WheelProvider
 from bisect_tool.cache import Entry
 from bisect_tool.environments import bytecode, overlay
+from bisect_tool.environments.chosen_packages import ChosenPackages, not_chosen
 from bisect_tool.environments.dependencies import Dependencies, Wanted
 from bisect_tool.environments.factory import EnvironmentFactory, Inspection
 from bisect_tool.environments.importing import require_import
 from bisect_tool.environments.needs import Needs
+from bisect_tool.environments.package_commits import PackageCommits
 from bisect_tool.environments.zoo import Zoo
 from bisect_tool.history.repository import Repository
 from bisect_tool.host import layers
 from bisect_tool.host.steps import Steps
-from bisect_tool.model import Binaries, Revision, digest
+from bisect_tool.model import Binaries, BuildRecord, Revision, digest
 from bisect_tool.model.binaries import COMMIT_WHEEL
 from bisect_tool.model.environment import Environment
+from bisect_tool.model.packages import TRITON, PackageCommit, Packages
 
 
 class LayeredEnvironments(EnvironmentFactory):
     def __init__(self, setup: Setup, repository: Repository | None, settings: str | None, steps: Steps) -> None:
         super().__init__(setup, repository, settings, steps)
         self.dependencies = Dependencies(setup, self.installer, steps)
+        self.chosen = ChosenPackages(self.dependencies)
+        self._package_commits = PackageCommits(setup, self.installer, self.native_companions, steps)
         self._builds = BuildProvider(setup, self.installer, self.settings, self.shared)
         providers: list[BinaryProvider] = [WheelProvider(setup, self.installer, steps), self._builds]
         providers.append(CommitWheelProvider(setup, self.installer, steps))
@@ -61,9 +66,9 @@ class LayeredEnvironments(EnvironmentFactory):
     def wanted(self, needs: Needs, zoo: Zoo | None) -> Wanted:
         """With the zoo's own requirements, so that its installer finds them met, and in one set for all its models."""
         rows = self.requirements(needs)
-        constraints = []
+        constraints = list(needs.helpful)
         if needs.suite:
-            constraints = needs.suite.constraints
+            constraints += needs.suite.constraints
         if not zoo:
             return Wanted(rows, constraints)
         return Wanted([*rows, *zoo.requirements()], constraints, zoo.as_of)
@@ -80,7 +85,7 @@ class LayeredEnvironments(EnvironmentFactory):
         with ExitStack() as stack:
             scratch = stack.enter_context(self.cache.scratch())
             base = stack.enter_context(self.unpacked(source))
-            environment = self._assemble(stack, scratch, source, base, needs)
+            environment = self._assemble(stack, scratch, source, base, _with_packages(needs, revision))
             # Last, since it prunes the cache, and by now the layers are locked.
             shared = stack.enter_context(self._shared_between_checks(source))
             environment = replace(environment, kernels=shared / "kernels")
@@ -99,7 +104,7 @@ class LayeredEnvironments(EnvironmentFactory):
                 environment = replace(environment, runner=self._runner(tree, scratch))
             overlaid_bytecode = bytecode.OverlaidBytecode(site, shared / "bytecode", overlaid)
             overlaid_bytecode.restore()
-            yield environment
+            yield self._with_sources(environment, revision, needs)
             overlaid_bytecode.keep()
             bytecode.keep_in_base(site, layers.site_packages(base.layer), self.setup.project.modules)
 
@@ -112,14 +117,18 @@ class LayeredEnvironments(EnvironmentFactory):
         layers.merge(base.layer, folder, symbolic=False)
         env = layers.activated(folder)
         own = self.setup.own_packages
+        builds: list[BuildRecord] = []
         if own:
             pins = own.pins
             env = own.on_path(env)
             own.mount(folder, self.setup.project.modules)
         else:
             pins = self._pins(source, base, needs, zoo)
-            for layer in self._layers_beside(stack, source, base, needs, zoo, pins):
+            for layer in self._layers_beside(stack, source, base, needs, zoo, pins, builds):
                 layers.merge(layer, folder, symbolic=True)
+            for name, commit in _commits_of(needs).items():
+                if commit.over:
+                    self._package_commits.lay_over(site, name, commit)
 
         self._install_guard(site, scratch)
         device = self.setup.device
@@ -134,7 +143,13 @@ class LayeredEnvironments(EnvironmentFactory):
             packages=layers.versions(folder),
             checkout=zoo.path if zoo else None,
             is_own=own is not None,
+            builds=tuple(builds),
         )
+
+    def pins_of(self, revision: Revision, source: Source, needs: Needs) -> list[str]:
+        """The packages that a check would have beside torch, but for those that come in layers of their own."""
+        with self.unpacked(source) as base, self.zoos.checkout(needs) as zoo:
+            return self._pins(source, base, _with_packages(needs, revision), zoo)
 
     def _pins(self, source: Source, base: Unpacked, needs: Needs, zoo: Zoo | None) -> list[str]:
         requires = base.requires
@@ -142,19 +157,33 @@ class LayeredEnvironments(EnvironmentFactory):
             source = needs.requirements_of
             with self.unpacked(source) as other:
                 requires = other.requires
-        return self.dependencies.resolve(
-            self.wanted(needs, zoo), [*requires, *self.companions.triton(source, requires)]
-        )
+        wanted = self.wanted(needs, zoo)
+        packages = needs.packages or Packages()
+        if TRITON not in packages.names:
+            requires = [*requires, *self.companions.triton(source, requires)]
+        wanted = Wanted(not_chosen(wanted.rows, packages), not_chosen(wanted.constraints, packages), wanted.as_of)
+        usual = self.dependencies.resolve(wanted, not_chosen(requires, packages))
+        return self.chosen.on_top_of(usual, packages) if needs.packages else usual
 
     def _layers_beside(
-        self, stack: ExitStack, source: Source, base: Unpacked, needs: Needs, zoo: Zoo | None, pins: list[str]
+        self,
+        stack: ExitStack,
+        source: Source,
+        base: Unpacked,
+        needs: Needs,
+        zoo: Zoo | None,
+        pins: list[str],
+        builds: list[BuildRecord],
     ) -> list[Path]:
         packages = stack.enter_context(self.dependencies.layer(pins))
-        native = stack.enter_context(self.native_companions.layers(needs, source, [base.layer, packages]))
-        beside = [*native, packages]
+        below = [base.layer, packages]
+        beside = [*stack.enter_context(self.native_companions.layers(needs, source, below)), packages]
+        for name, commit in _commits_of(needs).items():
+            if not commit.over:
+                beside.insert(0, stack.enter_context(self._package_commits.built(name, commit, source, below, builds)))
         if zoo and needs.model:
             # A model's installer may replace some of those packages, so its layer stands in for them all.
-            model = stack.enter_context(self.zoos.model_layer(zoo, needs.model, source, [base.layer, *beside]))
+            model = stack.enter_context(self.zoos.model_layer(zoo, needs, source, [base.layer, *beside]))
             if model:
                 return [model]
         return beside
@@ -186,3 +215,15 @@ class LayeredEnvironments(EnvironmentFactory):
         if not self.trees.repository.export(tree, folder, destination):
             return None
         return destination
+
+
+def _with_packages(needs: Needs, revision: Revision) -> Needs:
+    """Those that a search moves go on top of those that the user holds."""
+    if not revision.packages:
+        return needs
+    return replace(needs, packages=revision.packages.over(needs.packages or Packages()))
+
+
+def _commits_of(needs: Needs) -> dict[str, PackageCommit]:
+    chosen = needs.packages.chosen if needs.packages else ()
+    return {package.name: package.commit for package in chosen if package.commit}

@@ -1,7 +1,7 @@
 """Companions that link against torch, such as torchvision, as layers: from a wheel, or else built from their pin."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,8 @@ class NativeCompanions:
         self._failures = SetUpFailures()
 
     def names(self, needs: Needs) -> list[str]:
-        return [name for name in needs.companions if self.setup.project.companions[name].native]
+        chosen = needs.packages.names if needs.packages else ()
+        return [name for name in needs.companions if self.setup.project.companions[name].native and name not in chosen]
 
     def pin(self, name: str, needs: Needs) -> str | None:
         return self.companions.pin(self.setup.project.companions[name], needs.pins_from)
@@ -64,7 +65,7 @@ class NativeCompanions:
                     raise
         if not pin:
             return None
-        return stack.enter_context(self._built(name, pin, source, below))
+        return stack.enter_context(self.built(name, pin, source, below))
 
     @contextmanager
     def _from_wheel(self, wheel: Wheel) -> Iterator[Path]:
@@ -78,16 +79,28 @@ class NativeCompanions:
             yield entry.path / "env"
 
     @contextmanager
-    def _built(self, name: str, sha: str, source: Source, below: list[Path]) -> Iterator[Path]:
+    def built(
+        self,
+        name: str,
+        sha: str,
+        source: Source,
+        below: list[Path],
+        *,
+        tree: str | None = None,
+        on_build: Callable[[], None] = lambda: None,
+    ) -> Iterator[Path]:
+        """`tree` is given where that is not the commit's own."""
+        tree = tree or sha
         torch_layer = below[0]
-        entry_name = digest(name, sha, torch_layer)
+        entry_name = digest(name, tree, torch_layer)
         title = f"build of {name} {sha[:12]}"
         companion = self.setup.project.companions[name]
-        shared_id = digest(sha, source.id, companion.build_env, companion.build_requirements)
+        shared_id = digest(tree, source.id, companion.build_env, companion.build_requirements)
 
         def make(folder: Path) -> dict[str, Any]:
             if not self._shared.fetch(name, shared_id, title, folder):
                 build(folder)
+                on_build()
                 self._shared.put(name, shared_id, title, folder)
             return {"label": title, "rank": COSTLY}
 
@@ -98,14 +111,14 @@ class NativeCompanions:
                 self.installer.cache.scratch() as scratch,
             ):
                 beside = BesideTorch(self.setup, self.installer, source)
-                wheel = self._build(name, sha, beside, below, scratch)
+                wheel = self._build(name, sha, tree, beside, below, scratch)
                 environment = self.installer.new_environment(folder / "env")
                 self.installer.unpack(environment, wheel)
 
         with self.installer.cache.using("companions", entry_name, make) as entry:
             yield entry.path / "env"
 
-    def _build(self, name: str, sha: str, beside: BesideTorch, below: list[Path], scratch: Path) -> Path:
+    def _build(self, name: str, sha: str, tree: str, beside: BesideTorch, below: list[Path], scratch: Path) -> Path:
         companion = self.setup.project.companions[name]
         location = self.companions.location(name, companion)
         sources = scratch / "src"
@@ -114,7 +127,7 @@ class NativeCompanions:
             commit = repository.find(sha)
             if not commit:
                 raise InputError(f"{location} lacks {sha}, PyTorch's pin of {name}; fetch it there")
-            Worktree(repository, sources).switch(Revision(commit), commit, {})
+            Worktree(repository, sources).switch(Revision(commit), tree, {})
             environment = beside.environment(scratch / "env", below)
             self.installer.install(environment, "pip", "wheel", *companion.build_requirements)
             try:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bisect_tool.binaries.setup import Source
+from bisect_tool.model.packages import Packages
 from bisect_tool.recipe import Suite
 
 
@@ -16,3 +17,10 @@ class Needs:
     model: str | None = None
     pins_from: str | None = None
     requirements_of: Source | None = None
+    # These are added if they can be had.
+    helpful: tuple[str, ...] = ()
+    # A checkout of the project: of the tested revision, unless `source_of` names a commit.
+    has_source: bool = False
+    source_of: str | None = None
+    # These are held at the user's versions.
+    packages: Packages | None = None

@@ -22,7 +22,7 @@ class Trees:
 
     def of(self, revision: Revision) -> str:
         """Raises MisfitError if one of its edits, or a --patch, does not apply."""
-        return tree_of(self.repository, self.kinds, revision, self._patches)
+        return tree_of(self.repository, self.kinds, revision.sources, self._patches)
 
     def native_key(self, revision: Revision) -> str:
         return native_key(self.repository, self.kinds, self.of(revision))

@@ -114,18 +114,20 @@ class Zoos:
             yield Zoo(recipe, entry.path / "src", entry.facts.get("committed"))
 
     @contextmanager
-    def model_layer(self, zoo: Zoo, model: str, source: Source, stack: list[Path]) -> Iterator[Path | None]:
+    def model_layer(self, zoo: Zoo, needs: Needs, source: Source, stack: list[Path]) -> Iterator[Path | None]:
         """One layer that holds the layers in `stack` and what the zoo's installer adds for a model, but no torch.
 
         `stack` starts with torch's layer. It gives None where there is nothing to install.
         """
+        model = needs.model or ""
+        chosen = needs.packages.names if needs.packages else set()
         command = zoo.install_command(model)
         if not command:
             yield None
             return
         # What the installer chose over the first binaries is held for the others, so that only torch differs.
         record = self.setup.out / dependencies.FOLDER / f"model-{digest(model, zoo.path)}.txt"
-        held = dependencies.read_pins(record)
+        held = [pin for pin in dependencies.read_pins(record) if name_of(pin) not in chosen]
         # The installer downloads data into the checkout, so a new checkout at the same path needs a new entry.
         name = digest(command, zoo.path, os.stat(zoo.path).st_ino, stack)
         cached = self.cache.find("models", name)
@@ -138,7 +140,7 @@ class Zoos:
                 environment = beside.environment(folder / "env", stack)
                 before = layers.versions(environment)
                 constraints = folder / "constraints.txt"
-                constraints.write_text("\n".join([*self._fixed(before), *held]), "utf-8")
+                constraints.write_text("\n".join([*self._fixed(before, chosen), *held]), "utf-8")
                 with self._pip_cache(stack[0]) as pip_cache, flock(zoo.path):
                     env = {"PIP_CONSTRAINT": constraints.as_uri(), "PIP_CACHE_DIR": str(pip_cache)}
                     beside.run(f"installing {model}", command, environment, zoo.path, env)
@@ -150,10 +152,10 @@ class Zoos:
                 dependencies.write_pins(record, entry.facts["added"])
             yield entry.path / "env"
 
-    def _fixed(self, versions: dict[str, str]) -> list[str]:
+    def _fixed(self, versions: dict[str, str], chosen: set[str]) -> list[str]:
         """What no model may replace: torch, whatever is compiled together with it, and the user's choices."""
         project = self.setup.project
-        names = {self.setup.package}
+        names = {self.setup.package, *chosen}
         names |= {name_of(row) for row in project.requirements}
         names |= {name_of(row) for row in self.setup.requirements}
         names |= {name for name, companion in project.companions.items() if companion.native}

@@ -18,7 +18,7 @@ SUBMODULE = "160000"
 # The kinds of path.
 PIN = "pin"
 NATIVE = "native"
-RUNNER = "runner"
+WATCHED = "watched"  # part of the check, and not of the binaries
 IGNORED = "ignored"
 OVERLAY = "overlay"
 
@@ -53,7 +53,7 @@ class PathKinds:
         self,
         paths: Paths,
         more_native: Sequence[str] = (),
-        runner: str | None = None,
+        watched: Sequence[str] = (),
         never_compiled: Sequence[str] = (),
     ) -> None:
         # The first that matches wins.
@@ -61,7 +61,7 @@ class PathKinds:
             (PIN, paths.pins),
             (IGNORED, never_compiled),
             (NATIVE, [*paths.native, *more_native]),
-            (RUNNER, [f"{runner}/*"] if runner else []),
+            (WATCHED, [f"{folder}/*" for folder in watched]),
             (IGNORED, paths.ignored),
             (OVERLAY, paths.overlay),
         ]

@@ -19,7 +19,7 @@ def pin_file_content(sha: str) -> bytes:
     return f"{sha}\n".encode()
 
 
-def _blob_id(content: bytes) -> str:
+def blob_id(content: bytes) -> str:
     """What `git hash-object` would give."""
     header = f"blob {len(content)}\0".encode()
     return hashlib.sha1(header + content).hexdigest()
@@ -42,7 +42,7 @@ class Entry:
         if self.mode in (SUBMODULE, ABSENT):
             after = file_hash(self.path, SUBMODULE, sha)
         else:
-            after = file_hash(self.path, self.mode, _blob_id(pin_file_content(sha)))
+            after = file_hash(self.path, self.mode, blob_id(pin_file_content(sha)))
         return before ^ after
 
 

@@ -60,6 +60,10 @@ class Worktree:
 
     def switch(self, revision: Revision, tree: str, other_repos: Mapping[str, str]) -> None:
         """Check out the tree. Only files that differ are written, so the build system redoes only those."""
+        self.switch_without_submodules(revision, tree)
+        self._update_submodules(other_repos, dict(revision.pins))
+
+    def switch_without_submodules(self, revision: Revision, tree: str) -> None:
         for stale in (self.folder / ".git").rglob("*.lock"):  # left by a killed run
             stale.unlink()
         if not (self.folder / ".git" / "objects" / "info" / "alternates").exists():
@@ -73,7 +77,6 @@ class Worktree:
                 self._check_out(revision.commit, tree)
             except GitError as error:
                 raise CannotRunError(f"cannot check out {revision.commit[:12]}: {error}") from error
-        self._update_submodules(other_repos, dict(revision.pins))
 
     def _initialise(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -96,9 +96,11 @@ class Case:
                 raise InputError("--metric needs --scenario performance")
             return
 
-        if self.is_command and not self.metric:
+        if self.backend == "aot_inductor" and self.measure in ("graph_breaks", "recompiles") and not self.metric:
+            raise InputError(f"AOTInductor compiles one whole graph, once, so it gives no --measure {self.measure}")
+        if (self.is_command or (self.check and self.measure)) and not self.metric:
             asked = f"--measure {self.measure}" if self.measure else "--scenario performance"
-            subject = "--run" if self.run else "a test or a script"
+            subject = "--run" if self.run else "this kind of check"
             raise InputError(f"{asked} with {subject} needs --metric REGEX, whose group is the figure")
         if self.metric and not self.column and _compiled("metric", self.metric).groups != 1:
             raise InputError("--metric needs exactly one group, around the figure: 'latency: ([0-9.]+)'")
@@ -107,6 +109,10 @@ class Case:
     def is_command(self) -> bool:
         """Whether it is a program of the user's, whose exit code is its verdict and which has its own settings."""
         return bool(self.run or self.test or self.script)
+
+    @property
+    def test_file(self) -> str | None:
+        return self.test.partition("::")[0] if self.test else None
 
     @property
     def column(self) -> str | None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
+from bisect_tool.model.measure import MEASURES
 from bisect_tool.validation import shown
 
 CHOICES = {
@@ -14,7 +15,7 @@ CHOICES = {
     "shape": ("static", "dynamic"),
     "wrapper": ("default", "cpp"),
     "scenario": ("accuracy", "performance"),
-    "measure": ("latency", "compile_time", "memory", "graph_breaks", "recompiles"),
+    "measure": tuple(MEASURES),
 }
 SYNONYMS = {
     "dtype": {"fp32": "float32", "fp16": "float16", "half": "float16", "bf16": "bfloat16"},

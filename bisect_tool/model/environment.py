@@ -1,6 +1,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bisect_tool.model.probe import BuildRecord
+
+# What a command is told of the commit that it tests.
+COMMIT_VARIABLE = "BISECT_ACC_COMMIT"
+SOURCE_VARIABLE = "BISECT_ACC_SOURCE"
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -28,3 +34,7 @@ class Environment:
     is_own: bool = False
     # The store of compiled C++ that it shares with other checks.
     kernels: Path | None = None
+    # A checkout of the project, for a check that needs one.
+    source: Path | None = None
+    # The packages that had to be built for it.
+    builds: tuple[BuildRecord, ...] = ()

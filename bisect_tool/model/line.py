@@ -1,11 +1,12 @@
 """The stretch of history that a search walks."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from bisect_tool.model.digest import digest
+from bisect_tool.model.packages import Packages
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,17 @@ class Revision:
     diff: bytes | None = None
     # Older commits that are undone as well as `undo`, newest first.
     undo_too: tuple[str, ...] = ()
+    # What is beside torch, where a search moves that.
+    packages: Packages | None = None
+
+    def undoing(self, commits: Sequence[str]) -> "Revision":
+        """`commits` are newest first."""
+        return replace(self, undo=next(iter(commits), None), undo_too=tuple(commits[1:]))
+
+    @property
+    def sources(self) -> "Revision":
+        """Of the project alone."""
+        return replace(self, packages=None)
 
     @property
     def undone(self) -> tuple[str, ...]:
@@ -28,6 +40,8 @@ class Revision:
 
     @property
     def id(self) -> str:
+        if self.packages:
+            return f"{self.sources.id}~{self.packages.id}"
         if self.undo_too:
             return f"{self.commit}+{digest(self.pins, self.undone, self.diff)}"
         if self.pins or self.undo or self.diff:

@@ -28,6 +28,11 @@ class Measure:
     def is_figure(self) -> bool:
         return self.worse is not None
 
+    @property
+    def is_count(self) -> bool:
+        """A count is exact, and may be zero."""
+        return self.is_figure and not self.is_noisy
+
     def is_regression(self, change: float) -> bool:
         """`change` is the bad end's figure minus the good end's."""
         if self.worse is Worse.HIGHER:
@@ -49,3 +54,15 @@ VERDICT = Measure("verdict", worse=None, is_noisy=False)
 LATENCY = Measure("latency", Worse.HIGHER, is_noisy=True)
 # The figure of --metric may be a time or a throughput, so a change either way counts.
 METRIC = Measure("metric", Worse.EITHER, is_noisy=True)
+COUNTED_METRIC = Measure("metric", Worse.EITHER, is_noisy=False)
+# By the names that --measure takes.
+MEASURES = {
+    measure.name: measure
+    for measure in (
+        LATENCY,
+        Measure("compile_time", Worse.HIGHER, is_noisy=True),
+        Measure("memory", Worse.HIGHER, is_noisy=True),
+        Measure("graph_breaks", Worse.HIGHER, is_noisy=False),
+        Measure("recompiles", Worse.HIGHER, is_noisy=False),
+    )
+}

@@ -81,6 +81,8 @@ class Observation:
     log: str | None = None
     # The part of the set-up that is done only once.
     install_seconds: float = 0.0
+    # What it tested, where that is a setting of packages and not a commit of the project.
+    label: str = ""
 
     @property
     def purpose(self) -> Purpose:

@@ -44,6 +44,14 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Counts:
+    """An exact figure on the good side of a commit, and on the bad side."""
+
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
 class FailureRate:
     """How often the failure showed on one side of a commit."""
 
@@ -73,6 +81,16 @@ class Cause:
     share: float | None = None
     # Earlier causes that were undone to show this one, since they hide it.
     undone: tuple[str, ...] = ()
+    counts: Counts | None = None
+
+
+@dataclass(frozen=True)
+class GuiltyPackage:
+    """Each version is None where the package is not installed, and a hash where no release is known."""
+
+    name: str
+    last_good: str | None
+    first_bad: str | None
 
 
 @dataclass(frozen=True)
@@ -119,6 +137,8 @@ class BisectResult:
     rates: FailureRates | None = None
     # The answer rests on the user's word that the check is deterministic.
     steady: bool = False
+    counts: Counts | None = None
+    package: GuiltyPackage | None = None
 
     @property
     def guilty(self) -> str | None:

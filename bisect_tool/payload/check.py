@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from . import subject
+from . import measures, subject
 from .compare import Judgement, judge, snapshot
 from .locate import locate
 from .quantize import quantized
@@ -133,11 +133,12 @@ def _shuffled(tensor: Any) -> Any:
 
 def _performance(trial: Trial, plain: Trial) -> dict[str, Any]:
     batch_size = subject.batch_size_of(trial.inputs, default=1)
-    latency = trial.latency_ms()
-    figures = {"latency_ms": latency, "batch_size": batch_size, "threads": torch.get_num_threads()}
-    if trial.quantized:
-        figures["float32_latency_ms"] = plain.latency_ms()
-    return {"verdict": "pass", "figure": latency, "figures": figures}
+    measure = measures.BY_NAME[trial.case["measure"] or "latency"]
+    figure = measure(trial)
+    figures = {measure.__name__: figure, "batch_size": batch_size, "threads": torch.get_num_threads()}
+    if trial.quantized and measure is measures.latency_ms:
+        figures["float32_latency_ms"] = measure(plain)
+    return {"verdict": "pass", "figure": figure, "figures": figures}
 
 
 def check(case: dict[str, Any]) -> dict[str, Any]:

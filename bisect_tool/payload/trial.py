@@ -6,21 +6,12 @@ import contextlib
 import copy
 import importlib
 import random
-import statistics
-import time
-from typing import Any
+from typing import Any, Callable, Iterator
 
 import torch
 
 from .compare import leaves, snapshot
 from .subject import Inputs, map_tensors, tensors_in
-
-# The first run compiles, and is not to be timed.
-WARM_UP_RUNS = 3
-# A slow model gets enough runs for a median. A fast one gets more, until the time or the count is reached.
-FEWEST_TIMED_RUNS = 10
-MOST_TIMED_RUNS = 300
-TIMED_SECONDS = 2.0
 
 # The defaults of PyTorch's benchmark runner: TorchBench's, and for the last, those of its other suites in training.
 FLOAT32_TOLERANCE = 1e-4
@@ -157,9 +148,12 @@ class Trial:
             return self._compiled_ahead_of_time(model, inputs)
         if backend not in torch._dynamo.list_backends(exclude_tags=()):
             raise UnsupportedError(f"this torch has no backend {backend}")
+        settings: dict[str, Any] = {"backend": backend}
         if self.case["shape"] == "dynamic":
-            return torch.compile(model, backend=backend, dynamic=True)
-        return torch.compile(model, backend=backend)
+            settings["dynamic"] = True
+        if self.case["max_autotune"] and backend == "inductor":
+            settings["mode"] = "max-autotune"
+        return torch.compile(model, **settings)
 
     def _compiled_ahead_of_time(self, model: Any, inputs: Inputs) -> Any:
         inductor = importlib.import_module("torch._inductor")
@@ -201,34 +195,25 @@ class Trial:
             results["buffers"] = dict(model.named_buffers())
         return snapshot(results)
 
-    def _synchronize(self) -> None:
-        """Wait for the device, whose kernels run after their call has returned."""
-        device_module: Any = getattr(torch, self.device, None)
-        if hasattr(device_module, "synchronize"):
-            device_module.synchronize()
-
-    def latency_ms(self) -> float:
-        """The compiled model's median time for a step, without compilation or warm-up."""
+    @contextlib.contextmanager
+    def stepping(self) -> Iterator[Callable[[], None]]:
+        """A function that runs one whole step of the compiled model, and waits for the device."""
         model, inputs = self._prepared(exact=False)
         with torch.set_grad_enabled(self.training):
             with self._autocast(exact=False):
                 function = self._compiled(model, inputs)
-            for _ in range(WARM_UP_RUNS):
-                self._step(function, inputs)
-            seconds: list[float] = []
-            while not _timed_enough(seconds):
-                self._synchronize()
-                began = time.perf_counter()
-                self._step(function, inputs)
-                self._synchronize()
-                seconds.append(time.perf_counter() - began)
-        return 1000 * statistics.median(seconds)
 
+            def step() -> None:
+                self._step(function, inputs)
+                # Kernels run after their call has returned.
+                if hasattr(self.device_module, "synchronize"):
+                    self.device_module.synchronize()
 
-def _timed_enough(seconds: list[float]) -> bool:
-    if len(seconds) < FEWEST_TIMED_RUNS:
-        return False
-    return sum(seconds) >= TIMED_SECONDS or len(seconds) >= MOST_TIMED_RUNS
+            yield step
+
+    @property
+    def device_module(self) -> Any:
+        return getattr(torch, self.device, None)
 
 
 def _turn_off_dropout(model: Any) -> None:

@@ -23,8 +23,8 @@ def case_key(prepared: PreparedCase, environments: EnvironmentFactory, fingerpri
     if setup.runner:
         files += sorted(setup.runner.glob("*.*"))
     # Only a command of the user's depends on the folder that it runs in.
-    cwd = spec.cwd if spec.case.run else None
-    return digest(
+    cwd = spec.cwd if spec.case.is_command else None
+    key = digest(
         replace(spec.case, kind=None).as_dict(),  # the kind is only what a report said of it
         [hashlib.sha256(path.read_bytes()).hexdigest() for path in files if path.is_file()],
         variables.steering(),
@@ -35,3 +35,8 @@ def case_key(prepared: PreparedCase, environments: EnvironmentFactory, fingerpri
         environments.settings,
         dict(fingerprint),
     )
+    if prepared.needs.source_of:
+        key = digest(key, prepared.needs.source_of)
+    if prepared.needs.packages:
+        key = digest(key, prepared.needs.packages.id, sorted(prepared.needs.companions))
+    return key

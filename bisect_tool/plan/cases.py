@@ -15,7 +15,9 @@ from bisect_tool.history.repository import Repository
 from bisect_tool.host import machine
 from bisect_tool.host.requirements import name_of
 from bisect_tool.model import Case
+from bisect_tool.model.environment import SOURCE_VARIABLE
 from bisect_tool.plan.request import Request
+from bisect_tool.plan.tests import RepositoryTest
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class PreparedCase:
 
     def with_settings(self, **settings: Any) -> "PreparedCase":
         return replace(self, spec=replace(self.spec, case=replace(self.case, **settings)))
+
+    def with_source_of(self, commit: str | None) -> "PreparedCase":
+        return replace(self, needs=replace(self.needs, source_of=commit))
 
 
 def catalog(request: Request, repository: Repository | None = None, commits: Iterable[str] = ()) -> Catalog:
@@ -54,12 +59,14 @@ def _add_commit(known: Catalog, repository: Repository, commit: str, folder: str
     known.add_runner(names, lambda name: repository.read(commit, f"{folder}/{name}") or "")
 
 
-def prepare(request: Request, case: Case, known: Catalog) -> PreparedCase:
+def prepare(request: Request, case: Case, known: Catalog, test: RepositoryTest | None = None) -> PreparedCase:
     """Raises whatever can be found wrong with the case before any long work."""
     recipes = request.recipes
+    if case.test and not test:
+        case = _with_the_callers_test(request, case)
     case = preflight.checked(case, request.cwd)
-    if request.project.build and not (case.run or case.check):
-        raise InputError("with --build, say what to check with --run CMD or --check RECIPE")
+    if request.project.build and not (case.is_command or case.check):
+        raise InputError("with --build, say what to check with --run CMD, --test NODE or --check RECIPE")
 
     suite = None
     if case.uses_runner:
@@ -77,7 +84,22 @@ def prepare(request: Request, case: Case, known: Catalog) -> PreparedCase:
     spec = replace(spec, has_time_limit=bool(request.timeout))
     requirements, companions = needs_of(case, request.project, suite)
     companions = tuple(dict.fromkeys([*companions, *native_companions_asked_for(request)]))
-    return PreparedCase(spec, Needs(requirements, companions, suite, model=case.model if suite else None))
+    needs = Needs(requirements, companions, suite, model=case.model if suite else None)
+    needs = replace(needs, has_source=bool(test) or preflight.mentions(case, request.cwd, SOURCE_VARIABLE))
+    if case.test:
+        helpful = test.requirements(request.project) if test else request.project.tests.helpers
+        needs = replace(needs, helpful=tuple(helpful))
+    return PreparedCase(spec, needs)
+
+
+def _with_the_callers_test(request: Request, case: Case) -> Case:
+    """Its path is made absolute, which tells it from one in the repository."""
+    path = Path(os.path.abspath(request.cwd / os.path.expanduser(case.test_file or "")))
+    if request.published_only:
+        raise InputError(f"the bad end has no {case.test_file}")
+    if not os.path.exists(path):
+        raise InputError(f"--test {case.test}: neither the repository nor the current folder has {case.test_file}")
+    return replace(case, test=str(path) + str(case.test).removeprefix(str(case.test_file)))
 
 
 def native_companions_asked_for(request: Request) -> dict[str, str]:

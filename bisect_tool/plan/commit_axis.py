@@ -1,11 +1,9 @@
 """The usual axis: the project's commits, with the wheels that were made from some of them."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from bisect_tool.binaries import wheel_index
 from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.errors import InputError
 from bisect_tool.history import hunks
@@ -28,6 +26,9 @@ from bisect_tool.search.problem import SearchSpace
 DAY = 86400
 # Neighbouring nightlies, with room for one that is missing. Further apart, too much native code changes between them.
 WIDEST_BRACKET = 2 * DAY
+
+# The plan from a good commit to a bad one, and on through the commits that are given with their times.
+Between = Callable[[str, str, Mapping[str, int]], SearchPlan]
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,24 @@ class ProjectAxis(CommitAxis):
     planner: "CommitPlanner"
 
     def through_merge(self, plan: SearchPlan, edge: int, good: int) -> Iterator[SearchPlan]:
-        step = plan.step(edge)
-        line = plan.line
-        if not step.forward or step.commit in plan.merges_entered:
-            return
-        from_the_merge_on = {line.revisions[at].commit: line.times[at] for at in range(edge, len(line.revisions))}
-        for parent in self.repository.parents(step.commit)[1:]:
-            try:
-                inside = self.planner.between(line.revisions[good].commit, parent, then=from_the_merge_on)
-            except InputError:  # the branch has a root of its own, so none of its commits has the project's sources
-                continue
-            yield replace(inside, notes=plan.notes, merges_entered=(*plan.merges_entered, step.commit))
+        return along_merged_branches(self.repository, self.planner.between, plan.line, plan, edge, good)
+
+
+def along_merged_branches(
+    repository: Repository, between: Between, line: Line, plan: SearchPlan, edge: int, good: int
+) -> Iterator[SearchPlan]:
+    """For `Axis.through_merge`. `line` has the plan's commits of this repository."""
+    step = plan.step(edge)
+    if not step.forward or step.commit in plan.merges_entered:
+        return
+
+    from_the_merge_on = {line.revisions[at].commit: line.times[at] for at in range(edge, len(line.revisions))}
+    for parent in repository.parents(step.commit)[1:]:
+        try:
+            inside = between(line.revisions[good].commit, parent, from_the_merge_on)
+        except InputError:  # the branch has a root of its own, so none of its commits has the project's sources
+            continue
+        yield replace(inside, notes=plan.notes, merges_entered=(*plan.merges_entered, step.commit))
 
 
 class CommitPlanner(Planner):
@@ -77,7 +85,7 @@ class CommitPlanner(Planner):
 
     @cached_property
     def span(self) -> Span:
-        return span_of_commits(self.refs, [self._oldest, self.bad], self.project.version_file)
+        return span_of_commits(self.refs, [self.oldest, self.bad], self.project.version_file)
 
     @cached_property
     def wheels(self) -> list[Wheel]:
@@ -94,7 +102,7 @@ class CommitPlanner(Planner):
         return cutoff_after(self.refs.repository.time(self.bad))
 
     @cached_property
-    def _oldest(self) -> str:
+    def oldest(self) -> str:
         """The good end, or else as far as a walk back may go."""
         return self.good or oldest_within(self.refs.repository, self.bad, self.request.lookback)
 
@@ -146,6 +154,15 @@ class CommitPlanner(Planner):
         exact = not over or self.cheapest_exact_base(plan, revision).key == base.key
         return CheckPlan(plan, revision, base, plan.source(base, binaries_of), exact)
 
+    def plan_ends(self) -> tuple[CheckPlan, CheckPlan]:
+        checks = {}
+        for commit in {self.good or self.bad, self.bad}:
+            plan = self.between(commit, commit)
+            revision = Revision(commit)
+            base = self.cheapest_exact_base(plan, revision)
+            checks[commit] = CheckPlan(plan, revision, base, plan.source(base, revision), exact=True)
+        return checks[self.good or self.bad], checks[self.bad]
+
     def _named_commit_wheel(self, plan: SearchPlan, revision: Revision) -> Binaries | None:
         """One check has no other to prove such a wheel by, so it takes one only if it is told to."""
         if not self.request.commit_wheels or not plan.commit_wheels or revision.pins:
@@ -172,28 +189,10 @@ class CommitPlanner(Planner):
             notes.append(f"The index has no {self.device.name} wheel for this range.")
         return placed, notes
 
-    def _installed(self) -> list[Wheel]:
-        """The interpreter's own torch, where that can serve as one more wheel."""
-        if not self.uses_wheels:
-            return []
-        wheel = wheel_index.installed_wheel(self.python, self.setup.package)
-        if wheel and self._suits_the_device(wheel.version.local or ""):
-            return [wheel]
-        return []
-
-    def _suits_the_device(self, variant: str) -> bool:
-        runs_any_variant = not self.device.proof  # the cpu does
-        if runs_any_variant or variant == self.wheel_choice.variant:
-            return True
-        if re.fullmatch(self.device.variant, variant):
-            return not self.wheel_choice.variant  # a search keeps to one
-        # A vendor's build names no variant that we know, and gets its chance to prove itself.
-        return not any(re.fullmatch(device.variant, variant) for device in self.request.recipes.devices.values())
-
     def _walking_back(self) -> SearchPlan:
-        if self._oldest == self.bad:
+        if self.oldest == self.bad:
             raise InputError(f"{self.bad[:12]} is the first commit, so there is nothing older to try")
-        plan = self.between(self._oldest, self.bad)
+        plan = self.between(self.oldest, self.bad)
         # Where there are wheels, the walk keeps to them, and so ends at the oldest.
         oldest_wheel = min(_wheel_positions(plan), default=0)
         if oldest_wheel:

@@ -1,6 +1,7 @@
 """From a request to a search plan: what every axis shares, which is the refs, the interpreter and the wheels."""
 
 import os
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ from bisect_tool.model import Case
 from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.plan.search_plan import CheckPlan, SearchPlan
 from bisect_tool.plan.span import Span, version_in
+from bisect_tool.plan.tests import RepositoryTest, folder_of
 from bisect_tool.plan.wheel_choice import WheelChoice
 from bisect_tool.plan.wheel_map import WheelMap, wheel_named
 from bisect_tool.recipe import Device, Project
@@ -54,6 +56,10 @@ class Planner(ABC):
     def plan_check(self, over: str | None, pins: Pins) -> CheckPlan:
         """For one check of the bad end, with these pins moved and over that ref's binaries."""
 
+    @abstractmethod
+    def plan_ends(self) -> tuple[CheckPlan, CheckPlan]:
+        """For a check of each end as it is, the good one first."""
+
     @property
     @abstractmethod
     def end_commits(self) -> dict[str, str]:
@@ -72,6 +78,11 @@ class Planner(ABC):
     @abstractmethod
     def as_of(self) -> str | None:
         """The bad end's date, as of which the other packages are resolved."""
+
+    @property
+    def oldest(self) -> str | None:
+        """The commit at which the line begins, if the axis uses sources."""
+        return None
 
     @cached_property
     def project(self) -> Project:
@@ -124,6 +135,24 @@ class Planner(ABC):
         named_by_ends = [version.local for version in versions if version and version.local]
         preferred = [*self.earlier_variants, *named_by_ends]
         return WheelChoice(self.listed, self.device, self.python, self.span, self.client, preferred)
+
+    def _installed(self) -> list[Wheel]:
+        """The interpreter's own torch, where that can serve as one more wheel."""
+        if not self.uses_wheels:
+            return []
+        wheel = wheel_index.installed_wheel(self.python, self.setup.package)
+        if wheel and self._suits_the_device(wheel.version.local or ""):
+            return [wheel]
+        return []
+
+    def _suits_the_device(self, variant: str) -> bool:
+        runs_any_variant = not self.device.proof  # the cpu does
+        if runs_any_variant or variant == self.wheel_choice.variant:
+            return True
+        if re.fullmatch(self.device.variant, variant):
+            return not self.wheel_choice.variant  # a search keeps to one
+        # A vendor's build names no variant that we know, and gets its chance to prove itself.
+        return not any(re.fullmatch(device.variant, variant) for device in self.request.recipes.devices.values())
 
     @cached_property
     def refs(self) -> Refs:
@@ -207,7 +236,28 @@ class Planner(ABC):
             as_of=self.as_of,
             own_packages=self._own_packages(),
             share=request.share,
+            test_folders=self._test_folders(),
         )
+
+    def _test_folders(self) -> tuple[str, ...]:
+        # For a --build command, any file may matter to the build. Nor is what an overlay lays down only a test.
+        if not self.is_installable:
+            return ()
+        own = [case for case in self.cases if RepositoryTest.of(case, self.repository, self.end_commits)]
+        return tuple(sorted({folder for folder in map(folder_of, own) if folder} - set(self.project.modules)))
+
+    @cached_property
+    def runner_source(self) -> str:
+        """At the bad end. It tells which flags and columns the runner has."""
+        if runner := self.request.runner:
+            return "\n".join(path.read_text("utf-8", "replace") for path in runner.glob("*.py"))
+
+        folder = self.project.runner
+        repository = self.repository
+        if not repository or not folder or not self.setup.watch_runner:
+            return ""
+        at_the_top = [path for path in repository.files(self.bad, folder) if path.rpartition("/")[0] == folder]
+        return "\n".join(repository.read(self.bad, path) or "" for path in at_the_top if path.endswith(".py"))
 
     def _patches(self) -> tuple[Patch, ...]:
         if not self.repository:

@@ -29,7 +29,8 @@ COME_WITH_TORCH = {
 def require_before_building(prepared: PreparedCase, environments: EnvironmentFactory) -> None:
     # What a --build command brings with it cannot be known beforehand.
     if isinstance(environments, LayeredEnvironments):
-        require_imports(prepared, environments)
+        if not prepared.needs.packages:
+            require_imports(prepared, environments)
         require_cards(prepared)
 
 

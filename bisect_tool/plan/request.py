@@ -20,8 +20,8 @@ from bisect_tool.validation import ONLY_KNOWN_FIELDS
 PROJECT = ""
 # The value of --commit-wheels that stands for the project's own CI.
 CI = "ci"
-# NAME=VALUE, but not a requirement such as torch==2.7.
-_NAMED = re.compile(r"([A-Za-z][\w.-]*)=(?!=)(.+)")
+# NAME=VALUE or NAME==VALUE. A ref may be written torch==2.7, which stays whole.
+_NAMED = re.compile(r"(?!torch==)([A-Za-z][\w.-]*)==?(?!=)(.+)")
 # It leaves room for a number or a digest within any file system's limit on a name.
 LONGEST_FOLDER_NAME = 60
 
@@ -98,6 +98,9 @@ class Request:
     suspects: tuple[str, ...] = ()
     commit_wheels: str | None = None
     share: str | None = None
+    # A virtual environment, or a file that lists one's packages.
+    good_env: str | None = None
+    bad_env: str | None = None
 
     @property
     def project(self) -> Project:
@@ -127,7 +130,7 @@ class Request:
 
     @property
     def pinned_ends(self) -> list[str]:
-        """The names of the other repositories that the bad end gives a commit of."""
+        """The names of the other repositories, and of any packages, that the bad end gives a ref of."""
         return sorted(self.bad.keys() - {PROJECT})
 
     @property
@@ -170,6 +173,9 @@ class Request:
             name = min(with_one_end)
             raise InputError(f"give both --good {name}=REF and --bad {name}=REF")
 
+        if bool(self.good_env) != bool(self.bad_env) and complete:
+            raise InputError("give both --good-env and --bad-env")
+
     def _refuse_conflicts(self) -> None:
         if self.wheels_only and (self.no_wheels or self.project.build or self.patches):
             raise InputError("--wheels-only cannot go with --no-wheels, --build or --patch")
@@ -179,7 +185,7 @@ class Request:
             raise InputError("--own-packages asks no index, so it cannot add --with's packages; install them yourself")
         if self.serial and (self.jobs > 1 or self.cluster):
             raise InputError("--serial runs one check at a time: drop it, or --jobs and --cluster")
-        if self.wheels_only and self.pinned_ends:
+        if self.wheels_only and self.project.pinned.keys() & set(self.pinned_ends):
             raise InputError("--wheels-only cannot move a pinned repository; drop it, or the NAME=REF ends")
 
     def _refuse_unusable_commit_wheels(self) -> None:
@@ -202,6 +208,8 @@ class Request:
             title = folder_name(cases[0], ascii_only=False)
         identity = digest([case.as_dict() for case in cases], self.good, self.bad, self.repos)
 
+        if self.bad_env:
+            identity = digest(identity, self.good_env, self.bad_env)
         parent = self.cwd
         checkouts = [Path(path) for path in self.repos.values() if self.cwd.resolve().is_relative_to(path)]
         if checkouts:

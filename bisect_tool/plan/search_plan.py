@@ -43,6 +43,14 @@ class Axis(ABC):
         """For each branch that the edge merges: a plan from position `good` to the bad end that goes along it."""
         return iter(())
 
+    def undone(self, plan: "SearchPlan", position: int, edges: Sequence[int]) -> Revision:
+        """A position's revision without what these edges changed. They are oldest first."""
+        return plan.line.revisions[position].undoing([plan.step(edge).commit for edge in reversed(edges)])
+
+    def label(self, plan: "SearchPlan", position: int) -> str:
+        """What a position is called, unless that is the project's commit or wheel."""
+        return ""
+
 
 @dataclass(frozen=True)
 class SearchPlan:
@@ -59,6 +67,8 @@ class SearchPlan:
     relevance: dict[int, float] = field(default_factory=dict)
     # Unlike `wheels`, these are found as the search goes.
     commit_wheels: CommitWheels | None = None
+    # The first check of each revision builds a package, which counts against --max-builds.
+    builds_each_revision: bool = False
 
     @cached_property
     def id(self) -> str:
@@ -90,15 +100,16 @@ class SearchPlan:
     def blame(self, edge: int) -> Blame:
         return self.axis.blame(self, edge)
 
+    def label(self, position: int) -> str:
+        return self.axis.label(self, position)
+
     def wheel_at(self, position: int) -> Binaries | None:
         return next((base for base in self.exact_wheels if base.position == position), None)
 
     def revision(self, probe: Probe) -> Revision:
-        revision = self.line.revisions[probe.position]
         if not probe.purpose.undone:
-            return revision
-        newest, *older = (self.step(edge).commit for edge in reversed(probe.purpose.undone))
-        return replace(revision, undo=newest, undo_too=tuple(older))
+            return self.line.revisions[probe.position]
+        return self.axis.undone(self, probe.position, probe.purpose.undone)
 
     def source(self, base: Binaries, revision: Revision) -> Source:
         """`revision` is what gets built, if the base is a build that does not exist yet."""
@@ -107,7 +118,7 @@ class SearchPlan:
             wheel = self.commit_wheels.wheel_of(base)
         if wheel:
             revision = Revision(base.commit or revision.commit)
-        return Source(base.id, base.origin, base.key, revision, wheel)
+        return Source(base.id, base.origin, base.key, revision.sources, wheel)
 
     def builds(self, ids: Iterable[str]) -> list[Binaries]:
         """A build stands wherever its native sources do: after a revert, that is in two places."""

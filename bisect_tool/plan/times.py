@@ -24,7 +24,7 @@ class KnownTimes:
         self._case = case
         self._folder = cache.root / "times"
         project = [request.location, request.build, case.device]
-        cwd = request.cwd if case.run else None
+        cwd = request.cwd if case.is_command else None
         self._names = {
             "check": digest(project, replace(case, kind=None).as_dict(), cwd),
             "fetch": digest(project, request.wheels),

@@ -8,6 +8,7 @@ from packaging.utils import canonicalize_name
 from bisect_tool.model import Case
 from bisect_tool.plan.cases import native_companions_asked_for
 from bisect_tool.plan.request import PROJECT, Request
+from bisect_tool.search import goals
 
 _OF_THE_COMPILER = ("mode", "shape", "wrapper", "backend", "freezing", "channels_last")
 _OF_THE_ENVIRONMENT = ("wheels", "commit_wheels", "wheels_only", "no_wheels", "patches", "build", "share")
@@ -44,9 +45,9 @@ def _stated(case: Case, *fields: str) -> list[str]:
 
 
 def _of_the_case(request: Request, case: Case) -> Iterator[str]:
-    if case.run:
+    if case.is_command:
         stated = _stated(case, "suite", "dtype", *_OF_THE_COMPILER, "batch_size", "runner_args")
-        yield from _no_effect(stated, "with --run, whose command decides that")
+        yield from _no_effect(stated, f"with {_kind_of_command(case)}, whose command decides that")
     elif case.check:
         yield from _no_effect(_stated(case, "suite", *_OF_THE_COMPILER, "expected"), f"with --check {case.check}")
     else:
@@ -54,20 +55,27 @@ def _of_the_case(request: Request, case: Case) -> Iterator[str]:
     if not case.uses_runner:
         given = [name for name in ("runner", "torchbench") if getattr(request, name)]
         yield from _no_effect(given, "unless --model names a suite's model")
-    if request.steady and case.scenario == "performance":
+    if request.steady and goals.measure_of(case, at_bad_end=()).is_noisy:
         yield from _no_effect(["steady"], "on a timing, which is never the same twice")
     if case.failure and request.any_failure:
         yield "--any-failure counts every failure, so --failure narrows nothing."
 
 
+def _kind_of_command(case: Case) -> str:
+    if case.run:
+        return "--run"
+    return "--test" if case.test else "a script"
+
+
 def _of_a_model(case: Case) -> Iterator[str]:
-    yield from _no_effect(_stated(case, "metric"), "on a model, whose figure is its latency")
+    if not case.column:
+        yield from _no_effect(_stated(case, "metric"), "on a model, whose figure --measure chooses")
     if not case.uses_runner:
         yield from _no_effect(_stated(case, "suite"), "on a model of the built-in check")
     if case.scenario == "performance":
         yield from _no_effect(_stated(case, "expected"), "on a timing")
     if "inductor" not in case.backend:
-        yield from _no_effect(_stated(case, "wrapper", "freezing"), f"with --backend {case.backend}")
+        yield from _no_effect(_stated(case, "wrapper", "freezing", "max_autotune"), f"with --backend {case.backend}")
     elif case.mode == "training" and case.freezing:
         yield from _no_effect(["freezing"], "in training")
 
@@ -104,7 +112,9 @@ def _of_the_packages(request: Request) -> Iterator[str]:
 
 def _of_the_clones(request: Request) -> Iterator[str]:
     """Any name may be a submodule's, so only a near miss of a known one can be told from those."""
-    known = [*request.project.companions, *request.project.pinned, "triton"]
+    if request.bad_env:
+        return
+    known = [*request.project.companions, *request.project.pinned, "triton", *request.bad]
     for name in sorted(request.other_repos.keys() - set(known)):
         for meant in difflib.get_close_matches(name, known, n=1, cutoff=NEAR_MISS):
             yield f"--repo {name}= has no effect unless a submodule has that name; did you mean {meant}?"

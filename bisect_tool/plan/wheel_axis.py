@@ -78,7 +78,13 @@ class WheelPlanner(Planner):
         return plan.with_notes(*self.wheel_choice.notes())
 
     def plan_check(self, over: str | None, pins: Pins) -> CheckPlan:
-        _, wheel = self._end_wheels
+        return self.plan_ends()[1]
+
+    def plan_ends(self) -> tuple[CheckPlan, CheckPlan]:
+        good, bad = self._end_wheels
+        return self._check_of(good or bad), self._check_of(bad)
+
+    def _check_of(self, wheel: Wheel) -> CheckPlan:
         plan = self._plan_of([wheel, wheel])
         revision = plan.line.revisions[0]
         base = next(iter(plan.wheels))
@@ -115,10 +121,28 @@ class WheelPlanner(Planner):
         good = None
         if self.request.good.get(PROJECT):
             good = self._wheel_for(self.request.good[PROJECT])
+        if PROJECT not in self.request.bad:
+            return good, self._usual_wheel()
         return good, self._wheel_for(self.request.bad[PROJECT])
 
+    def _usual_wheel(self) -> Wheel:
+        """Where only packages are given: the installed torch, unless --wheels has one, or else the newest release."""
+        installed = self._installed()
+        if installed and (self.request.python or not self.request.wheels) and not self._has_folder_of_wheels:
+            return installed[0]
+        releases = [wheel for wheel in self.wheels if not wheel.version.is_prerelease]
+        wheels = releases or self.wheels or installed
+        if not wheels:
+            raise InputError(f"there is no wheel of {self.package} to hold still; name one with --bad, or see --wheels")
+        return wheels[-1]
+
+    @property
+    def _has_folder_of_wheels(self) -> bool:
+        return (self.request.wheels or "pypi") != "pypi" and bool(self.wheels)
+
     def _wheel_for(self, ref: str) -> Wheel:
-        wheel = wheel_named(ref, self.wheels) or self._unlisted_named(ref) or self._wheel_of_commit(ref)
+        wheel = wheel_named(ref, self.wheels) or self._unlisted_named(ref) or wheel_named(ref, self._installed())
+        wheel = wheel or self._wheel_of_commit(ref)
         if wheel:
             return wheel
         choice = self.wheel_choice
@@ -130,6 +154,8 @@ class WheelPlanner(Planner):
         known = "there are none"
         if self.wheels:
             known = f"there are {self.wheels[0].version} to {self.wheels[-1].version}"
+        if not self.request.wheels_only:
+            raise InputError(f"{self.package} has no wheel {ref}; {known}. For a build, give its commit or --repo")
         raise InputError(f"--wheels-only needs each end to be a wheel's version or date, and {ref} is not; {known}")
 
     def _wheel_of_commit(self, ref: str) -> Wheel | None:

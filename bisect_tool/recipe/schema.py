@@ -162,6 +162,12 @@ class Ci:
 
 
 @dataclass(frozen=True)
+class Tests:
+    helpers: list[str] = field(default_factory=list)
+    requirement_files: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Project:
     __pydantic_config__ = ONLY_KNOWN_FIELDS
 
@@ -184,6 +190,8 @@ class Project:
     switches: list[Switch] = field(default_factory=list)
     device_paths: list[DevicePaths] = field(default_factory=list)
     ci: Ci | None = None
+    tests: Tests = field(default_factory=Tests)
+    followers: list[str] = field(default_factory=list)
 
     def paths_on(self, device: str) -> DevicePaths:
         """Nothing is known of what a build command of the user's compiles."""

@@ -22,7 +22,7 @@ def long_log_name(result: BisectResult) -> str:
     """As the nightly reports name theirs."""
     case = result.case
     parts = ["run", case.scenario, result.kind]
-    if not case.run:
+    if not case.is_command:
         suite = case.suite or case.check or case.library or "file"
         model = case.name.removeprefix(f"{case.library}:")[:LONGEST_MODEL_NAME]
         threads = case.threads or "multiple"

@@ -109,14 +109,14 @@ def _y(seen: Observation, height: float | None, up: Scale) -> float:
 
 
 def _point(seen: Observation, x: float, y: float) -> Mark:
-    verdict = "timed" if seen.outcome.figure else seen.outcome.verdict
+    verdict = "timed" if seen.outcome.figure is not None else seen.outcome.verdict
     shape = WHEEL.name if seen.rung == COMMIT_WHEEL.name else seen.rung
     return Mark(x, y, f"{verdict}: {probe_words(seen)}", verdict, shape, seen.exact)
 
 
 def _figures(shown: list[Observation]) -> _Quantity | None:
     heights = [seen.outcome.figure for seen in shown]
-    figures = [figure for figure in heights if figure]
+    figures = [figure for figure in heights if figure is not None]
     if not figures:
         return None
     low = min(figures)

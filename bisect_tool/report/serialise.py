@@ -5,7 +5,7 @@ from typing import Any
 
 from bisect_tool.model import BisectResult, CheckResult, End, Observation, Outcome
 from bisect_tool.model.explanation import Explanation, Location
-from bisect_tool.model.result import FORMAT, Cause, Change, FailureRates
+from bisect_tool.model.result import FORMAT, Cause, Change, Counts, FailureRates, GuiltyPackage
 from bisect_tool.report import story
 
 Json = dict[str, Any]
@@ -42,6 +42,7 @@ def result_json(result: BisectResult) -> Json:
         "guilty": result.guilty,
         "repo": result.repo,
         "via": result.via,
+        "package": _record(result.package),
         "kind": result.kind,
         "subject": _field(result.commit, "subject"),
         "author": story.author(result),
@@ -57,6 +58,7 @@ def result_json(result: BisectResult) -> Json:
         "margin": _field(result.failure, "margin"),
         "borderline": result.borderline,
         "change": _record(result.change),
+        "counts": _record(result.counts),
         "timings": {side: dict(figures) for side, figures in result.timings.items()},
         "causes": [_cause_json(result, cause) for cause in result.causes],
         "rates": _rates_json(result.rates),
@@ -85,6 +87,7 @@ def _cause_json(result: BisectResult, cause: Cause) -> Json:
         "evidence": cause.evidence,
         "confidence": cause.confidence,
         "change": _record(cause.change),
+        "counts": _record(cause.counts),
         "share": cause.share,
         "undone": list(cause.undone),
     }
@@ -128,7 +131,7 @@ def _field(owner: object | None, name: str) -> Any:
     return getattr(owner, name)
 
 
-def _record(value: End | Change | Location | None) -> Json | None:
+def _record(value: End | Change | Counts | GuiltyPackage | Location | None) -> Json | None:
     if value is None:
         return None
     return asdict(value)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import NamedTuple
 
 from bisect_tool.model import BisectResult, Case, End
@@ -16,6 +17,8 @@ EVIDENCE = {
     "exact": "it and its parent were both tested on their own native sources",
     "bracketed": "it touches nothing native, and flips the check over both the nearest older and newer binaries",
 }
+_SIDES_OF_A_TIME = {"fast": "Fast side", "slow": "Slow side"}
+_SIDES_OF_A_SIZE = {"fast": "Good side", "slow": "Bad side"}
 HEADLINES = {
     "not_reproduced": "Not reproduced: the bad end does not fail on this machine.",
     "good_fails": "The good end fails too. Give an older --good, or none to walk back.",
@@ -68,10 +71,13 @@ def end_words(end: End | None) -> str:
 
 
 def case_words(case: Case) -> str:
-    if case.run:
-        return case.name
+    if case.is_command:
+        return case.test or case.name
     threads = f"threads {case.threads}" if case.threads else ""
-    return joined(", ", case.name, case.suite, case.device, case.mode, case.dtype, threads)
+    autotuned = "max-autotune" if case.max_autotune else ""
+    return joined(
+        ", ", case.name, case.suite, case.device, case.mode, case.dtype, threads, autotuned, case.measure or case.column
+    )
 
 
 def change_words(change: Change) -> str:
@@ -87,12 +93,18 @@ def headline(result: BisectResult) -> str:
         return f"Narrowed to {count(len(result.suspects), 'suspect')}; none is convicted."
     if result.status != "found":
         return HEADLINES[result.status]
+    if result.package and not result.commit:
+        name = result.package.name
+        good, bad = (f"{name} {short(ref)}" if ref else f"no {name}" for ref in astuple(result.package)[1:])
+        return f"{name} is the cause: it passes with {good} and fails with {bad}."
     if not result.commit:
         return f"It passes with {end_words(result.last_good)} and fails with {end_words(result.first_bad)}."
 
     if len(result.causes) > 1:
         *others, last = (short(cause.commit.sha) for cause in result.causes)
-        harm = "slows" if result.change else "breaks"
+        harm = "worsens" if result.change or result.counts else "breaks"
+        if result.change and result.case.measure in (None, "latency"):
+            harm = "slows"
         return f"{', '.join(others)} and {last} are the guilty commits: each {harm} it on its own."
 
     commit = short(result.guilty)
@@ -110,6 +122,7 @@ def facts(result: BisectResult) -> list[Fact]:
         Fact("Case", case_words(result.case)),
         *_of_several_causes(result),
         *_of_the_commit(result),
+        *_of_the_package(result),
         *_of_the_evidence(result),
         *_of_the_failure(result),
         *_of_what_is_left_open(result),
@@ -131,6 +144,8 @@ def _cause_words(result: BisectResult, cause: Cause) -> str:
     size = ""
     if cause.change and cause.share:
         size = f"{cause.change.ratio - 1:+.1%}, {cause.share:.0%} of the change"
+    if cause.counts:
+        size = f"from {cause.counts.before:g} to {cause.counts.after:g}"
     return joined("; ", f"{short(cause.commit.sha)} {cause.commit.subject}", author_of(result, cause), size, evidence)
 
 
@@ -153,14 +168,24 @@ def _of_the_commit(result: BisectResult) -> list[Fact]:
         Fact("Author", author(result) or ""),
         Fact("Date", commit.date),
         Fact("Pull request", commit.pull_request or ""),
-        Fact("Pin moved by", result.via or ""),
     ]
+
+
+def _of_the_package(result: BisectResult) -> list[Fact]:
+    rows = [Fact("Pin moved by", result.via or "")]
+    if result.package and result.commit:
+        name, good, bad = astuple(result.package)
+        rows.insert(0, Fact("Package", f"{name}, after {short(good)} and by {short(bad)}"))
+    return rows
 
 
 def _of_the_evidence(result: BisectResult) -> list[Fact]:
     if not result.evidence or not result.confidence:
         return []
     reason = EVIDENCE[result.evidence] if result.commit else "two neighbouring wheels"
+    if result.package:
+        reason = "it and its parent" if result.commit else "the two releases"
+        reason += " were both tested on one torch"
     condition = "if the check is as steady as --steady says" if result.steady else ""
     confidence = joined(", ", _percent(result.confidence), condition)
     return [Fact("Evidence", f"{result.evidence}: {reason}"), Fact("Confidence", confidence)]
@@ -181,8 +206,11 @@ def _of_the_failure(result: BisectResult) -> list[Fact]:
         rows.append(Fact(side, margin_words(result.passing)))
     if result.change:
         rows.append(Fact("Change", change_words(result.change)))
+    if result.counts:
+        rows.append(Fact("Count", f"{result.counts.before:g} on the good side, {result.counts.after:g} on the bad"))
+    sides = _SIDES_OF_A_SIZE if result.case.measure == "memory" else _SIDES_OF_A_TIME
     for speed, figures in result.timings.items():
-        rows.append(Fact(f"{speed.title()} side", figure_words(figures)))
+        rows.append(Fact(sides[speed], figure_words(figures)))
     return rows
 
 
@@ -216,5 +244,6 @@ def grouped(results: Sequence[BisectResult]) -> dict[str, list[BisectResult]]:
             groups.setdefault(f"{short(result.guilty)} {result.commit.subject}", []).append(result)
     for result in results:
         if not result.commit:
-            groups.setdefault(result.status, []).append(result)
+            title = f"{result.package.name} {short(result.package.first_bad)}" if result.package else result.status
+            groups.setdefault(title, []).append(result)
     return groups

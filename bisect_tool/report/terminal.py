@@ -47,7 +47,7 @@ def check_text(result: CheckResult) -> str:
         "verdict": verdict,
         "signature": outcome.signature,
         "margin": failing_margin_words(outcome),
-        "figures": figures or outcome.figure,
+        "figures": figures or (outcome.figure is not None and f"{outcome.figure:g}"),
         "remedy": outcome.remedy,
         "log": result.log,
     }

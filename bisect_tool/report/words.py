@@ -71,7 +71,7 @@ def figure_words(figures: Mapping[str, float]) -> str:
 
 
 def probe_words(seen: Observation) -> str:
-    return f"{short(seen.commit)}  {_how_it_ran(seen)}  {_what_it_showed(seen.outcome)}".rstrip()
+    return f"{seen.label or short(seen.commit)}  {_how_it_ran(seen)}  {_what_it_showed(seen.outcome)}".rstrip()
 
 
 def _how_it_ran(seen: Observation) -> str:
@@ -95,6 +95,6 @@ def _how_it_ran(seen: Observation) -> str:
 
 
 def _what_it_showed(outcome: Outcome) -> str:
-    measured = f"{outcome.figure:.5g}" if outcome.figure else ""
+    measured = f"{outcome.figure:.5g}" if outcome.figure is not None else ""
     located = joined(": ", *(outcome.location or {}).values())
     return joined("; ", outcome.signature, located, measured, margin_words(outcome))

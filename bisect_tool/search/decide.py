@@ -5,6 +5,7 @@ from dataclasses import replace
 from bisect_tool.model.failure import kind_of
 from bisect_tool.search import steadiness, suspects
 from bisect_tool.search.causes import Causes
+from bisect_tool.search.counts import WORSE, Counting
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Ask, Conclusion, Goal, SearchSpace, State
 from bisect_tool.search.strategy import Strategy
@@ -13,7 +14,10 @@ from bisect_tool.search.view import View
 
 def ask(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
     """The probes to run next, or the conclusion."""
-    answer = _decide(space, steadiness.as_borne_out(goal, state), state)
+    if goal.measure.is_count:
+        answer = _decide_on_counts(space, goal, state)
+    else:
+        answer = _decide(space, steadiness.as_borne_out(goal, state), state)
     # What is at hand steers the choice. So where each build replaces the last, two could oust each other for ever.
     waiting = state.built_for
     if not waiting or not space.one_build_at_a_time or state.needs_build(waiting):
@@ -21,6 +25,24 @@ def ask(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
     if isinstance(answer, Ask) and state.needs_build(answer.probes[0]):
         return replace(answer, probes=[waiting])
     return answer
+
+
+def in_verdicts(space: SearchSpace, goal: Goal, state: State) -> tuple[Goal, State]:
+    """Counts become passes and failures, and since they are exact, each is believed at once."""
+    if not goal.measure.is_count:
+        return goal, state
+    return replace(goal, signature=WORSE, steady=True), Counting(space, goal, state).state
+
+
+def _decide_on_counts(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
+    counting = Counting(space, goal, state)
+    if step := counting.first_step():
+        return step
+    goal, state = in_verdicts(space, goal, state)
+    answer = _decide(space, steadiness.as_borne_out(goal, state), state)
+    if isinstance(answer, Ask):
+        return answer
+    return counting.concluded(answer)
 
 
 def _decide(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
@@ -66,4 +88,5 @@ def give_up(space: SearchSpace, goal: Goal, state: State, note: str) -> Conclusi
 
 def evidence_of(space: SearchSpace, goal: Goal, state: State) -> Evidence:
     """The results with nothing undone, as the rules read them."""
+    goal, state = in_verdicts(space, goal, state)
     return View.of(space, steadiness.as_borne_out(goal, state), state).evidence

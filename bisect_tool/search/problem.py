@@ -15,7 +15,7 @@ from bisect_tool.model import Binaries, Outcome
 from bisect_tool.model.binaries import own_key
 from bisect_tool.model.measure import VERDICT, Measure
 from bisect_tool.model.purpose import SEARCH, Purpose
-from bisect_tool.model.result import Change, FailureRates, Grade, Status
+from bisect_tool.model.result import Change, Counts, FailureRates, Grade, Status
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -230,6 +230,7 @@ class Conclusion:
     other_kinds: frozenset[str] = frozenset()
     # Where more than one edge is guilty: the conclusion on each, oldest first.
     causes: tuple["Conclusion", ...] = ()
+    counts: Counts | None = None
 
     @property
     def all_causes(self) -> tuple["Conclusion", ...]:

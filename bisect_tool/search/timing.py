@@ -6,6 +6,7 @@ A probe on a level between two references divides the line there, and each part 
 import math
 from dataclasses import replace
 
+from bisect_tool.model.measure import LATENCY
 from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.search import limits
 from bisect_tool.search.ends import TRIES_WHEN_HIDDEN
@@ -101,7 +102,9 @@ class Timing:
     def _no_regression(self, ends: Difference) -> Conclusion:
         note = "The two ends cannot be told apart."
         if ends.is_real(REFERENCES_DIFFER):
-            note = "The bad end is the faster."
+            note = (
+                "The bad end is the faster." if self.goal.measure is LATENCY else "The bad end's figure is the lower."
+            )
         change = ends.as_ratio(self.goal.confidence)
         if self.space.walk_back:
             return Conclusion("no_good_found", change=change, notes=(note,))
@@ -129,7 +132,7 @@ class Timing:
     def _on_a_wheel(self, position: int) -> Probe | None:
         """An exact probe on a wheel, or else an overlay on the nearest wheel."""
         for probe in self.evidence.exact_probes(position):
-            if probe.base.is_fetched:
+            if probe.base.is_fetched or self.space.prebuilt:
                 return probe
         wheels = [base for base in self.evidence.bases if base.is_fetched]
         if not wheels or not self.space.overlays:

@@ -249,9 +249,20 @@ companions:
       - .ci/docker/ci_commit_pins/huggingface-requirements.txt
       - .ci/docker/ci_commit_pins/huggingface.txt
       - .github/ci_commit_pins/huggingface.txt
+  torchao:
+    repo: https://github.com/pytorch/ao.git
   torchbench:
     repo: https://github.com/pytorch/benchmark.git
     pins: [.ci/docker/ci_commit_pins/torchbench.txt, .github/ci_commit_pins/torchbench.txt]
+
+# What comes with torch although its wheel does not name it: newer ones ask for these through cuda-toolkit.
+followers: [nvidia-cuda-*, nvidia-cublas*, nvidia-cufft*, nvidia-cufile*, nvidia-curand*, nvidia-cusolver*,
+            nvidia-cusparse*, nvidia-nvjitlink*, nvidia-nvtx*]
+
+# What --test gets, if it can be had: these, and what the test imports, at the versions in the last list that has them.
+tests:
+  helpers: [pytest, expecttest, hypothesis, psutil, pyyaml, parameterized]
+  requirement_files: [requirements.txt, .ci/docker/requirements-ci.txt]
 
 # What `--model LIBRARY:NAME` needs.
 libraries:

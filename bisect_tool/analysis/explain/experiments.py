@@ -12,6 +12,7 @@ from bisect_tool.environments.trees import Trees
 from bisect_tool.history.trees import MisfitError
 from bisect_tool.model import Binaries, Outcome, Revision, digest
 from bisect_tool.model.purpose import Purpose, Question
+from bisect_tool.search.counts import as_verdict
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Probe
 
@@ -93,7 +94,11 @@ class Experiments:
         # It is filed under the case's own key, so that it counts towards the result's cost.
         probe = ProbeSpec(prepared, self._key, revision, base, self.plan.source(base, revision), purpose)
         own_key = self.plan.line.keys[self.plan.line.positions[probe.revision_id]]
-        return self._engine.probe(replace(probe, exact=base.serves(own_key))).outcome
+        outcome = self._engine.probe(replace(probe, exact=base.serves(own_key))).outcome
+        counts = self.conclusion.counts
+        if not counts or outcome.figure is None:
+            return outcome
+        return as_verdict(outcome, fails=abs(outcome.figure - counts.after) < abs(outcome.figure - counts.before))
 
     def _is_slow(self, revision: Revision, base: Binaries) -> bool | None:
         """Measured in turn with the last fast commit, so that drift cancels."""

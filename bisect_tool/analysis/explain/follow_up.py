@@ -33,7 +33,7 @@ def _without_a_build(engine: Engine, search: CaseSearch) -> ProbeSpec | None:
     """The tip over the nearest binaries. One figure would say nothing."""
     evidence = search.evidence()
     free = evidence.free_probes(0)
-    if not free or evidence.goal.measure.is_noisy:
+    if not free or evidence.goal.measure.is_figure:
         return None
     plan = search.plan
     base = free[0].base
@@ -50,7 +50,7 @@ def _tip_after(search: CaseSearch, tip: str) -> Tip:
 
     evidence = search.evidence()
     at_tip = [tally for tally in evidence.tallies if tally.position == 0 and tally.decisive]
-    if not at_tip or evidence.goal.measure.is_noisy:
+    if not at_tip or evidence.goal.measure.is_figure:
         return Tip(tip)
     best = [tally for tally in at_tip if tally.exact] or at_tip
     return Tip(tip, still_fails=any(tally.fails for tally in best), is_exact=best[0].exact)

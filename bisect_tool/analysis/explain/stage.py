@@ -19,7 +19,7 @@ LONGEST_DETAIL = 300
 def locate(experiments: Experiments, failure: Outcome | None) -> Location | None:
     """None for a command of the user's, whose compiler calls the tool does not control."""
     case = experiments.case
-    if case.run or case.check or experiments.measure.is_figure or not failure:
+    if case.is_command or case.check or experiments.measure.is_figure or not failure:
         return None
     if failure.in_eager or failure.unloaded:
         return Location(EAGER)

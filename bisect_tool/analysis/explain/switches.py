@@ -63,7 +63,7 @@ def _is_relevant(case: Case, switch: Switch, operator: str | None) -> bool:
         return False
     if switch.freezing_off and case.uses_runner:
         return freezes(case)
-    if switch.freezing_off and not case.run:
+    if switch.freezing_off and not case.is_command:
         return bool(case.freezing)
     needs_an_operator = any("{operator}" in value for value in switch.env.values())
     return bool(operator) or not needs_an_operator
@@ -71,7 +71,7 @@ def _is_relevant(case: Case, switch: Switch, operator: str | None) -> bool:
 
 def _setting(case: Case, switch: Switch, operator: str | None) -> _Setting | None:
     """None where this case has no way to set it."""
-    if switch.freezing_off and not case.run:
+    if switch.freezing_off and not case.is_command:
         return _Setting("--no-freezing", Variation(case={"freezing": False}))
     if switch.env:
         env = {name: value.replace("{operator}", operator or "") for name, value in switch.env.items()}

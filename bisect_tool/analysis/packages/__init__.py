@@ -1,0 +1,1 @@
+"""Causes in a package beside torch."""

@@ -1,0 +1,252 @@
+"""From two sets of packages to the one that is guilty, then to its release, and then to its commit."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from bisect_tool.analysis import causes
+from bisect_tool.analysis.packages.stages import Stage, Stages
+from bisect_tool.environments.layered import LayeredEnvironments
+from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.host.requirements import name_of
+from bisect_tool.model import BisectResult, End
+from bisect_tool.model.events import Listener, Note
+from bisect_tool.model.packages import Package, Packages
+from bisect_tool.model.result import GuiltyPackage
+from bisect_tool.plan.packages.axes import PackageHistory, ReleaseAxis, SetAxis, Setting
+from bisect_tool.plan.packages.catalog import PackageCatalog
+from bisect_tool.plan.packages.settings import on_the_way
+from bisect_tool.plan.request import Request
+from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.report.words import count, short
+
+# As many as fit in a note.
+MOST_NAMED = 10
+
+
+class TorchIsGuilty(NamedTuple):
+    """The main search takes over, with the packages held as they were when torch alone made the difference."""
+
+    packages: Packages
+    notes: tuple[str, ...]
+
+
+def release_line(catalog: PackageCatalog, name: str, before: Setting, after: Setting) -> list[Setting]:
+    distribution = name_of(after.packages[name].requirement or name)
+    releases = [one for one in catalog.between(before.packages[name], after.packages[name]) if one.is_usable]
+    inside = [Package(name, f"{distribution}=={one.version}", brings_requirements=True) for one in releases]
+    return [before, *(before.with_(package) for package in inside), after]
+
+
+def commit_line(catalog: PackageCatalog, name: str, side: Setting, ends: Mapping[str, Setting]) -> SearchPlan:
+    """`ends` are the good and the bad commit, with their settings. The other packages are those of `side`."""
+    good, bad = ends
+    at_bad = catalog.at(side.packages[name], bad)
+    is_built = bool(at_bad.commit and not at_bad.commit.over)
+    # A release is not the build that its tag would give here, but an end that was built here need not be again.
+    built = {sha: end for sha, end in ends.items() if is_built and end.packages[name].git_ref}
+    return PackageHistory(catalog.repository(name), side.with_(at_bad), name, built).between(good, bad)
+
+
+@dataclass
+class Narrowing:
+    request: Request
+    stages: Stages
+    catalog: PackageCatalog
+    environments: LayeredEnvironments
+    tell: Listener
+    # The commits that PyTorch's pins give for some packages' versions, by the name and the version.
+    pinned_commits: Mapping[tuple[str, str | None], str] = field(default_factory=dict)
+    # The packages whose releases have been searched.
+    _visited: set[str] = field(default_factory=set)
+
+    @property
+    def _torch(self) -> str:
+        return self.environments.setup.package
+
+    def between(self, good: Setting, bad: Setting, groups: Sequence[Sequence[str]]) -> BisectResult | TorchIsGuilty:
+        """`groups` are the names of what differs, in the order in which they are to move."""
+        if len(groups) == 1:
+            return self._of_group(good, bad, groups[0])
+
+        order = [name for group in groups for name in group]
+        self.tell(Note(f"{count(len(order), 'package')} differ, and move in {count(len(groups), 'step')}."))
+        for is_steering in (True, False):
+            stage = self._along_sets(on_the_way(good, bad, groups, self._torch), is_steering=is_steering)
+            if not stage.edge:
+                return stage.result
+            answer = self._of_group(*stage.pair, sorted(self._moved(stage, stage.edge), key=order.index))
+            # Otherwise luck has led to the wrong step, which a full proof will show.
+            if isinstance(answer, TorchIsGuilty) or answer.status not in ("good_fails", "not_reproduced"):
+                break
+
+        assert stage.search.conclusion is not None
+        others = [cause.edge for cause in stage.search.conclusion.all_causes if cause.edge not in (None, stage.edge)]
+        notes = [f"Moving {' and '.join(self._moved(stage, edge or 0))} is a cause too, on its own." for edge in others]
+        if isinstance(answer, TorchIsGuilty):
+            return answer._replace(notes=(*answer.notes, *notes))
+        return answer.with_notes(*notes)
+
+    def _along_sets(self, settings: Sequence[Setting], *, is_steering: bool = False) -> Stage:
+        return self.stages.along(settings, lambda kept: SetAxis(kept, self._torch).plan(), is_steering=is_steering)
+
+    def _moved(self, stage: Stage, edge: int) -> list[str]:
+        return SetAxis(stage.settings, self._torch).moved(edge)
+
+    def _of_group(self, before: Setting, after: Setting, group: Sequence[str]) -> BisectResult | TorchIsGuilty:
+        """The last of a group is the one that requires the others."""
+        if self._torch not in group:
+            return self._of_package(group[-1], before, after)
+        others = [name for name in group if name != self._torch]
+        notes = [f"{', '.join(others)} must move with {self._torch}, and stayed at the bad end's."] if others else []
+        return TorchIsGuilty(after.packages, tuple(notes))
+
+    # Releases.
+
+    def _of_package(self, name: str, before: Setting, after: Setting) -> BisectResult:
+        self._visited.add(name)
+        settings = release_line(self.catalog, name, before, after)
+        are_commits = any(setting.packages[name].git_ref for setting in (before, after))
+        is_alone = after.packages.differing_from(before.packages) == [name]
+        troubles: list[str] = []
+        # Two commits need no conviction of their own, since the search between them verifies its ends.
+        if are_commits and is_alone and (stage := self._along_commits(name, before, after, troubles.append)):
+            return self._as_commits_tell(stage, name, before, after)
+
+        if len(settings) > 2:
+            self.tell(Note(f"The search goes through {count(len(settings) - 1, 'release')} of {name}."))
+        stage = self.stages.along(settings, lambda kept: ReleaseAxis(kept, name).plan())
+        if not stage.edge:
+            return replace(stage.result, repo=name)
+        result = self._guilty_release(stage, name)
+        result = self._unless_a_requirement(result, name, *stage.pair, tries_commits=not troubles)
+        return replace(result, good=stage.result.good, bad=stage.result.bad).with_notes(*troubles)
+
+    def _guilty_release(self, stage: Stage, name: str) -> BisectResult:
+        before, after = (setting.packages[name] for setting in stage.pair)
+        result = replace(stage.result, repo=name, package=GuiltyPackage(name, before.ref, after.ref))
+        untested = self.catalog.between(before, after)
+        if not untested:
+            return result
+        reasons = [f"{one.version} ({'yanked' if one.is_yanked else 'cannot be tested here'})" for one in untested]
+        return result.with_notes(f"These releases lie in between, and were skipped: {', '.join(reasons[:MOST_NAMED])}.")
+
+    # What a release requires.
+
+    def _installed(self, setting: Setting) -> Packages:
+        pins = self.environments.pins_of(setting.revision, setting.torch.source, self.stages.case.needs)
+        return Packages().with_(map(Package.pinned, pins))
+
+    def _unless_a_requirement(
+        self, result: BisectResult, name: str, before: Setting, after: Setting, *, tries_commits: bool
+    ) -> BisectResult:
+        old, new = self._installed(before), self._installed(after)
+        others = [other for other in new.differing_from(old) if other != name]
+        if not others:
+            return self._on_to_the_commit(result, name, before, after) if tries_commits else result
+
+        self.tell(Note(f"{', '.join(others)} moved with {name}, so each is tried apart."))
+        release = f"{name} {after.packages[name].ref}"
+        stage = self._apart(name, others, (before, after), (old, new))
+        if not stage.edge or len(self._moved(stage, stage.edge)) > 1:
+            note = f"{', '.join(others)} moved with it and cannot be tried apart, so the cause may lie there."
+            result = self.stages.results.recounted(result.with_notes(note), stage.search)
+            return self._on_to_the_commit(result, name, before, after)
+
+        [guilty] = self._moved(stage, stage.edge)
+        if guilty != name and guilty not in self._visited:
+            return self._of_package(guilty, *stage.pair).with_first_note(
+                f"The cause is {guilty} and not {name}, but {guilty} had to move for {release}."
+            )
+        result = self.stages.results.recounted(result, stage.search)
+        result = result.with_notes(f"What it requires moved too ({', '.join(others)}), but is not the cause.")
+        return self._on_to_the_commit(result, name, *stage.pair) if tries_commits else result
+
+    def _apart(
+        self, name: str, others: list[str], ends: tuple[Setting, Setting], installed: tuple[Packages, Packages]
+    ) -> Stage:
+        """Each of them moves by itself: the requirements first or, if that cannot be tested, last."""
+        old, new = installed
+        everything = Packages().with_(Package(one) for one in old.names | new.names)
+        start = ends[0]._replace(packages=old.over(everything).with_(_at_commits(ends[0])))
+        finish = ends[1]._replace(packages=new.over(everything).with_(_at_commits(ends[1])))
+        for order in ([*others, name], [name, *others]):
+            inside = on_the_way(start, finish, [[one] for one in order], self._torch)
+            stage = self._along_sets(inside)
+            if stage.edge and len(self._moved(stage, stage.edge)) == 1:
+                break
+        return stage
+
+    # Commits.
+
+    def _on_to_the_commit(self, result: BisectResult, name: str, before: Setting, after: Setting) -> BisectResult:
+        if self.request.wheels_only or not before.packages[name].ref or not after.packages[name].ref:
+            return result
+        troubles: list[str] = []
+        stage = self._along_commits(name, before, after, troubles.append)
+        if not stage:
+            return result.with_notes(*troubles)
+        if stage.edge:
+            found = self._as_commits_tell(stage, name, before, after)
+            return replace(found, notes=tuple(dict.fromkeys([*result.notes, *found.notes])))
+
+        inside = stage.result
+        note = f"The commits of those releases do not behave as the releases do, so none is named. {inside.notes[0]}"
+        if not stage.ends_misbehave:
+            suspects = " ".join(map(short, inside.suspects[:MOST_NAMED]))
+            note = f"No commit of {name} is convicted. {inside.notes[0]}" + f" Suspects: {suspects}" * bool(suspects)
+        result = replace(result, timed_out=inside.timed_out).with_notes(note)
+        return self.stages.results.recounted(result, stage.search)
+
+    def _commit_of(self, package: Package) -> str:
+        pinned = self.pinned_commits.get((package.name, package.ref))
+        sha = self.catalog.repository(package.name).find(pinned) if pinned else self.catalog.commit_of(package)
+        if not sha:
+            raise InputError(f"{self.catalog.location(package.name)} has no tag or commit for {pinned or package.ref}")
+        return sha
+
+    def _along_commits(self, name: str, before: Setting, after: Setting, note: Callable[[str], None]) -> Stage | None:
+        """None where there is no history to search, which `note` is told the reason for."""
+        advice = f"To go on to the commit, give a clone of {name} with --repo {name}=PATH"
+        if not self.catalog.location(name):
+            note(f"{advice}.")
+            return None
+        try:
+            ends = {self._commit_of(setting.packages[name]): setting for setting in (before, after)}
+            if len(ends) == 1:
+                note(f"Both are of one commit of {name}, so they differ only in how they were packaged.")
+                return None
+            plan = commit_line(self.catalog, name, after, ends)
+        except (InputError, CannotRunError) as error:
+            note(f"{advice} ({error}).")
+            return None
+
+        self.tell(Note(f"The search goes on through {count(plan.space.last, 'commit')} of {name}."))
+        stage = self.stages.run(plan)
+        # Older commits may refuse to run with what the newer release requires.
+        if not stage.edge and not stage.result.timed_out and self._installed_differs(name, before, after):
+            again = self.stages.run(commit_line(self.catalog, name, before, ends))
+            return again if again.edge else stage
+        return stage
+
+    def _installed_differs(self, name: str, before: Setting, after: Setting) -> bool:
+        try:
+            return bool(set(self._installed(after).differing_from(self._installed(before))) - {name})
+        except CannotRunError:
+            return False
+
+    def _as_commits_tell(self, stage: Stage, name: str, before: Setting, after: Setting) -> BisectResult:
+        old, new = before.packages[name], after.packages[name]
+        result = replace(stage.result, repo=name)
+        conclusion = stage.search.conclusion
+        if not stage.edge or not conclusion:
+            return result
+        good, bad = (stage.search.plan.end(position).commit for position in (0, stage.search.plan.space.last))
+        package = GuiltyPackage(name, old.ref, new.ref)
+        result = replace(result, package=package, good=End(good, old.version), bad=End(bad, new.version))
+        return result.with_notes(*causes.notes(stage.search, conclusion))
+
+
+def _at_commits(setting: Setting) -> list[Package]:
+    """Those that a list of what is installed does not tell of."""
+    return [replace(one, brings_requirements=False) for one in setting.packages.chosen if one.commit]

@@ -1,0 +1,129 @@
+"""A run's packages: the torch that they are tried with, and the search among them that comes before any other."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from bisect_tool.analysis.packages.narrowing import Narrowing, TorchIsGuilty, commit_line, release_line
+from bisect_tool.analysis.packages.stages import Stages
+from bisect_tool.analysis.reproduction import with_packages
+from bisect_tool.analysis.results import Results
+from bisect_tool.binaries.setup import Setup
+from bisect_tool.commands.run import Run
+from bisect_tool.engine.engine import Engine
+from bisect_tool.environments.layered import LayeredEnvironments
+from bisect_tool.model import BisectResult, Case
+from bisect_tool.model.packages import Packages
+from bisect_tool.plan.cases import PreparedCase
+from bisect_tool.plan.packages.axes import ReleaseAxis, SetAxis, Torch
+from bisect_tool.plan.packages.catalog import PackageCatalog
+from bisect_tool.plan.packages.settings import EndSettings, on_the_way
+from bisect_tool.plan.planner import Planner
+from bisect_tool.plan.search_plan import CheckPlan, SearchPlan
+
+
+@dataclass(frozen=True)
+class HeldPackages:
+    """What the main search needs in order to go on from the packages' one."""
+
+    ends: EndSettings
+    packages: Packages
+    notes: tuple[str, ...] = ()
+    # The case keys of the checks that were made so far.
+    keys: frozenset[str] = frozenset()
+
+    def for_case(self, prepared: PreparedCase) -> PreparedCase:
+        prepared = self.ends.for_case(prepared)
+        return replace(prepared, needs=replace(prepared.needs, packages=self.packages))
+
+
+class RunPackages:
+    """For cases that share a device."""
+
+    def __init__(self, run: Run, cases: Sequence[Case], planner: Planner | None = None) -> None:
+        assert run.package_ends is not None
+        self._run = run
+        self._ends = run.package_ends
+        self.planner = planner or run.planner_of_its_ends(cases)
+
+    @cached_property
+    def _checks(self) -> tuple[CheckPlan, CheckPlan]:
+        return self.planner.plan_ends()
+
+    @cached_property
+    def setup(self) -> Setup:
+        return self.planner.setup_for(self._checks[1].plan)
+
+    @cached_property
+    def catalog(self) -> PackageCatalog:
+        return self._run.package_catalog(self.planner, self.setup)
+
+    @cached_property
+    def ends(self) -> EndSettings:
+        good, bad = map(Torch.of_check, self._checks)
+        environments = self._run.environments(self.setup)
+        assert isinstance(environments, LayeredEnvironments)
+        has_other_torch = good.identity != bad.identity or not self._run.has_its_environments_torch
+        return EndSettings(self._ends, self.planner, self.catalog, environments.chosen, (good, bad), has_other_torch)
+
+    @property
+    def held(self) -> HeldPackages:
+        return HeldPackages(self.ends, self.ends.settings[1].packages)
+
+    @cached_property
+    def groups(self) -> list[list[str]]:
+        """Raises InputError for whatever is wrong with the ends."""
+        return self.ends.moves()
+
+    @property
+    def do_move(self) -> bool:
+        """Otherwise they are only held at the versions given, while torch moves."""
+        good, bad = self.ends.settings
+        request = self._run.request
+        is_torchs_search = request.good != request.bad and not bad.packages.differing_from(good.packages)
+        return not is_torchs_search and bool(self.groups)
+
+    def first_plan(self) -> SearchPlan:
+        """The line of the first search."""
+        good, bad = self.ends.settings
+        torch = self.setup.package
+        name = self.groups[0][-1]
+        if len(self.groups) > 1 or torch in self.groups[0]:
+            return SetAxis(on_the_way(good, bad, self.groups, torch), torch).plan()
+        commits = {
+            self.catalog.commit_of(end.packages[name]) or "": end for end in (good, bad) if end.packages[name].commit
+        }
+        if len(commits) == 2:
+            return commit_line(self.catalog, name, bad, commits)
+        return ReleaseAxis(release_line(self.catalog, name, good, bad), name).plan()
+
+    @contextmanager
+    def searching(self) -> Iterator["PackageSearch"]:
+        with self._run.engine(self.setup) as (engine, environments):
+            assert isinstance(environments, LayeredEnvironments)
+            yield PackageSearch(self._run, self, engine, environments)
+
+
+@dataclass(frozen=True)
+class PackageSearch:
+    run: Run
+    packages: RunPackages
+    engine: Engine
+    environments: LayeredEnvironments
+
+    def of(self, prepared: PreparedCase, out: Path) -> BisectResult | HeldPackages:
+        run, ends = self.run, self.packages.ends
+        request = self.packages.planner.request
+        results = Results(request, self.engine, self.packages.planner.python.version)
+        stages = Stages(self.engine, results, ends.for_case(prepared), out)
+        narrowing = Narrowing(run.request, stages, self.packages.catalog, self.environments, run.tell)
+        good, bad = ends.settings
+        answer = narrowing.between(good, bad, self.packages.groups)
+        if isinstance(answer, TorchIsGuilty):
+            return HeldPackages(ends, answer.packages, answer.notes, frozenset(stages.keys))
+
+        if answer.status in ("good_fails", "not_reproduced") and (what_else := ends.ends.what_else_differs()):
+            answer = answer.with_first_note(f"The packages explain nothing here. {what_else}")
+        return with_packages(answer, run.asked, bad.packages)
