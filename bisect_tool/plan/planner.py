@@ -140,7 +140,7 @@ class Planner(ABC):
         """The interpreter's own torch, where that can serve as one more wheel."""
         if not self.uses_wheels:
             return []
-        wheel = wheel_index.installed_wheel(self.python, self.setup.package)
+        wheel = wheel_index.installed_wheel(self.python, self.package)
         if wheel and self._suits_the_device(wheel.version.local or ""):
             return [wheel]
         return []

@@ -128,17 +128,14 @@ class WheelPlanner(Planner):
     def _usual_wheel(self) -> Wheel:
         """Where only packages are given: the installed torch, unless --wheels has one, or else the newest release."""
         installed = self._installed()
-        if installed and (self.request.python or not self.request.wheels) and not self._has_folder_of_wheels:
+        has_given_wheels = self.request.wheels not in (None, "pypi") and self.wheels
+        if installed and not has_given_wheels:
             return installed[0]
         releases = [wheel for wheel in self.wheels if not wheel.version.is_prerelease]
         wheels = releases or self.wheels or installed
         if not wheels:
             raise InputError(f"there is no wheel of {self.package} to hold still; name one with --bad, or see --wheels")
         return wheels[-1]
-
-    @property
-    def _has_folder_of_wheels(self) -> bool:
-        return (self.request.wheels or "pypi") != "pypi" and bool(self.wheels)
 
     def _wheel_for(self, ref: str) -> Wheel:
         wheel = wheel_named(ref, self.wheels) or self._unlisted_named(ref) or wheel_named(ref, self._installed())

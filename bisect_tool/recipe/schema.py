@@ -192,6 +192,7 @@ class Project:
     ci: Ci | None = None
     tests: Tests = field(default_factory=Tests)
     followers: list[str] = field(default_factory=list)
+    submodules: list[str] = field(default_factory=list)
 
     def paths_on(self, device: str) -> DevicePaths:
         """Nothing is known of what a build command of the user's compiles."""

@@ -219,6 +219,13 @@ pinned:
     path: third_party/xpu.txt
     repo: https://github.com/intel/torch-xpu-ops.git
 
+# In --good NAME=REF, these names may be a submodule's, past or present. Any other is a package's, unless --repo has it.
+submodules: [aiter, benchmark, composable_kernel, cpp-httplib, cpuinfo, cub, cudnn-frontend, cudnn_frontend, cutlass,
+             eigen, fbgemm, fbjni, flash-attention, flatbuffers, fmt, foxi, fp16, fxdiv, gemmlowp, gloo, googletest,
+             ideep, ittapi, json, kineto, kleidiai, mimalloc, mslk, nccl, nlohmann, nnpack, nvtx, onnx,
+             opentelemetry-cpp, peachpy, pocketfft, protobuf, psimd, pthreadpool, pybind11, python-peachpy, qnnpack,
+             sleef, tbb, tensorpipe, vulkanmemoryallocator, xnnpack, zstd]
+
 # Packages beside torch that a suite can ask for. Pins moved between folders, so both are tried.
 companions:
   torchvision:

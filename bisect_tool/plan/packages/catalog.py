@@ -118,9 +118,12 @@ class PackageCatalog:
 
     def _unknown(self, name: str, ref: str, releases: Sequence[Release]) -> str:
         if not releases:
-            known = [TRITON, *self._setup.project.companions, *self._setup.project.pinned]
+            known = {TRITON, *self._setup.project.companions, *self._setup.project.pinned}
+            if name in known:
+                return f"no index has a package {name}; see pip's settings, and --wheels"
             meant = "".join(f"; did you mean {one}?" for one in difflib.get_close_matches(name, known, n=1))
-            return f"no index has a package {name}, and {self._setup.project.name} pins no such repository{meant}"
+            advice = meant or f"; if it is a submodule, give {self._setup.project.name}'s clone with --repo"
+            return f"no index has a package {name}{advice}"
         problem = f"{name} has no release {ref}; there are {releases[0].version} to {releases[-1].version}"
         if self._request.wheels_only or version_of(ref):
             return problem

@@ -87,9 +87,10 @@ def _is_a_package(request: Request, name: str, submodules: Callable[[], Collecti
         return False
     if request.wheels_only or PROJECT not in request.bad:
         return True
-    are_versions = all(_BARE_VERSION.fullmatch(ends[name]) for ends in (request.good, request.bad) if name in ends)
-    if are_versions and PROJECT not in request.repos:
-        return True
+    if PROJECT not in request.repos and project.submodules:  # a clone takes long, so it is made only if in doubt
+        are_versions = all(_BARE_VERSION.fullmatch(ends[name]) for ends in (request.good, request.bad) if name in ends)
+        if are_versions or name.lower() not in project.submodules:
+            return True
     return name not in submodules()
 
 

@@ -39,8 +39,8 @@ _FACTS = {
 _COLLECT_ENV = re.compile(r"(?m)^\W*(PyTorch version:|\[pip3?\] )")
 _COLLECTED_PIN = re.compile(r"(?m)^\W*\[pip3?\] +(\S+==\S+)")
 _LIST_HEADING = re.compile(r"(?m)^\s*Package\s+Version\b.*$")
-# What pip and uv print around their output, and what fences it in an issue.
-_CHATTER = re.compile(r"\[notice\]|WARNING|DEPRECATION|Using Python|```|[- ]+$")
+# What pip and uv print around their output.
+_CHATTER = re.compile(r"\[notice\]|WARNING|DEPRECATION|Using Python|[- ]+$")
 # A requirements file's options, other than those that name more packages.
 _OPTION = re.compile(r"-(?!e\b|-editable|r\b|-requirement)")
 _LOCAL = re.compile(r"-e\b|--editable|[./~]|[A-Za-z]:\\|.*(@\s*|^)(git\+)?file:")
@@ -68,7 +68,8 @@ def read_listing(path: Path, flag: str) -> Listing:
 
 
 def parse_listing(text: str, what: str) -> Listing:
-    text = "\n".join(text.splitlines())
+    # Without the fence that it has in an issue.
+    text = "\n".join(line for line in text.splitlines() if not line.startswith("```"))
     if _COLLECT_ENV.search(text):
         return _of_collect_env(text, what)
     if heading := _LIST_HEADING.search(text):
