@@ -131,7 +131,9 @@ def test_requirements_move_only_as_far_as_they_must_and_may_be_the_cause(tool, i
         )
     result = tool(*still, "--good", "lib=1.0", "--bad", "lib=1.4", "--run", CHECK)
     assert found(result) == {"lib": ("lib", "1.2", "1.3"), "dep": ("dep", "2.1", "2.2")}[culprit]
-    assert {"lib": "is not the cause", "dep": "dep had to move for lib 1.3"}[culprit] in notes(result)
+    assert {"lib": "is not the cause", "dep": "dep and not lib, but it had to move for lib 1.3"}[culprit] in notes(
+        result
+    )
 
 
 def freezes(folder, good, bad, torches=(TORCH, TORCH)):

@@ -126,4 +126,7 @@ class PackageSearch:
 
         if answer.status in ("good_fails", "not_reproduced") and (what_else := ends.ends.what_else_differs()):
             answer = answer.with_first_note(f"The packages explain nothing here. {what_else}")
+        for flag, is_given in (("--explain", request.explain), ("--suspect", request.suspects)):
+            if is_given:
+                answer = answer.with_notes(f"{flag} has no effect on a search of packages.")
         return with_packages(answer, run.asked, bad.packages)

@@ -93,13 +93,8 @@ def headline(result: BisectResult) -> str:
         return f"Narrowed to {count(len(result.suspects), 'suspect')}; none is convicted."
     if result.status != "found":
         return HEADLINES[result.status]
-    if result.package and not result.commit:
-        name = result.package.name
-        good, bad = (f"{name} {short(ref)}" if ref else f"no {name}" for ref in astuple(result.package)[1:])
-        return f"{name} is the cause: it passes with {good} and fails with {bad}."
     if not result.commit:
-        return f"It passes with {end_words(result.last_good)} and fails with {end_words(result.first_bad)}."
-
+        return _headline_of_releases(result)
     if len(result.causes) > 1:
         *others, last = (short(cause.commit.sha) for cause in result.causes)
         harm = "worsens" if result.change or result.counts else "breaks"
@@ -115,6 +110,16 @@ def headline(result: BisectResult) -> str:
     if is_trigger(result):
         return f"{commit} is the trigger, not the fault: the failure is borderline."
     return f"{commit} is the guilty commit."
+
+
+def _headline_of_releases(result: BisectResult) -> str:
+    if not result.package:
+        return f"It passes with {end_words(result.last_good)} and fails with {end_words(result.first_bad)}."
+    name, *refs = astuple(result.package)
+    good, bad = (f"{name} {short(ref)}" if ref else f"no {name}" for ref in refs)
+    if is_fix(result):
+        return f"{good} fixed it: it fails with {bad}."
+    return f"{name} is the cause: it passes with {good} and fails with {bad}."
 
 
 def facts(result: BisectResult) -> list[Fact]:
@@ -175,7 +180,7 @@ def _of_the_package(result: BisectResult) -> list[Fact]:
     rows = [Fact("Pin moved by", result.via or "")]
     if result.package and result.commit:
         name, good, bad = astuple(result.package)
-        rows.insert(0, Fact("Package", f"{name}, after {short(good)} and by {short(bad)}"))
+        rows.insert(0, Fact("Package", f"{name}, which passes at {short(good)} and fails at {short(bad)}"))
     return rows
 
 

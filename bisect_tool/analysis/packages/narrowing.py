@@ -1,6 +1,6 @@
 """From two sets of packages to the one that is guilty, then to its release, and then to its commit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -57,8 +57,6 @@ class Narrowing:
     tell: Listener
     # The commits that PyTorch's pins give for some packages' versions, by the name and the version.
     pinned_commits: Mapping[tuple[str, str | None], str] = field(default_factory=dict)
-    # The packages whose releases have been searched.
-    _visited: set[str] = field(default_factory=set)
 
     @property
     def _torch(self) -> str:
@@ -103,24 +101,20 @@ class Narrowing:
 
     # Releases.
 
-    def _of_package(self, name: str, before: Setting, after: Setting) -> BisectResult:
-        self._visited.add(name)
-        settings = release_line(self.catalog, name, before, after)
-        are_commits = any(setting.packages[name].git_ref for setting in (before, after))
-        is_alone = after.packages.differing_from(before.packages) == [name]
-        troubles: list[str] = []
+    def _of_package(self, name: str, before: Setting, after: Setting, led_here: Sequence[str] = ()) -> BisectResult:
+        """`led_here` are the packages for whose sake it had to move."""
         # Two commits need no conviction of their own, since the search between them verifies its ends.
-        if are_commits and is_alone and (stage := self._along_commits(name, before, after, troubles.append)):
-            return self._as_commits_tell(stage, name, before, after)
+        if any(setting.packages[name].commit for setting in (before, after)):
+            return self._as_commits_tell(self._along_commits(name, before, after), name, before, after)
 
+        settings = release_line(self.catalog, name, before, after)
         if len(settings) > 2:
             self.tell(Note(f"The search goes through {count(len(settings) - 1, 'release')} of {name}."))
         stage = self.stages.along(settings, lambda kept: ReleaseAxis(kept, name).plan())
         if not stage.edge:
             return replace(stage.result, repo=name)
         result = self._guilty_release(stage, name)
-        result = self._unless_a_requirement(result, name, *stage.pair, tries_commits=not troubles)
-        return replace(result, good=stage.result.good, bad=stage.result.bad).with_notes(*troubles)
+        return self._unless_a_requirement(result, name, *stage.pair, led_here)
 
     def _guilty_release(self, stage: Stage, name: str) -> BisectResult:
         before, after = (setting.packages[name] for setting in stage.pair)
@@ -138,29 +132,26 @@ class Narrowing:
         return Packages().with_(map(Package.pinned, pins))
 
     def _unless_a_requirement(
-        self, result: BisectResult, name: str, before: Setting, after: Setting, *, tries_commits: bool
+        self, result: BisectResult, name: str, before: Setting, after: Setting, led_here: Sequence[str]
     ) -> BisectResult:
         old, new = self._installed(before), self._installed(after)
         others = [other for other in new.differing_from(old) if other != name]
         if not others:
-            return self._on_to_the_commit(result, name, before, after) if tries_commits else result
-
-        self.tell(Note(f"{', '.join(others)} moved with {name}, so each is tried apart."))
-        release = f"{name} {after.packages[name].ref}"
-        stage = self._apart(name, others, (before, after), (old, new))
-        if not stage.edge or len(self._moved(stage, stage.edge)) > 1:
-            note = f"{', '.join(others)} moved with it and cannot be tried apart, so the cause may lie there."
-            result = self.stages.results.recounted(result.with_notes(note), stage.search)
             return self._on_to_the_commit(result, name, before, after)
 
-        [guilty] = self._moved(stage, stage.edge)
-        if guilty != name and guilty not in self._visited:
-            return self._of_package(guilty, *stage.pair).with_first_note(
-                f"The cause is {guilty} and not {name}, but {guilty} had to move for {release}."
-            )
-        result = self.stages.results.recounted(result, stage.search)
-        result = result.with_notes(f"What it requires moved too ({', '.join(others)}), but is not the cause.")
-        return self._on_to_the_commit(result, name, *stage.pair) if tries_commits else result
+        self.tell(Note(f"{', '.join(others)} moved with {name}, so each is tried apart."))
+        stage = self._apart(name, others, (before, after), (old, new))
+        result = self.stages.results.recounted(replace(result, timed_out=stage.result.timed_out), stage.search)
+        guilty = self._moved(stage, stage.edge) if stage.edge else []
+        if guilty == [name]:
+            result = result.with_notes(f"What it requires moved too ({', '.join(others)}), but is not the cause.")
+            return self._on_to_the_commit(result, name, *stage.pair)
+        if len(guilty) == 1 and guilty[0] not in led_here:
+            note = f"The cause is {guilty[0]} and not {name}, but it had to move for {name} {after.packages[name].ref}."
+            return self._of_package(guilty[0], *stage.pair, [*led_here, name]).with_first_note(note)
+
+        result = result.with_notes(f"{', '.join(others)} moved with it and was not told apart, so may be the cause.")
+        return self._on_to_the_commit(result, name, before, after)
 
     def _apart(
         self, name: str, others: list[str], ends: tuple[Setting, Setting], installed: tuple[Packages, Packages]
@@ -182,10 +173,13 @@ class Narrowing:
     def _on_to_the_commit(self, result: BisectResult, name: str, before: Setting, after: Setting) -> BisectResult:
         if self.request.wheels_only or not before.packages[name].ref or not after.packages[name].ref:
             return result
-        troubles: list[str] = []
-        stage = self._along_commits(name, before, after, troubles.append)
-        if not stage:
-            return result.with_notes(*troubles)
+        advice = f"To go on to the commit, give a clone of {name} with --repo {name}=PATH"
+        if not self.catalog.location(name):
+            return result.with_notes(f"{advice}.")
+        try:
+            stage = self._along_commits(name, before, after)
+        except (InputError, CannotRunError) as error:
+            return result.with_notes(f"{advice} ({error}).")
         if stage.edge:
             found = self._as_commits_tell(stage, name, before, after)
             return replace(found, notes=tuple(dict.fromkeys([*result.notes, *found.notes])))
@@ -205,22 +199,13 @@ class Narrowing:
             raise InputError(f"{self.catalog.location(package.name)} has no tag or commit for {pinned or package.ref}")
         return sha
 
-    def _along_commits(self, name: str, before: Setting, after: Setting, note: Callable[[str], None]) -> Stage | None:
-        """None where there is no history to search, which `note` is told the reason for."""
-        advice = f"To go on to the commit, give a clone of {name} with --repo {name}=PATH"
-        if not self.catalog.location(name):
-            note(f"{advice}.")
-            return None
-        try:
-            ends = {self._commit_of(setting.packages[name]): setting for setting in (before, after)}
-            if len(ends) == 1:
-                note(f"Both are of one commit of {name}, so they differ only in how they were packaged.")
-                return None
-            plan = commit_line(self.catalog, name, after, ends)
-        except (InputError, CannotRunError) as error:
-            note(f"{advice} ({error}).")
-            return None
+    def _along_commits(self, name: str, before: Setting, after: Setting) -> Stage:
+        """Raises InputError where there is no history to search."""
+        ends = {self._commit_of(setting.packages[name]): setting for setting in (before, after)}
+        if len(ends) == 1:
+            raise InputError(f"both ends are one commit of {name}")
 
+        plan = commit_line(self.catalog, name, after, ends)
         self.tell(Note(f"The search goes on through {count(plan.space.last, 'commit')} of {name}."))
         stage = self.stages.run(plan)
         # Older commits may refuse to run with what the newer release requires.

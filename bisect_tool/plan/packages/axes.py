@@ -16,6 +16,7 @@ from bisect_tool.history.trees import is_reverted
 from bisect_tool.model import Binaries, End, Line, Revision, Step
 from bisect_tool.model.packages import Package, Packages
 from bisect_tool.plan.commit_axis import along_merged_branches
+from bisect_tool.plan.packages.catalog import version_of
 from bisect_tool.plan.search_plan import Axis, Blame, CheckPlan, SearchPlan, space_of
 from bisect_tool.search.problem import Probe
 
@@ -125,7 +126,9 @@ class ReleaseAxis(Axis):
 
     def plan(self) -> SearchPlan:
         labels = [self._label(position) for position in range(1, len(self.settings))]
-        return _plan(self, self.settings, [Step(label, python=True, native=False) for label in labels])
+        good, bad = (version_of(self.settings[end].packages[self.name].version or "") for end in (0, -1))
+        forward = not (good and bad and good > bad)
+        return _plan(self, self.settings, [Step(label, python=True, native=False, forward=forward) for label in labels])
 
     def end(self, plan: SearchPlan, position: int) -> End:
         package = self.settings[position].packages[self.name]

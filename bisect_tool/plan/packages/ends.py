@@ -99,6 +99,9 @@ def _refuse_conflicts(request: Request, names: list[str]) -> None:
         raise InputError("--own-packages keeps every package as it is, so it cannot go with packages' ends")
     if request.project.build:
         raise InputError("--build runs in your own environment, so it cannot go with --good-env and --bad-env")
+    for suite in request.recipes.suites.values():
+        if suite.checkout and suite.checkout.companion in names:
+            raise InputError(f"{suite.checkout.companion} is no package, so it has no ends; see --torchbench")
     if len({package_name(name) for name in names}) < len(names):
         raise InputError(f"one package is given twice among {', '.join(names)}")
 

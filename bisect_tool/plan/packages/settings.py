@@ -44,9 +44,14 @@ class EndSettings:
         )
 
     def for_case(self, prepared: PreparedCase) -> PreparedCase:
-        """An environment's torchvision gives way to the one that fits each torch."""
-        companions = self.planner.project.companions
-        native = sorted(name for name in self._followers if name in companions and companions[name].native)
+        """It gets the torchvision that fits each torch, where timm requires one or an environment's gave way."""
+        named = [
+            package for setting in self.settings for package in setting.packages.chosen if package.brings_requirements
+        ]
+        wanted = self._followers | {
+            package_name(one.name) for package in named for one in self.catalog.requires(package)
+        }
+        native = sorted(name for name, one in self.planner.project.companions.items() if one.native and name in wanted)
         needs = replace(prepared.needs, companions=tuple(dict.fromkeys([*prepared.needs.companions, *native])))
         return replace(prepared, needs=needs)
 
