@@ -252,13 +252,13 @@ def test_a_triton_pin_bump_is_followed_to_the_commit_that_is_built(project, tool
 def test_a_vendors_library_that_only_the_wheels_require(project, tool, index):
     for minor in range(4):
         make_wheel(index, "vendor", f"9.{minor}", module("vendor", minor < 2))
-    lab = project({}, commits=8, nightlies=False)
+    lab = project({5: write(".github/scripts/matrix.py", 'REQUIRES = "vendor==9.3"')}, commits=8, nightlies=False)
     for day, commit, requires in ((1, 0, "vendor==9.0"), (2, 8, "vendor==9.3")):
         files = {"torch/__init__.py": "", "torch/version.py": f"git_version = {lab.shas[commit]!r}\n"}
         make_wheel(lab.wheels, "torch", f"2.50.0.dev2026030{day}+cpu", files, [requires])
     code = "import importlib.util as u, sys; sys.exit(u.find_spec('vendor') and not __import__('vendor').OK)"
     result = tool(*lab.flags(run=f'python -c "{code}"'), "--steady")
-    assert (found(result), result["guilty"]) == (("vendor", "9.1", "9.2"), None)
+    assert (found(result), result["guilty"], result["via"]) == (("vendor", "9.1", "9.2"), None, lab.shas[5])
 
 
 def test_a_companions_pin_is_followed_and_its_bump_is_named(project, tool, index, tmp_path):

@@ -150,16 +150,24 @@ class PackageDescent:
         if found.package.name == TRITON and (triton := self.catalog().recipe(TRITON)):
             recipes = {TRITON: triton}
         files = [path for recipe in recipes.values() for path in recipe.pins]
-        if not files:
-            return None
-
         between = "..".join(lead.commits)
+        if not files:
+            return self._adding(lead.failing[found.package.name], between)
+
         bumps = self.planner.refs.repository.git(
             "rev-list", "--reverse", "--first-parent", between, "--", *files
         ).split()
         if len(bumps) == 1:
             return bumps[0]
         return next((bump for bump in bumps if self._brings(bump, found)), None)
+
+    def _adding(self, package: Package, between: str) -> str | None:
+        """A wheel's own requirements are written out in the scripts that make it."""
+        if not package.requirement:
+            return None
+        options = ("--first-parent", "--format=%H", "--no-patch", f"-S{package.requirement}")
+        commits = self.planner.refs.repository.git("log", *options, between, "--").split()
+        return commits[0] if len(commits) == 1 else None
 
     def _brings(self, commit: str, found: BisectResult) -> bool:
         """Whether the pin at a commit of torch has the guilty commit, or the guilty release or a later one."""
