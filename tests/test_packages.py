@@ -85,7 +85,9 @@ def test_commits_serve_as_ends_and_a_merge_is_entered(tool, index, still, tmp_pa
     branch = commit_trees(repo, side, branch="side", parent=shas[1])
     git(repo, "reset", "-q", "--hard")
     git(repo, "merge", "-q", "--no-edit", "side")
-    result = tool(*still, "--repo", "lib=lib", "--good", f"lib={shas[0][:9]}", "--bad", "lib=main", "--run", CHECK)
+    flags = [*still, "--repo", "lib=lib", "--bad", "lib=main", "--run", CHECK]
+    assert tool(*flags, "--good", "lib=1.0", "--dry-run")["commits"] == 5
+    result = tool(*flags, "--good", f"lib={shas[0][:9]}")
     assert (result["guilty"], result["builds"]) == (branch[2], 0)
 
 
@@ -95,13 +97,16 @@ def test_yanked_releases_and_those_that_cannot_be_installed_are_skipped(tool, in
         requires = ["nowhere"] * (minor == 3)
         make_wheel(tmp_path / "files", "lib", f"1.{minor}", module("lib", minor < 2), requires, tag)
 
+    asked = []
+
     class Index(BaseHTTPRequestHandler):
         def do_GET(self):
+            asked.append(self.path)
             file = tmp_path / "files" / self.path.rpartition("/")[2]
             names = [path.name for path in (tmp_path / "files").iterdir()]
             links = [f'<a href="/{name}" {"data-yanked" * ("1.2" in name)}>{name}</a>' for name in names]
             body = file.read_bytes() if file.is_file() else "".join(links).encode()
-            self.send_response(200 if file.is_file() or self.path == "/lib/" else 404)
+            self.send_response(200 if file.is_file() or self.path == "/simple/lib/" else 404)
             self.send_header("Content-Type", "text/html")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -112,11 +117,13 @@ def test_yanked_releases_and_those_that_cannot_be_installed_are_skipped(tool, in
         def log_message(self, *_):
             pass
 
-    env = {"PIP_NO_INDEX": "0", "PIP_INDEX_URL": serve(Index)}
+    env = {"PIP_NO_INDEX": "0", "PIP_INDEX_URL": serve(Index) + "/simple"}
     result = tool(*still, "--good", "lib=1.0", "--bad", "lib=1.6", "--run", CHECK, env=env)
     assert found(result) == ("lib", "1.1", "1.5")
     assert "1.2 (yanked), 1.3 (cannot be tested here), 1.4 (cannot" in notes(result)
     assert not [probe for probe in result["probes"] if probe["label"] in ("lib 1.2", "lib 1.4")]
+    tool(*still, "--good", "lbi=1.0", "--bad", "lbi=1.6", "--run", CHECK, env=env).refused("no index has a package")
+    assert not {"/simple", "/simple/"} & set(asked), "the front page of a real index takes minutes"
 
 
 @pytest.mark.parametrize("culprit", ["lib", "dep"])

@@ -168,7 +168,10 @@ def _project_page(source: str, package: str, client: Client) -> ProjectPage:
     index = PyPISimple(source, session=remote.session())
     try:
         return client.awaiting(source, lambda: index.get_project_page(package, remote.TIMEOUT))
-    except (NoSuchProjectError, requests.HTTPError):  # the URL may be the page of links itself
+    except (NoSuchProjectError, requests.HTTPError) as error:  # the URL may be the page of links itself
+        # PyPI's front page lists every project there is, and takes minutes to read.
+        if isinstance(error, NoSuchProjectError) and source.rstrip("/").endswith("/simple"):
+            return ProjectPage.from_html(package, "")
         return ProjectPage.from_response(client.get(source), package)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from bisect_tool.analysis.packages.narrowing import Narrowing, TorchIsGuilty, commit_line, release_line
+from bisect_tool.analysis.packages.narrowing import Narrowing, TorchIsGuilty
 from bisect_tool.analysis.packages.stages import Stages
 from bisect_tool.analysis.reproduction import with_packages
 from bisect_tool.analysis.results import Results
@@ -19,7 +19,8 @@ from bisect_tool.model.packages import Packages
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.packages.axes import ReleaseAxis, SetAxis, Torch
 from bisect_tool.plan.packages.catalog import PackageCatalog
-from bisect_tool.plan.packages.settings import EndSettings, on_the_way
+from bisect_tool.plan.packages.lines import commit_line, commits_of, on_the_way, release_line
+from bisect_tool.plan.packages.settings import EndSettings
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.search_plan import CheckPlan, SearchPlan
 
@@ -92,11 +93,9 @@ class RunPackages:
         name = self.groups[0][-1]
         if len(self.groups) > 1 or torch in self.groups[0]:
             return SetAxis(on_the_way(good, bad, self.groups, torch), torch).plan()
-        commits = {
-            self.catalog.commit_of(end.packages[name]) or "": end for end in (good, bad) if end.packages[name].commit
-        }
-        if len(commits) == 2:
-            return commit_line(self.catalog, name, bad, commits)
+        if good.packages[name].commit or bad.packages[name].commit:
+            plan = commit_line(self.catalog, name, bad, commits_of(self.catalog, name, good, bad))
+            return plan.with_notes(*[f"Each commit of {name} that is tried is built too."] * plan.builds_each_revision)
         return ReleaseAxis(release_line(self.catalog, name, good, bad), name).plan()
 
     @contextmanager

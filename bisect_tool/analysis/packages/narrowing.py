@@ -1,6 +1,6 @@
 """From two sets of packages to the one that is guilty, then to its release, and then to its commit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,16 +8,14 @@ from bisect_tool.analysis import causes
 from bisect_tool.analysis.packages.stages import Stage, Stages
 from bisect_tool.environments.layered import LayeredEnvironments
 from bisect_tool.errors import CannotRunError, InputError
-from bisect_tool.host.requirements import name_of
 from bisect_tool.model import BisectResult, End
 from bisect_tool.model.events import Listener, Note
 from bisect_tool.model.packages import Package, Packages
 from bisect_tool.model.result import GuiltyPackage
-from bisect_tool.plan.packages.axes import PackageHistory, ReleaseAxis, SetAxis, Setting
+from bisect_tool.plan.packages.axes import ReleaseAxis, SetAxis, Setting
 from bisect_tool.plan.packages.catalog import PackageCatalog
-from bisect_tool.plan.packages.settings import on_the_way
+from bisect_tool.plan.packages.lines import PinnedCommits, commit_line, commits_of, on_the_way, release_line
 from bisect_tool.plan.request import Request
-from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.words import count, short
 
 # As many as fit in a note.
@@ -31,23 +29,6 @@ class TorchIsGuilty(NamedTuple):
     notes: tuple[str, ...]
 
 
-def release_line(catalog: PackageCatalog, name: str, before: Setting, after: Setting) -> list[Setting]:
-    distribution = name_of(after.packages[name].requirement or name)
-    releases = [one for one in catalog.between(before.packages[name], after.packages[name]) if one.is_usable]
-    inside = [Package(name, f"{distribution}=={one.version}", brings_requirements=True) for one in releases]
-    return [before, *(before.with_(package) for package in inside), after]
-
-
-def commit_line(catalog: PackageCatalog, name: str, side: Setting, ends: Mapping[str, Setting]) -> SearchPlan:
-    """`ends` are the good and the bad commit, with their settings. The other packages are those of `side`."""
-    good, bad = ends
-    at_bad = catalog.at(side.packages[name], bad)
-    is_built = bool(at_bad.commit and not at_bad.commit.over)
-    # A release is not the build that its tag would give here, but an end that was built here need not be again.
-    built = {sha: end for sha, end in ends.items() if is_built and end.packages[name].git_ref}
-    return PackageHistory(catalog.repository(name), side.with_(at_bad), name, built).between(good, bad)
-
-
 @dataclass
 class Narrowing:
     request: Request
@@ -55,8 +36,7 @@ class Narrowing:
     catalog: PackageCatalog
     environments: LayeredEnvironments
     tell: Listener
-    # The commits that PyTorch's pins give for some packages' versions, by the name and the version.
-    pinned_commits: Mapping[tuple[str, str | None], str] = field(default_factory=dict)
+    pinned_commits: PinnedCommits = field(default_factory=dict)
 
     @property
     def _torch(self) -> str:
@@ -192,19 +172,9 @@ class Narrowing:
         result = replace(result, timed_out=inside.timed_out).with_notes(note)
         return self.stages.results.recounted(result, stage.search)
 
-    def _commit_of(self, package: Package) -> str:
-        pinned = self.pinned_commits.get((package.name, package.ref))
-        sha = self.catalog.repository(package.name).find(pinned) if pinned else self.catalog.commit_of(package)
-        if not sha:
-            raise InputError(f"{self.catalog.location(package.name)} has no tag or commit for {pinned or package.ref}")
-        return sha
-
     def _along_commits(self, name: str, before: Setting, after: Setting) -> Stage:
         """Raises InputError where there is no history to search."""
-        ends = {self._commit_of(setting.packages[name]): setting for setting in (before, after)}
-        if len(ends) == 1:
-            raise InputError(f"both ends are one commit of {name}")
-
+        ends = commits_of(self.catalog, name, before, after, self.pinned_commits)
         plan = commit_line(self.catalog, name, after, ends)
         self.tell(Note(f"The search goes on through {count(plan.space.last, 'commit')} of {name}."))
         stage = self.stages.run(plan)

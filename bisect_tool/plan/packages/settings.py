@@ -163,14 +163,3 @@ class EndSettings:
 
 def _is_exact(requirement: Requirement) -> bool:
     return any(one.operator == "==" for one in requirement.specifier)
-
-
-def on_the_way(good: Setting, bad: Setting, groups: Sequence[Sequence[str]], torch_name: str) -> list[Setting]:
-    """The settings from the one to the other, with one more group moved in each."""
-    settings = [good]
-    for group in groups[:-1]:
-        setting = settings[-1].with_(*(bad.packages[name] for name in group if name != torch_name))
-        if torch_name in group:
-            setting = setting._replace(torch=bad.torch)
-        settings.append(setting)
-    return [*settings, bad]
