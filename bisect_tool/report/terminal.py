@@ -58,7 +58,9 @@ def _row(result: BisectResult) -> str:
     case = story.case_words(result.case)
     if result.commit:
         return case
-    why = next(iter(result.notes), story.headline(result))
+    why = story.headline(result)
+    if result.notes and not result.package:
+        why = result.notes[0]
     return f"{case}: {why}"
 
 
