@@ -37,3 +37,13 @@ runs:
         mapfile -t more < <(grep . <<<"$BOT_ARGUMENTS")
         exec "$RUNNER_TEMP/bisect-acc/bin/bisect-acc" bot --max-time "$BOT_MAX_TIME" \
           ${BOT_REPO:+--repo "$BOT_REPO"} ${BOT_WHEELS:+--wheels "$BOT_WHEELS"} "${more[@]}"
+    # A job that is killed, or that runs out of time, cannot change "Working on it" itself.
+    - name: Say that the job stopped
+      if: cancelled() || failure()
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        BOT_ARGUMENTS: ${{ inputs.arguments }}
+      run: |
+        mapfile -t more < <(grep . <<<"$BOT_ARGUMENTS")
+        exec "$RUNNER_TEMP/bisect-acc/bin/bisect-acc" bot --stopped "${more[@]}"

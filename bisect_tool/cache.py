@@ -16,7 +16,7 @@ import platformdirs
 
 from bisect_tool import cancellation
 from bisect_tool.errors import InputError
-from bisect_tool.files import write_atomically
+from bisect_tool.files import DISK_FULL_ERRORS, write_atomically
 
 # The file that holds an entry's facts. Its modification time is when the entry was last used.
 MARKER = "bisect-acc-entry.json"
@@ -126,10 +126,18 @@ class Cache:
         try:
             for folder in ("locks", "scratch"):
                 (self.root / folder).mkdir(parents=True, exist_ok=True)
-        except (PermissionError, NotADirectoryError, FileExistsError) as error:
-            raise InputError(f"cannot use {self.root} as the cache ({error.strerror}); set BISECT_ACC_CACHE") from error
+        except OSError as error:
+            if error.errno in DISK_FULL_ERRORS:
+                raise
+            raise self._unusable(error.strerror) from error
+
+    def _unusable(self, reason: str | None) -> InputError:
+        return InputError(f"cannot use {self.root} as the cache ({reason}); set BISECT_ACC_CACHE")
 
     def lock_file(self, *name: str) -> Path:
+        """Every use of an entry starts with a lock, so a cache that can only be listed is refused here."""
+        if not all(os.access(self.root / folder, os.W_OK) for folder in ("", "locks", "scratch")):
+            raise self._unusable("it is read-only")
         return self.root / "locks" / "-".join(name)
 
     @contextmanager
@@ -150,7 +158,7 @@ class Cache:
         try:
             facts = json.loads(marker.read_text())
             return Entry(marker.parent, {**facts, "used": marker.stat().st_mtime})
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, ValueError, TypeError):
             return None
 
     def entries(self, kind: str = "*") -> list[Entry]:

@@ -1,6 +1,12 @@
 """Reading users' files and writing results."""
 
+import errno
+import json
+import mmap
+import os
+import sys
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +18,14 @@ from bisect_tool.errors import InputError
 LARGEST_INPUT = 5 * 1024 * 1024
 # In bytes. A log can be of any size, and how its command fared is at the end.
 LONGEST_TAIL = 8 * 1024 * 1024
+# In bytes. Of a longer log, this much of the start is kept beside the tail.
+LONGEST_HEAD = 1024 * 1024
+# For YAML and JSON. The largest plan has a third as many values, and the deepest recipe a fifth as many levels.
+MOST_VALUES = 200_000
+MOST_LEVELS = 50
+
+DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT)
+DISK_FULL = "the disk is full; free some space or run `bisect-acc cache prune`, then run it again"
 
 
 def decode(data: bytes, what: str) -> str:
@@ -31,39 +45,129 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
-class _Loader(yaml.BaseLoader):
+class _Loader(yaml.CBaseLoader):
     """Every scalar stays text, so that 2.10 is not 2.1 and the hash 1234e56 is no number."""
 
     def construct_scalar(self, node: Any) -> Any:
-        is_unquoted = node.style is None
+        is_unquoted = not node.style
         if is_unquoted and node.value in ("", "~", "null"):
             return None
         return super().construct_scalar(node)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        mapping = super().construct_mapping(node, deep)
         # PyYAML would silently keep the last value of a repeated key.
-        names = [key.value for key, _ in node.value]
+        names = set()
         for key, _ in node.value:
-            if names.count(key.value) > 1:
+            if key.value in names:
                 raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
+            names.add(key.value)
+        return mapping
+
+
+def _refuse_excess(values: int, levels: int, what: str) -> None:
+    if levels > MOST_LEVELS:
+        raise InputError(f"{what} is nested more than {MOST_LEVELS} deep, which is the limit")
+    if values > MOST_VALUES:
+        raise InputError(f"{what} holds more than {MOST_VALUES:,} values, which is the limit")
+
+
+def _refuse_excess_yaml(text: str, what: str) -> None:
+    """Measures the document before it is built. An alias counts for all that it stands for."""
+    values = 0
+    characters = 0
+    # For each open collection, its anchor and the counts at its start; and the counts of each anchor.
+    opened: list[tuple[str | None, int, int]] = []
+    anchored: dict[str | None, tuple[int, int]] = {}
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = (1, len(event.value))
+            values += 1
+            characters += len(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            more_values, more_characters = anchored.get(event.anchor, (1, 0))
+            values += more_values
+            characters += more_characters
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values, characters))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, characters_before = opened.pop()
+            anchored[anchor] = (values - values_before, characters - characters_before)
+        _refuse_excess(values, len(opened), what)
+        if characters > LARGEST_INPUT:
+            raise InputError(f"{what} is larger than the limit of 5 MB once its aliases are filled in")
+
+
+def _within_limits(document: Any, what: str) -> Any:
+    level = [document]
+    values = 0
+    levels = 0
+    while level:
+        values += len(level)
+        _refuse_excess(values, levels, what)
+        lists = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
+        level = [item for items in lists for item in items]
+        levels += 1
+    return document
 
 
 def parse_yaml(text: str, what: str) -> Any:
     try:
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        on_one_line = " ".join(str(error).split())
+        _refuse_excess_yaml(text, what)
+        # Aliases can nest it deeper than it is written.
+        return _within_limits(yaml.load(text, _Loader), what)
+    except (yaml.YAMLError, UnicodeError) as error:
+        on_one_line = " ".join(str(error).replace('in "<unicode string>",', "at").split())
         raise InputError(f"{what} is not valid YAML: {on_one_line}") from error
+
+
+def parse_json(text: str | bytes, what: str) -> Any:
+    """Raises ValueError for what is not JSON, which each caller words in its own way."""
+    try:
+        return _within_limits(json.loads(text), what)
+    except RecursionError:
+        _refuse_excess(0, MOST_LEVELS + 1, what)
 
 
 def write_atomically(path: Path, text: str) -> None:
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    partial.write_text(text, encoding="utf-8", errors="replace")
-    partial.replace(path)
+    try:
+        partial.write_text(text, encoding="utf-8", errors="replace")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read_tail(path: Path, size: int = LONGEST_TAIL) -> str:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - size))
         return file.read().decode(errors="replace")
+
+
+def free_middle(path: Path, start: int) -> None:
+    """Frees the disk space of what `cut_middle` will cut. No byte moves, so a process can go on writing meanwhile."""
+    first = -(-(start + LONGEST_HEAD) // mmap.PAGESIZE) * mmap.PAGESIZE
+    length = (path.stat().st_size - LONGEST_TAIL - first) // mmap.PAGESIZE * mmap.PAGESIZE
+    if length <= 0 or sys.platform != "linux":
+        return
+    # Not every file system can have holes.
+    with suppress(OSError), path.open("r+b") as file:
+        offset = max(first, os.lseek(file.fileno(), first, os.SEEK_DATA))
+        if offset < first + length:
+            with mmap.mmap(file.fileno(), first + length - offset, offset=offset) as middle:
+                middle.madvise(mmap.MADV_REMOVE)
+
+
+def cut_middle(path: Path, start: int = 0) -> None:
+    """Keeps the head and the tail of what a log holds from `start` on. It works in place, so even on a full disk."""
+    excess = path.stat().st_size - start - LONGEST_HEAD - LONGEST_TAIL
+    notice = f"\n--- {excess:,} bytes are left out here\n".encode()
+    if excess <= 0:
+        return
+    with path.open("r+b") as file:
+        file.seek(start + LONGEST_HEAD + excess)
+        tail = file.read(LONGEST_TAIL)
+        file.truncate(start + LONGEST_HEAD)
+        file.seek(start + LONGEST_HEAD)
+        file.write(notice + tail)

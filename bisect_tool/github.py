@@ -4,12 +4,15 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlparse
 
 import requests
 
 from bisect_tool.errors import CannotRunError, InputError
+
+T = TypeVar("T")
 
 PUBLIC_API = "https://api.github.com"
 # With the backoff doubling from half a second, these outlast a fault of about 15 seconds.
@@ -114,18 +117,22 @@ class GitHub:
             time.sleep(wait)
         raise error
 
-    def get(self, path: str) -> Any:
-        try:
-            return self.request("GET", path).json()
-        except ValueError as error:
-            raise GitHubError(f"{self.api} does not answer in JSON; is it GitHub's API?") from error
+    def content(self, response: requests.Response, kind: type[T]) -> T:
+        """The reply's JSON. A proxy or a login page answers with something else."""
+        with suppress(ValueError, RecursionError):
+            if isinstance(content := response.json(), kind):
+                return content
+        raise GitHubError(f"{self.api} does not answer in JSON as GitHub does; is it GitHub's API?")
+
+    def get(self, path: str) -> dict[str, Any]:
+        return self.content(self.request("GET", path), dict)
 
     def pages(self, path: str, *, patient: bool = True) -> Iterator[Any]:
         """The items on every page of a list."""
         page: str | None = f"{path}?per_page={PAGE_SIZE}"
         while page:
             response = self.request("GET", page, patient=patient)
-            yield from response.json()
+            yield from (item for item in self.content(response, list) if isinstance(item, dict))
             page = self._next_page(response)
 
     def _next_page(self, response: requests.Response) -> str | None:
@@ -166,4 +173,4 @@ def fetch_issue(url: str) -> Issue:
         issue = client.get(f"/repos/{found['repository']}/issues/{found['number']}")
     except GitHubError as error:
         raise InputError(f"cannot read {url}: {error}; for a private repository, set GITHUB_TOKEN") from error
-    return Issue(issue.get("title") or "", issue.get("body") or "")
+    return Issue(str(issue.get("title") or ""), str(issue.get("body") or ""))

@@ -10,11 +10,13 @@ from typing import Any
 
 from bisect_tool.cache import flock
 from bisect_tool.errors import InputError
+from bisect_tool.files import parse_json
 from bisect_tool.journal_migration import read_outcome
 from bisect_tool.model import BuildRecord, Observation
 from bisect_tool.model.binaries import ORIGINS
 from bisect_tool.model.purpose import Purpose
 from bisect_tool.model.result import FORMAT
+from bisect_tool.validation import validated_json
 
 NAME = "journal.jsonl"
 RESULT_FILES = ("result.json", "guilty_commit.log", "report.md", "report.html", "cause.patch")
@@ -27,6 +29,19 @@ def _refuse_foreign_results(folder: Path) -> None:
     for name in RESULT_FILES:
         if (folder / name).exists():
             raise InputError(f"a run would overwrite {folder / name}, which is not its own; give another --out")
+
+
+def _check_types(record: dict[str, Any], what: str) -> None:
+    """The search takes a record's values on trust, so one such as an unknown verdict is refused here."""
+    kinds = {"check": Observation, "build": BuildRecord}
+    if record["type"] == "run":
+        return
+    kind = kinds[record["type"]]
+    try:
+        # Checked as JSON, where no text passes for a number.
+        validated_json(kind, json.dumps(record, ensure_ascii=False).encode(errors="replace"), what)
+    except InputError as error:
+        raise InputError(f"{error}; mend that line, or use another --out") from error
 
 
 class Journal:
@@ -59,14 +74,16 @@ class Journal:
         lines = self.path.read_bytes().split(b"\n")
         self._ends_mid_line = lines[-1] != b""
         for number, line in enumerate(lines, start=1):
+            what = f"{self.path}, line {number}"
             try:
-                record = json.loads(line)
+                record = parse_json(line, what)
             except ValueError:
                 continue  # cut short by a crash, so its probe never counted
             try:
+                _check_types(record, what)
                 self._replay(record)
-            except (TypeError, KeyError, AttributeError, ValueError) as error:
-                raise InputError(f"{self.path}, line {number}, is no record of this tool; use another --out") from error
+            except (TypeError, KeyError, AttributeError, ValueError, RecursionError) as error:
+                raise InputError(f"{what}, is no record of this tool; use another --out") from error
 
     def _replay(self, record: dict[str, Any]) -> None:
         fields = {name: value for name, value in record.items() if name != "type"}

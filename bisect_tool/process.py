@@ -2,12 +2,14 @@
 
 import math
 import os
+import re
+import shutil
 import signal
 import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +18,7 @@ import psutil
 
 from bisect_tool import cancellation
 from bisect_tool.errors import CannotRunError
-from bisect_tool.files import LONGEST_TAIL, read_tail
+from bisect_tool.files import DISK_FULL, LONGEST_TAIL, cut_middle, free_middle, read_tail
 
 # Each command gets a value of its own in this variable, by which its descendants are found.
 MARK = "BISECT_ACC_PROCESS"
@@ -24,6 +26,9 @@ MARK = "BISECT_ACC_PROCESS"
 QUERY_SECONDS = 60
 # How often a wait for a child looks at the cancellation and the timeout.
 POLL_SECONDS = 0.1
+# With less than this left, a disk is full.
+_LEAST_FREE_BYTES = 64 * 1024
+_NO_SPACE = re.compile("No space left on device|Disk quota exceeded")
 # Standard input is a pipe that the tool holds open. If the tool is killed, the pipe closes and the group dies.
 _WATCHDOG = 'exec 3<&0 </dev/null; ( (read _ <&3; kill -9 0) >/dev/null 2>&1 & ); exec "$@" 3<&-'
 
@@ -75,7 +80,10 @@ def run(
     stdout: Path | None = None,
     stderr: Path | None = None,
 ) -> Finished:
-    """Run to the end, then end whatever the command left running. Output is appended to the files given."""
+    """Run to the end, then end whatever the command left running.
+
+    Output is appended to the files given, which keep only the head and the tail of a long one.
+    """
     mark = uuid.uuid4().hex
     if env is None:
         env = os.environ
@@ -84,6 +92,7 @@ def run(
     with ExitStack() as stack:
         out = stack.enter_context(_capturing(stdout))
         err = stack.enter_context(_capturing(stderr))
+        logs = {capture for capture in (out, err) if capture.path in (stdout, stderr)}
         child = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, "sh", *command],
             cwd=cwd,
@@ -94,24 +103,30 @@ def run(
             start_new_session=True,
         )
         try:
-            code = _wait(child, deadline)
+            code = _wait(child, deadline, logs)
+            is_disk_full = any(shutil.disk_usage(capture.path).free < _LEAST_FREE_BYTES for capture in (out, err))
         finally:
             _end_tree(child, mark)
+            for log in logs:
+                cut_middle(log.path, log.start)
         out_text = out.text()
         err_text = ""
         if err.path != out.path:
             err_text = err.text()
     finished = Finished(code, time.monotonic() - began, out_text, err_text)
     # A failure for want of space says nothing about the commit, so it must never become a verdict.
-    if code and "No space left on device" in finished.output:
-        raise CannotRunError("the disk is full; free some space or run `bisect-acc cache prune`, then run it again")
+    # On a full disk, the command may not even have been able to write that.
+    if code != 0 and (is_disk_full or (code and _NO_SPACE.search(finished.output))):
+        raise CannotRunError(DISK_FULL)
     return finished
 
 
-def _wait(child: subprocess.Popen[bytes], deadline: float) -> int | None:
+def _wait(child: subprocess.Popen[bytes], deadline: float, logs: Iterable[_Capture]) -> int | None:
     """The exit code, or None if the deadline comes first."""
     while time.monotonic() < deadline:
         cancellation.raise_if_cancelled()
+        for log in logs:
+            free_middle(log.path, log.start)
         with suppress(subprocess.TimeoutExpired):
             return child.wait(POLL_SECONDS)
     return None

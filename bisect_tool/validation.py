@@ -23,6 +23,8 @@ ONLY_KNOWN_FIELDS = ConfigDict(extra="forbid")
 
 # Enough to recognise a value by, where a whole section of a file stands in the wrong place.
 _LONGEST_VALUE_SHOWN = 200
+# More than any union has members. A file can have thousands of errors, and each is slow to place.
+_MOST_ALTERNATIVES = 20
 
 # pydantic's types of error. The second is for a name that is not even text, such as YAML's null.
 _UNKNOWN_FIELD = ("unexpected_keyword_argument", "invalid_key")
@@ -70,8 +72,22 @@ def validated(kind: type[T], data: object, what: str) -> T:
     try:
         return adapter.validate_python(data)
     except ValidationError as failure:
-        errors = sorted(failure.errors(), key=lambda error: _priority(error, data))
-        raise InputError(_message(kind, errors, what)) from failure
+        raise _refusal(kind, failure, data, what) from failure
+
+
+def validated_json(kind: type[T], text: bytes, what: str) -> T:
+    """The same for JSON that a program wrote, where no value is converted to fit."""
+    adapter: TypeAdapter[T] = _adapter(kind)  # type: ignore[arg-type]
+    try:
+        return adapter.validate_json(text, strict=True)
+    except ValidationError as failure:
+        raise _refusal(kind, failure, None, what) from failure
+
+
+def _refusal(kind: Any, failure: ValidationError, data: object, what: str) -> InputError:
+    order = {key: index for index, key in enumerate(data)} if isinstance(data, Mapping) else {}
+    errors = sorted(failure.errors(include_url=False), key=lambda error: _priority(error, order))
+    return InputError(_message(kind, errors[:_MOST_ALTERNATIVES], what))
 
 
 def shown(value: object) -> str:
@@ -88,12 +104,12 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _priority(error: ErrorDetails, data: object) -> tuple[bool, int]:
+def _priority(error: ErrorDetails, order: dict[Any, int]) -> tuple[bool, int]:
     """Unknown fields come first, since a misspelt field is also a missing one. The rest keep the data's order."""
     is_known = error["type"] not in _UNKNOWN_FIELD
     location = error["loc"]
-    if location and isinstance(data, Mapping) and location[0] in data:
-        return is_known, list(data).index(location[0])
+    if location:
+        return is_known, order.get(location[0], -1)
     return is_known, -1
 
 
@@ -103,7 +119,7 @@ def _message(kind: Any, errors: list[ErrorDetails], what: str) -> str:
     location = error["loc"]
     if error["type"] in _UNKNOWN_FIELD:
         owner = _field_at(kind, location[:-1])
-        name = str(location[-1])
+        name = str(location[-1])[:_LONGEST_VALUE_SHOWN]
         return f"{_subject(owner, what)} has no field {name!r}; {_advice(name, owner.kind)}"
     if error["type"] == "missing" and isinstance(location[-1], str):
         owner = _field_at(kind, location[:-1])

@@ -54,7 +54,7 @@ LAYOUTS = {
 
 def essentials(plan):
     keys = ("model", "threads", "scenario", "kind", "dtype", "wrapper")
-    return plan.good, plan.bad, [tuple(map(case.get, keys)) for case in plan.cases], plan.unread
+    return plan.good, plan.bad, [tuple(map(case.get, keys)) for case in plan.cases], len(plan.unread)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -65,7 +65,8 @@ def essentials(plan):
 def test_a_table_reads_the_same_however_it_was_copied(layout, line_end, case):
     tables = [LAYOUTS[layout]([[*map(case, rows[0])], *rows[1:]]) for rows in (FAILURES, SOFTWARE)]
     text = "\n".join(["# fp32 failures", case("cpp wrapper"), tables[0], "", case("SW info"), tables[1], "", REPRO])
-    assert essentials(read_report(text.replace("\n", line_end))) == ({"pytorch": GOOD}, {"pytorch": BAD}, CASES, [])
+    # What is unread is torchvision's pair.
+    assert essentials(read_report(text.replace("\n", line_end))) == ({"pytorch": GOOD}, {"pytorch": BAD}, CASES, 1)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,13 @@ def test_a_report_sets_no_command_file_or_variable_and_drops_no_row_in_silence()
     line = "LD_PRELOAD=/x.so python benchmarks/dynamo/torchbench.py --accuracy --cosine --baseline /etc/passwd --only m"
     plan = read_report(f"Title\n{pipes(rows)}\n\n{line}")
     assert plan.cases == [{"model": "alexnet", "scenario": "accuracy", "freezing": False, "runner_args": ["--cosine"]}]
-    assert (len(plan.unread), len(plan.notes)) == (3, 2)
+    assert {entry.split(": ")[1].split()[0] for entry in plan.unread} == {
+        "vgg16",
+        "LD_PRELOAD=/x.so",
+        "../x.py",
+        "$(id)",
+    }
+    assert [question.flags[0] for question in plan.questions] == ["--env LD_PRELOAD", "--runner-arg --baseline"]
 
 
 @given(

@@ -30,7 +30,7 @@ class Comment:
     def _own_login(self) -> str | None:
         """None for a CI job's token, which has no user and comments as a bot."""
         with suppress(GitHubError):
-            return str(self.github.get("/user")["login"])
+            return self.github.get("/user").get("login")
         return None
 
     def find(self, *, patient: bool = True) -> dict[str, Any] | None:
@@ -45,7 +45,7 @@ class Comment:
         body = comment.get("body") or ""
         if not body.startswith(MARKER):
             return False
-        if comment["id"] == self.id:
+        if comment.get("id") == self.id:
             return True
         # Anyone can type the marker, so the author must be the bot as well.
         author = comment.get("user") or {}
@@ -53,12 +53,12 @@ class Comment:
             return author.get("login") == self._own_login
         return author.get("type") == "Bot"
 
-    def has_answered(self) -> bool:
-        """Whether the comment holds the answer to this very event."""
+    def is_in_state(self, state: str) -> bool:
+        """Whether the comment is `working on` this very event, or has `answered` it."""
         comment = self.find()
         if comment is None:
             return False
-        return bool(comment["body"].startswith(self._marker("answered")))
+        return bool(comment["body"].startswith(self._marker(state)))
 
     def _marker(self, state: str) -> str:
         return f"{MARKER} {state} {self.event.id} -->"
@@ -73,7 +73,7 @@ class Comment:
             self._write(text, state, patient=patient)
             return
         response = self.github.request("POST", self._comments_path, body, patient=patient)
-        self.id = response.json()["id"]
+        self.id = self.github.content(response, dict).get("id")
 
     def _edit(self, body: dict[str, str], *, patient: bool) -> bool:
         """Returns whether there was a comment to edit."""
@@ -95,6 +95,11 @@ class Comment:
         self._updated_at = time.monotonic()
         with suppress(GitHubError):
             self._write(text, "working on", patient=False)
+
+    def stopped(self, text: str) -> None:
+        """A job that is cancelled has only seconds left. This is no answer, so the event can be delivered again."""
+        with suppress(GitHubError):
+            self._write(text, "stopped on", patient=False)
 
     def answer(self, text: str) -> None:
         """The client tries a failed edit again, but not a POST, which could leave two comments. That is done here."""

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bisect_tool.api import BisectResult, Case, CheckResult
+from bisect_tool.bot.order import FLAGS
 from bisect_tool.report import markdown
 from bisect_tool.report.folder import long_log, long_log_name
 from bisect_tool.report.story import grouped
 from bisect_tool.report.words import short
+from bisect_tool.triage.settle import OpenQuestionError, understood
 
 # GitHub takes 65,536 characters. Counting bytes is safe, and the rest is room for a recheck.
 LIMIT = 56_000
@@ -19,6 +21,7 @@ LONGEST_ERROR = 1500
 LONGEST_LINE = 300
 LONGEST_SIGNATURE = 200
 LONGEST_AUTHOR = 100
+LONGEST_ACCOUNT = 2500
 # Less of a log would say nothing, so some logs are left out instead.
 SHORTEST_LOG = 1500
 # Kept free: for the comment's closing note, and for each log's fold and title.
@@ -26,12 +29,16 @@ ROOM_AT_THE_END = 1000
 ROOM_AROUND_A_LOG = 400
 
 RESUME = "The time limit was reached. Comment again with the same request, and it goes on from here."
+STOPPED = (
+    "### Stopped\n\nThe job was cancelled or failed. Comment again with the same request, and it goes on from here."
+)
 CUT = "The rest does not fit in a comment. It is in the run's folder on the runner."
 _ON_TRUNK = {"pass": "passes", "fail": "still fails", "skip": "could not be tested"}
 _BETWEEN_PARTS = "\n\n"
 
 
-def answer(results: Sequence[BisectResult], unread: Sequence[str]) -> str:
+def answer(results: Sequence[BisectResult], unread: Sequence[str], account: Sequence[str] = ()) -> str:
+    """`account` says how the report was read."""
     results = [_brief(result) for result in results]
     parts = []
     if any(result.timed_out for result in results):
@@ -39,6 +46,7 @@ def answer(results: Sequence[BisectResult], unread: Sequence[str]) -> str:
     if len(results) > 1 or unread:
         parts += markdown.batch_parts(results, unread)
     parts += [markdown.markdown(members[0]) for members in grouped(results).values()]
+    parts += _folded_lines("How the report was read", account)
 
     room = LIMIT - sum(map(_size, parts)) - ROOM_AT_THE_END
     for_each_log = max(SHORTEST_LOG, room // len(results) - ROOM_AROUND_A_LOG)
@@ -56,6 +64,39 @@ def recheck(tip: str, checks: Sequence[tuple[Case, CheckResult]]) -> str:
             row += markdown.code(result.outcome.signature[:LONGEST_SIGNATURE])
         parts.append(row)
     return _fitted(parts, RECHECK_LIMIT)
+
+
+def usage(error: Exception) -> str:
+    parts = [
+        f"### This request could not run\n\n{markdown.block(str(error)[:LONGEST_ERROR])}",
+        "Usage:",
+        "- `@bisect-acc` bisects this issue's report.\n"
+        "- `@bisect-acc --model M --good X --bad Y` overrides it with flags.\n"
+        "- `@bisect-acc recheck` runs its cases once at the tip of the default branch.",
+        f"The flags are {', '.join(map(markdown.code, FLAGS))}.",
+    ]
+    return _BETWEEN_PARTS.join(parts)
+
+
+def questions(error: OpenQuestionError) -> str:
+    plan = error.plan
+    parts = ["### This request could not run yet", f"Understood: {markdown.code(understood(plan)[:LONGEST_ERROR])}"]
+    for question in error.questions:
+        # The others set a command or a variable, which an issue cannot.
+        flags = [flag for flag in question.flags if flag.split()[0] in FLAGS]
+        remedy = f"Reply to `@bisect-acc` with {' or '.join(map(markdown.code, flags))}."
+        if not flags:
+            remedy = f"That takes {markdown.code(question.flags[0])}, so run `bisect-acc triage` yourself."
+        parts.append(f"- {markdown.code(question.text[:LONGEST_NOTE])}. {remedy}")
+    parts += _folded_lines("What was not read", plan.unread)
+    parts += _folded_lines("How the report was read", [*plan.notes, *plan.sources])
+    return _fitted(parts, RECHECK_LIMIT)
+
+
+def _folded_lines(title: str, lines: Sequence[str]) -> list[str]:
+    if not lines:
+        return []
+    return [markdown.folded(title, _shortened("\n".join(lines), LONGEST_ACCOUNT))]
 
 
 def refusal(error: Exception) -> str:

@@ -3,13 +3,14 @@
 import json
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from bisect_tool import api
 from bisect_tool.bot import compose
 from bisect_tool.bot.comment import Comment
-from bisect_tool.bot.event import Event, Order, parse_order
+from bisect_tool.bot.event import Event
+from bisect_tool.bot.order import Order, UsageError, parse_order
 from bisect_tool.cache import Cache, flock
 from bisect_tool.commands.triage import cases_of, request_for, settled, write_summary
 from bisect_tool.errors import CannotRunError, InputError
@@ -21,13 +22,16 @@ from bisect_tool.plan.request import Request
 from bisect_tool.report.progress import Progress
 from bisect_tool.triage.plan import MAIN, Plan
 from bisect_tool.triage.report import read_report
-from bisect_tool.triage.untrusted import as_data
+from bisect_tool.triage.settle import OpenQuestionError, understood
 from bisect_tool.triage.vocabulary import Settings
 
 # A GitHub job's token lasts a day, and the answer must be posted before that.
 A_JOBS_TIME = 23 * 3600
 # The cases of the last search, for a recheck.
 CASES = "cases.json"
+# The flags of a request that was answered with a question, which the reply adds to.
+PENDING = "pending.json"
+LAST_ANSWER = "answer.md"
 
 
 @dataclass
@@ -43,7 +47,7 @@ class Bot:
         """What it did, for the job's log."""
         if not self._may_write(event):
             return f"ignored: {event.sender} has no write access"
-        folder = (self.request.out or Cache().root / "bot") / event.repository / str(event.issue)
+        folder = self._folder(event)
         folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             try:
@@ -52,6 +56,17 @@ class Bot:
                 return "ignored: another job has this request"
             stack.enter_context(flock(folder))  # an issue's requests share a comment, so they take turns
             return self._answer_once(event, folder)
+
+    def report_stop(self, event: Event) -> str:
+        """For a job that was killed before it could say so itself."""
+        comment = Comment(self.github, event, self.token, None)
+        if not comment.is_in_state("working on"):
+            return "ignored: nothing was left unfinished"
+        comment.stopped(compose.STOPPED + _earlier_answer(self._folder(event)))
+        return f"said in comment {comment.id} that the job stopped"
+
+    def _folder(self, event: Event) -> Path:
+        return (self.request.out or Cache().root / "bot") / event.repository / str(event.issue)
 
     def _may_write(self, event: Event) -> bool:
         try:
@@ -69,7 +84,7 @@ class Bot:
         identity = folder / "comment-id"
         known_id = int(identity.read_text()) if identity.exists() else None
         comment = Comment(self.github, event, self.token, known_id)
-        if posted.exists() or (not saved.exists() and comment.has_answered()):
+        if posted.exists() or (not saved.exists() and comment.is_in_state("answered")):
             return "ignored: this request has been answered"
         if not saved.exists():
             write_atomically(saved, self._work(event, folder, comment))
@@ -82,11 +97,7 @@ class Bot:
         return f"answered in comment {comment.id}"
 
     def _work(self, event: Event, folder: Path, comment: Comment) -> str:
-        # There is one comment, so the last answer stays below whatever is not a new one.
-        last = folder / "answer.md"
-        earlier = ""
-        if last.exists():
-            earlier = f"\n\n---\n\n{last.read_text('utf-8')}"
+        earlier = _earlier_answer(folder)
         # Nobody reviews an answer before it is posted, so only exact evidence will do.
         request = replace(self.request, exact=True, published_only=True, max_time=self.request.max_time or A_JOBS_TIME)
 
@@ -94,32 +105,53 @@ class Bot:
             comment.progress(compose.working(step) + earlier)
 
         try:
-            order = parse_order(event.arguments)
+            order = _order(event, folder)
             plan = self._plan(event, order, folder)
-            show("starting")
+            show(f"starting: {understood(plan)}")
             with Progress(show) as progress:
                 if order.recheck:
                     return _recheck(plan, replace(request, out=folder / "recheck"), progress) + earlier
                 text = _bisect(plan, request, folder, progress)
+        except UsageError as error:
+            return compose.usage(error) + earlier
+        except OpenQuestionError as error:
+            write_atomically(folder / PENDING, json.dumps(asdict(order)))
+            return compose.questions(error) + earlier
         except (InputError, CannotRunError) as error:
             return compose.refusal(error) + earlier
-        write_atomically(last, text)
+        except BaseException:  # such as the signal of a job that is cancelled
+            comment.stopped(compose.STOPPED + earlier)
+            raise
+        write_atomically(folder / LAST_ANSWER, text)
         return text
 
     def _plan(self, event: Event, order: Order, folder: Path) -> Plan:
         plan = read_report(decode(event.report.encode(errors="replace"), "the issue"), event.title)
         if order.recheck:
+            plan.good = {}
             plan.bad = {MAIN: "trunk"}
+            plan.questions = [question for question in plan.questions if not question.is_about_ends]
             if (folder / CASES).exists():
                 plan.cases = json.loads((folder / CASES).read_text("utf-8"))
-        if "model" in order.settings:
+                plan.questions = []
+        if order.settings.keys() & {"model", "test"}:
             plan.unread = []  # the other rows were not asked for
-
-        # The comment's words are checked as a report's are, which needs a whole case.
-        checked = as_data({"model": "any", **order.settings}, [])
-        asked = {name: checked[name] for name in order.settings}
         ends = replace(self.request, good=self.request.good | order.good, bad=self.request.bad | order.bad)
-        return settled(plan, ends.checked(complete=False), asked | self.settings)
+        return settled(plan, ends.checked(complete=False), order.settings | self.settings, order.without)
+
+
+def _order(event: Event, folder: Path) -> Order:
+    order = parse_order(event.arguments)
+    if not (folder / PENDING).exists():
+        return order
+    return order.after(Order(**json.loads((folder / PENDING).read_text("utf-8"))))
+
+
+def _earlier_answer(folder: Path) -> str:
+    """There is one comment, so the last answer stays below whatever is not a new one."""
+    if not (folder / LAST_ANSWER).exists():
+        return ""
+    return f"\n\n---\n\n{(folder / LAST_ANSWER).read_text('utf-8')}"
 
 
 def _bisect(plan: Plan, request: Request, folder: Path, progress: Progress) -> str:
@@ -128,7 +160,10 @@ def _bisect(plan: Plan, request: Request, folder: Path, progress: Progress) -> s
     out = folder / f"run-{digest(plan.good, plan.bad, plan.cases)[:8]}"
     results = api.bisect_all(request_for(plan, replace(request, out=out)), cases_of(plan), on_progress=progress)
     write_summary(plan, results)
-    return compose.answer(results, plan.unread)
+    # A search that ran out of time is resumed by the same reply, which needs the earlier flags again.
+    if not any(result.timed_out for result in results):
+        (folder / PENDING).unlink(missing_ok=True)
+    return compose.answer(results, plan.unread, [*plan.notes, *plan.sources])
 
 
 def _recheck(plan: Plan, request: Request, progress: Progress) -> str:

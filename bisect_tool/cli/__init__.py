@@ -1,6 +1,5 @@
 """The command line. Commands import the rest only when they run, which keeps --help quick."""
 
-import errno
 import io
 import os
 import signal
@@ -71,6 +70,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except (click.Abort, KeyboardInterrupt):
         _exit_with("interrupted; run the same command again to go on", _EXIT_INTERRUPTED)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            _exit_with("the disk is full; free some space or run `bisect-acc cache prune`", _EXIT_CANNOT_RUN)
+        from bisect_tool.files import DISK_FULL, DISK_FULL_ERRORS
+
+        if error.errno in DISK_FULL_ERRORS:
+            _exit_with(DISK_FULL, _EXIT_CANNOT_RUN)
+        if error.filename:
+            _exit_with(f"cannot use {error.filename}: {error.strerror}", _EXIT_CANNOT_RUN)
         _exit_with(str(error), _EXIT_CANNOT_RUN)

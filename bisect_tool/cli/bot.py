@@ -14,10 +14,11 @@ from bisect_tool.cli import options
 @click.option(
     "--out", type=click.Path(path_type=Path, resolve_path=True), help="Where runs are kept. Default: in the cache."
 )
+@click.option("--stopped", is_flag=True, help="Only say in the comment that the job for this event was killed.")
 @options.case
 @options.places
 @options.search
-def command(event: Path, **given: Any) -> int:
+def command(event: Path, stopped: bool, **given: Any) -> int:
     """Answer a GitHub issue_comment or issues event. It needs GITHUB_TOKEN, and honours GITHUB_API_URL."""
     from bisect_tool.bot.secrets import take_token
 
@@ -32,7 +33,9 @@ def command(event: Path, **given: Any) -> int:
     github = GitHub(os.environ.get("GITHUB_API_URL") or PUBLIC_API, token)
     bot = Bot(github, token, flags.request_of(given).checked(), flags.case_settings(given))
     call = read_event(event)
-    if call:
+    if call and stopped:
+        click.echo(bot.report_stop(call))
+    elif call:
         click.echo(bot.handle(call))
     else:
         click.echo("ignored: nobody asked")

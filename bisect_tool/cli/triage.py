@@ -1,42 +1,55 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from bisect_tool.cli import options
 
+if TYPE_CHECKING:
+    from bisect_tool.triage.plan import Plan
+
 
 @click.command("triage", cls=options.Command, context_settings=options.SETTINGS)
 @click.argument("sources", metavar="FILE|DIR|-|ISSUE-URL", nargs=-1, required=True)
 @click.option("--plan", "only_plan", is_flag=True, help="Run nothing; print a plan that can be edited and given back.")
+@click.option(
+    "--without", metavar="NAME", multiple=True, help="Go on without this variable or runner flag of the report's."
+)
 @options.ends
 @options.case
 @options.places
 @options.search
 @options.output
-def command(sources: tuple[str, ...], only_plan: bool, as_json: bool, **given: Any) -> int:
+def command(sources: tuple[str, ...], only_plan: bool, without: tuple[str, ...], as_json: bool, **given: Any) -> int:
     """Bisect every failing case of a regression report, sharing the builds. Flags override the report."""
-    import yaml
-
-    from bisect_tool import api
     from bisect_tool.cli import flags
-    from bisect_tool.cli.show import print_json, show_all
-    from bisect_tool.commands.triage import cases_of, read_plan, request_for, settled, write_summary
+    from bisect_tool.commands import triage
+    from bisect_tool.triage.settle import understood
 
     request = flags.request_of(given).checked(complete=False)
-    plan = settled(read_plan(sources), request, flags.case_settings(given))
-    progress = api.Progress()
-    for row in plan.unread:
-        progress.line(f"Could not read: {row}")
-    for note in plan.notes:
-        progress.line(note)
-
+    settings = flags.case_settings(given)
+    report = triage.read_plan(sources)
     if only_plan:
-        if as_json:
-            print_json(plan.as_json())
-        else:
-            click.echo(yaml.safe_dump(plan.as_json(), sort_keys=False), nl=False)
+        plan = triage.drafted(report, request, settings, without)
+        click.echo(plan.as_text(as_json=as_json), nl=False)
+        triage.refuse_questions(plan)
+        _tell_what_is_left_out(plan)
         return 0
-    with progress:
-        results = api.bisect_all(request_for(plan, request), cases_of(plan), on_progress=progress)
-    write_summary(plan, results)
+    plan = triage.settled(report, request, settings, without)
+    _tell_what_is_left_out(plan)
+
+    # These are slow to import, and a bad file is refused without them.
+    from bisect_tool import api
+    from bisect_tool.cli.show import show_all
+
+    with api.Progress() as progress:
+        progress.line(f"Understood: {understood(plan)}")
+        results = api.bisect_all(triage.request_for(plan, request), triage.cases_of(plan), on_progress=progress)
+    triage.write_summary(plan, results)
     return show_all(results, as_json=as_json)
+
+
+def _tell_what_is_left_out(plan: "Plan") -> None:
+    from bisect_tool.report.words import printable
+
+    for line in [*(f"Not read: {entry}" for entry in plan.unread), *plan.notes]:
+        click.echo(printable(line), err=True)

@@ -10,19 +10,17 @@ from bisect_tool.errors import InputError
 from bisect_tool.files import LARGEST_INPUT, decode, read_text, write_atomically
 from bisect_tool.github import fetch_issue
 from bisect_tool.model import BisectResult, Case
-from bisect_tool.model.case import normalised, overridden
 from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.report.markdown import batch_markdown
+from bisect_tool.triage.cases import Cases, UnusableCaseError
 from bisect_tool.triage.folders import read_folder, read_folders
 from bisect_tool.triage.plan import MAIN, Plan, looks_like_plan, parse_plan
 from bisect_tool.triage.report import read_report
-from bisect_tool.triage.untrusted import as_data
+from bisect_tool.triage.settle import OpenQuestionError, gaps, with_flags
 from bisect_tool.triage.vocabulary import Settings
 
 REPORT_SUFFIXES = (".md", ".txt", ".html", ".htm", ".log", ".csv", ".tsv")
 PLAN_SUFFIXES = (".json", ".yaml", ".yml")
-# Enough to show what kind of row it is, in an error of one line.
-MOST_UNREAD_QUOTED = 3
 
 
 def read_plan(sources: Sequence[str]) -> Plan:
@@ -48,7 +46,14 @@ def _read_standard_input() -> Plan:
         return read_report(text)
     # Only a plan in a file can hold commands: what is piped in may be an issue's body.
     plan = parse_plan(text, "the input")
-    plan.cases = [as_data(case, plan.notes) for case in plan.cases]
+    written, plan.cases = plan.cases, []
+    plan.is_unreviewed = True
+    cases = Cases(plan)
+    for case in written:
+        try:
+            cases.add(case)
+        except UnusableCaseError as error:
+            raise InputError(str(error)) from error
     return plan
 
 
@@ -59,38 +64,36 @@ def _read_file(source: str) -> Plan:
     if suffix in REPORT_SUFFIXES:
         return read_report(text)
     if suffix in PLAN_SUFFIXES or looks_like_plan(text):
-        return parse_plan(text, source)
+        # A pipe can have a name too, such as /dev/stdin.
+        return replace(parse_plan(text, source), is_unreviewed=not Path(source).is_file() or source == "/dev/stdin")
     return read_report(text)
 
 
-def settled(plan: Plan, request: Request, flags: Settings) -> Plan:
-    """With the flags, which override it. Raises if something is still missing."""
-    plan = replace(
-        plan,
-        good=plan.good | _renamed(request.good, PROJECT, MAIN),
-        bad=plan.bad | _renamed(request.bad, PROJECT, MAIN),
-        cases=[normalised(overridden(case, flags)) for case in _chosen_cases(plan, flags)],
-    )
-    missing = []
-    if not plan.cases:
-        missing.append("no failing case (give --model)")
-    if MAIN not in plan.bad:
-        missing.append("no bad commit (give --bad)")
-    if not missing:
-        return plan
-    message = f"the report names {' and '.join(missing)}"
-    if plan.unread:
-        message += f"; it could not read {'; '.join(plan.unread[:MOST_UNREAD_QUOTED])}"
-    raise InputError(message)
+def drafted(plan: Plan, request: Request, flags: Settings, without: Sequence[str] = ()) -> Plan:
+    """With the flags, which override it. Raises if it lacks a case or an end; it may still have questions."""
+    good = _renamed(request.good, PROJECT, MAIN)
+    bad = _renamed(request.bad, PROJECT, MAIN)
+    plan = with_flags(plan, good, bad, flags, without)
+    if missing := gaps(plan):
+        raise OpenQuestionError(plan, missing + plan.questions)
+    return plan
 
 
-def _chosen_cases(plan: Plan, flags: Settings) -> list[Settings]:
-    """An empty one is for the flags to fill."""
-    if "run" in flags:
-        return [{}]
-    if "model" in flags:
-        return [case for case in plan.cases if case.get("model") == flags["model"]] or [{}]
-    return plan.cases
+def refuse_questions(plan: Plan) -> None:
+    if plan.questions:
+        raise OpenQuestionError(plan, plan.questions)
+
+
+def settled(plan: Plan, request: Request, flags: Settings, without: Sequence[str] = ()) -> Plan:
+    """The draft, once it is fit to run."""
+    plan = drafted(plan, request, flags, without)
+    if plan.is_unreviewed and "script" not in flags and any("script" in case for case in plan.cases):
+        raise InputError(
+            "a report's script runs only from a plan that you have saved: "
+            "run `bisect-acc triage REPORT --plan > plan.yaml`, read it, then run `bisect-acc triage plan.yaml`"
+        )
+    refuse_questions(plan)
+    return plan
 
 
 def _renamed(ends: Mapping[str, str], old: str, new: str) -> dict[str, str]:

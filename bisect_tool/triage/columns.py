@@ -1,55 +1,113 @@
-"""What a table's columns mean."""
+"""What the columns of a table of results mean, by their headings and their cells."""
 
 import re
+from dataclasses import dataclass, field
+from functools import cmp_to_key
 
-from bisect_tool.triage.vocabulary import words
+from bisect_tool.triage.figures import better_way, measure_in
+from bisect_tool.triage.headings import role_of
+from bisect_tool.triage.places import Place
+from bisect_tool.triage.refs import Ref, Strength, refs_in
+from bisect_tool.triage.table import Table
+from bisect_tool.triage.verdicts import marks_in, side_of
+from bisect_tool.triage.versions import Form, is_older, is_same
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, meanings, models_in, settings_in
 
-# For each role, the headings that have it, as `words` spells them: `Ratio (New/Old)` is `ratio new old`.
-_ROLES = {
-    "model": r"(model|benchmark|test)s?( names?)?|name",
-    "suite": r"(benchmark |test )?suites?",
-    "category": r"category|config(uration)?",
-    "threads": r"threads?( mode)?",
-    "dtype": r"dtype|dt|precision|data ?type",
-    "mode": r"mode|phase",
-    "device": r"dev|device",
-    "shape": r"shapes?",
-    "wrapper": r"wrapper",
-    "backend": r"backend",
-    "scenario": r"scenario",
-    "accuracy": r"accuracy|acc",
-    "performance": r"perf|performance",
-    "reason": r"(fail(ure)? )?(reason|error|message|log|comment|note)s?( .*)?",
-    "ratio": r"(ratio speed ?up|speed ?up ratio|inductor ratio|ratio)( (new|old|target|baseline))*",
-    "speedup": r"speed ?up",
-    "new_speedup": r"speed ?up (new|target)|(new|target) speed ?up",
-    "old_speedup": r"speed ?up (old|baseline|reference)|(old|baseline|reference) speed ?up",
-    "new": r"(accuracy )?(new|target|actual|current)( (status|result|accuracy))?",
-    "reference": r"(accuracy )?(reference|refer|ref|baseline|expected|old|previous)( (status|result|accuracy))?",
-    "result": r"result|status",
-}
-# Headings as they stand in a row whose separators have become plain spaces. Most are one word; the others are
-# like `reason(reference only)`, `Inductor Ratio(old/new)`, `Target commit`, `model name` and `speed_up_new`.
-SPACED_HEADING = re.compile(
-    r"(?i)\s*(reason\s*\(reference only\)|(?:(?:eager|inductor|compilation_latency)[\s_]+ratio"
-    r"|ratio\s+speedup)\s*\(\w+/\w+\)"
-    r"|(?:nightly|main|target|refer|reference)[\s_]+(?:commit|branch)|model\s+name|\w+_(?:new|old)"
-    r"|name|model|suite|category|threads?|dtype|precision|mode|device|shape|wrapper|backend"
-    r"|scenario|accuracy|perf(?:ormance)?|reason|new|reference|result|status|sw|item|commit|branch)(?=\s|$)"
-)
+# Enough rows to tell what a column holds.
+_ROWS_SAMPLED = 20
 
 
-def role_of(heading: str) -> str | None:
-    plain = words(heading)
-    for role, pattern in _ROLES.items():
-        if re.fullmatch(pattern, plain):
-            return role
-    return None
+@dataclass
+class Column:
+    heading: str
+    # `model`, `reason`, `category`, `status` or a setting's name. None for statuses or figures of any other heading.
+    role: str | None
+    # The end whose results it holds.
+    side: str | None = None
+    ref: Ref | None = None
+    # For a ratio of the two ends, the one above the line.
+    numerator: str | None = None
+    # What vocabulary.yaml's `headings` finds in it.
+    traits: list[str] = field(default_factory=list)
+    # What its heading adds to a row's settings, as `bf16` or `ptq_new` does.
+    settings: Settings = field(default_factory=dict)
+    measure: str | None = None
+    better: str | None = None
+
+    @property
+    def holds_results(self) -> bool:
+        return self.role in (None, "status")
+
+    @property
+    def is_eager(self) -> bool:
+        return "eager" in self.traits and "compiled" not in self.traits
 
 
-def is_header(cells: list[str]) -> bool:
-    """Whether the cells head a table of models, or one of packages and their commits."""
-    roles = {role_of(cell) for cell in cells} - {None}
-    if "model" in roles and len(roles) > 1:
-        return True
-    return any(re.search(r"\bcommit$", words(cell)) for cell in cells[1:])
+def columns_of(table: Table) -> list[Column]:
+    place = Place(table.line, " | ".join(table.header))
+    columns = [_column(heading, place) for heading in table.header]
+    if not any(column.role == "model" for column in columns):
+        _find_models(table, columns)
+    _order_refs(table, columns)
+    return columns
+
+
+def _column(heading: str, place: Place) -> Column:
+    column = Column(heading, role_of(heading))
+    if not column.holds_results:
+        return column
+    column.traits = meanings("headings", heading)
+    column.measure = measure_in(heading)
+    column.better = better_way(heading)
+    column.settings = {name: value for name, value in settings_in(heading).items() if value != "inductor"}
+    if {"eager", "compiled"} <= set(column.traits):  # one over the other
+        column.better = "higher"
+
+    refs = [ref for ref in refs_in(f": {heading}", place) if ref.owner != "other"]
+    roles = [mark.side for mark in marks_in(heading) if not mark.is_verdict]
+    if len(set(roles)) == 2:
+        column.numerator = roles[0]
+    elif len(refs) == 2:
+        column.numerator = GOOD if is_older(refs[0].text, refs[1].text) else BAD
+    elif "expected" in column.traits:
+        column.side = GOOD
+    else:
+        column.ref = refs[0] if refs else None
+        is_named = roles or re.search(r"(?i)\b(good|bad)\b", heading)
+        column.side = side_of(heading) if is_named else None
+    return column
+
+
+def _cells(table: Table, index: int) -> list[str]:
+    return [row[index] for row in table.rows[:_ROWS_SAMPLED] if index < len(row)]
+
+
+def _find_models(table: Table, columns: list[Column]) -> None:
+    """Under a heading that does not say so, or none."""
+    for index, column in enumerate(columns):
+        cells = _cells(table, index)
+        names = [cell for cell in cells if " " not in cell and models_in(cell)]
+        if column.role in (None, "category") and 2 * len(names) > len(cells):
+            columns[index] = Column(column.heading, "model")
+            return
+
+
+def _order_refs(table: Table, columns: list[Column]) -> None:
+    """Of columns headed by refs, the oldest is the good end and the newest the bad. Hashes go by their failures."""
+    headed = [(column.ref, index) for index, column in enumerate(columns) if column.ref]
+    failures = {ref.text: sum(bool(fails(cell)) for cell in _cells(table, index)) for ref, index in headed}
+
+    def compare(one: Ref, other: Ref) -> int:
+        by_time = is_older(other.text, one.text) - is_older(one.text, other.text)
+        by_form = (one.form is Form.MOVING) - (other.form is Form.MOVING)
+        return by_time or by_form or failures[one.text] - failures[other.text]
+
+    refs = sorted((ref for ref, _ in headed), key=cmp_to_key(compare))
+    is_ordered = refs and compare(refs[0], refs[-1])
+    for ref, index in headed:
+        column = columns[index]
+        if not column.side and is_ordered and is_same(ref.text, refs[0].text):
+            column.side = GOOD
+        elif not column.side and is_ordered and is_same(ref.text, refs[-1].text):
+            column.side = BAD
+        ref.put(column.side, Strength.ROLE)

@@ -1,214 +1,220 @@
-"""The good and the bad end that a report names."""
+"""From all the refs of a report to the good and the bad end of each project."""
 
-import re
-from enum import IntEnum
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from bisect_tool.triage.plan import MAIN
-from bisect_tool.triage.table import Table
-from bisect_tool.triage.vocabulary import BAD, GOOD, repository_named, side_of, word_count, words
+from bisect_tool.triage.plan import MAIN, Plan, Question
+from bisect_tool.triage.refs import OTHER, Ref, Strength
+from bisect_tool.triage.versions import Form, age, is_older, is_prerelease, is_same, is_series, series
+from bisect_tool.triage.vocabulary import BAD, GOOD, section
 
-# Ends are named near the start of a line. The limit keeps the patterns quick on a log's very long lines.
-_LONGEST_LINE = 1000
-# A cell with more words than this mentions a repository, and is not its name. `torch-xpu-ops` has three.
-_MOST_WORDS_IN_NAME = 3
-# With more words than this after its ref, a line is a sentence, and not `label: ref (a remark)`.
-_MOST_WORDS_AFTER_REF = 3
-# With more words than this, a line is a sentence, and not a heading such as `Last baseline SW info`.
-_MOST_WORDS_IN_HEADING = 6
-
-_REF = re.compile(
-    # https://github.com/pytorch/pytorch/commit/1a2b3c4
-    r"(?i)https?://\S+?/(?P<project>[\w.-]+)/commits?/(?P<linked>[0-9a-f]{7,40})"
-    # Any other URL is matched without a group, so that nothing inside it is taken for a ref.
-    r"|https?://\S+"
-    # 1a2b3c4, unless it is part of a path, a file's name or a version
-    r"|(?<![\w./+-])(?P<hash>[0-9a-f]{7,40})(?![\w/-]|\.\w)"
-    # v2.7, 2.8.0-rc1, 2.9.0a0+git1a2b3c4 or 2.9.0.dev20250701+cpu, but not the figures 1.5x and 2.1%
-    r"|(?<![\w./+-])(?P<version>v?[12]\.\d+(?:\.\d+)?(?:a0|\.dev\d{8}|-?rc\d+)?(?:\+[\w.]*\w)?)(?![\w%]|\.\d)"
-)
-# The following patterns are for text as `words` spells it.
-# A ref after one of these is neither end: "suspected guilty commit", or collect_env's "CUDA used to build PyTorch".
-_NEITHER = re.compile(r"\b(suspect\w*|guilty|culprit|caused|introduced|fix(ed)?|revert\w*|bisect\w*|cuda used|debug)\b")
-# Words that a label can hold besides an end and a repository, as in "the last known good commit is".
-_FILLER = re.compile(
-    r"\b(the|is|was|known|commits?|versions?|sha|hash|id|nightly|main|release|build|wheel|info|sw|on|at)\b"
-)
-_REPOSITORY = re.compile(r"\b((py)?torch|xpu ops)\b")
-# A heading over the refs of one end: "last baseline", "good commit", "sw info", or just "bad".
-_HEADING = re.compile(r"\b(baseline|commit|sw info|version)\b|^(good|bad|reference|target)$")
-# The last words before a ref that a sentence calls good or bad: "works in", "fails with torch nightly".
-_LEADS_TO_REF = re.compile(
-    r"\b(in|with|on|at|since|commit|version|(py)?torch|good|bad)( (py)?torch| nightly| main| v)*$"
-)
-
-# The text before the first ref of a range: "from", "between versions".
-_LEADS_TO_RANGE = re.compile(r"(?i)(from|between)( \w+)?\W*$")
-_SENTENCE_END = re.compile(r"[.;!]\s")
+# Enough to choose among, in a message of one line.
+_MOST_RIVALS_SHOWN = 4
 
 
-class _Quality(IntEnum):
-    """Main beats nightly, and a commit beats a version."""
+@dataclass
+class _Pair:
+    good: Ref | None = None
+    bad: Ref | None = None
+    questions: list[Question] = field(default_factory=list)
 
-    VERSION = 0
-    NIGHTLY_COMMIT = 1
-    COMMIT = 2
-    MAIN_COMMIT = 3
+    @property
+    def moves(self) -> bool:
+        return bool(self.good and self.bad and not is_same(self.good.text, self.bad.text))
 
-
-class _Rank(NamedTuple):
-    """A ref that is called good or bad beats one whose end is inferred, whatever their quality."""
-
-    stated: bool
-    quality: _Quality
-
-
-class _Candidate(NamedTuple):
-    ref: str
-    rank: _Rank
+    def ask(self, side: str, problem: str, refs: list[Ref]) -> None:
+        shown = ", ".join(f"{ref.text} ({ref.place.name})" for ref in refs[:_MOST_RIVALS_SHOWN])
+        flag = f"--{side}" if refs[0].repo == MAIN else f"--{side} {refs[0].repo}"
+        self.questions.append(Question(f"{problem}: {shown}", [flag]))
 
 
-def _refs_in(text: str) -> list[re.Match[str]]:
-    return [match for match in _REF.finditer(text) if match.lastgroup]
+def add_ends(plan: Plan, refs: list[Ref]) -> None:
+    """Every ref becomes an end, or goes under `unread`."""
+    by_repo: dict[str, list[Ref]] = {MAIN: []}
+    for ref in refs:
+        if not ref.objection and ref.owner != OTHER:
+            by_repo.setdefault(ref.repo, []).append(ref)
+    pairs = {repo: _pair(own) for repo, own in by_repo.items()}
+    torch = pairs.pop(MAIN)
+    searched = {repo: pair for repo, pair in pairs.items() if _is_searched(repo, pair, torch)}
+
+    if any(pair.moves for pair in searched.values()):
+        _hold_still(torch)
+    elif torch.good and torch.bad and not torch.moves:
+        torch.ask(GOOD, "the good and the bad end are the same", [torch.good])
+        torch.good = None
+    for repo, pair in {MAIN: torch, **searched}.items():
+        _add_pair(plan, repo, pair)
+    _list_unused(plan, refs)
 
 
-def _quality(ref: re.Match[str], label: str) -> _Quality:
-    label_words = words(label).split()
-    if ref["version"]:
-        return _Quality.VERSION
-    if "nightly" in label_words:
-        return _Quality.NIGHTLY_COMMIT
-    if "main" in label_words:
-        return _Quality.MAIN_COMMIT
-    return _Quality.COMMIT
-
-
-def _is_label(text: str) -> bool:
-    """Whether the text speaks only of ends and of the repositories that are searched. `torchvision:` does not."""
-    rest = _FILLER.sub("", words(text))
-    rest = _REPOSITORY.sub("", rest)
-    return all(side_of(word) or word == "first" for word in rest.split())
-
-
-def _is_about_neither_end(label: str, label_above: str) -> bool:
-    return bool(_NEITHER.search(words(label) or words(label_above)))
-
-
-class Ends:
-    """Reads a report's lines and tables in order, and keeps the best ref for each end of each repository."""
-
-    def __init__(self) -> None:
-        # The end that the latest heading or label spoke of. The lines after it are taken to be about that end.
-        self.section: str | None = None
-        self._best: dict[str, dict[str, _Candidate]] = {GOOD: {}, BAD: {}}
-        # The line before, if it was a label whose ref may be on this one.
-        self._label_above = ""
-
-    def named(self, side: str) -> dict[str, str]:
-        """The ref of each repository at one end."""
-        return {repo: candidate.ref for repo, candidate in sorted(self._best[side].items())}
-
-    def _consider(self, side: str | None, repo: str, text: str, label: str, *, stated: bool = True) -> bool:
-        """Keeps the text's first ref if it is the best so far. Returns whether there was one to consider."""
-        refs = _refs_in(text)
-        if not refs:
-            return False
-        found = refs[0]
-        if found["project"]:  # a link says for itself which repository it is about
-            linked_repo = repository_named(found["project"])
-            if linked_repo is None:
-                return False
-            repo = linked_repo
-
-        # A report that does not say which end it means is describing the failure.
-        best = self._best[side or BAD]
-        rank = _Rank(stated, _quality(found, label))
-        if repo not in best or rank > best[repo].rank:
-            ref = found[found.lastgroup or 0]
-            best[repo] = _Candidate(ref.lower(), rank)
+def _is_searched(repo: str, pair: _Pair, torch: _Pair) -> bool:
+    if not (pair.good and pair.bad):
+        return False
+    if repo in section("pinned"):
         return True
+    if torch.moves:
+        return pair.moves and repo not in section("followers") and bool(pair.good.side and pair.bad.side)
+    return pair.moves
 
-    def read_table(self, table: Table, caption: str) -> bool:
-        """Returns whether the table held any end."""
-        has_ends = False
-        for row in table.rows:
-            for heading, cell in zip(table.header[1:], row[1:], strict=False):
-                if self._read_cell(cell, heading, row[0], caption):
-                    has_ends = True
-        return has_ends
 
-    def _read_cell(self, cell: str, heading: str, row_name: str, caption: str) -> bool:
-        """A table has packages down the side and ends along the top, or the other way round."""
-        repo = repository_named(row_name)
-        if repo and word_count(row_name) <= _MOST_WORDS_IN_NAME:
-            label = heading
+def _hold_still(torch: _Pair) -> None:
+    """Where another project moves and PyTorch has one ref, that is both of its ends."""
+    if torch.moves:
+        return
+    only = torch.bad or torch.good
+    if only and only.form < Form.VERSION:
+        only = None
+    torch.good = torch.bad = only
+
+
+def _pair(refs: list[Ref]) -> _Pair:
+    _forget_overreaching_sections(refs)
+    exact = [ref for ref in refs if ref.form >= Form.VERSION]
+    pair = _Pair()
+    goods = [ref for ref in exact if ref.side == GOOD]
+    bads = [ref for ref in exact if ref.side == BAD]
+    # A ref that is on both sides, as in "2.5 works in eager and fails compiled", yields to one that is not.
+    bads = _apart_from(bads, goods) or bads
+    goods = _apart_from(goods, bads) or goods
+    # "Works in 2.4, fails in 2.5, works again in 2.7" is about the regression.
+    goods = [good for good in goods if not any(is_older(bad.text, good.text) for bad in bads)] or goods
+    pair.good = _best(goods, GOOD, pair, newest=True)
+    pair.bad = _best(bads, BAD, pair, newest=not goods)
+
+    unsided = [ref for ref in _apart_from(exact, goods) if not ref.side]
+    if pair.bad:
+        pair.bad = _refined(pair.bad, [*bads, *unsided])
+    _fill_from_unsided(pair, _apart_from(unsided, bads))
+    _fill_from_loose(pair, [ref for ref in refs if ref.form < Form.VERSION])
+    return pair
+
+
+def _forget_overreaching_sections(refs: list[Ref]) -> None:
+    """A heading such as "Regression" may stand over the versions of both ends."""
+    versions = [ref for ref in refs if ref.strength is Strength.SECTION and ref.form is Form.VERSION]
+    if len({ref.side for ref in refs if ref.side}) == 1 and len(_distinct(versions)) > 1:
+        for ref in versions:
+            ref.side = None
+
+
+def _apart_from(refs: list[Ref], others: list[Ref]) -> list[Ref]:
+    texts = {other.text for other in others}
+    same = {text for text in {ref.text for ref in refs} if any(is_same(text, other) for other in texts)}
+    return [ref for ref in refs if ref.text not in same]
+
+
+def _distinct(refs: list[Ref]) -> list[Ref]:
+    """One for each thing that they name, in its fullest spelling."""
+    kept: list[Ref] = []
+    for ref in sorted(refs, key=lambda ref: is_series(ref.text)):
+        if not any(is_same(ref.text, other.text) for other in kept):
+            kept.append(ref)
+    return sorted(kept, key=lambda ref: ref.place.line)
+
+
+def _best(refs: list[Ref], side: str, pair: _Pair, *, newest: bool) -> Ref | None:
+    """The most exact, and of those the most plainly stated. Versions then go by time; rival hashes are a question."""
+    if not refs:
+        return None
+    top = max((ref.form, ref.strength) for ref in refs)
+    rivals = _distinct([ref for ref in refs if (ref.form, ref.strength) == top])
+    by_age = sorted(rivals, key=lambda ref: age(ref.text), reverse=newest)
+    if len(rivals) > 1 and age(by_age[0].text) == age(by_age[1].text):
+        pair.ask(side, f"several refs could be the {side} end", rivals)
+    return by_age[0]
+
+
+def _refined(bad: Ref, others: list[Ref]) -> Ref:
+    """A reporter who writes "fails in 2.12", and shows a nightly of 2.12 or 2.12.1, means that."""
+    if not is_series(bad.text):
+        return bad
+    within = [ref for ref in others if series(ref.text) == series(bad.text) and not is_series(ref.text)]
+    within = [ref for ref in within if ref.side or not is_same(ref.text, bad.text)]
+    return max(within, key=lambda ref: ref.strength, default=bad)
+
+
+def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
+    """A report that shows one ref is describing the failure. Of two versions, the older is the good one."""
+    named = [ref for ref in refs if ref.owner or not is_series(ref.text)]
+    versions = _distinct([ref for ref in refs if ref.form is Form.VERSION and (ref in named or len(refs) > 1)])
+    versions.sort(key=lambda ref: age(ref.text))
+    commits = [ref for ref in named if ref.form > Form.VERSION and (ref.owner or "commit" in ref.place.text.lower())]
+    if not pair.bad:
+        later = [ref for ref in versions if not (pair.good and is_older(ref.text, pair.good.text))]
+        is_a_span = len(later) > 1 and is_older(later[0].text, later[-1].text)
+        candidates = later if is_a_span else commits or later
+        pair.bad = _best(candidates, BAD, pair, newest=True)
+    if pair.bad and not pair.good:
+        older = [ref for ref in versions if is_older(ref.text, pair.bad.text)]
+        if len(older) > 1:
+            pair.ask(GOOD, "the report does not say which of these versions work", older)
+        elif older:
+            pair.good = older[0]
+
+
+def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:
+    """Dates and branches serve where nothing more exact does."""
+    goods = [ref for ref in refs if ref.side == GOOD and ref.form is Form.DATE]
+    pair.good = pair.good or _best(goods, GOOD, pair, newest=True)
+    bads = [ref for ref in refs if ref.side == BAD]
+    nightlies = [ref for ref in bads if series(ref.text)]
+    # "Fails on nightly" is not about the release that the reporter's environment happens to show.
+    is_a_bystander = (
+        pair.bad and not pair.bad.side and pair.bad.form is Form.VERSION and not is_prerelease(pair.bad.text)
+    )
+    if bads and is_a_bystander:
+        pair.bad = None
+    if pair.bad:
+        return
+    dates = [ref for ref in bads if ref.form is Form.DATE]
+    if nightlies and not dates:
+        pair.ask(BAD, "the report does not say which nightly of this version fails", nightlies[:1])
+    else:
+        pair.bad = _best(dates or bads[:1], BAD, pair, newest=not pair.good)
+
+
+def _add_pair(plan: Plan, repo: str, pair: _Pair) -> None:
+    plan.questions += pair.questions
+    for side, ends, ref in ((GOOD, plan.good, pair.good), (BAD, plan.bad, pair.bad)):
+        if ref:
+            ends[repo] = ref.text
+            plan.sources.append(f"{side} {repo} {ref.text}: {ref.place}")
+            plan.notes += filter(None, [ref.note])
+    if not (pair.good and pair.bad and pair.moves):
+        return
+    if not pair.good.side:
+        plan.notes.append(f"The report does not call {pair.good.text} good; it is taken to be, as the older version.")
+    if is_older(pair.bad.text, pair.good.text):
+        plan.notes.append(
+            f"The report calls {pair.good.text} good and the older {pair.bad.text} bad, so a fix is searched for. "
+            "If it has them the wrong way round, give --good and --bad."
+        )
+
+
+def _list_unused(plan: Plan, refs: list[Ref]) -> None:
+    unused: dict[tuple[str, str], Ref] = {}
+    for ref in refs:
+        ends = [ends[ref.repo] for ends in (plan.good, plan.bad) if ref.repo in ends]
+        # A date is an end only for want of anything better.
+        if ref.form is not Form.DATE and not any(is_same(ref.text, end) or _is_loosely(ref, end) for end in ends):
+            unused.setdefault((ref.repo, ref.text), ref)
+
+    # A list of installed packages would otherwise bury the entries that matter.
+    bystanders = []
+    for ref in unused.values():
+        if ref.repo == MAIN or ref.repo in plan.bad:
+            reason = ref.objection or ("another ref is that end" if ref.side else "nothing says that it is an end")
+            plan.unread.append(ref.place.unread(f"{ref.text} is not used: {reason}"))
         else:
-            repo = repository_named(heading)
-            label = row_name
-        if not repo or "branch" in words(heading):
-            return False
-        side = side_of(label) or side_of(caption)
-        return self._consider(side, repo, cell, f"{heading} {label}")
+            name = "" if ref.repo == OTHER else f"{ref.repo} "
+            bystanders.append(f"{name}{ref.text} in {ref.place.name}")
+    if bystanders:
+        plan.unread.append(
+            f"{', '.join(bystanders)} (not searched; to search a package, give both its ends as NAME=REF)"
+        )
 
-    def read_line(self, line: str) -> None:
-        line = line[:_LONGEST_LINE]
-        label_above = self._label_above
-        self._label_above = ""
 
-        refs = _refs_in(line)
-        if not refs:
-            if _is_about_neither_end(line, label_above):
-                self._label_above = line
-            else:
-                self._read_heading(line)
-            return
-
-        first = refs[0]
-        label = line[: first.start()]
-        if _is_about_neither_end(label, label_above):
-            return
-        remark = _REF.sub("", line[first.end() :])
-        if not _is_label(label or label_above) or word_count(remark) > _MOST_WORDS_AFTER_REF:
-            self._read_sentence(line)
-        elif words(label):
-            self._read_labelled_ref(label, first)
-        else:
-            self._read_labelled_ref(label_above, first)
-
-    def _read_labelled_ref(self, label: str, ref: re.Match[str]) -> None:
-        """Reads a line such as `good commit: 1a2b3c4`, or `pytorch: 1a2b3c4` under a heading."""
-        side = side_of(label)
-        repo = repository_named(label)
-        self.section = side or self.section
-        labelled_in_section = self.section and words(label)
-        if not (side or repo or ref["project"] or labelled_in_section):
-            return
-        # Such as collect_env's `PyTorch version: 2.5.0`, which says only what the reporter has installed.
-        is_inferred = not self.section and "version" in words(label)
-        self._consider(self.section, repo or MAIN, ref.string[ref.start() :], label, stated=not is_inferred)
-
-    def _read_heading(self, line: str) -> None:
-        plain = words(line)
-        if _HEADING.search(plain) and word_count(line) <= _MOST_WORDS_IN_HEADING:
-            side = side_of(line)
-            if side or "sw info" in plain:
-                self.section = side or BAD
-                self._label_above = line
-        elif line.startswith("#") and not line.startswith("#!"):  # any other Markdown heading ends the section
-            self.section = None
-
-    def _read_sentence(self, line: str) -> None:
-        """Reads a line such as `works in 2.4.1 and is wrong in 2.5.0`, or `from 2.4.1 to 2.5.0`."""
-        refs = _refs_in(line)
-        if len(refs) == 2 and _LEADS_TO_RANGE.search(line[: refs[0].start()]):
-            self._consider(GOOD, MAIN, refs[0][0], "", stated=False)
-            self._consider(BAD, MAIN, refs[1][0], "", stated=False)
-
-        start = 0
-        for ref in refs:
-            sentences = _SENTENCE_END.split(line[start : ref.start()])
-            lead = words(sentences[-1])
-            start = ref.end()
-            side = side_of(lead, last=True)
-            if side and _LEADS_TO_REF.search(lead) and not _NEITHER.search(lead):
-                self._consider(side, MAIN, ref[0], lead)
+def _is_loosely(ref: Ref, end: str) -> bool:
+    """Whether it is a loose name for that end, as `2.12 nightly` is for `2.12.0.dev20260301`."""
+    is_loose = ref.form is Form.MOVING or is_series(ref.text)
+    return is_loose and series(ref.text) in (None, series(end))

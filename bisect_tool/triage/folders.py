@@ -5,10 +5,12 @@ from pathlib import Path
 
 from bisect_tool.errors import InputError
 from bisect_tool.files import LARGEST_INPUT, read_text
+from bisect_tool.triage.cases import Cases, UnusableCaseError
+from bisect_tool.triage.places import LONGEST_QUOTE
 from bisect_tool.triage.plain_tables import spreadsheet_rows
 from bisect_tool.triage.plan import Plan
-from bisect_tool.triage.report import add_cases
-from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, kind_of, settings_in, side_of
+from bisect_tool.triage.verdicts import side_of
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, kind_of, settings_in
 
 # A model has become slower if it takes this many times as long. The legacy bisect scripts draw the same line.
 SLOWER = 1.1
@@ -33,8 +35,13 @@ def read_folders(baseline: Path, target: Path) -> Plan:
     size = sum(path.stat().st_size for path in _files(baseline) + _files(target))
     if size > LARGEST_INPUT:
         raise InputError("the CSV files together are larger than the limit of 5 MB")
-    plan = Plan()
-    add_cases(plan, _regressions(baseline, target, plan.unread))
+    plan = Plan(sources=[f"every case: the CSV files in {baseline} and {target}, with the settings in their paths"])
+    cases = Cases(plan)
+    for case in _regressions(baseline, target, plan.unread):
+        try:
+            cases.add(case)
+        except UnusableCaseError as error:
+            plan.unread.append(f"{case['model'][:LONGEST_QUOTE]} ({error})")
     return plan
 
 
@@ -64,7 +71,10 @@ def _rows_by_case(folder: Path, unread: list[str]) -> dict[CaseKey, Cells]:
 
 
 def _case_key(path: Path, cells: Cells) -> CaseKey:
-    case = settings_in(str(path)) | settings_in(cells.get("dev", ""))
+    # A folder may be named after several settings, of which the file's own name has one.
+    case: Settings = {}
+    for text in (*path.parts, cells.get("dev", "")):
+        case |= {name: value for name, value in settings_in(text).items() if isinstance(value, str)}
     case["model"] = cells["name"]
     case["scenario"] = "accuracy" if "accuracy" in cells else "performance"
     return tuple(sorted(case.items()))

@@ -1,55 +1,71 @@
 """Tables in HTML."""
 
+import html
+import re
 from typing import NamedTuple
 
-from bs4 import BeautifulSoup, Tag
+from bisect_tool.triage.table import Row, refuse_excess
 
-from bisect_tool.triage.table import Row
-
+# Reports leave tags open, so a row or a cell runs until the next tag of any of these. A parser that builds a tree
+# nests them instead, and takes seconds over a large table.
+_ROW_OR_CELL = re.compile(r"(?i)<(?P<closes>/?)(?P<name>tr|td|th)\b(?P<attributes>[^<>]*)>")
+_BREAK = re.compile(r"(?i)<(br|/p|/div)\b[^<>]*>")
+_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 # A report is anyone's text, and a huge colspan would fill the memory.
 _WIDEST_CELL = 50
 
 
-class _TallCell(NamedTuple):
-    """A cell with a rowspan, whose text is repeated in the rows below it."""
-
+class _Cell(NamedTuple):
     text: str
-    rows_left: int
+    # The text of a cell with a rowspan is repeated in the rows below it.
+    rows: int
+    columns: int
 
 
 def html_rows(markup: str) -> list[Row]:
-    tall_cells: dict[int, _TallCell] = {}
-    return [_row(tr, tall_cells) for tr in BeautifulSoup(markup, "html.parser").find_all("tr")]
+    lowered = markup.lower()
+    refuse_excess(lowered.count("<tr"), lowered.count("<td") + lowered.count("<th"))
+    tall_cells: dict[int, _Cell] = {}
+    rows = []
+    count = 0
+    for cells in _cells_by_row(markup):
+        rows.append(_row(cells, tall_cells))
+        count += len(rows[-1])
+        refuse_excess(len(rows), count)
+    return rows
 
 
-def _row(tr: Tag, tall_cells: dict[int, _TallCell]) -> Row:
+def _cells_by_row(markup: str) -> list[list[_Cell]]:
+    rows: list[list[_Cell]] = [[]]
+    tags = list(_ROW_OR_CELL.finditer(markup))
+    ends = [tag.start() for tag in tags[1:]] + [len(markup)]
+    for tag, end in zip(tags, ends, strict=False):
+        if tag["closes"]:
+            continue
+        if tag["name"].lower() == "tr":
+            rows.append([])
+            continue
+        text = html.unescape(_TAG.sub("", _BREAK.sub(" ", markup[tag.end() : end])))
+        rows[-1].append(_Cell(text, _span(tag["attributes"], "rowspan"), _span(tag["attributes"], "colspan")))
+    return rows
+
+
+def _row(cells: list[_Cell], tall_cells: dict[int, _Cell]) -> Row:
     """`tall_cells` holds, by column, what reaches down from the rows above. It is updated for the rows below."""
-    # Where a tag is left open, the parser puts the rows and cells that follow inside it.
-    cells = [cell for cell in tr.find_all(["td", "th"]) if cell.find_parent("tr") is tr]
+    remaining = iter(cells)
     row: Row = []
     while True:
         column = len(row)
         above = tall_cells.get(column)
-        if above and above.rows_left > 0:
-            tall_cells[column] = _TallCell(above.text, above.rows_left - 1)
-            row.append(above.text)
-        elif cells:
-            cell = cells.pop(0)
-            text = _own_text(cell)
-            tall_cells[column] = _TallCell(text, _span(cell, "rowspan") - 1)
-            width = min(_span(cell, "colspan"), _WIDEST_CELL)
-            row.append(text)
-            row.extend([""] * (width - 1))
-        else:
+        cell = above if above and above.rows > 0 else next(remaining, None)
+        if cell is None:
             return row
+        tall_cells[column] = cell._replace(rows=cell.rows - 1)
+        row.append(cell.text)
+        row.extend([""] * (min(cell.columns, _WIDEST_CELL) - 1))
 
 
-def _own_text(cell: Tag) -> str:
-    return "".join(part for part in cell.find_all(string=True) if part.find_parent(["td", "th"]) is cell)
-
-
-def _span(cell: Tag, attribute: str) -> int:
-    value = str(cell.get(attribute, ""))
-    if value.isdecimal():
-        return int(value)
+def _span(attributes: str, name: str) -> int:
+    if attributes and (value := re.search(rf"""(?i){name}\s*=\s*["']?([0-9]{{1,6}})""", attributes)):
+        return int(value[1])
     return 1

@@ -13,7 +13,7 @@ import re
 
 from bisect_tool.errors import InputError
 from bisect_tool.model.case_fields import CHOICES, SYNONYMS
-from bisect_tool.triage.vocabulary import SUITES, Settings, is_placeholder
+from bisect_tool.triage.vocabulary import SUITES, Settings, is_placeholder, section
 
 # The last of the forms above. It has ten words or more, but a line with nine can be no other form.
 _FEWEST_WORDS_IN_LONG_FORM = 9
@@ -23,7 +23,7 @@ _FIRST_BACKEND_POSITION = 10
 _THREAD_WORDS: dict[str, Settings] = {
     "single": {"threads": "single"},
     "multiple": {"threads": "multiple"},
-    "all": {"all_threads": True},
+    "all": {"threads": ("multiple", "single")},
 }
 # The script passes these to the runner, whatever its arguments.
 _RUNNER_ARGS = ("--no-skip", "--dashboard", "--timeout=9000")
@@ -48,6 +48,13 @@ def _known_words() -> dict[str, Settings]:
 _KNOWN_WORDS = _known_words()
 
 
+def is_legacy_word(argument: str) -> bool:
+    """Whether it can be an argument other than the model."""
+    word = argument.lower()
+    is_named = word in _KNOWN_WORDS or word in _THREAD_WORDS or word in SUITES or word in section("backends")
+    return is_named or word.isdecimal() or is_placeholder(argument.upper())
+
+
 def legacy_settings(arguments: list[str]) -> Settings:
     suite_position = _suite_position(arguments)
     model_position = suite_position + 1
@@ -60,6 +67,8 @@ def legacy_settings(arguments: list[str]) -> Settings:
         if position not in (suite_position, model_position):
             settings |= _meaning(argument, position, suite_position)
 
+    if settings["backend"] == "inductor_max_autotune":
+        settings |= {"backend": "inductor", "max_autotune": True}
     # On one thread, the script ignores its BS.
     if settings.get("threads") == "single":
         settings["batch_size"] = 1
@@ -100,7 +109,7 @@ def _meaning(argument: str, position: int, suite_position: int) -> Settings:
         return _THREAD_WORDS[word]
     if word in _KNOWN_WORDS:
         return _KNOWN_WORDS[word]
-    if word.isdecimal():
+    if re.fullmatch(r"[0-9]{1,9}", word):
         if int(word) == 0:  # the model's own batch size
             return {}
         return {"batch_size": int(word)}

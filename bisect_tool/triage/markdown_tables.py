@@ -1,27 +1,44 @@
-"""Tables in Markdown, with or without their line breaks."""
+"""Tables with pipes between their cells: Markdown's, with or without their line breaks, and those drawn as boxes."""
 
 import re
 
 from markdown_it import MarkdownIt
 
-from bisect_tool.triage.table import LONGEST_HEADER, Reading, Row, split_caption, table_blocks, unfolded_rows
+from bisect_tool.triage.headings import is_header
+from bisect_tool.triage.table import (
+    LONGEST_HEADER,
+    Reading,
+    Row,
+    refuse_excess,
+    split_caption,
+    table_blocks,
+    unfolded_rows,
+)
 
 # The line under a header: `| --- | :-: |` or `-- | --`.
-_RULER = re.compile(r"\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)+\|?")
+_RULER = re.compile(r"(?<![-\s])\s*\|?\s*:?-+:?\s*(?:[|+]\s*:?-+:?\s*)+\|?")
 _UNESCAPED_PIPE = re.compile(r"(?<!\\)\|")
 # What emphasis, code, links, escapes, entities and tags begin with.
 _MARKUP = re.compile(r"[*`\[\\&<]")
+# The parser is slow, so it does not get a cell that is a whole log, nor one that is only in bold or in a code span.
+_LONGEST_MARKUP = 500
+_WRAPPED = re.compile(r"\s*(\*\*|`)([^*`]+)\1\s*")
+_PARSER = MarkdownIt()
 
 
 def read_markdown_table(lines: list[str], start: int) -> Reading | None:
     """The table whose header is the line at `start`, if it is one."""
-    if not _is_header_line(lines, start):
+    if _is_header_line(lines, start):
+        first_row = start + 2
+    elif _is_header_without_ruler(lines, start):
+        first_row = start + 1
+    else:
         return None
-    first_row = start + 2
     end = first_row
     while end < len(lines) and "|" in lines[end] and not _is_header_line(lines, end):
         end += 1
 
+    refuse_excess(end - first_row, sum(line.count("|") - 1 for line in lines[start:end]))
     header = _cells(lines[start])
     rows = [_cells(line) for line in lines[first_row:end]]
     if len(rows) == 1:  # it may be many, without their line breaks
@@ -38,6 +55,7 @@ def read_one_line_markdown_table(lines: list[str], start: int) -> Reading | None
     if not ruler or "|" not in line[: ruler.start()]:
         return None
 
+    refuse_excess(0, line.count("|"))
     width = len(re.findall(r"-+", ruler[0]))
     before_ruler = _UNESCAPED_PIPE.split(line[: ruler.start()].strip().strip("|"))
     if len(before_ruler) > width:
@@ -52,7 +70,15 @@ def read_one_line_markdown_table(lines: list[str], start: int) -> Reading | None
 def _is_header_line(lines: list[str], index: int) -> bool:
     if "|" not in lines[index] or index + 1 == len(lines):
         return False
-    return bool(_RULER.fullmatch(lines[index + 1].strip()))
+    return bool(_RULER.fullmatch(lines[index + 1].strip()[:LONGEST_HEADER]))
+
+
+def _is_header_without_ruler(lines: list[str], index: int) -> bool:
+    """As in a box, whose borders have been dropped."""
+    pipes = lines[index].count("|")
+    if not pipes or index + 1 == len(lines) or lines[index + 1].count("|") != pipes:
+        return False
+    return len(lines[index]) < LONGEST_HEADER and is_header(lines[index].strip().strip("|").split("|"))
 
 
 def _rows_on_one_line(text: str, width: int) -> list[Row]:
@@ -68,13 +94,14 @@ def _rows_on_one_line(text: str, width: int) -> list[Row]:
 
 
 def _cells(line: str) -> Row:
-    parser = MarkdownIt()
     inside_edges = line.strip().removeprefix("|").removesuffix("|")
-    return [_plain_text(cell, parser) for cell in _UNESCAPED_PIPE.split(inside_edges)]
+    return [_plain_text(cell) for cell in _UNESCAPED_PIPE.split(inside_edges)]
 
 
-def _plain_text(cell: str, parser: MarkdownIt) -> str:
-    if not _MARKUP.search(cell):
+def _plain_text(cell: str) -> str:
+    if wrapped := _WRAPPED.fullmatch(cell):
+        return wrapped[2]
+    if len(cell) > _LONGEST_MARKUP or not _MARKUP.search(cell):
         return cell
-    tokens = parser.parseInline(cell.strip())[0].children or []
+    tokens = _PARSER.parseInline(cell.strip())[0].children or []
     return "".join(token.content for token in tokens if token.type in ("text", "code_inline", "text_special"))

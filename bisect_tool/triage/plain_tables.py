@@ -4,7 +4,8 @@ import csv
 import re
 from typing import NamedTuple
 
-from bisect_tool.triage.columns import SPACED_HEADING, is_header, role_of
+from bisect_tool.errors import InputError
+from bisect_tool.triage.headings import SPACED_HEADING, is_header, role_of
 from bisect_tool.triage.table import (
     LONGEST_HEADER,
     LONGEST_ROW,
@@ -29,6 +30,7 @@ _FEWEST_SPACED_HEADINGS = 3
 # With this many it is surely a header, even if no row can be made out after it.
 _FEWEST_SURE_HEADINGS = 4
 
+_GAP = re.compile(r" {2,}")
 # The place before a word that can be a table's first heading.
 _FIRST_HEADING = re.compile(r"(?i)(?<!\S)(?=(?:name|model|suite|sw|item)\s)")
 # What starts a row in a table of versions: `pytorch`, `torchvision`, `triton`.
@@ -53,8 +55,15 @@ def spreadsheet_rows(text: str, separators: str = ",;") -> list[Row]:
             break
         for separator in separators:
             if is_header(line[:LONGEST_HEADER].split(separator)):
-                return list(csv.reader(lines[start:], delimiter=separator))
+                return _csv_rows(lines[start:], separator)
     return []
+
+
+def _csv_rows(lines: list[str], separator: str) -> list[Row]:
+    try:
+        return list(csv.reader(lines, delimiter=separator))
+    except csv.Error as error:  # such as a quotation mark that is never closed
+        raise InputError(f"cannot read the table as CSV: {error}") from error
 
 
 def read_tabbed_table(lines: list[str], start: int) -> Reading | None:
@@ -99,6 +108,23 @@ def _tabbed_rows_of_width(cells: list[str], width: int) -> list[Row]:
     if role_of(cells[width]) or SPACED_HEADING.match(cells[width]):  # the header goes on
         return []
     return [cells[start : start + width] for start in range(0, len(cells), width)]
+
+
+def read_aligned_table(lines: list[str], start: int) -> Reading | None:
+    """The table with two spaces or more between its cells that begins on the line at `start`, if there is one."""
+    if "  " not in lines[start] or len(lines[start]) > LONGEST_HEADER:
+        return None
+    header = _GAP.split(lines[start].strip())
+    if not is_header(header):
+        return None
+    rows = []
+    end = start + 1
+    while end < len(lines) and len(row := _GAP.split(lines[end].strip(), len(header) - 1)) == len(header):
+        rows.append(row)
+        end += 1
+    if not rows:
+        return None
+    return Reading(table_blocks([header, *rows]), end)
 
 
 def read_spaced_table(lines: list[str], start: int) -> Reading | None:

@@ -2,13 +2,14 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
+import yaml
 from pydantic import BeforeValidator
 
 from bisect_tool.errors import InputError
-from bisect_tool.files import parse_yaml
+from bisect_tool.files import parse_json, parse_yaml
 from bisect_tool.model.case import normalised
 from bisect_tool.model.result import FORMAT
 from bisect_tool.triage.vocabulary import Settings
@@ -18,23 +19,51 @@ from bisect_tool.validation import ONLY_KNOWN_FIELDS, shown, validated
 MAIN = "pytorch"
 # A report is anyone's text, and each case starts a search. docs/triage.md gives users this limit.
 MOST_CASES = 2000
-# How much of a report's text `unread` and `notes` quote: enough to find the place.
-LONGEST_QUOTE = 200
+# So that an entry of `sources` or `unread` stays on one line.
+_YAML_WIDTH = 400
+
+
+def refuse_too_many(cases: int) -> None:
+    if cases > MOST_CASES:
+        raise InputError(f"there are more than {MOST_CASES:,} cases, which is the limit; split the report")
+
+
+@dataclass(frozen=True)
+class Question:
+    """Something that a report leaves open, and that nothing may be run on."""
+
+    text: str
+    # Any one of these settles it: `--device`, or with the name that it must give, `--env NAME`.
+    flags: list[str]
+    # The models that it is about. With none, it is about every case.
+    models: list[str] = field(default_factory=list)
+
+    @property
+    def is_about_ends(self) -> bool:
+        return any(flag.startswith(("--good", "--bad")) for flag in self.flags)
 
 
 @dataclass
 class Plan:
-    """What to bisect. `unread` holds rows that could not be understood; `notes`, what was left out on purpose."""
+    """What to bisect, and an account of the report that it came from."""
 
     good: dict[str, str] = field(default_factory=dict)
     bad: dict[str, str] = field(default_factory=dict)
     cases: list[Settings] = field(default_factory=list)
+    # The refs, rows and lines of the report that are not used, each with the reason.
     unread: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Where each end and setting came from.
+    sources: list[str] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    # What the report says, and leaves open, of a case that only a flag names.
+    shared: Settings = field(default_factory=dict)
+    shared_questions: list[Question] = field(default_factory=list)
+    # No person has saved it as a file, so it may run no script.
+    is_unreviewed: bool = False
 
     def add(self, case: Settings) -> None:
-        if len(self.cases) >= MOST_CASES:
-            raise InputError(f"there are more than {MOST_CASES:,} cases, which is the limit; split the report")
+        refuse_too_many(len(self.cases) + 1)
         self.cases.append(case)
 
     def as_json(self) -> dict[str, Any]:
@@ -43,13 +72,23 @@ class Plan:
             "good": {MAIN: None, **self.good},
             "bad": self.bad,
             "cases": self.cases,
+            "questions": [asdict(question) for question in self.questions],
             "unread": self.unread,
             "notes": self.notes,
+            "sources": self.sources,
         }
 
+    def as_text(self, *, as_json: bool) -> str:
+        if as_json:
+            return json.dumps(self.as_json(), indent=2) + "\n"
+        return yaml.dump(self.as_json(), Dumper=_Dumper, sort_keys=False, width=_YAML_WIDTH)
 
-def unread_entry(text: str, reason: object) -> str:
-    return f"{text[:LONGEST_QUOTE]} ({reason})"
+
+class _Dumper(yaml.SafeDumper):
+    """Writes a script as a block, so that it can be read before it is run."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
 def _refs(value: Any) -> dict[str, str]:
@@ -61,6 +100,12 @@ def _refs(value: Any) -> dict[str, str]:
     if not all(ref is None or isinstance(ref, str) for ref in named.values()):
         raise ValueError(f"must be a ref in quotes, or a mapping from repositories to refs, not {shown(value)}")
     return {str(repo).lower(): ref for repo, ref in named.items() if ref}
+
+
+def _remarks(value: object) -> list[str]:
+    """They are only for a person to read, so anything will do."""
+    items = value if isinstance(value, list) else [value]
+    return [str(item) for item in items if item]
 
 
 def _known_format(value: object) -> int:
@@ -79,21 +124,25 @@ class _PlanFile:
     good: Annotated[dict[str, str], BeforeValidator(_refs)] = field(default_factory=dict)
     bad: Annotated[dict[str, str], BeforeValidator(_refs)] = field(default_factory=dict)
     format: Annotated[int, BeforeValidator(_known_format)] = FORMAT
-    # A printed plan has these for its reader. They are not read back.
-    unread: Any = None
-    notes: Any = None
+    questions: list[Question] | None = None
+    sources: Annotated[list[str], BeforeValidator(_remarks)] = field(default_factory=list)
+    unread: Annotated[list[str], BeforeValidator(_remarks)] = field(default_factory=list)
+    notes: Annotated[list[str], BeforeValidator(_remarks)] = field(default_factory=list)
 
 
 def looks_like_plan(text: str) -> bool:
+    """A report can have a line `Cases:` too, but it does not start with a field's name."""
     if re.search(r"(?mi)^cases\s*:", text):
-        return True
+        first_line = re.search(r"(?m)^(?!#|---)\S.*", text)
+        return bool(first_line and re.match(r"(?i)(format|good|bad|cases)\s*:", first_line[0]))
     return text.lstrip().startswith("{") and '"cases"' in text
 
 
 def parse_plan(text: str, what: str) -> Plan:
     """Reads JSON or YAML. `what` names the text in messages, and is its path if it has one."""
     written = validated(_PlanFile, _document(text, what), what)
-    plan = Plan(written.good, written.bad)
+    refuse_too_many(len(written.cases))
+    plan = Plan(written.good, written.bad, [], written.unread, written.notes, written.sources, written.questions or [])
     for number, case in enumerate(written.cases, start=1):
         plan.add(_case(case, f"{what}, case {number}"))
     return plan
@@ -101,7 +150,7 @@ def parse_plan(text: str, what: str) -> Plan:
 
 def _document(text: str, what: str) -> dict[str, Any]:
     try:
-        document = json.loads(text)
+        document = parse_json(text, what)
     except ValueError as error:
         if what.endswith(".json"):
             raise InputError(f"{what} is not valid JSON: {error}") from error

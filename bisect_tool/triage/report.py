@@ -1,150 +1,86 @@
-"""From a report's text to a plan."""
+"""From a report's text to a plan: its facts are gathered, and then put together."""
 
-import json
-from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 
 from bisect_tool.errors import InputError
-from bisect_tool.triage.blocks import blocks
-from bisect_tool.triage.ends import Ends
-from bisect_tool.triage.plan import LONGEST_QUOTE, MAIN, Plan, unread_entry
-from bisect_tool.triage.rows import cases_in, is_case_table
-from bisect_tool.triage.table import Table
-from bisect_tool.triage.transcripts import Transcript
+from bisect_tool.triage.cases import Cases, UnusableCaseError, alternatives
+from bisect_tool.triage.context import Completed, Context
+from bisect_tool.triage.ends import add_ends
+from bisect_tool.triage.facts import gather
+from bisect_tool.triage.failures import failures_of
+from bisect_tool.triage.node_ids import DISABLED
+from bisect_tool.triage.places import merged
+from bisect_tool.triage.plan import MAIN, MOST_CASES, Plan, Question, refuse_too_many
+from bisect_tool.triage.scripts import checks_itself
+from bisect_tool.triage.sources import Sources
 from bisect_tool.triage.untrusted import as_data
-from bisect_tool.triage.vocabulary import BAD, GOOD, LONGEST_TITLE, Settings, settings_in, word_count
+from bisect_tool.triage.vocabulary import Settings, section
 
-# A longer line above a table is prose, whose words need not be about the table.
-_MOST_WORDS_IN_CAPTION = 14
+_NO_ASSERT = "The script asserts nothing, so it fails only if it raises. For a wrong result, add an assert in the plan."
 
 
 def read_report(text: str, title: str = "") -> Plan:
     """Without a title, the report's first line is taken for it."""
-    reader = _Reader(title)
-    for block in blocks(text):
-        if isinstance(block, Table):
-            reader.read_table(block)
-        elif block.strip():
-            reader.read_line(block)
-    return reader.finish()
+    facts = gather(text, title)
+    plan = Plan(is_unreviewed=True)
+    add_ends(plan, facts.sides.refs)
+    if MAIN not in plan.bad and DISABLED.search(facts.title):
+        plan.bad[MAIN] = "main"
+        plan.sources.append(f"bad {MAIN} main: the title, since that is where a test is disabled")
+
+    context = Context(facts)
+    _add_cases(plan, [context.completed(failure) for failure in failures_of(facts)], facts.unread)
+    _add_shared(plan, context.of_any_model())
+    plan.unread = list(dict.fromkeys(facts.unread + plan.unread))
+    return plan
 
 
-class _Reader:
-    """What is known of a report so far.
-
-    For each setting, a row beats its table's caption, which beats a repro line, which beats the title.
-    """
-
-    def __init__(self, title: str) -> None:
-        self._title = title
-        self._plan = Plan()
-        self._ends = Ends()
-        self._transcript = Transcript(self._plan.unread)
-        self._has_case_table = False
-        self._rows: list[Settings] = []
-        # For the next table: the latest short line, and the settings of the latest one that stated any.
-        self._caption = ""
-        self._caption_settings: Settings = {}
-
-    def read_table(self, table: Table) -> None:
-        if is_case_table(table):
-            self._has_case_table = True
-            for case in cases_in(table, self._plan.unread):
-                self._rows.append(self._caption_settings | case)
-        else:
-            has_ends = self._ends.read_table(table, self._caption)
-            if not has_ends and _mentions_failure(table):
-                headings = " | ".join(table.header)[:LONGEST_QUOTE]
-                self._plan.unread.append(f"a table headed {headings} (no column names the model)")
-        self._caption = ""
-        self._caption_settings = {}
-
-    def read_line(self, line: str) -> None:
-        if self._transcript.read_line(line, self._ends.section):
-            return
-        if not self._title:
-            self._title = line
-            self._caption = line
-            self._ends.read_line(line.lstrip("# "))
-            return
-        self._ends.read_line(line)
-        if word_count(line[:LONGEST_TITLE]) <= _MOST_WORDS_IN_CAPTION:
-            self._caption = line
-            self._caption_settings = settings_in(line) or self._caption_settings
-
-    def finish(self) -> Plan:
-        plan = self._plan
-        plan.good = self._ends.named(GOOD)
-        plan.bad = self._ends.named(BAD)
-        _drop_lone_ends(plan)
-
-        defaults: Settings = {}
-        if "torch-xpu-ops" in plan.bad:
-            defaults["device"] = "xpu"
-        defaults |= settings_in(self._title)
-        add_cases(plan, (defaults | case for case in self._cases()))
-        return plan
-
-    def _cases(self) -> Iterator[Settings]:
-        """Beside a table of cases, repro lines only fill in the settings that its rows lack."""
-        if not self._has_case_table:
-            yield from self._transcript.cases()
-            return
-        for row in self._rows:
-            yield _settings_from_commands(self._transcript.commands, row) | row
-
-
-def _mentions_failure(table: Table) -> bool:
-    return any("fail" in " ".join(row).lower() for row in table.rows)
-
-
-def _drop_lone_ends(plan: Plan) -> None:
-    """A pinned repository can be searched only between two refs."""
-    with_one_end = plan.good.keys() ^ plan.bad.keys()
-    for repo in sorted(with_one_end - {MAIN}):
-        plan.notes.append(f"Only one end of {repo} is named, so PyTorch's pin of it is used.")
-        plan.good.pop(repo, None)
-        plan.bad.pop(repo, None)
-
-
-def _settings_from_commands(commands: list[Settings], row: Settings) -> Settings:
-    """What the repro lines say for a row: the first line for its model, or else the first line of all."""
-    if not commands:
-        return {}
-    dropped = {"model", "all_threads"}
-    for_this_model = [command for command in commands if command.get("model") == row["model"]]
-    if for_this_model:
-        command = for_this_model[0]
-        # A run on one thread has a batch size of its own.
-        if row.get("threads") not in (None, command.get("threads")):
-            dropped.add("batch_size")
-    else:
-        command = commands[0]
-        dropped |= {"suite", "batch_size"}
-    return {name: value for name, value in command.items() if name not in dropped}
-
-
-def add_cases(plan: Plan, cases: Iterable[Settings]) -> None:
-    """Adds each case once, without what a report may not set. One that makes no sense goes under `unread`."""
-    seen = set()
-    for case in _with_threads_expanded(cases):
+def _add_cases(plan: Plan, completed: list[Completed], unread: list[str]) -> None:
+    """Cases that cannot be run go under `unread`. If there are no others, they stay, with a question."""
+    every = ((case, each) for each in completed for case in alternatives(merged(each.failure)))
+    # Some are the same case twice, so the limit itself is for the plan to hold.
+    wanted = list(islice(every, 2 * MOST_CASES + 2))
+    refuse_too_many(len(wanted) // 2)
+    has_runnable = not all(_unsupported(case) for case, _ in wanted)
+    cases = Cases(plan)
+    sources = Sources()
+    for settings, (failure, questions) in wanted:
+        if unsupported := _unsupported(settings):
+            if has_runnable:
+                unread.append(failure[0].place.unread(unsupported.text))
+                continue
+            del settings["dtype"]
+            questions = [*questions, unsupported]
         try:
-            safe = as_data(case, plan.notes)
-        except InputError as error:
-            plan.unread.append(unread_entry(str(case.get("model")), error))
+            case = cases.add(settings)
+        except UnusableCaseError as error:
+            unread.append(failure[0].place.unread(error))
             continue
-        identity = json.dumps({name: value for name, value in safe.items() if name not in ("kind", "runner_args")})
-        if identity not in seen:
-            seen.add(identity)
-            plan.add(safe)
-    # Cases that share a repro line have each left the same note.
-    plan.notes = list(dict.fromkeys(plan.notes))
+        for question in questions:
+            cases.ask(question, settings)
+        if case:
+            sources.add(case, failure)
+    plan.sources += sources.lines()
+    plan.notes += [_NO_ASSERT for case in plan.cases if "script" in case and not checks_itself(case["script"])]
 
 
-def _with_threads_expanded(cases: Iterable[Settings]) -> Iterator[Settings]:
-    """The legacy script's `all` stands for two cases."""
-    for case in cases:
-        if case.pop("all_threads", False):
-            yield {**case, "threads": "multiple"}
-            yield {**case, "threads": "single"}
-        else:
-            yield case
+def _unsupported(case: Settings) -> Question | None:
+    if name := section("unsupported").get(case.get("dtype")):
+        return Question(f"it is about {name}, which only a command of yours can run", ["--run", "--dtype"])
+    return None
+
+
+def _add_shared(plan: Plan, completed: Completed) -> None:
+    settings = merged(completed.failure) | {"model": "any"}
+    plan.shared_questions = completed.questions
+    if unsupported := _unsupported(settings):
+        plan.shared_questions.append(unsupported)
+        del settings["dtype"]
+    for name, value in list(settings.items()):
+        if isinstance(value, tuple):
+            plan.shared_questions.append(Question(f"the {name} could be {' or '.join(value)}", [f"--{name}"]))
+            del settings[name]
+    # A command that makes no case has been listed as unread.
+    with suppress(InputError):
+        plan.shared = {name: value for name, value in as_data(settings).case.items() if name not in ("model", "suite")}

@@ -2,167 +2,190 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
-from bisect_tool.triage.columns import role_of
-from bisect_tool.triage.plan import unread_entry
+from bisect_tool.triage.columns import Column
+from bisect_tool.triage.comparisons import Figure, Hints, UnreadableRowError, compares, worsenings
+from bisect_tool.triage.figures import better_way, measure_in, number_in, worsening
+from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.table import Row, Table
-from bisect_tool.triage.vocabulary import Settings, fails, kind_of, settings_in, words
+from bisect_tool.triage.untrusted import MODEL_NAME
+from bisect_tool.triage.vocabulary import GOOD, Settings, kind_of, meanings, section, settings_in, status_of
 
-# `hf_T5`, or with its owner, `openai/whisper-tiny`.
-MODEL_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)?", re.ASCII)
-# The roles of the columns that say how a model did.
-_RESULT_ROLES = {"accuracy", "performance", "new", "result", "ratio", "new_speedup", "reason"}
-_SETTING_ROLES = ("suite", "mode", "dtype", "device", "threads", "shape", "wrapper", "backend")
 _BLANK = ("", "/", "-", "n/a", "na", "nan")
 # A cell says `single` or `cpp`, where `settings_in` knows "single thread" and "cpp wrapper".
 _IMPLIED_WORDS = {"threads": " thread", "wrapper": " wrapper"}
+# TorchBench names a result after its model, mode and figure: `alexnet-eval_throughput`.
+_RESULT_NAME = re.compile(r"(?P<model>.+?)(?P<rest>-(?:eval|train)[-_]\w+)")
 
-# A row's cells that are not blank, by the role of their column.
-Cells = dict[str, str]
-
-
-class UnreadableRowError(Exception):
-    """Its text says what is wrong with the row."""
-
-
-def is_case_table(table: Table) -> bool:
-    roles = {role_of(heading) for heading in table.header}
-    return "model" in roles and not roles.isdisjoint({*_RESULT_ROLES, "suite", "category"})
+# A row's cells that are not blank, each with its column.
+Cells = list[tuple[Column, str]]
+# Tables repeat their cells, and each is looked at in several ways.
+_status_of = lru_cache(maxsize=1000)(status_of)
+_settings_in = lru_cache(maxsize=1000)(settings_in)
 
 
-def cases_in(table: Table, unread: list[str]) -> Iterator[Settings]:
+def is_case_table(columns: list[Column]) -> bool:
+    return any(column.role == "model" for column in columns)
+
+
+def models_of(table: Table, columns: list[Column]) -> set[str]:
+    """Those that pass too, in lower case."""
+    index = [column.role for column in columns].index("model")
+    return {name.lower() for row in table.rows for cell in row[index : index + 1] for name in _models(cell)}
+
+
+def failures_in(table: Table, columns: list[Column], hints: Hints, unread: list[str]) -> Iterator[Said]:
     """Where rows of stars divide a table, those above the first ran on many threads and those below on one."""
-    roles = [role_of(heading) for heading in table.header]
-    threads: Settings = {}
+    above: Settings = {}
     if any(_is_stars(row) for row in table.rows):
-        threads = {"threads": "multiple"}
-    for row in table.rows:
+        above = {"threads": "multiple"}
+    for number, row in enumerate(table.rows, start=1):
         if _is_stars(row):
-            threads = {"threads": "single"}
+            above = {"threads": "single"}
             continue
+        place = Place(table.line, " | ".join(row), number)
         try:
-            cases = _cases_of_row(roles, row)
+            cases = _cases_of_row(columns, row, hints)
         except UnreadableRowError as error:
-            unread.append(unread_entry(" | ".join(row), error))
+            unread.append(place.unread(error))
             continue
         for case in cases:
-            yield threads | case
+            yield Said(above | case, place)
 
 
 def _is_stars(row: Row) -> bool:
     return set(row) - {""} == {"*"}
 
 
-def _cases_of_row(roles: list[str | None], row: Row) -> list[Settings]:
+def _models(cell: str) -> list[str]:
+    if result := _RESULT_NAME.fullmatch(cell):
+        return [result["model"]]
+    return re.split(r", ?", cell)
+
+
+def _cases_of_row(columns: list[Column], row: Row, hints: Hints) -> list[Settings]:
     # A reason is free text, and may hold the table's separator.
-    if any(row[len(roles) :]) and roles[-1] != "reason":
+    if any(row[len(columns) :]) and columns[-1].role != "reason":
         raise UnreadableRowError("it has more cells than the header")
+    cells = [(column, cell) for column, cell in zip(columns, row, strict=False) if cell.lower() not in _BLANK]
+    name = _text_of(cells, "model")
+    settings = _settings(cells)
+    if result := _RESULT_NAME.fullmatch(name):
+        settings = settings_in(result["rest"]) | settings
+        hints = hints._replace(better=better_way(result["rest"]), measure=measure_in(result["rest"]))
 
-    cells: Cells = {}
-    ratios = []
-    for role, cell in zip(roles, row, strict=False):
-        if not role or cell.lower() in _BLANK:
-            continue
-        cells.setdefault(role, cell)
-        if role == "ratio":
-            ratios.append(cell)
-
-    # A table without results is a list of what fails.
-    failures: list[Settings] = [{}]
-    if _RESULT_ROLES.intersection(roles):
-        failures = _failures(cells, ratios)
-    if failures and not MODEL_NAME.fullmatch(cells.get("model", "")):
+    failures = _failures(columns, cells, hints)
+    models = _models(name)
+    if failures and not all(map(MODEL_NAME.fullmatch, models)):
         raise UnreadableRowError("it names no model")
-    return [{**_settings(cells), "model": cells["model"], **failure} for failure in failures]
+    return [settings | {"model": model} | failure for model in models for failure in failures]
+
+
+def _text_of(cells: Cells, role: str) -> str:
+    return next((cell for column, cell in cells if column.role == role), "")
 
 
 def _settings(cells: Cells) -> Settings:
-    settings = settings_in(cells.get("category", ""))
-    for role in _SETTING_ROLES:
-        if role in cells:
-            stated = settings_in(cells[role] + _IMPLIED_WORDS.get(role, ""))
-            settings[role] = stated.get(role) or cells[role].lower()
+    """A setting's own column beats a category, and any other column whose cell is only settings."""
+    settings: Settings = {}
+    own: Settings = {}
+    for column, cell in cells:
+        role = column.role
+        if role == "category" or (role is None and not _status_of(cell) and number_in(cell) is None):
+            settings |= _settings_in(cell) | _scenario(cell)
+        elif role == "batch_size":
+            own[role] = cell
+        elif role and role in section("settings"):
+            stated = _settings_in(cell + _IMPLIED_WORDS.get(role, ""))
+            settings |= stated
+            own[role] = stated.get(role) or cell.lower()
+    return settings | own
+
+
+def _scenario(text: str) -> Settings:
+    named = meanings("measures", text)
+    if "accuracy" in named:
+        return {"scenario": "accuracy"}
+    if "performance" in named:
+        return {"scenario": "performance"}
+    return {}
+
+
+def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Settings]:
+    """The scenario and kind of each failure in a row. It can fail in both accuracy and performance."""
+    results = [(column, cell) for column, cell in cells if column.holds_results]
+    figures = [Figure(column, value, "%" in cell) for column, cell in results if (value := number_in(cell)) is not None]
+    statuses = [(column, cell) for column, cell in results if _status_of(cell) and not _is_remark(column, cell)]
+    reason = _text_of(cells, "reason")
+    if compares(figures):
+        # A word such as `regression` beside the figures adds nothing, but `fail_accuracy` does.
+        named = [(column, cell) for column, cell in statuses if kind_of(cell) or column.role == "status"]
+        failed = [failure for failure in _failures_by_status(named, reason) if "kind" in failure]
+        return failed + worsenings(figures, hints)
+    for column, cell in results:
+        if (column.role == "status" or column.side) and not _status_of(cell) and column.side != GOOD:
+            raise UnreadableRowError(f"{cell!r} is no status")
+    if statuses:
+        return _failures_by_status(statuses, reason)
+    if not reason and any(column.role == "status" or column.side for column in columns):
+        raise UnreadableRowError("it has no status")
+    return [_listed_failure(figures, reason)]
+
+
+def _is_remark(column: Column, cell: str) -> bool:
+    """A link to a log, say, is no status, whatever its words."""
+    return column.role is None and not column.side and "://" in cell
+
+
+def _listed_failure(figures: list[Figure], reason: str) -> Settings:
+    """A table without results is a list of what fails."""
+    if kind := kind_of(reason):
+        return {"kind": kind}
+    measures = [figure.column.measure for figure in figures if figure.column.measure]
+    if measures:
+        return worsening(measures[0])
+    if figures:
+        raise UnreadableRowError("nothing says what its figures are")
+    return {}
+
+
+def _failures_by_status(statuses: Cells, reason: str) -> list[Settings]:
+    """Columns that differ in their settings or scenario each make a case. The others judge one together."""
+    groups: dict[str, Cells] = {}
+    for column, cell in statuses:
+        groups.setdefault(str(_column_settings(column)), []).append((column, cell))
+    # Such as `reference`, or a `result` of `known_fail`, which speak for the whole row.
+    general = groups.get(str({}), []) if len(groups) > 1 else []
+    is_judged = [group for group in groups.values() if group is not general] or [general]
+    if general and not any(column.side != GOOD for group in is_judged for column, _ in group):
+        is_judged = [statuses]
+    failures = [_failure(group, general, reason) for group in is_judged]
+    return [failure for failure in failures if failure is not None]
+
+
+def _column_settings(column: Column) -> Settings:
+    settings = column.settings | _scenario(column.heading)
+    if column.is_eager:
+        settings["backend"] = "eager"
     return settings
 
 
-def _failures(cells: Cells, ratios: list[str]) -> list[Settings]:
-    """The scenario and kind of each failure in a row. It can fail in both accuracy and performance."""
-    if ratios:
-        return _slowdowns([_number(ratio) for ratio in ratios])
-    if "new_speedup" in cells and "old_speedup" in cells:
-        new = _number(cells["new_speedup"])
-        old = _number(cells["old_speedup"]) or 1
-        return _slowdowns([new / old])
-    if "reference" in cells and fails(cells["reference"]):  # it is no regression
-        return []
-    if "new" in cells:
-        return _failures_by_status(cells, cells["new"])
-    if "result" in cells and "accuracy" not in cells:
-        return _failures_by_status(cells, cells["result"])
-    if "accuracy" in cells or "performance" in cells:
-        return _failures_by_scenario(cells)
-    if "reason" in cells or "scenario" in cells:
-        return [_failure(_scenario(cells), _kind("", cells))]
-    raise UnreadableRowError("it has no status")
+def _failure(group: Cells, general: Cells, reason: str) -> Settings | None:
+    judges = group + general
+    failed_before = any(column.side == GOOD and _status_of(cell) != "passing" for column, cell in judges)
+    # A ref's column that is neither end lies between them.
+    now = [(column, cell) for column, cell in group if column.side != GOOD and (column.side or not column.ref)]
+    failing = [(column, cell) for column, cell in now if _status_of(cell) == "failing"]
+    is_excused = any(_status_of(cell) == "excused" for _, cell in judges)
+    if not now and any(_status_of(cell) == "failing" and column.side != GOOD for column, cell in group):
+        raise UnreadableRowError("nothing says which of its columns is the newer")
+    if failed_before or is_excused or not failing:
+        return None
 
-
-def _slowdowns(ratios: list[float]) -> list[Settings]:
-    """Each ratio is the new speed over the old. A model that did not run has a speed of 0."""
-    worst = min(ratios)
-    if worst == 0:
-        return [_failure("performance", "crash")]
-    if worst < 1:
-        return [_failure("performance", "drop")]
-    return []
-
-
-def _failures_by_status(cells: Cells, status: str) -> list[Settings]:
-    """For a row with one status. A result beside it, such as `xfail`, can excuse it."""
-    is_excused = "result" in cells and fails(cells["result"]) is False
-    if not _is_failing(status) or is_excused:
-        return []
-    return [_failure(_scenario(cells), _kind(status, cells))]
-
-
-def _failures_by_scenario(cells: Cells) -> list[Settings]:
-    """For a row with a column for accuracy, for performance, or for each."""
-    failures = []
-    for scenario in ("accuracy", "performance"):
-        if scenario not in cells or not _is_failing(cells[scenario]):
-            continue
-        kind = _kind(cells[scenario], cells)
-        if scenario == "performance" and kind == "accuracy":  # the reason is about the other column
-            kind = None
-        failures.append(_failure(scenario, kind))
-    return failures
-
-
-def _failure(scenario: str, kind: str | None) -> Settings:
-    if kind is None:
-        return {"scenario": scenario}
-    return {"scenario": scenario, "kind": kind}
-
-
-def _scenario(cells: Cells) -> str:
-    if any("perf" in words(cells.get(role, "")) for role in ("scenario", "category")):
-        return "performance"
-    return "accuracy"
-
-
-def _kind(status: str, cells: Cells) -> str | None:
-    return kind_of(status) or kind_of(cells.get("reason", ""))
-
-
-def _number(cell: str) -> float:
-    """Reads `0.85`, `0.85x` or `0,85`."""
-    try:
-        return float(cell.lower().removesuffix("x").replace(",", "."))
-    except ValueError:
-        raise UnreadableRowError(f"{cell!r} is no number") from None
-
-
-def _is_failing(cell: str) -> bool:
-    failing = fails(cell)
-    if failing is None:
-        raise UnreadableRowError(f"{cell!r} is no status")
-    return failing
+    settings = _column_settings(failing[0][0])
+    kinds = [kind_of(text) for text in (*(cell for _, cell in failing + general), reason)]
+    kind = next(filter(None, kinds), None)
+    if settings.get("scenario") == "performance" and kind == "accuracy":  # the reason is about the other column
+        kind = None
+    return settings | {"kind": kind} if kind else settings

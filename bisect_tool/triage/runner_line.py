@@ -2,10 +2,11 @@
 
 import argparse
 import re
+from functools import cache
 from typing import NoReturn
 
 from bisect_tool.errors import InputError
-from bisect_tool.triage.vocabulary import Settings, is_placeholder
+from bisect_tool.triage.vocabulary import Settings, is_placeholder, written
 
 # For each of a case's fields: the flags that set it, and the value that each gives.
 _SWITCHES: dict[str, dict[str, object]] = {
@@ -32,6 +33,7 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"cannot read the runner's line: {message}")
 
 
+@cache
 def _parser() -> _Parser:
     parser = _Parser(allow_abbrev=False, add_help=False)
     for field, switches in _SWITCHES.items():
@@ -43,10 +45,18 @@ def _parser() -> _Parser:
     parser.add_argument("--batch-size", "--batch_size", dest="batch_size")
     parser.add_argument("--backend")
     parser.add_argument("--amp-dtype")
+    parser.add_argument("--inductor-compile-mode")
     for flag in _DROPPED:
         parser.add_argument(flag, dest="dropped")
     parser.add_argument("--disable-output", dest="dropped", action="store_true")
     return parser
+
+
+def is_switch(flag: str) -> bool:
+    """Whether the flag is known to take no value."""
+    return any(flag in switches for switches in _SWITCHES.values()) or bool(
+        written("runner_flags.harmless").fullmatch(flag)
+    )
 
 
 def runner_settings(suite: str, arguments: list[str]) -> Settings:
@@ -66,6 +76,11 @@ def runner_settings(suite: str, arguments: list[str]) -> Settings:
     amp_dtype = settings.pop("amp_dtype", None)
     if amp_dtype and settings.get("dtype") == "amp":
         settings["dtype"] = "amp_bf16" if amp_dtype == "bfloat16" else "amp_fp16"
+    compile_mode = settings.pop("inductor_compile_mode", "default")
+    if compile_mode == "max-autotune":
+        settings["max_autotune"] = True
+    elif compile_mode != "default":
+        runner_args.append(f"--inductor-compile-mode={compile_mode}")
     # A dynamic shape by itself means a dynamic batch only. This flag alone asks for more, so it is passed on.
     if "--dynamic-shapes" in arguments and "--dynamic-batch-only" not in arguments:
         runner_args.append("--dynamic-shapes")

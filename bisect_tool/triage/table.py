@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bisect_tool.triage.columns import is_header, role_of
+from bisect_tool.errors import InputError
+from bisect_tool.triage.headings import is_header, role_of
 
 # Only a title or two stands above a header, so a later row that looks like one is data.
 _ROWS_SEARCHED_FOR_HEADER = 5
@@ -12,6 +13,10 @@ LONGEST_HEADER = 3000
 # Below the csv module's limit for a field, at which it raises an error.
 LONGEST_ROW = 100_000
 
+# A report is anyone's text, and every cell is looked at. docs/triage.md gives users these limits.
+MOST_ROWS = 5000
+MOST_CELLS = 50_000
+
 Row = list[str]
 
 
@@ -19,9 +24,11 @@ Row = list[str]
 class Table:
     header: Row
     rows: list[Row]
+    # The number of its first line in the report.
+    line: int = 0
 
 
-# A report is a sequence of lines and tables.
+# What a table's reader finds: the table, and the text around it.
 Block = str | Table
 
 
@@ -32,8 +39,15 @@ class Reading(NamedTuple):
     end: int
 
 
+def refuse_excess(rows: int, cells: int) -> None:
+    if rows > MOST_ROWS or cells > MOST_CELLS:
+        limits = f"{MOST_ROWS:,} rows or {MOST_CELLS:,} cells"
+        raise InputError(f"the report's tables have more than {limits}, which is the limit; keep the rows that fail")
+
+
 def table_blocks(raw_rows: list[Row]) -> list[Block]:
     """The table that the rows make. Rows above its header, such as a merged title, become lines."""
+    refuse_excess(len(raw_rows), sum(map(len, raw_rows)))
     rows = [_tidied(row) for row in raw_rows]
     rows = [row for row in rows if any(row)]
     if not rows:

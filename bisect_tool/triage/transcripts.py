@@ -5,38 +5,34 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bisect_tool.errors import InputError
-from bisect_tool.triage.plan import unread_entry
-from bisect_tool.triage.repro import LEGACY_SCRIPT, RUNNER_SCRIPT, read_repro
-from bisect_tool.triage.vocabulary import GOOD, Settings, fails, kind_of, settings_in
+from bisect_tool.triage.commands import Command, commands_in, exported
+from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way, measure_in, number_in, worsening
+from bisect_tool.triage.places import Failure, Place, Said, merged
+from bisect_tool.triage.repro import LEGACY_SCRIPT, read_repro, with_variables
+from bisect_tool.triage.vocabulary import GOOD, Settings, fails, kind_of, meaning_of, settings_in, status_of
 
-# A run has become slower if it keeps less than this share of its speed-up. A smaller loss is taken for noise.
-SLOWER = 0.95
-# These two limits are beyond any real command, and keep the patterns quick on a log's very long lines.
-_LONGEST_LINE = 4000
-_LONGEST_ASSIGNMENTS = 500
-
-# python -u benchmarks/dynamo/torchbench.py --accuracy
-_RUNNER_CALL = re.compile(rf"(?i)python[\d.]*\s+(?:-\w\s+)*\S*{RUNNER_SCRIPT.pattern}\s+-")
-# The `A=1 B=2 ` just before a command. It may be empty.
-_ASSIGNMENTS = re.compile(r"(?:\b[A-Za-z_]\w*=\S*\s+)*$")
+# A report is anyone's text, and each command is parsed. docs/triage.md gives users this limit.
+MOST_COMMANDS = 2500
 # What the legacy script's arguments start with.
-_LEGACY_FIRST_ARGUMENT = re.compile(r"(?i)(single|multiple|all|torchbench|huggingface|timm_models)\s")
-# A suite or its placeholder, which tells a call of the legacy script from a mention of it.
-_SUITE = re.compile(r"(?i)torchbench|huggingface|timm_models|suite")
-
+_LEGACY_FIRST_ARGUMENT = re.compile(r"(?i)(single|multiple|all|torchbench|huggingface|timm_models)[\s/]")
 # The runner, as it starts on a model: `cpu  eval  resnet18`. The result follows on this line or a later one.
 _STARTED = re.compile(r"(?i)(?P<device>cpu|cuda|xpu)\s+(?P<mode>eval|train)\s+(?P<model>\S+)\s*(?P<rest>.*)")
 # The runner's result for accuracy: `pass`, `fail_accuracy`, `eager_fail_to_run`.
 _STATUS = re.compile(r"(?i)pass(_due_to_skip)?|(eager_|model_)\w+|fail_\w+|warmup_failed|oom|timeout")
 # The runner's result for performance: `1.234x`.
 _SPEEDUP = re.compile(r"(?i)(\d+\.\d+)x(\s.*)?")
-# PyTorch's CI: `vgg16  FAIL:  accuracy=fail_to_run, expected=pass`.
-_CI_STATUS = re.compile(r"(?i)(?P<model>\S+)\s+(?P<verdict>FAIL\w*)\s*:\s+(?P<details>.*)")
-_CI_ACCURACY = re.compile(r"(?i)accuracy\s*=\s*(\w+)")
-# TorchBench's signal of a change in time: `- test_eval[dcgan-cpu-eager]: +12.1%`.
+# PyTorch's CI: `vgg16  FAIL:  accuracy=fail_to_run, expected=pass`, or `- vgg16: graph_breaks=9, expected=8`.
+_COMPARISON = re.compile(
+    r"(?i)[-*•\s`]*(?P<model>[\w./-]+)[`*:\s]+(?:(?P<verdict>\w+)\s*:\s*)?"
+    r"(?P<name>\w+)\s*=\s*(?P<actual>[\w.]+),?\s*expected\s*=\s*(?P<expected>[\w.]+).*"
+)
+# The same for a model that needs no attention: `vgg16  PASS`.
+_CI_PASS = re.compile(r"\S+\s+(?:PASS|XFAIL|PASS_BUT_FLAKY)")
+# TorchBench's signal of a change, `- test_eval[dcgan-cpu-eager]: +12.1%`, or a figure of one of two commits,
+# `"test_eval[dcgan-cpu-eager]_latency": 4.1`.
 _SIGNAL = re.compile(
-    r"(?i)[-*•\s]*test_(?P<mode>eval|train)\[(?P<model>[\w.-]+?)-(?P<device>cpu|cuda|xpu)(?:-(?P<backend>\w+))?\]"
-    r"\s*:\s*(?P<change>[-+]?[\d.]+)\s*%"
+    r"(?i)[-*•\s\"`]*test_(?P<mode>eval|train)\[(?P<model>[\w.-]+?)-(?P<device>cpu|cuda|xpu)(?:-(?P<backend>\w+))?\]"
+    r"(?P<metric>\w*)[\"`]?\s*:\s*(?P<figure>[-+]?\d+(?:\.\d+)?)\s*(?P<percent>%)?"
 )
 # XPU's CI: `==== Summary for timm_models amp_bf16 training accuracy ====`,
 # and below that `Real failed models: 1 , [['dla102', 'fail_accuracy']]`.
@@ -45,7 +41,8 @@ _REAL_FAILURES = re.compile(r"(?i)real\s+failed:?\s+models")
 _MODEL_AND_STATUS = re.compile(r"""\[\s*['"]([^'"]+)['"]\s*,\s*['"](\w+)['"]""")
 
 # Two calls are of the same case if they agree in these.
-_IDENTIFYING = ("suite", "model", "mode", "dtype", "threads", "shape", "wrapper", "backend", "scenario")
+_IDENTIFYING = ("suite", "model", "mode", "dtype", "device", "threads", "shape", "wrapper", "backend", "scenario",
+                "max_autotune")  # fmt: skip
 # A call's status before any output, and when the runner has started on it but given no result.
 _NO_OUTPUT = ""
 _NO_RESULT = "unknown"
@@ -59,7 +56,7 @@ def _identity(settings: Settings) -> tuple[object, ...]:
 class Call:
     """One model under one command, at the end that `side` names. The other fields are what the output said."""
 
-    settings: Settings
+    said: Failure
     side: str | None
     status: str = _NO_OUTPUT
     speedup: float | None = None
@@ -68,165 +65,177 @@ class Call:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return _identity(self.settings)
+        return _identity(merged(self.said))
 
 
 class Transcript:
     """Reads a report's lines in order, and keeps its commands and what came of them."""
 
     def __init__(self, unread: list[str]) -> None:
-        self.commands: list[Settings] = []
+        self.commands: list[Said] = []
+        # What `export` has set so far.
+        self.variables: dict[str, str] = {}
+        # Every model whose result was shown, in lower case.
+        self.models: set[str] = set()
         self._unread = unread
         self._calls: list[Call] = []
-        # The settings of the latest command or summary, which hold for the output below it.
-        self._context: Settings = {}
-        # The call that the next status or speed-up belongs to.
-        self._current: Call | None = None
+        # The latest command or summary, which holds for the output below it.
+        self._context: Failure = []
+        # The calls that the next status or speed-up belongs to: several, if their command offers choices.
+        self._current: list[Call] = []
         # Whether the line before named the legacy script, and left its arguments to this one.
         self._awaits_arguments = False
+        # Figures that wait for that of a later commit.
+        self._first_figures: dict[tuple[object, ...], float] = {}
+        # The cases that CI calls flaky, whatever the runner printed for them.
+        self._flaky: set[tuple[object, ...]] = set()
 
-    def read_line(self, line: str, side: str | None) -> bool:
+    def read_line(self, place: Place, side: str | None) -> bool:
         """Returns whether the line was a command or its output."""
-        line = line.strip()[:_LONGEST_LINE]
+        line = place.text.strip()
         if self._awaits_arguments and _LEGACY_FIRST_ARGUMENT.match(line):
             line = f"inductor_single_run.sh {line}"
         self._awaits_arguments = False
+        self.variables |= exported(line)
+        if ".py" not in line.lower() and ".sh" not in line.lower():
+            return self._read_output(line, place, side)
 
-        if scripts := list(LEGACY_SCRIPT.finditer(line)):
-            script = scripts[-1]
-            arguments = _until_backtick(line[script.end() :])
-            self._awaits_arguments = len(arguments.split()) < 2  # it takes at least a suite and a model
-            if not _SUITE.search(arguments):
-                return False
-            self._read_command(script[0] + arguments, side)
-            return True
-        if runner := _RUNNER_CALL.search(line):
-            assignments = _assignments_ending(line[: runner.start()])
-            self._read_command(assignments + _until_backtick(line[runner.start() :]), side)
-            return True
-        return self._read_output(line, side)
+        commands = commands_in(line)
+        self._awaits_arguments = not commands and bool(LEGACY_SCRIPT.search(line))
+        for command in commands:
+            self._read_command(command, place, side)
+        return bool(commands) or self._read_output(line, place, side)
 
-    def _read_command(self, command: str, side: str | None) -> None:
-        self._current = None
-        try:
-            self._context = read_repro(command)
-        except InputError as error:
-            self._unread.append(unread_entry(command, error))
-            self._context = {}
-            return
-        self.commands.append(self._context)
-        if "model" in self._context:
-            self._current = self._add_call({}, side)
+    def _read_command(self, command: Command, place: Place, side: str | None) -> None:
+        self._current = []
+        self._context = []
+        if len(self.commands) > MOST_COMMANDS:
+            raise InputError(f"the report has more than {MOST_COMMANDS:,} commands, which is the limit; split it")
+        for line in command.lines:
+            try:
+                settings = with_variables(read_repro(line), self.variables | command.variables)
+            except InputError as error:
+                self._unread.append(place.unread(error))
+                return
+            self._context = [Said(settings, place)]
+            self.commands += self._context
+            if "model" in settings:
+                self._current.append(self._add_call([], side))
 
-    def _add_call(self, settings: Settings, side: str | None, status: str = _NO_OUTPUT) -> Call:
-        call = Call(self._context | settings, side, status)
+    def _add_call(self, said: Failure, side: str | None, status: str = _NO_OUTPUT) -> Call:
+        call = Call([*said, *self._context], side, status)
         self._calls.append(call)
+        self.models.add(merged(call.said)["model"].lower())
         return call
 
-    def _read_output(self, line: str, side: str | None) -> bool:
+    def _read_output(self, line: str, place: Place, side: str | None) -> bool:
         if signal := _SIGNAL.match(line):
-            self._read_signal(signal)
-        elif summary := _SUMMARY.fullmatch(line):
-            self._read_summary(summary[1])
+            self._read_signal(signal, place)
+        elif summary := _SUMMARY.fullmatch(line[:200]):
+            scenario = "performance" if "performance" in line.lower() else "accuracy"
+            self._context = [Said(settings_in(summary[1]) | {"scenario": scenario}, place)]
+            self._current = []
         elif _REAL_FAILURES.match(line):
             for model, status in _MODEL_AND_STATUS.findall(line):
-                self._add_call({"model": model}, None, status)
-        elif (ci_status := _CI_STATUS.fullmatch(line)) and "=" in ci_status["details"]:
-            self._read_ci_status(ci_status)
+                self._add_call([Said({"model": model}, place)], None, status)
+        elif "=" in line and (comparison := _COMPARISON.fullmatch(line)):
+            self._read_comparison(comparison, place)
         elif started := _STARTED.fullmatch(line):
-            self._read_start(started, side)
+            self._read_start(started, place, side)
         else:
-            return self._read_result(line)
+            return bool(_CI_PASS.fullmatch(line)) or self._read_result(line)
         return True
 
-    def _read_signal(self, signal: re.Match[str]) -> None:
-        if signal["change"].startswith("-"):  # it became faster
-            return
-        settings = settings_in(f"torchbench {signal['mode']} {signal['device']}")
-        settings |= {"model": signal["model"], "scenario": "performance"}
-        backend = signal["backend"] or "eager"
-        if backend.lower() == "eager":
+    def _read_signal(self, signal: re.Match[str], place: Place) -> None:
+        settings = settings_in(f"torchbench {signal['mode']} {signal['device']}") | {"model": signal["model"]}
+        if (signal["backend"] or "eager").lower() == "eager":
             settings |= {"backend": "eager", "freezing": False}
-        settings["kind"] = "drop"
-        self._calls.append(Call(settings, None, "fail"))
+        settings |= worsening(measure_in(signal["metric"]))
+        self.models.add(signal["model"].lower())
 
-    def _read_summary(self, title: str) -> None:
-        self._context = settings_in(title)
-        self._context["scenario"] = "performance" if "performance" in title.lower() else "accuracy"
-        self._current = None
-
-    def _read_ci_status(self, line: re.Match[str]) -> None:
-        if line["verdict"].upper() != "FAIL":
-            # It is flaky by CI's own account, whatever the runner printed for it above.
-            flaky = _identity(self._context | {"model": line["model"]})
-            self._calls = [call for call in self._calls if call.identity != flaky]
-        elif accuracy := _CI_ACCURACY.match(line["details"]):
-            self._add_call({"model": line["model"], "scenario": "accuracy"}, None, accuracy[1])
+        figure = float(signal["figure"])
+        key = tuple(settings.items())
+        if signal["percent"]:
+            is_worse = figure > 0
+        elif key in self._first_figures:
+            is_worse = self._first_figures.pop(key) < KEPT_SHARE * figure
         else:
-            self._unread.append(unread_entry(line[0], "only accuracy and speed can be bisected"))
+            self._first_figures[key] = figure
+            return
+        if is_worse:
+            self._calls.append(Call([Said(settings, place)], None, "fail"))
 
-    def _read_start(self, started: re.Match[str], side: str | None) -> None:
-        call = self._current
+    def _read_comparison(self, line: re.Match[str], place: Place) -> None:
+        model: Settings = {"model": line["model"]}
+        self.models.add(line["model"].lower())
+        measure = meaning_of("measures", line["name"])
+        if status_of(line["verdict"] or "") == "excused":
+            self._flaky.add(_identity(merged(self._context) | model))
+        elif measure == "accuracy":
+            if not fails(line["expected"]):
+                self._add_call([Said(model | {"scenario": "accuracy"}, place)], None, line["actual"])
+        elif measure in (None, "none") or number_in(line["actual"]) is None or number_in(line["expected"]) is None:
+            self._unread.append(place.unread(f"{line['name']} is nothing that can be bisected"))
+        elif _is_worse(line["name"], number_in(line["actual"]) or 0, number_in(line["expected"]) or 0):
+            self._add_call([Said(model | worsening(measure), place)], None, "fail")
+
+    def _read_start(self, started: re.Match[str], place: Place, side: str | None) -> None:
+        said = Said(settings_in(f"{started['device']} {started['mode']}") | {"model": started["model"]}, place)
         # A command that names this model has made its call already.
-        if not call or call.status != _NO_OUTPUT or call.settings["model"].lower() != started["model"].lower():
-            settings = settings_in(f"{started['device']} {started['mode']}")
-            settings["model"] = started["model"]
-            call = self._add_call(settings, side, _NO_RESULT)
-            self._current = call
-        call.settings.setdefault("device", started["device"].lower())
+        waiting = [call for call in self._current if call.status == _NO_OUTPUT]
+        self._current = [call for call in waiting if merged(call.said)["model"].lower() == started["model"].lower()]
+        for call in self._current:
+            call.said.append(said)
+        if not self._current:
+            self._current = [self._add_call([said], side, _NO_RESULT)]
         self._read_result(started["rest"])
 
     def _read_result(self, text: str) -> bool:
         """Returns whether the text was the current call's result."""
-        call = self._current
-        if not call:
-            return False
-        if _STATUS.fullmatch(text):
-            call.status = text.lower()
-            return True
-        if speedup := _SPEEDUP.fullmatch(text):
-            call.status = "timed"
-            call.speedup = float(speedup[1])
-            return True
-        if call.status in (_NO_OUTPUT, _NO_RESULT):
-            call.kind = kind_of(text) or call.kind
-        return False
+        speedup = _SPEEDUP.fullmatch(text)
+        is_status = _STATUS.fullmatch(text)
+        for call in self._current:
+            if is_status:
+                call.status = text.lower()
+            elif speedup:
+                call.status = "timed"
+                call.speedup = float(speedup[1])
+            elif call.status in (_NO_OUTPUT, _NO_RESULT):
+                call.kind = kind_of(text) or call.kind
+        return bool(self._current and (is_status or speedup))
 
-    def cases(self) -> Iterator[Settings]:
+    def failures(self) -> Iterator[Failure]:
         """The calls that failed or became slower, other than those that failed at the good end too."""
         at_good_end = {call.identity: call for call in self._calls if call.side == GOOD}
         with_output = {call.identity for call in self._calls if call.status != _NO_OUTPUT and call.side != GOOD}
+        first_timings: dict[tuple[object, ...], Call] = {}
         for call in self._calls:
-            if call.side == GOOD and call.status != _NO_OUTPUT:
-                continue
             reference = at_good_end.get(call.identity)
-            if reference and fails(reference.status):
+            if call.side == GOOD and (call.status != _NO_OUTPUT or len(self._calls) > len(at_good_end)):
                 continue
+            if call.identity in self._flaky or (reference and fails(reference.status)):
+                continue
+            place = call.said[0].place
             if call.speedup is None:
                 if _has_failed(call, shown_elsewhere=call.identity in with_output):
-                    yield _failing_case(call)
-            elif self._is_slower(call, call.speedup, reference):
-                yield {**call.settings, "scenario": "performance", "kind": "drop"}
-
-    def _is_slower(self, call: Call, speedup: float, reference: Call | None) -> bool:
-        if reference and reference.speedup:
-            return speedup < SLOWER * reference.speedup
-        # With nothing to compare with, a model counts if the reporter's command singled it out.
-        for command in self.commands:
-            if command.items() <= call.settings.items():
-                return "model" in command
-        return False
+                    kind = kind_of(call.status) or call.kind
+                    yield [*call.said, Said({"kind": kind} if kind else {}, place)]
+            elif _is_slower(call, call.speedup, reference or first_timings.get(call.identity)):
+                yield [Said(worsening(None), place), *call.said]
+            first_timings.setdefault(call.identity, call)
 
 
-def _until_backtick(text: str) -> str:
-    """A command in a sentence ends where its code span does."""
-    return text.partition("`")[0]
+def _is_worse(name: str, actual: float, expected: float) -> bool:
+    if better_way(name) == HIGHER:
+        return actual < expected
+    return actual > expected
 
 
-def _assignments_ending(text: str) -> str:
-    if found := _ASSIGNMENTS.search(text[-_LONGEST_ASSIGNMENTS:]):
-        return found[0]
-    return ""
+def _is_slower(call: Call, speedup: float, reference: Call | None) -> bool:
+    if reference and reference.speedup:
+        return speedup < KEPT_SHARE * reference.speedup
+    # With nothing to compare with, a model counts if the reporter's command singled it out.
+    return "suite" in call.said[0].settings
 
 
 def _has_failed(call: Call, *, shown_elsewhere: bool) -> bool:
@@ -236,10 +245,3 @@ def _has_failed(call: Call, *, shown_elsewhere: bool) -> bool:
     if call.status == _NO_RESULT:
         return call.kind is not None
     return bool(fails(call.status))
-
-
-def _failing_case(call: Call) -> Settings:
-    kind = kind_of(call.status) or call.kind
-    if kind is None:
-        return dict(call.settings)
-    return {"kind": kind, **call.settings}

@@ -1,66 +1,72 @@
 """A report is data: it may choose a model and its settings, but never a command, file or variable."""
 
 import re
+from typing import NamedTuple
 
 from bisect_tool.errors import InputError
 from bisect_tool.model.case import normalised
-from bisect_tool.triage.plan import LONGEST_QUOTE
-from bisect_tool.triage.rows import MODEL_NAME
-from bisect_tool.triage.vocabulary import Settings
+from bisect_tool.triage.vocabulary import Settings, written
 
-# The fields that a report may set, in the order in which a plan lists them.
-WORDS = ("suite", "model", "mode", "dtype", "device", "threads", "shape", "wrapper", "backend", "scenario", "kind",
-         "freezing", "batch_size", "channels_last")  # fmt: skip
+# The fields that a report may set, in the order in which a plan lists them. A script is only ever shown.
+WORDS = ("suite", "model", "test", "mode", "dtype", "device", "threads", "shape", "wrapper", "backend", "scenario",
+         "measure", "kind", "freezing", "batch_size", "channels_last", "max_autotune")  # fmt: skip
 # Enough of a refused value to recognise it by.
 LONGEST_VALUE_SHOWN = 80
-# The runner's flags that name no file and run no code: `--cosine`, `-n50`, `--timeout=9000`.
-_HARMLESS = re.compile(
-    r"--(no-skip|dashboard|ci|cosine|timing|explain|disable-cudagraphs|cold[-_]start[-_]latency|dynamic-shapes"
-    r"|use-eval-mode|skip-fp64-check|deterministic|no-translation-validation)|(-n|--(timeout|repeat|iterations)=)\d+"
-)
+# `hf_T5`, or with its owner, `openai/whisper-tiny`.
+MODEL_NAME = re.compile(r"\w[\w.+-]{0,100}(/\w[\w.+-]{0,100})?", re.ASCII)
+# `test/test_ops.py::TestCommon::test_out[float32]`. No part of its path starts with a dot or a dash.
+_TEST_NODE = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*\.py(::\w+)*(\[[\w.,:=+ -]*\])?", re.ASCII)
 
 
-def as_data(settings: Settings, notes: list[str]) -> Settings:
-    """The case without its variables and unknown runner flags, of which `notes` is told.
+class Data(NamedTuple):
+    """A case without what a report may not set, and those variables and runner flags, if they may matter."""
 
-    Raises InputError for a case that makes no sense without what it may not set.
-    """
-    if forbidden := sorted(settings.keys() - {*WORDS, "env", "runner_args"}):
+    case: Settings
+    variables: list[str]
+    runner_flags: list[str]
+
+
+def as_data(settings: Settings) -> Data:
+    """Raises InputError for a case that makes no sense without what it may not set."""
+    if forbidden := sorted(settings.keys() - {*WORDS, "script", "env", "runner_args"}):
         raise InputError(f"only a plan in a file of your own can set {forbidden[0]}")
-    safe = {name: settings[name] for name in WORDS if name in settings}
+    safe = {name: settings[name] for name in (*WORDS, "script") if name in settings}
     _refuse_all_but_names(safe)
 
-    if settings.get("env"):
-        variables = ", ".join(settings["env"])[:LONGEST_QUOTE]
-        notes.append(f"A report cannot set {variables}; use --env if it is needed.")
-    if arguments := _harmless_arguments(list(settings.get("runner_args", ())), notes):
-        safe["runner_args"] = arguments
-    return normalised(safe)
+    arguments = _joined_arguments(list(settings.get("runner_args", ())))
+    harmless = [word for word in arguments if written("runner_flags.harmless").fullmatch(word)]
+    if harmless:
+        safe["runner_args"] = harmless
+    flags = [word for word in arguments if word not in harmless and not written("runner_flags.idle").fullmatch(word)]
+    variables = [name for name in settings.get("env", ()) if not written("variables.idle").fullmatch(name)]
+    return Data(normalised(safe), variables, flags)
 
 
 def _refuse_all_but_names(settings: Settings) -> None:
-    """The model must be a name and no path, and every other value one word."""
-    model = str(settings.get("model", ""))
-    if not MODEL_NAME.fullmatch(model) or model.endswith(".py") or ".." in model:
-        raise InputError(f"{model[:LONGEST_VALUE_SHOWN]!r} is no name of a suite's model")
-    names = [name for name in settings if name not in ("model", "suite")]
-    if "suite" in settings:
-        names.append("suite")
-    for name in names:
-        value = str(settings[name])
-        if not re.fullmatch(r"\w+", value, re.ASCII):
-            raise InputError(f"{value[:LONGEST_VALUE_SHOWN]!r} is no {name}")
+    """A model must be a name and no path, a test must lie below the folder it is run in, and the rest are words."""
+    for name, value in settings.items():
+        text = str(value)
+        if name == "model":
+            is_allowed = bool(MODEL_NAME.fullmatch(text)) and not text.endswith(".py") and ".." not in text
+            what = "name of a suite's model"
+        elif name == "test":
+            is_allowed = bool(_TEST_NODE.fullmatch(text)) and ".." not in text
+            what = "test in a repository, such as test/test_ops.py::TestCommon::test_out"
+        else:
+            is_allowed = name == "script" or bool(re.fullmatch(r"\w[\w-]*", text, re.ASCII))
+            what = name
+        if not is_allowed:
+            raise InputError(f"{text[:LONGEST_VALUE_SHOWN]!r} is no {what}")
 
 
-def _harmless_arguments(arguments: list[str], notes: list[str]) -> list[str]:
-    # `-n 50` and `--timeout 9000` become one word each, so that a number is kept or dropped with its flag.
-    line = " ".join(arguments)
-    line = re.sub(r"(?<!\S)-n (\d+)", r"-n\1", line)
-    line = re.sub(r"(--\w+) (\d+)\b", r"\1=\2", line)
-
-    kept = [word for word in line.split() if _HARMLESS.fullmatch(word)]
-    dropped = [word for word in line.split() if not _HARMLESS.fullmatch(word)]
-    if dropped:
-        flags = " ".join(dropped)[:LONGEST_QUOTE]
-        notes.append(f"A report cannot pass {flags} to the runner; use --runner-arg if it is needed.")
-    return kept
+def _joined_arguments(arguments: list[str]) -> list[str]:
+    """`-n 50` and `--timeout 9000` become one word each, so that a value is kept or dropped with its flag."""
+    joined: list[str] = []
+    for word in arguments:
+        if word.startswith("-") or not joined:
+            joined.append(word)
+        elif joined[-1] == "-n":
+            joined[-1] += word
+        else:
+            joined[-1] += f"={word}"
+    return joined

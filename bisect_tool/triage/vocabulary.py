@@ -1,134 +1,187 @@
-"""What the words of a report mean."""
+"""Looking up a report's words in vocabulary.yaml. A `topic` is a section's path, such as `settings.dtype`."""
 
 import re
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
-# Some of a case's fields, by name.
+from bisect_tool.files import parse_yaml, read_text
+
+# Some of a case's fields, by name. A tuple holds alternatives, each of which makes a case.
 Settings = dict[str, Any]
 GOOD = "good"
 BAD = "bad"
 SUITES = ("torchbench", "huggingface", "timm_models")
-# A title or a caption says what it has to say within this many characters. A log's line can be far longer.
+# A title, a caption or a cell says what it has to say within this many characters. A log's line can be far longer.
 LONGEST_TITLE = 500
 
-# For each setting and each of its values, the ways to write it, as `words` spells them. The first that matches wins.
-_SETTING_WORDS = {
-    "suite": {"torchbench": "torchbench", "huggingface": "huggingface|hugging face", "timm_models": "timm"},
-    "mode": {"inference": "inference|eval", "training": "training|train"},
-    "dtype": {
-        "amp_bf16": "amp (?:bf16|bfloat16)",
-        "amp_fp16": "amp (?:fp16|float16)",
-        "amp": "amp",
-        "float32": "fp32|float32",
-        "bfloat16": "bf16|bfloat16",
-        "float16": "fp16|float16",
-    },
-    "device": {"cpu": "cpu", "cuda": "cuda|a100|h100", "xpu": "xpu|pvc", "rocm": "rocm"},
-    "threads": {"single": "single threads?", "multiple": "multi(?:ple)? threads?"},
-    "shape": {"static": "static", "dynamic": "dynamic"},
-    "wrapper": {"cpp": "(?:cpp|c) wrapper", "default": "(?:default|python) wrapper"},
-    "backend": {"aot_inductor": "aot ?inductor|aoti", "inductor": "inductor"},
-}
-
-
-class _SideWords(NamedTuple):
-    side: str
-    pattern: str
-
-
-# The phrases come first, since "new baseline" holds a word of the good end.
-_SIDE_WORDS = [
-    _SideWords(BAD, r"new baseline|first bad"),
-    _SideWords(GOOD, r"refer|reference|ref|base|baseline|good|old|previous|last|before|expected"),
-    _SideWords(GOOD, r"works?|worked|working|pass(?:es|ed|ing)?|fine|ok|correct"),
-    _SideWords(BAD, r"target|new|affected|bad|current|after|actual|wrong"),
-    _SideWords(BAD, r"fail(?:s|ed|ing)?|broken?|breaks|crash(?:es|ed)?|regress(?:es|ed)|sha1|slower|incorrect"),
-]
-# It has a group for each entry of _SIDE_WORDS.
-_SIDE = re.compile(r"\b(?:" + "|".join(f"({entry.pattern})" for entry in _SIDE_WORDS) + r")\b")
-# "no longer works", "stopped passing". The lone `t` is what `words` leaves of "doesn't".
-_NEGATED = re.compile(r"\b(?:no longer|not|t|stopped|stops) (?:works?|working|pass(?:es|ing)?)\b")
-
-# A status or a reason that means wrong results: `fail_accuracy`, `RMSE (res-fp64): 0.1`.
-_ACCURACY = re.compile(r"(?i)fail_accuracy|rmse|accuracy failed|similarity score|eager_two_runs_differ|not_bitwise")
-# One that means no results: `fail_to_run`, `OOM`, `KeyError: 'buf3'`, `Segmentation fault`.
-_CRASH = re.compile(
-    r"(?i)fail_to_(run|load)|run_(fail|oom)|warmup_failed|\boom\b|timeout"
-    r"|\w(error|exception)\b|segmentation|core dump|traceback"
-)
-# A status that is no regression: `pass`, a tick, or a failure that is known, such as `xfail` or `fail_but_flaky`.
-_PASSING = re.compile(
-    r"(?i)pass(ed)?|pass_due_to_skip|new_pass(ed)?|ok|[√✓✔✅]\ufe0f?"
-    r"|xfail|improved|\w+_but_flaky|known_fail\w*|expected_fail\w*"
-)
-# A status that fails and does not say how: a cross, `failed`, `regression`.
-_FAILING = re.compile(r"(?i)[x×✗✘✕❌]|(new_)?fail(ed)?|regress\w*")
-# `torch` or `pytorch`, but not `torch vision`.
-_PYTORCH = re.compile(r"\b(py)?torch\b(?! ?(vision|audio|bench|text|data|ao)\b)")
+_PUNCTUATION = re.compile(r"[^A-Za-z0-9√✓✔✅✗✘❌]")
+_NAME = re.compile(r"\w+(?:\.[a-z]+\w*_in\w+)?", re.ASCII)  # timm adds the weights' tag, as in `.fb_in1k`
+# No model's name is longer, and the patterns are slow on a word that is.
+_LONGEST_NAME = 80
 # What stands for a value in a command that is given as a template: `$MODEL`, `<suite>`, `{dtype}`, `THREADS`.
 _PLACEHOLDER = re.compile(
     r"[$<{\[].*|SUITE|MODEL(_NAME)?|DT|DTYPE|PRECISION|THREADS?|MODE|SCENARIO|CHANNELS|SHAPE|WRAPPER|BS|BACKEND|FREEZE"
 )
 
 
+class Word(NamedTuple):
+    """What some of a text means, and where in the text that is."""
+
+    meaning: str
+    start: int
+    end: int
+
+
+@cache
+def section(topic: str = "") -> Any:
+    if not topic:
+        path = Path(__file__).with_suffix(".yaml")
+        return parse_yaml(read_text(path), str(path))
+    parent, _, name = topic.rpartition(".")
+    return section(parent)[name]
+
+
+def _any_of(entry: str | list[str]) -> str:
+    return entry if isinstance(entry, str) else "|".join(entry)
+
+
+def _alternatives(entry: str | list[str]) -> str:
+    """A space stands for any run of them, since `spaced` leaves one for each mark of punctuation."""
+    return re.sub(r" (\??)", lambda space: " *" if space[1] else " +", _any_of(entry))
+
+
+@cache
+def _phrases(topic: str) -> tuple[re.Pattern[str], list[str]]:
+    """The pattern, and the meaning of each of its named groups. A single entry has the topic for its meaning."""
+    entries = section(topic)
+    if not isinstance(entries, dict):
+        entries = {topic: entries}
+    groups = [f"(?P<_{number}>{_alternatives(spellings)})" for number, spellings in enumerate(entries.values())]
+    return re.compile(rf"(?<![a-z0-9])(?=\S)(?:{'|'.join(groups)})(?![a-z0-9])"), list(entries)
+
+
+@cache
+def written(topic: str) -> re.Pattern[str]:
+    """The pattern of a section whose entries are for text as it is written."""
+    return re.compile(_any_of(section(topic)))
+
+
+def spaced(text: str) -> str:
+    """In lower case, with a space for each mark of punctuation, so that every word keeps its place."""
+    return _PUNCTUATION.sub(" ", text).lower()
+
+
 def words(text: str) -> str:
-    """Just the letters and digits, in lower case, with one space between words."""
-    return " ".join(re.findall(r"[a-z0-9]+", text.lower()))
+    return " ".join(spaced(text).split())
 
 
 def word_count(text: str) -> int:
-    return len(words(text).split())
+    return len(spaced(text).split())
 
 
-def settings_in(text: str) -> Settings:
-    """The settings that a title, a caption or a file's name states. One that it gives two values is left out."""
-    plain = words(text[:LONGEST_TITLE])
-    settings = {}
-    for name, spellings in _SETTING_WORDS.items():
-        pattern = "|".join(f"(?P<{value}>{spelling})" for value, spelling in spellings.items())
-        values = {match.lastgroup for match in re.finditer(rf"\b(?:{pattern})\b", plain)}
-        if values == {"aot_inductor", "inductor"}:  # the one is a form of the other
-            values = {"aot_inductor"}
-        if len(values) == 1:
-            settings[name] = values.pop()
+def find(topic: str, text: str) -> list[Word]:
+    pattern, meanings = _phrases(topic)
+    found = [Word(meanings[int(str(match.lastgroup)[1:])], *match.span()) for match in pattern.finditer(spaced(text))]
+    return [word for word in found if word.meaning != "none"]
+
+
+def meanings(topic: str, text: str) -> list[str]:
+    """Each once, in the text's order."""
+    return list(dict.fromkeys(word.meaning for word in find(topic, text)))
+
+
+def meaning_of(topic: str, text: str) -> str | None:
+    """What the text means as a whole."""
+    pattern, names = _phrases(topic)
+    if match := pattern.fullmatch(words(text[:LONGEST_TITLE])):
+        return names[int(str(match.lastgroup)[1:])]
+    return None
+
+
+def blanked(text: str, found: list[Word], filler: str = " ") -> str:
+    """The text without these words, and with the rest in its place."""
+    characters = list(text)
+    for word in found:
+        characters[word.start : word.end] = filler * (word.end - word.start)
+    return "".join(characters)
+
+
+def without(text: str, *topics: str) -> str:
+    for topic in topics:
+        text = blanked(text, find(topic, text))
+    return text
+
+
+@cache
+def _model_names() -> frozenset[str]:
+    return frozenset(section("models").split())
+
+
+def models_in(text: str) -> list[Word]:
+    found = []
+    for name in _NAME.finditer(text):
+        stem = name[0].partition(".")[0]
+        if stem in _model_names() or (len(stem) < _LONGEST_NAME and written("model_patterns").fullmatch(stem)):
+            found.append(Word(name[0], *name.span()))
+    return found
+
+
+def most_specific(values: list[str]) -> list[str]:
+    """Each value once, and without those of which another is a form."""
+    general = {section("forms").get(value) for value in values}
+    return [value for value in dict.fromkeys(values) if value not in general]
+
+
+def setting_words(text: str) -> list[tuple[str, Word]]:
+    """Each setting that the text states, with its value. `timm_vovnet` states no suite, nor `dynamic quant` a shape."""
+    text = blanked(text, models_in(text))
+    found = []
+    for name in sorted(section("settings"), key=lambda name: name != "dtype"):
+        values = find(f"settings.{name}", text)
+        if values:
+            found += [(name, value) for value in values]
+            text = blanked(text, values)
+    return found
+
+
+def grouped(values: list[tuple[str, str]]) -> Settings:
+    """Settings from their names and values. One that has several values gets them as alternatives."""
+    settings: Settings = {}
+    for name in dict(values):
+        distinct = most_specific([value for other, value in values if other == name])
+        settings[name] = distinct[0] if len(distinct) == 1 else tuple(distinct)
     return settings
 
 
-def side_of(text: str, *, last: bool = False) -> str | None:
-    """Which end the text speaks of, going by its first word for one, or by its `last`."""
-    plain = _NEGATED.sub("fails", words(text))
-    groups = [match.lastindex for match in _SIDE.finditer(plain) if match.lastindex]
-    if not groups:
-        return None
-    group = groups[-1] if last else groups[0]
-    return _SIDE_WORDS[group - 1].side
+def settings_in(text: str) -> Settings:
+    """The settings that a cell, a heading or a file's name states."""
+    return grouped([(name, word.meaning) for name, word in setting_words(text[:LONGEST_TITLE])])
 
 
 def kind_of(reason: str) -> str | None:
     """The kind of failure that a status or a message tells of."""
-    if _ACCURACY.search(reason):
-        return "accuracy"
-    if _CRASH.search(reason):
-        return "crash"
+    for kind in section("kinds"):
+        if written(f"kinds.{kind}").search(reason.lower()):
+            return str(kind)
+    return None
+
+
+def status_of(cell: str) -> str | None:
+    """`passing`, `excused` or `failing`, or None where the text is no status. Of `pass -> fail`, the last counts."""
+    status = re.split(r"->|→|=>", cell[:LONGEST_TITLE])[-1].strip().lower()
+    for name in section("statuses"):
+        if written(f"statuses.{name}").fullmatch(status):
+            return str(name)
+    if kind_of(status):
+        return "failing"
     return None
 
 
 def fails(status: str) -> bool | None:
     """Whether a status is a failure, or None where the text is no status at all."""
-    if _PASSING.fullmatch(status.strip()):
-        return False
-    if _FAILING.fullmatch(status.strip()) or kind_of(status):
-        return True
-    return None
-
-
-def repository_named(text: str) -> str | None:
-    """The repository that the text names, among those whose ends a report can give."""
-    plain = words(text)
-    if re.search(r"\bxpu ops\b", plain):
-        return "torch-xpu-ops"
-    if _PYTORCH.search(plain):
-        return "pytorch"
+    if known := status_of(status):
+        return known == "failing"
     return None
 
 

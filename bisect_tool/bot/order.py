@@ -1,0 +1,145 @@
+"""A mention of the bot as people write it, and what it asks for."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from markdown_it import MarkdownIt
+
+from bisect_tool.errors import InputError
+from bisect_tool.plan.request import by_repository
+from bisect_tool.triage.untrusted import LONGEST_VALUE_SHOWN, WORDS, as_data
+from bisect_tool.triage.vocabulary import Settings, find, meaning_of, models_in, setting_words, without, words
+
+_MENTION = re.compile(r"(?i)(?<![\w/@`])@bisect-acc(?![\w/-])")
+_CODE_SPAN = re.compile(r"`[^`]*`")
+# A word, of which a part may be in quotes. An apostrophe inside a word opens none.
+_WORD = re.compile(r"""(?:"[^"]*"|(?<![^\s=])'[^']*'|\S)+""")
+_TYPOGRAPHY = str.maketrans({"—": "--", "–": "--", "“": '"', "”": '"', "‘": "'", "’": "'", "`": None})
+# `v2.7.1`, `release/2.8`, `triton=3.5.0+git1a2b3c4`, or a URL on github.com.
+_REF = re.compile(r"(\w[\w.-]*=)?(torch==|https://github\.com/)?\w[\w./+-]*", re.ASCII)
+# Enough of a refused flag to recognise it by.
+_LONGEST_FLAG_SHOWN = 60
+
+# The flags that take no value.
+_SWITCHES: dict[str, Settings] = {
+    "freezing": {"freezing": True},
+    "no_freezing": {"freezing": False},
+    "channels_last": {"channels_last": True},
+    "max_autotune": {"max_autotune": True},
+}
+# The flags that a comment can give. A case's `kind` is what a report said of it, and has no flag.
+FLAGS = tuple(
+    f"--{name.replace('_', '-')}"
+    for name in dict.fromkeys(("good", "bad", *WORDS, *_SWITCHES, "without"))
+    if name != "kind"
+)
+
+
+class UsageError(InputError):
+    """The mention cannot be read, and is answered with the usage."""
+
+
+@dataclass(frozen=True)
+class Order:
+    recheck: bool = False
+    good: dict[str, str] = field(default_factory=dict)
+    bad: dict[str, str] = field(default_factory=dict)
+    settings: Settings = field(default_factory=dict)
+    without: list[str] = field(default_factory=list)
+
+    def after(self, earlier: "Order") -> "Order":
+        """This order as the reply to a question that `earlier` led to."""
+        settings = earlier.settings
+        if self.settings.keys() & {"model", "test"}:
+            settings = {name: value for name, value in settings.items() if name not in ("model", "test")}
+        return Order(
+            self.recheck,
+            earlier.good | self.good,
+            earlier.bad | self.bad,
+            settings | self.settings,
+            earlier.without + self.without,
+        )
+
+
+def addressed_words(body: str) -> str | None:
+    """What a post says to the bot, or None if it only speaks of it, as in a quotation or in code."""
+    for token in MarkdownIt().parse(body):
+        # The text of a quotation or a list lies deeper than level 1, and a block of code is not inline.
+        if token.type != "inline" or token.level != 1:
+            continue
+        # Flags may go on in the lines below.
+        for line in re.sub(r"\\?\n\s*(?=`?--)", " ", token.content).splitlines():
+            mention = _MENTION.search(_CODE_SPAN.sub(lambda span: "`" * len(span[0]), line))
+            if not mention:
+                continue
+            before = re.split(r"[.!?]\s", line[: mention.start()])[-1]
+            after = line[mention.end() :]
+            if not words(before) or _is_a_call(before, after):
+                return f"{before} {after}"
+    return None
+
+
+def _is_a_call(before: str, after: str) -> bool:
+    """A greeting or a request before the mention makes it a call, and so do flags after it."""
+    is_polite = not words(without(before, "mentions.requests", "mentions.courtesies"))
+    return (is_polite and not find("mentions.thanks", before)) or after.lstrip(" ,:`").startswith("--")
+
+
+def parse_order(arguments: str) -> Order:
+    """Takes only refs and a case's words: nothing that names a command, file, repository, index or variable."""
+    prose = []
+    values: dict[str, list[str]] = {"good": [], "bad": [], "without": []}
+    settings: Settings = {}
+    remaining = iter(_WORD.findall(arguments.translate(_TYPOGRAPHY)))
+    for word in remaining:
+        if not re.match(r"--?[A-Za-z]", word):
+            prose.append(word)
+            continue
+        name, value = _flag(word, remaining)
+        if name in values:
+            values[name].append(value)
+        else:
+            settings |= _SWITCHES.get(name, {name: value})
+
+    for ref in values["good"] + values["bad"]:
+        if not _REF.fullmatch(ref):
+            raise InputError(f"{ref[:LONGEST_VALUE_SHOWN]!r} is no hash, tag, branch, version or date")
+    recheck = _asks_for_recheck(" ".join(prose), has_flags=bool(settings or any(values.values())))
+    good = by_repository("--good", values["good"])
+    bad = by_repository("--bad", values["bad"])
+    return Order(recheck, good, bad, _checked(settings), values["without"])
+
+
+def _flag(word: str, remaining: Iterator[str]) -> tuple[str, str]:
+    """`batch_size` for `--batch-size`, and its value without the quotes or the sentence's punctuation."""
+    flag, equals, value = word.rstrip(".,;!?").partition("=")
+    flag = flag.lower().replace("_", "-")
+    if flag not in FLAGS:
+        raise UsageError(f"a comment cannot give {flag[:_LONGEST_FLAG_SHOWN]}")
+    name = flag.removeprefix("--").replace("-", "_")
+    if name in _SWITCHES and equals:
+        raise UsageError(f"{flag} takes no value")
+    if name not in _SWITCHES and not equals:
+        value = next(remaining, "").rstrip(".,;!?")
+        if not value or (value.startswith("--") and name != "without"):
+            raise UsageError(f"{flag} needs a value")
+    return name, re.sub("[\"']", "", value)
+
+
+def _asks_for_recheck(prose: str, *, has_flags: bool) -> bool:
+    """Raises UsageError for words that a search would not do justice to, since it can take a day."""
+    rest = words(without(prose, "mentions.recheck", "mentions.requests", "mentions.courtesies", "mentions.thanks"))
+    is_request = bool(find("mentions.requests", prose) or find("mentions.recheck", prose))
+    says_more = re.search(r"\d", rest) or setting_words(rest) or models_in(prose) or find("mentions.refusals", prose)
+    only_thanks = find("mentions.thanks", prose) and not (is_request or has_flags or "please" in words(prose))
+    if says_more or meaning_of("mentions.help", prose) or (rest and not is_request) or only_thanks:
+        raise UsageError(f"cannot make out a request in {prose.strip(' ,:*')[:LONGEST_VALUE_SHOWN]!r}")
+    return bool(find("mentions.recheck", prose))
+
+
+def _checked(settings: Settings) -> Settings:
+    """A comment's words are checked as a report's are, which needs a whole case."""
+    subject = {} if "test" in settings else {"model": "any"}
+    case = as_data(subject | settings).case
+    return {name: case[name] for name in settings if name in case}

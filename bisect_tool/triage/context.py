@@ -1,0 +1,103 @@
+"""What the rest of a report adds to a failure's own row, line or command."""
+
+from typing import NamedTuple
+
+from bisect_tool.triage.facts import Facts
+from bisect_tool.triage.measures import measure_levels, questions_of_program, with_measure
+from bisect_tool.triage.places import Failure, Place, Said, merged
+from bisect_tool.triage.plan import MAIN, Question
+from bisect_tool.triage.statements import MEASURE, Statement, Weight, weightiest
+from bisect_tool.triage.vocabulary import grouped, meanings, section
+
+# A failure that is said to have several values of one of these is a case for each.
+_MULTIPLYING = ("dtype", "mode", "shape", "wrapper", "threads")
+
+
+class Completed(NamedTuple):
+    """A failure with all its settings, and what is still open about it."""
+
+    failure: Failure
+    questions: list[Question]
+
+
+class Context:
+    def __init__(self, facts: Facts) -> None:
+        statements = facts.statements + _implied_devices(facts)
+        self._throughout = weightiest([statement for statement in statements if statement.name != MEASURE])
+        self._measures = measure_levels(statements)
+        self._devices = [statement for statement in statements if statement.name == "device"]
+        self._commands = facts.transcript.commands
+        shown = {(name, command.settings.get(name)) for command in self._commands for name in _MULTIPLYING}
+        self._additions = [statement for statement in statements if statement.adds and statement[:2] not in shown]
+
+    def completed(self, failure: Failure) -> Completed:
+        if "model" not in merged(failure):
+            return self._completed_program(failure)
+        questions: list[Question] = []
+        failure = with_measure([*failure, *self._throughout], self._measures, questions)
+        failure = [*self._added(failure), *map(_without_rivals, failure)]
+        return Completed(self._with_one_device(failure, questions), questions)
+
+    def of_any_model(self) -> Completed:
+        """What holds for a model that the report does not name."""
+        examples = [command.without("model", "suite", "batch_size", "env") for command in self._commands[:1]]
+        return self.completed([Said({"model": ""}, Place(0, "")), *examples])
+
+    def _added(self, failure: Failure) -> Failure:
+        """For "it fails in float16 and bfloat16", beside a command that shows one. A table's row stands as it is."""
+        if failure[0].place.row:
+            return []
+        own = merged(failure)
+        added = []
+        for name in _MULTIPLYING:
+            if not isinstance(own.get(name), str):
+                continue
+            # `amp` beside a command with amp_bf16 says nothing new.
+            known = (own[name], section("forms").get(own[name]))
+            others = [other for other in self._additions if other.name == name and other.value not in known]
+            if others:
+                values = dict.fromkeys([own[name], *(other.value for other in others)])
+                added.append(Said({name: tuple(values)}, others[0].place))
+        return added
+
+    def _with_one_device(self, failure: Failure, questions: list[Question]) -> Failure:
+        """A row can list devices that fail. Anywhere else, the second may be only a comparison."""
+        first = next((said for said in failure if "device" in said.settings), None)
+        if first is None:
+            return failure
+        device = first.settings["device"]
+        if isinstance(device, tuple) and not first.place.row:
+            questions.append(Question(f"the device could be {' or '.join(device)} ({first.place.name})", ["--device"]))
+            return [said.without("device") for said in failure]
+        # ROCm's builds call their device cuda.
+        for other in self._throughout:
+            if section("forms").get(other.settings.get("device")) == device:
+                return [*(said.without("device") for said in failure), other]
+        return failure
+
+    def _completed_program(self, failure: Failure) -> Completed:
+        """A test or a script has its own settings, and takes only the device."""
+        own = merged(failure)
+        devices = self._devices
+        if "script" in own:  # it would name an accelerator if it used one
+            devices = [statement for statement in devices if statement.weight >= Weight.TITLE]
+        else:
+            in_name = meanings("settings.device", own["test"].partition("::")[2])
+            failure = [*failure, Said(grouped([("device", device) for device in in_name]), failure[0].place)]
+        questions = questions_of_program(self._measures) if "script" in own else []
+        return Completed(self._with_one_device([*failure, *weightiest(devices)], questions), questions)
+
+
+def _without_rivals(said: Said) -> Said:
+    """A title that names two suites or backends says nothing of one case. A suite is then found from the model."""
+    return said.without(*(name for name in ("suite", "backend") if isinstance(said.settings.get(name), tuple)))
+
+
+def _implied_devices(facts: Facts) -> list[Statement]:
+    statements = []
+    for ref in facts.sides.refs:
+        devices = meanings("wheel_devices", ref.text.partition("+")[2]) if ref.repo == MAIN else []
+        if ref.repo in section("pinned"):
+            devices = [section("pinned")[ref.repo]]
+        statements += [Statement("device", device, Weight.IMPLIED, ref.place) for device in devices]
+    return statements

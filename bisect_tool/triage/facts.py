@@ -1,0 +1,200 @@
+"""Gathering what a report says, each fact with its place. Nothing is decided here."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bisect_tool.errors import InputError
+from bisect_tool.triage.blocks import Line, blocks
+from bisect_tool.triage.columns import Column, columns_of
+from bisect_tool.triage.commands import assignments
+from bisect_tool.triage.node_ids import TEST_FILE, tests_in
+from bisect_tool.triage.places import Failure, Place, Said
+from bisect_tool.triage.plan import MOST_CASES
+from bisect_tool.triage.repro import with_variables
+from bisect_tool.triage.rows import is_case_table
+from bisect_tool.triage.scripts import Script
+from bisect_tool.triage.sides import Sides
+from bisect_tool.triage.statements import Statement, holds_throughout, statements_in, weightiest
+from bisect_tool.triage.table import Table
+from bisect_tool.triage.transcripts import Transcript
+from bisect_tool.triage.verdicts import marks_for, without_urls
+from bisect_tool.triage.vocabulary import GOOD, Word, blanked, kind_of, models_in, word_count, words
+
+# Of a longer line, only the start is read. This keeps the patterns quick.
+LONGEST_LINE = 5000
+# In characters. It is more than an issue can hold, so what follows is read as a log. docs/triage.md gives both limits.
+MOST_PROSE = 70_000
+# A longer line above a table is prose, whose words need not be about the table.
+_MOST_WORDS_IN_CAPTION = 14
+# What a runner or a test framework prints for a failure.
+_FAILURE = re.compile(r"fail_accuracy|fail_to_(?:run|load)|run_fail|two_runs_differ|\bFAIL(?:ED)?\b|❌")
+_TEST_PASSED = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL|XPASS)\b")
+_BULLET = re.compile(r"[-*•\s`]*(?:\[[ xX]\]|\d+[.)])?[\s`*]*")
+
+
+class Captioned(NamedTuple):
+    table: Table
+    columns: list[Column]
+    caption: Failure
+
+
+class Mention(NamedTuple):
+    """A model's name outside any table, command or output."""
+
+    model: str
+    # What its own line and that line's caption say.
+    said: Failure
+    side: str | None
+    # The line is about this model alone: an item of a list, or its status.
+    is_listed: bool
+
+
+@dataclass
+class Facts:
+    unread: list[str]
+    transcript: Transcript
+    sides: Sides = field(default_factory=Sides)
+    title: str = ""
+    prose: list[Line] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    tables: list[Captioned] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
+    tests: list[Said] = field(default_factory=list)
+    test_files: list[Said] = field(default_factory=list)
+    scripts: list[Script] = field(default_factory=list)
+    # Lines that look like failures, and in which no model or test was made out.
+    strays: list[Place] = field(default_factory=list)
+
+
+def gather(text: str, title: str) -> Facts:
+    """Without a title, the report's first line is taken for it."""
+    unread: list[str] = []
+    gatherer = _Gatherer(Facts(unread, Transcript(unread)))
+    if title:
+        gatherer.read_line(Line(0, title))
+    for block in blocks(text):
+        if isinstance(block, Table):
+            gatherer.read_table(block)
+        elif isinstance(block, Script):
+            gatherer.facts.scripts.append(block)
+        else:
+            gatherer.read_line(block)
+    return gatherer.facts
+
+
+class _Gatherer:
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self._prose_left = MOST_PROSE
+        # What the latest heading states, and the latest short line that states anything.
+        self._heading: Failure = []
+        self._caption: Failure = []
+
+    def read_table(self, table: Table) -> None:
+        facts = self.facts
+        columns = columns_of(table)
+        rows = [Place(table.line, " | ".join(row), number) for number, row in enumerate(table.rows, start=1)]
+        holds_tests = [self._read_tests(row) for row in rows]
+        holds_refs = not self._has_results(table, columns) and facts.sides.read_table(table)
+        if is_case_table(columns) and not holds_refs and not any(holds_tests):
+            facts.sides.read_headings(columns)
+            facts.tables.append(Captioned(table, columns, self._caption + self._heading))
+        else:
+            unused = [row for row, has_test in zip(rows, holds_tests, strict=True) if not has_test]
+            self._read_other_rows(table, unused, holds_refs)
+        facts.sides.end_table()
+        self._caption = []
+
+    def _has_results(self, table: Table, columns: list[Column]) -> bool:
+        """A table of software has a column `name` as well, but PyTorch is in it."""
+        return is_case_table(columns) and not any(words(row[0]) in ("torch", "pytorch") for row in table.rows)
+
+    def _read_other_rows(self, table: Table, rows: list[Place], holds_refs: bool) -> None:
+        for row in rows:
+            cells = row.text.split(" | ")
+            if len(cells) == 2 and self._has_prose_left(row.text):  # such as `Device | XPU`
+                self.facts.statements += statements_in(Line(table.line, ": ".join(cells)))
+            if not holds_refs and "fail" in row.text.lower():
+                self.facts.unread.append(row.unread("no column names the model"))
+
+    def _has_prose_left(self, text: str) -> bool:
+        self._prose_left -= len(text)
+        return self._prose_left > 0
+
+    def read_line(self, line: Line) -> None:
+        facts = self.facts
+        if len(line.text) > LONGEST_LINE:
+            if not line.is_log:
+                facts.unread.append(line.place.unread(f"only its first {LONGEST_LINE:,} characters are read"))
+            line = line._replace(text=line.text[:LONGEST_LINE])
+        if not line.is_log and not self._has_prose_left(line.text):
+            line = line._replace(is_log=True)
+
+        is_run = facts.transcript.read_line(line.place, facts.sides.side)
+        is_title = not facts.title and not is_run and not line.is_log
+        if is_title:
+            facts.title = line.text
+        facts.sides.read_line(line, is_title=is_title)
+        if is_run:
+            return
+        names_tests = self._read_tests(line.place)
+        stated = []
+        if not line.is_log:
+            facts.prose.append(line)
+            stated = statements_in(line, is_title=is_title)
+        if not names_tests:
+            self._read_models(line, stated, is_title)
+        if len(facts.mentions) + len(facts.tests) + len(facts.strays) > 2 * MOST_CASES:
+            raise InputError(f"the report lists more than {2 * MOST_CASES:,} failures, which is the limit; split it")
+
+    def _read_tests(self, place: Place) -> bool:
+        """Returns whether it names any."""
+        text = place.text[:LONGEST_LINE]
+        if "test" not in text:
+            return False
+        if ".py" in text:
+            self.facts.test_files += [Said({"test": path}, place) for path in TEST_FILE.findall(text)]
+        tests = tests_in(text)
+        if tests and not _TEST_PASSED.search(text):
+            variables = self.facts.transcript.variables | assignments(text)
+            self.facts.tests += [Said(with_variables({"test": test}, variables), place) for test in tests]
+        return bool(tests)
+
+    def _read_models(self, line: Line, stated: list[Statement], is_title: bool) -> None:
+        """What a line states beside a listed model is about that model. Elsewhere it is about the report."""
+        has_status = bool(_FAILURE.search(line.text))
+        is_short = len(line.text) < 200 and word_count(line.text) <= _MOST_WORDS_IN_CAPTION
+        models = []
+        if has_status or not line.is_log or " " not in line.text:
+            models = models_in(without_urls(line.text))
+        is_listed = bool(models) and not is_title and (has_status or (is_short and _starts_with(line.text, models[0])))
+        if models:
+            self._add_mentions(line, models, weightiest(stated), is_listed)
+        elif has_status:
+            self.facts.strays.append(line.place)
+        if is_listed or line.is_log:
+            return
+        self.facts.statements += filter(holds_throughout, stated)
+        if line.is_heading:
+            self._heading = [] if is_title else weightiest(stated)
+            self._caption = []
+        elif is_short and not is_title:
+            self._caption = weightiest(stated) or self._caption
+
+    def _add_mentions(self, line: Line, models: list[Word], own: Failure, is_listed: bool) -> None:
+        marks = marks_for(line.text, models)
+        kind = kind_of(blanked(line.text, models))
+        for model in models:
+            mark = marks.get(model)
+            side = mark.side if mark and mark.is_verdict else None
+            if is_listed and not side and self.facts.sides.introduced == GOOD:
+                side = GOOD
+            said = [Said({"model": model.meaning, **({"kind": kind} if kind else {})}, line.place), *own]
+            if is_listed:
+                said += self._caption + self._heading
+            self.facts.mentions.append(Mention(model.meaning, said, side, is_listed))
+
+
+def _starts_with(text: str, word: Word) -> bool:
+    return bool(_BULLET.fullmatch(text[: word.start]))

@@ -1,0 +1,176 @@
+"""Which of a report's facts are its failures.
+
+Tables come first. Without any, the commands, their output and lists of models count; and else tests, a script, or the
+models that a sentence calls broken. Whatever is passed over goes under `unread`.
+"""
+
+import re
+
+from bisect_tool.triage.comparisons import Hints
+from bisect_tool.triage.facts import Captioned, Facts, Mention
+from bisect_tool.triage.figures import HIGHER, LOWER, better_way, measure_in
+from bisect_tool.triage.node_ids import DISABLED, relative
+from bisect_tool.triage.places import Failure, Said, merged
+from bisect_tool.triage.plan import refuse_too_many
+from bisect_tool.triage.rows import failures_in, models_of
+from bisect_tool.triage.scripts import checks_itself
+from bisect_tool.triage.verdicts import marks_in
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, setting_words
+
+# What a command says of its own model and run, and not of another that it is only an example for.
+_OF_ITS_MODEL = ("model", "suite", "batch_size")
+# More than any report gives as examples.
+_MOST_COMMANDS_COMPARED = 64
+# Enough to show what kind of line they are.
+_MOST_STRAYS_LISTED = 50
+
+
+def failures_of(facts: Facts) -> list[Failure]:
+    known = set(facts.transcript.models)
+    if facts.tables:
+        known = {model for table in facts.tables for model in models_of(table.table, table.columns)}
+        failures = [failure for table in facts.tables for failure in _of_table(table, facts)]
+        _pass_over_runs(facts, known)
+    else:
+        failures = list(facts.transcript.failures())
+
+    mentions = [mention for mention in facts.mentions if mention.side != GOOD and not _is_among(mention.model, known)]
+    chosen = [mention for mention in mentions if not facts.tables and _is_a_case(mention, facts)]
+    for mention in chosen:
+        failures += _with_commands(mention.said, facts)
+    failures += _tests(facts)
+    _pass_over_mentions(facts, mentions, {mention.model for mention in chosen})
+
+    scripts = facts.scripts
+    if scripts and not failures:
+        # Of several, one that checks its own result is the reproducer.
+        script = max(scripts, key=lambda script: checks_itself(script.source))
+        failures = [[script.said]]
+        scripts = [other for other in scripts if other is not script]
+    facts.unread += [script.place.unread("another case was taken") for script in scripts]
+    facts.unread += [place.unread("no model or test is made out in it") for place in facts.strays[:_MOST_STRAYS_LISTED]]
+    if len(facts.strays) > _MOST_STRAYS_LISTED:
+        facts.unread.append(f"{len(facts.strays) - _MOST_STRAYS_LISTED} more such lines")
+    return failures
+
+
+def _of_table(captioned: Captioned, facts: Facts) -> list[Failure]:
+    table, columns, caption = captioned
+    failures = []
+    rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread))
+    refuse_too_many(len(rows) // 2)  # some may be the same case twice
+    for row in rows:
+        failures += _with_commands([row, *caption], facts)
+    return failures
+
+
+def _hints(captioned: Captioned, facts: Facts) -> Hints:
+    """From the lines just above the table, or else the title."""
+    above = [line.text for line in facts.prose if line.number <= captioned.table.line][-2:]
+    texts = [*reversed(above), facts.title]
+    measure = next(filter(None, map(measure_in, texts)), None)
+    better = next(filter(None, map(better_way, texts)), None)
+    definitions = [_ratio_better(line.text) for line in facts.prose if "ratio" in line.text.lower()]
+    return Hints(measure, better, next(filter(None, definitions), None))
+
+
+def _ratio_better(text: str) -> str | None:
+    """From "the ratio is the old latency over the new one", or "a ratio above 1 is slower"."""
+    if bound := re.search(
+        r"(?i)(?P<above>>|above|over|greater than|higher)(?: ?1(?:\.0)?\b| is)|(<|below|under) ?1\b", text
+    ):
+        verdicts = [mark.side for mark in marks_in(text[bound.end() :]) if mark.is_verdict]
+        if verdicts:
+            return LOWER if bool(bound["above"]) == (verdicts[0] == BAD) else HIGHER
+    roles = [mark.side for mark in marks_in(text) if not mark.is_verdict]
+    better = better_way(text)
+    if better and len(set(roles)) == 2 and re.search(r"/|\bover\b|divided", text):
+        return HIGHER if (roles[0] == BAD) == (better == HIGHER) else LOWER
+    return None
+
+
+def _with_commands(failure: Failure, facts: Facts) -> list[Failure]:
+    """The failure with what the command that fits it best says: one for each of that command's choices that fit."""
+    commands = facts.transcript.commands
+    if not commands:
+        return [failure]
+    stated = merged(failure)
+    commands = [command for command in commands if command.settings.get("model") == stated["model"]] or commands
+    commands = commands[:_MOST_COMMANDS_COMPARED]
+    fits = [_fit(command.settings, stated) for command in commands]
+    best_fit = max(fits)
+    best = [command for command, fit in zip(commands, fits, strict=True) if fit == best_fit]
+    return [[*failure, _for_case(command, stated)] for command in best if command.place is best[0].place]
+
+
+def _fit(command: Settings, stated: Settings) -> int:
+    return sum(command[name] == value for name, value in stated.items() if name in command)
+
+
+def _for_case(command: Said, stated: Settings) -> Said:
+    settings = dict(command.settings)
+    if settings.get("model", stated["model"]) != stated["model"]:
+        settings = {name: value for name, value in settings.items() if name not in _OF_ITS_MODEL}
+    # A run on one thread has a batch size of its own.
+    if stated.get("threads") not in (None, settings.get("threads")):
+        settings.pop("batch_size", None)
+    if stated.get("mode") == "training":
+        settings.pop("freezing", None)
+    return Said(settings, command.place)
+
+
+def _is_among(model: str, models: set[str]) -> bool:
+    """Prose may shorten a name, as by leaving out the tag of its weights."""
+    name = model.lower()
+    return name in models or any(other.startswith(name) or name.startswith(f"{other}.") for other in models)
+
+
+def _is_a_case(mention: Mention, facts: Facts) -> bool:
+    """A user's own script may have a `resnet50` too, so there must be some sign of the benchmark suites."""
+    has_commands = bool(facts.transcript.commands)
+    if not has_commands and (facts.scripts or facts.tests):
+        return False
+    if mention.is_listed:
+        return True
+    is_title = mention.said[0].place.text == facts.title
+    if has_commands and facts.transcript.models:
+        return mention.side == BAD
+    return (mention.side == BAD or is_title) and (has_commands or _speaks_of_suites(facts))
+
+
+def _speaks_of_suites(facts: Facts) -> bool:
+    has_suite = any(name == "suite" for line in facts.prose[:20] for name, _ in setting_words(line.text))
+    return has_suite or "inductor" in facts.title.lower() or bool(find("settings.device", facts.title))
+
+
+def _pass_over_runs(facts: Facts, in_tables: set[str]) -> None:
+    for failure in facts.transcript.failures():
+        model = merged(failure)["model"]
+        if not _is_among(model, in_tables):
+            facts.unread.append(failure[0].place.unread(f"{model} is in none of the tables"))
+
+
+def _pass_over_mentions(facts: Facts, mentions: list[Mention], chosen: set[str]) -> None:
+    passed_over = {mention.model: mention for mention in reversed(mentions) if mention.model not in chosen}
+    for mention in reversed(passed_over.values()):
+        facts.unread.append(mention.said[0].place.unread(f"{mention.model} is taken for no case; --model makes it one"))
+
+
+def _tests(facts: Facts) -> list[Failure]:
+    """A test that is named twice, once with more of its path, is one."""
+    tests = facts.tests
+    if not tests and facts.test_files and (disabled := DISABLED.search(facts.title)):
+        file = facts.test_files[-1]
+        node = f"{relative(file.settings['test'])}::{disabled['group']}::{disabled['name']}"
+        tests = [Said({"test": node}, file.place)]
+    # PyTorch's own tests are run from the folder `test`, and its dashboards leave that out.
+    if DISABLED.search(facts.title):
+        tests = [Said(said.settings | {"test": _under_test(said.settings["test"])}, said.place) for said in tests]
+    by_name: dict[str, Said] = {}
+    for said in sorted(tests, key=lambda said: -said.settings["test"].count("/")):
+        by_name.setdefault(said.settings["test"].rpartition("/")[2], said)
+    return [[said] for said in sorted(by_name.values(), key=lambda said: said.place[::2])]
+
+
+def _under_test(node: str) -> str:
+    return node if re.search(r"(^|/)test/", node) else f"test/{node}"

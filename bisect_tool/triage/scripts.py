@@ -1,0 +1,45 @@
+"""Python scripts in a report. They are parsed, and never run."""
+
+import ast
+import re
+import warnings
+from typing import NamedTuple
+
+from bisect_tool.triage.places import Place, Said
+from bisect_tool.triage.vocabulary import Settings, grouped
+
+# The parser needs memory by the script's size, and no reproducer is longer.
+_LONGEST_SCRIPT = 100_000
+_IMPORT = re.compile(r"(?m)^(?:import|from) \w")
+# "cuda", 'xpu:0', `.cuda()`
+_ACCELERATOR = re.compile(r"""["'.](cuda|xpu|mps)["':(]""")
+_CAN_FAIL = re.compile(r"assert|\braise\b|\bexit\(")
+
+
+class Script(NamedTuple):
+    source: str
+    place: Place
+
+    @property
+    def said(self) -> Said:
+        code = re.sub(r"#.*", "", self.source)
+        devices = grouped([("device", device) for device in _ACCELERATOR.findall(code)])
+        settings: Settings = {"script": self.source, **devices}
+        return Said(settings, self.place)
+
+
+def checks_itself(source: str) -> bool:
+    return bool(_CAN_FAIL.search(source))
+
+
+def is_script(source: str) -> bool:
+    """Whether it is a whole program: it imports what it needs, and it parses."""
+    if len(source) > _LONGEST_SCRIPT or not _IMPORT.search(source):
+        return False
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # such as of an invalid escape in a string
+            statements = ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return not all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in statements)

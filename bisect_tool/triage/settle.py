@@ -1,0 +1,115 @@
+"""A plan with the user's flags on top, and the refusal of one that still leaves something open."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bisect_tool.errors import InputError
+from bisect_tool.model.case import normalised, overridden
+from bisect_tool.triage.plan import MAIN, Plan, Question
+from bisect_tool.triage.versions import is_same
+from bisect_tool.triage.vocabulary import Settings
+
+# Enough to show what kind they are, in an error of one line.
+_MOST_QUOTED = 3
+_SUBJECTS = ("model", "test", "run", "script")
+
+
+class OpenQuestionError(InputError):
+    """The report was read, and a flag would settle what it leaves open."""
+
+    def __init__(self, plan: Plan, questions: list[Question]) -> None:
+        self.plan = plan
+        self.questions = questions
+        asked = [f"{question.text} (give {' or '.join(question.flags)})" for question in questions[:_MOST_QUOTED]]
+        message = f"cannot go on: {'; '.join(asked)}. Understood: {understood(plan)}"
+        if plan.unread and not (plan.cases and plan.bad):
+            message += f". Not read: {'; '.join(plan.unread[:_MOST_QUOTED])}"
+        super().__init__(message)
+
+
+def understood(plan: Plan) -> str:
+    parts = [f"{side} {_end_words(ends)}" for side, ends in (("good", plan.good), ("bad", plan.bad)) if ends]
+    parts += [case_words(case) for case in plan.cases[:_MOST_QUOTED]]
+    if len(plan.cases) > _MOST_QUOTED:
+        parts.append(f"{len(plan.cases) - _MOST_QUOTED} more cases")
+    if not plan.cases and plan.shared:
+        parts.append(case_words(plan.shared))
+    return "; ".join(filter(None, parts)) or "nothing"
+
+
+def _end_words(ends: Mapping[str, str]) -> str:
+    return ", ".join(ref if repo == MAIN else f"{repo}={ref}" for repo, ref in ends.items())
+
+
+def case_words(case: Settings) -> str:
+    shown = {**case, "script": "a script"} if "script" in case else case
+    return " ".join(value for name, value in shown.items() if isinstance(value, str) and name != "kind")
+
+
+def with_flags(
+    plan: Plan, good: Mapping[str, str], bad: Mapping[str, str], flags: Settings, without: Sequence[str] = ()
+) -> Plan:
+    """The flags override the plan, and the questions that they settle are gone."""
+    chosen, questions = _chosen_cases(plan, flags)
+    given = _given(good, bad, flags, without)
+    sources = [
+        f"{side} {repo} {ref}: --{side}" for side, ends in (("good", good), ("bad", bad)) for repo, ref in ends.items()
+    ]
+    sources += [f"{name} {value}: a flag" for name, value in flags.items() if name not in ("env", "script")]
+    overridden_ends = tuple(f"{side} {repo} " for side, ends in (("good", good), ("bad", bad)) for repo in ends)
+    return replace(
+        plan,
+        good=plan.good | dict(good),
+        bad=plan.bad | dict(bad),
+        cases=[normalised(overridden(case, flags)) for case in chosen],
+        questions=[question for question in questions if given.isdisjoint(question.flags)],
+        sources=sources + [source for source in plan.sources if not source.startswith(overridden_ends)],
+    )
+
+
+def _chosen_cases(plan: Plan, flags: Settings) -> tuple[list[Settings], list[Question]]:
+    """The cases that the flags leave, and the questions about those. A subject that the plan lacks makes a new one."""
+    subject = next((name for name in _SUBJECTS if name in flags), None)
+    if subject is None:
+        return plan.cases, plan.questions
+    own = [case for case in plan.cases if subject != "run" and case.get(subject) == flags[subject]]
+    if own:
+        about = flags.get("model")
+        return own, [question for question in plan.questions if not question.models or about in question.models]
+
+    of_the_ends = [question for question in plan.questions if question.is_about_ends]
+    if subject == "model" and ":" not in flags["model"] and "." not in flags["model"][-3:] and "check" not in flags:
+        return [plan.shared], of_the_ends + plan.shared_questions
+    # A program has its own settings, and takes only the device.
+    device = {name: value for name, value in plan.shared.items() if name == "device"}
+    return [device], of_the_ends + [question for question in plan.shared_questions if "--device" in question.flags]
+
+
+def _given(good: Mapping[str, str], bad: Mapping[str, str], flags: Settings, without: Sequence[str]) -> set[str]:
+    """The flags, spelt as a question names them."""
+    given = {f"--{name}" for name in flags}
+    for side, ends in (("good", good), ("bad", bad)):
+        given |= {f"--{side}" if repo == MAIN else f"--{side} {repo}" for repo in ends}
+    given |= {f"--env {name}" for name in flags.get("env", ())}
+    given |= {f"--runner-arg {argument.partition('=')[0]}" for argument in flags.get("runner_args", ())}
+    return given | {f"--without {name.lstrip('-')}" for name in without}
+
+
+def gaps(plan: Plan) -> list[Question]:
+    """What a plan must have, and lacks."""
+    found = []
+    if not plan.cases:
+        found.append(Question("the report names no failing case", ["--model", "--test", "--run"]))
+    moving = [repo for repo in plan.bad if repo not in plan.good or not _is_one_ref(plan.good[repo], plan.bad[repo])]
+    has_package_ends = any(repo in plan.good for repo in moving if repo != MAIN)
+    is_asked = any("--bad" in question.flags for question in plan.questions)
+    if MAIN not in plan.bad and not has_package_ends and not is_asked:
+        found.append(Question("the report names no bad commit", ["--bad"]))
+    elif plan.bad and not moving:
+        found.append(Question("the good and the bad end are the same", ["--good", "--bad"]))
+    return found
+
+
+def _is_one_ref(good: str, bad: str) -> bool:
+    """Two wheels of one version, such as `+cpu` and `+cu128`, are left for the search to judge."""
+    return good == bad or (is_same(good, bad) and not ("+" in good and "+" in bad))

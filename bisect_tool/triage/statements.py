@@ -1,0 +1,114 @@
+"""The settings and measures that a report states in words: in its title, in labels, and in its prose."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from bisect_tool.triage.blocks import Line
+from bisect_tool.triage.places import Place, Said
+from bisect_tool.triage.verdicts import marks_for, without_urls
+from bisect_tool.triage.vocabulary import (
+    BAD,
+    GOOD,
+    Word,
+    blanked,
+    find,
+    grouped,
+    meanings,
+    models_in,
+    setting_words,
+    word_count,
+    words,
+)
+
+# The name under which `accuracy`, `performance` or a figure is stated.
+MEASURE = "measure"
+# `- **Device**: XPU`, `Failing dtypes: ...`
+_LABEL = re.compile(r"[-*#\s]*(?P<label>[A-Za-z][\w /]{1,30})[*\s]*:")
+# Code and paths are not the reporter's words: `torch.cuda.synchronize`, `aten/src/ATen/cpu/vec.h`, `@someone`.
+_CODE = re.compile(r"(?<![\w./@-])(?:@[\w-]+|[\w-]*(?:\.[a-z_]\w+)+|(?:[\w.-]*/){3,}[\w.-]*)")
+# In prose these words have other senses, so they count only in a title, a label or a caption.
+_NOT_IN_PROSE = ("suite", "backend")
+_NEEDS_NOUN = {"shape": "shape"}
+_MOST_WORDS_AFTER_LABEL = 12
+
+
+class Weight(IntEnum):
+    """Where two statements give the same setting, the weightier counts."""
+
+    # A wheel's version, or a pinned repository's ends.
+    IMPLIED = 0
+    PROSE = 1
+    # Prose that says that it fails so.
+    FAILING = 2
+    TITLE = 3
+    LABEL = 4
+
+
+class Statement(NamedTuple):
+    name: str
+    value: str
+    weight: Weight
+    place: Place
+    # It names what else fails: "also with bfloat16", "fails in float16 and bfloat16".
+    adds: bool = False
+
+
+def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
+    """A value that is said to work, as in "float32 passes", is left out."""
+    text = _CODE.sub(lambda code: " " * len(code[0]), without_urls(line.text))
+    text = blanked(text, models_in(text))
+    named = setting_words(text) + [(MEASURE, word) for word in find("measures", text)]
+    labelled = _labelled(text)
+    if "backend" in labelled and (eager := re.search(r"(?i):\W*eager\W*$", text)):
+        named.append(("backend", Word("eager", *eager.span())))
+    if not named:
+        return []
+    # A measure's word is often a verdict too, so it is no subject.
+    marks = marks_for(text, [word for name, word in named if name != MEASURE])
+    verdicts = {word: mark.side for word, mark in marks.items() if mark.is_verdict}
+    failing = [name for name, word in named if verdicts.get(word) == BAD]
+
+    statements = []
+    for name, word in named:
+        if verdicts.get(word) == GOOD:
+            continue
+        is_failing = verdicts.get(word) == BAD
+        weight = Weight.FAILING if is_failing else Weight.PROSE
+        if name in labelled:
+            weight = Weight.LABEL
+        elif is_title:
+            weight = Weight.TITLE
+        adds = is_failing and not is_title and (failing.count(name) > 1 or bool(find("additions", text)))
+        statements.append(Statement(name, word.meaning, weight, line.place, adds))
+    return statements
+
+
+def _labelled(text: str) -> list[str]:
+    """The settings that the line's label is about. `Config:` is about any."""
+    label = _LABEL.match(text)
+    if not label or word_count(text[label.end() :]) > _MOST_WORDS_AFTER_LABEL:
+        return []
+    # `CPU: Xeon` and `GPU: A100` describe the machine, and not the run.
+    roles = meanings("columns", label["label"]) if words(label["label"]) not in ("gpu", "card", "hardware") else []
+    if "category" in roles:
+        return [*(name for name, _ in setting_words(text)), MEASURE]
+    return roles
+
+
+def holds_throughout(statement: Statement) -> bool:
+    """Whether it can speak for the whole report, and not only as a caption."""
+    if statement.weight >= Weight.TITLE:
+        return True
+    return statement.name not in _NOT_IN_PROSE and _NEEDS_NOUN.get(statement.name, "") in statement.place.text.lower()
+
+
+def weightiest(statements: list[Statement]) -> list[Said]:
+    """For each setting, what its weightiest statements say."""
+    said = []
+    for name in dict.fromkeys(statement.name for statement in statements):
+        own = [statement for statement in statements if statement.name == name]
+        top = max(statement.weight for statement in own)
+        own = [statement for statement in own if statement.weight == top]
+        said.append(Said(grouped([(name, statement.value) for statement in own]), own[0].place))
+    return said

@@ -1,0 +1,77 @@
+"""What a ref's own text tells: its form, and its place in time."""
+
+import re
+from enum import IntEnum
+
+_NUMBERS = re.compile(r"(?:release/|v)?(\d+)\.(\d+)(?:\.(\d+))?")
+_DAY = re.compile(r"(?:^|\.dev)(20\d\d)[-/]?(\d\d)[-/]?(\d\d)(?![0-9a-f])")
+_BEFORE_RELEASE = re.compile(r"a0|\.dev|rc\d")
+_HASH = re.compile(r"(?:^|\+(?:\w+\.)?(?:git)?)([0-9a-f]{7,40})$")
+# Beyond these, a number is a figure or another project's version.
+_LAST_MINOR_OF_TORCH = {1: 13, 2: 30}
+
+
+class Form(IntEnum):
+    """From the least exact to the most."""
+
+    # `main`, `nightly`, `2.12 nightly`
+    MOVING = 0
+    DATE = 1
+    VERSION = 2
+    NIGHTLY_COMMIT = 3
+    COMMIT = 4
+    MAIN_COMMIT = 5
+
+
+def series(ref: str) -> tuple[int, int] | None:
+    if numbers := _NUMBERS.match(ref):
+        return int(numbers[1]), int(numbers[2])
+    return None
+
+
+def could_be_torch(version: str) -> bool:
+    major, minor = series(version) or (0, 0)
+    return minor <= _LAST_MINOR_OF_TORCH.get(major, -1) and not re.match(r"v?\d\.0\d", version)
+
+
+def is_series(ref: str) -> bool:
+    """Whether it is as loose as `2.12`."""
+    numbers = _NUMBERS.fullmatch(ref)
+    return numbers is not None and numbers[3] is None
+
+
+def is_prerelease(ref: str) -> bool:
+    return bool(series(ref) and _BEFORE_RELEASE.search(ref))
+
+
+def _day(ref: str) -> tuple[int, ...]:
+    day = _DAY.search(ref)
+    return tuple(map(int, day.groups())) if day else ()
+
+
+def age(ref: str) -> tuple[int, ...]:
+    """A key that sorts versions from old to new, or dates. It is empty for a hash."""
+    numbers = _NUMBERS.match(ref)
+    if not numbers:
+        return _day(ref)
+    return int(numbers[1]), int(numbers[2]), int(numbers[3] or 0), not is_prerelease(ref), *_day(ref)
+
+
+def is_older(one: str, other: str) -> bool:
+    """False, too, where their text does not tell."""
+    if _day(one) and _day(other):
+        return _day(one) < _day(other)
+    if not (series(one) and series(other)):
+        return False
+    # Only nightlies have a day, so a source build has no order with those of its own version.
+    return age(one)[:4] < age(other)[:4]
+
+
+def is_same(one: str, other: str) -> bool:
+    """Whether two refs of one project are spellings of the same thing, as `2.10` and `2.10.0+cpu` are."""
+    hashes = [found[1] for ref in (one, other) if (found := _HASH.search(ref))]
+    if len(hashes) == 2:
+        return hashes[0].startswith(hashes[1]) or hashes[1].startswith(hashes[0])
+    if _day(one) and _day(other):
+        return _day(one) == _day(other)
+    return one == other or (not hashes and bool(age(one)) and age(one) == age(other))

@@ -1,0 +1,213 @@
+"""Kinds of report, each in several wordings. The texts are made up, and the expected values are model-labelled."""
+
+import pytest
+
+from bisect_tool.commands.triage import read_plan, settled
+from bisect_tool.errors import InputError
+from bisect_tool.plan.request import Request
+from bisect_tool.triage.report import read_report
+
+A, B, C, D = "1a2b3c4", "5d6e7f8", "9c8b7a6", "0f1e2d3"
+ENDS = f"good commit: {A}\nbad commit: {B}\n"
+RUN = "python benchmarks/dynamo/torchbench.py --accuracy --inference --float32 -d cuda --only alexnet"
+TIMED = RUN.replace("accuracy", "performance")
+LEGACY = "bash inductor_single_run.sh {} inference accuracy timm_models dla102 {} first static default 0"
+SCRIPT = "import torch\n\nassert torch.ones(1, device='cuda') == 1\n"
+
+
+def table(*rows):
+    return "\n".join(["", rows[0], " | ".join("--" for _ in rows[0].split("|")), *rows[1:], ""])
+
+
+def planned(text, good=None, without=(), **flags):
+    return settled(read_report(text), Request(good=good or {}), flags, without)
+
+
+@pytest.mark.parametrize(
+    ("text", "good", "bad"),
+    [
+        ("With 2.6.0 everything is fine; with 2.7.0 we get NaNs.", "2.6.0", "2.7.0"),
+        ("2.6.0 works, 2.7.0 and 2.7.1 fail.", "2.6.0", "2.7.0"),
+        ("It works on 2.4, 2.5 and 2.6, but not on 2.7.", "2.6", "2.7"),
+        ("The error does not occur in torch 2.6. It shows up in 2.7 and it is an error there.", "2.6", "2.7"),
+        ("torch 2.7.0 is 30% slower than 2.6.0", "2.6.0", "2.7.0"),
+        ("Compared to PyTorch 2.6, 2.7 is slower.", "2.6", "2.7"),
+        ("After upgrading to 2.7.0 from 2.6.0 it crashes.", "2.6.0", "2.7.0"),
+        ("It fails in 2.7.0. Downgrading to 2.6.0 fixes the issue.", "2.6.0", "2.7.0"),
+        ("Regression 2.7 vs 2.6", "2.6", "2.7"),
+        ("Speed fell from 412 samples/s (2.6.0) to 233 (2.7.0).", "2.6.0", "2.7.0"),
+        ("2.6.0 (good), 2.7.0 (bad)", "2.6.0", "2.7.0"),
+        ("On 2.7 it fails. I then ran 2.6. That works.", "2.6", "2.7"),
+        ("- torch 2.5.1: ✅\n- torch 2.6.0: ✅\n- torch 2.7.0: ❌", "2.6.0", "2.7.0"),
+        (table("PyTorch version | Result", "2.6.0 | pass", "2.7.0 | fail", "2.8.0 | fail"), "2.6.0", "2.7.0"),
+        ("Works in 2.4.0, fails in 2.5.0, and works again in 2.8.0.", "2.4.0", "2.5.0"),
+        ("With Python 3.11 and CUDA 12.4, torch 2.6 works. It takes 2.5 s and gains 1.25.\nPyTorch version: 2.7.0", "2.6", "2.7.0"),
+        ("It worked in 2.6 and fails on nightly.\n### Versions\nPyTorch version: 2.8.0.dev20250401+cu126", "2.6", "2.8.0.dev20250401+cu126"),
+        ("It worked in 2.6.0 and fails on main.\n### Versions\nPyTorch version: 2.6.0+cu126", "2.6.0", "main"),
+        ("Nightly 2.8 fails, and stable 2.7 is ok.\n```\ntorch==2.8.0.dev20250401\n```", "2.7", "2.8.0.dev20250401"),
+        ("Last passing nightly: 2025-03-01\nFirst failing nightly: 2025-03-02", "2025-03-01", "2025-03-02"),
+        (f"Last success: {A} (March 2)\nFirst failure: {B} (March 4)", A, B),
+        (f"### Known good\n- PyTorch: `{A}`\n### Failing\n- PyTorch: `{B}`", A, B),
+        (f"It was all right with these:\n\npytorch {A}\n\nIt breaks with these:\n\npytorch {B}", A, B),
+        (f"The range is https://github.com/pytorch/pytorch/compare/{A}...{B}", A, B),
+        (f"The job went red somewhere in {A}..{B}; {C} looks related.", A, B),
+        (f"Passed on commit {A}, but is failing since {B}. Possibly caused by {C}.", A, B),
+        ("Reference: release/2.6 branch\nCurrent: torch 2.7.0a0+git5d6e7f8", "release/2.6", "2.7.0a0+git5d6e7f8"),
+        ("## Old environment\n```\ntorch 2.6.0+xpu\n```\n## New environment\n```\ntorch 2.7.0+xpu\n```", "2.6.0+xpu", "2.7.0+xpu"),
+        ("## Regression\ntorch 2.7.0: 20 ms\ntorch 2.6.0: 10 ms", "2.6.0", "2.7.0"),
+        ("It fails on 2.7.0, and vllm 2.1.0 works.", None, "2.7.0"),
+    ],
+)  # fmt: skip
+def test_ends_in_words(text, good, bad):
+    plan = planned(f"# A title\n```\n{RUN}\n```\n{text}")
+    assert (plan.good.get("pytorch"), plan.bad) == (good, {"pytorch": bad})
+
+
+@pytest.mark.parametrize(
+    ("text", "good", "bad"),
+    [
+        (f"Good Triton commit: {C}\nBad Triton commit: {D}\nPyTorch: {A}", {"pytorch": A, "triton": C}, {"pytorch": A, "triton": D}),
+        (f"Triton: good {C}, bad {D}", {"triton": C}, {"triton": D}),
+        ("transformers 4.44.0 works, but 4.45.0 fails.\ntorch 2.6.0",
+         {"pytorch": "2.6.0", "transformers": "4.44.0"}, {"pytorch": "2.6.0", "transformers": "4.45.0"}),
+        (table("component | baseline | target", f"pytorch | {A} | {B}", f"torch-xpu-ops | {C} | {D}", "driver | 1.2.3 | 1.2.4"),
+         {"pytorch": A, "torch-xpu-ops": C}, {"pytorch": B, "torch-xpu-ops": D}),
+        (f"Passing: pytorch@{A} + xpu-ops@{C}; failing: pytorch@{B} + xpu-ops@{D}",
+         {"pytorch": A, "torch-xpu-ops": C}, {"pytorch": B, "torch-xpu-ops": D}),
+        (f"{ENDS}Good torchvision: 0.20.0\nBad torchvision: 0.21.0", {"pytorch": A}, {"pytorch": B}),
+    ],
+)  # fmt: skip
+def test_ends_of_other_projects(text, good, bad):
+    plan = planned(f"# A title\n```\n{RUN}\n```\n{text}")
+    assert (plan.good, plan.bad) == (good, bad)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "cases"),
+    [
+        ("# T\n**Platform**: ROCm\n" + table("model | result", "vgg16 | fail_accuracy"), "model device", ["vgg16 rocm"]),
+        ("# T\nIt passes on the CPU but fails on XPU.\n" + table("model | result", "vgg16 | X"), "model device", ["vgg16 xpu"]),
+        ("# T\n" + table("Item | Value", "Device | XPU") + table("model | result", "vgg16 | X"), "model device", ["vgg16 xpu"]),
+        ("# T\n" + table("Model | fp32 | bf16", "vgg16 | pass | fail_accuracy", "dcgan | fail_to_run | pass"),
+         "model dtype kind", ["vgg16 bfloat16 accuracy", "dcgan float32 crash"]),
+        ("# T\n" + table("Model | Precision/Phase | Status", "vgg16 | bf16, training | fail_accuracy"), "dtype mode", ["bfloat16 training"]),
+        ("# T\n" + table("Model | Target vs. Baseline [Eager] | Target vs. Baseline [Inductor]", "vgg16 | 0.7 | 1.0", "dcgan | 0.7 | 0.7", "drq | 1.0 | 1.0"),
+         "model backend kind", ["vgg16 eager drop", "dcgan None drop"]),
+        ("# T\n" + table("Model | Latency ratio (new/old)", "vgg16 | 1.4", "dcgan | 0.7"), "model kind", ["vgg16 drop"]),
+        ("# T\nThe ratio is the new time divided by the old.\n" + table("Model | Ratio", "vgg16 | 1.4", "dcgan | 0.7"), "model", ["vgg16"]),
+        ("# T\n" + table("Model | Before (ms) | After (ms) | Change", "vgg16 | 10 | 15 | +50%", "dcgan | 10 | 8 | -20%"), "model kind", ["vgg16 drop"]),
+        ("# T\n" + table("Model | Throughput change", "vgg16 | +50%", "dcgan | -20%"), "model kind", ["dcgan drop"]),
+        ("# T\n" + table("Model | Old compile time | New compile time", "vgg16 | 10 | 15"), "model measure", ["vgg16 compile_time"]),
+        ("# Peak memory grew\n" + table("Model | BS | Baseline | Current", "vgg16 | 8 | 1,024 | 2,048"), "measure batch_size", ["memory 8"]),
+        ("# T\n```\n│ name  │ old  │ new         │\n├───────┼──────┼─────────────┤\n│ vgg16 │ pass │ fail_to_run │\n```", "model kind", ["vgg16 crash"]),
+        ("# T\nmodel    baseline    current\nvgg16    pass        fail_to_run\ndcgan    pass        pass", "model kind", ["vgg16 crash"]),
+        ("# Slower with static quantization\n" + table("model | int8_new | int8_old | qat_new | qat_old", "vgg16-eval_throughput | 1 | 2 | 1 | 2"), "dtype", ["int8"]),
+        (f"# T\n{RUN}\n\nIt also fails with bf16. With fp16 it passes.", "dtype", ["float32", "bfloat16"]),
+        (f"# T\n{RUN}\n\nBoth training and inference are broken.", "mode", ["inference", "training"]),
+        (f"# T\nexport TORCHINDUCTOR_MAX_AUTOTUNE=1\nCUDA_VISIBLE_DEVICES=1 {RUN}", "max_autotune", ["True"]),
+        (f"# T\nset TORCHINDUCTOR_CPP_WRAPPER=1\n{RUN.replace('/', chr(92))}", "wrapper", ["cpp"]),
+        (f"# T\nRun {RUN} on the big server, and it fails.", "model", ["alexnet"]),
+        (f"# T\n{RUN.replace('--float32', '--float16/--bfloat16')}", "dtype", ["float16", "bfloat16"]),
+        (f"# T\nSee `{LEGACY.format('all', 'amp/float32')}`.", "threads dtype", ["multiple amp", "single amp", "multiple float32", "single float32"]),
+        (f"# Compile time has doubled\n{TIMED}", "measure", ["compile_time"]),
+        (f"# More graph breaks\n{RUN}", "measure scenario", ["graph_breaks performance"]),
+        (f"# Out of memory\n{RUN}", "measure scenario", ["None accuracy"]),
+        ("# [xpu] T\nvgg16   FAIL:   graph_breaks=3, expected=1\ndcgan   IMPROVED: graph_breaks=0, expected=1", "model measure", ["vgg16 graph_breaks"]),
+        (f"# T\nFailing models:\n- hf_T5\n- `dcgan` (training)\n\nThese still pass:\n- vgg16\n\n{RUN.replace('alexnet', '$MODEL')}",
+         "model mode device", ["hf_T5 inference cuda", "dcgan training cuda"]),
+        ("# [inductor][cpu] hf_T5 amp accuracy failure", "model dtype device scenario", ["hf_T5 amp cpu accuracy"]),
+        ("# T\nPYTORCH_TEST_WITH_ROCM=1 python test/test_nn.py TestNN.test_conv_cuda", "test device", ["test/test_nn.py::TestNN::test_conv_cuda rocm"]),
+        ("# T\n```\nFAILED /work/lib/tests/test_a.py::test_b[1-x] - KeyError\nPASSED tests/test_a.py::test_c\n```", "test", ["tests/test_a.py::test_b[1-x]"]),
+        ("# DISABLED test_b (__main__.TestA)\nPlatforms: linux, rocm\nTest file path: `inductor/test_a.py`",
+         "test device", ["test/inductor/test_a.py::TestA::test_b rocm"]),
+    ],
+)  # fmt: skip
+def test_cases(text, keys, cases):
+    plan = planned(f"{text}\n\n{ENDS}")
+    assert [" ".join(str(case.get(key)) for key in keys.split()) for case in plan.cases] == cases
+
+
+def test_refs_as_headings_give_the_ends_and_the_direction():
+    plan = planned("# Latency\n" + table("Model | torch 2.7.0 | torch 2.6.0", "vgg16 | 20 | 10", "dcgan | 10 | 20"))
+    assert (plan.good, plan.bad) == ({"pytorch": "2.6.0"}, {"pytorch": "2.7.0"})
+    assert [case["model"] for case in plan.cases] == ["vgg16"]
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "reply"),
+    [
+        (f"# T\n{ENDS}We ran it on cuda and on xpu." + table("model | result", "vgg16 | X"), "--device", {"device": "xpu"}),
+        (f"# T\n{ENDS}good commit: {C}\n{RUN}", "--good", {"good": {"": A}}),
+        (f"# T\ngood commit: {B}\nbad commit: {B}\n{RUN}", "--good", {"good": {"": A}}),
+        (f"# Latency and memory are worse\n{ENDS}{TIMED}", "--measure", {"measure": "memory"}),
+        (f"# Accuracy and performance\n{ENDS}" + table("suite | model", "torchbench | vgg16"), "--scenario", {"scenario": "accuracy"}),
+        (f"# QAT is slower\n{ENDS}" + table("model | ratio", "vgg16 | 0.5"), "--dtype", {"dtype": "int8"}),
+        (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--env MY_SWITCH", {"env": {"MY_SWITCH": "1"}}),
+        (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--without MY_SWITCH", {"without": ["MY_SWITCH"]}),
+        (f"# T\n{ENDS}{RUN} --inductor-config a=1", "--runner-arg --inductor-config", {"runner_args": ["--inductor-config=a=1"]}),
+    ],
+)  # fmt: skip
+def test_nothing_runs_on_a_guess_and_the_named_flag_settles_it(text, flag, reply):
+    with pytest.raises(InputError, match=f"{flag}.*Understood: .*bad {B}"):
+        planned(text)
+    assert planned(text, **reply).questions == []
+
+
+def test_a_model_that_only_a_flag_names_gets_the_reports_settings_and_questions():
+    assert planned(f"# [XPU] bf16 training is slower\n{ENDS}", model="vgg16").cases == [
+        {"model": "vgg16", "mode": "training", "dtype": "bfloat16", "device": "xpu", "scenario": "performance"}
+    ]
+    with pytest.raises(InputError, match="QAT"):
+        planned(f"# QAT is slower\n{ENDS}", model="vgg16")
+
+
+def test_a_flag_cannot_make_good_equal_bad():
+    with pytest.raises(InputError, match="the same"):
+        planned(f"# T\n{ENDS}{RUN}", good={"": f"{B}90"})
+
+
+@pytest.mark.parametrize("text", ["It fails in 2.6.0 and works in 2.7.0.", "It got slower from 2.7.0 to 2.6.0."])
+def test_an_order_that_contradicts_the_versions_is_noted(text):
+    [note] = planned(f"# T\n{text}\n{RUN}").notes
+    assert "2.6.0" in note and "2.7.0" in note
+
+
+def test_everything_is_used_or_listed_and_each_setting_has_its_place():
+    rows = table("model | result", "vgg16 | X", "dcgan | perhaps")
+    plan = planned(
+        f"# [xpu] T\n{ENDS}{rows}\nMaybe {C} is the culprit.\nhf_T5 fails too.\nsomething FAILED\nnumpy 2.1.0"
+    )
+    assert [entry.split(":")[0].split(" (")[0] for entry in plan.unread] == [
+        "row 2 of the table at line 5",
+        "line 11",
+        "line 12",
+        "line 10",
+        "numpy 2.1.0 in line 13",
+    ]
+    assert plan.sources == [
+        f"good pytorch {A}: line 2: good commit: {A}",
+        f"bad pytorch {B}: line 3: bad commit: {B}",
+        "vgg16, scenario accuracy (case 1): row 1 of the table at line 5: vgg16 | X",
+        "device xpu (case 1): line 1: # [xpu] T",
+    ]
+
+
+def test_a_script_is_shown_but_runs_only_from_a_saved_plan(tool, tmp_path):
+    report = f"# T\n{ENDS}\n```python\n{SCRIPT}```\n"
+    (tmp_path / "r.md").write_text(report)
+    assert tool("triage", "r.md").refused("--plan > plan.yaml")
+    printed = tool("triage", "r.md", "--plan", json=False).stdout
+    assert "    import torch\n" in printed
+    for source in ("-", "/dev/stdin"):
+        assert tool("triage", source, stdin=printed).refused("--plan > plan.yaml")
+    (tmp_path / "plan.yaml").write_text(printed)
+    saved = settled(read_plan([str(tmp_path / "plan.yaml")]), Request(), {})
+    assert saved.cases == [{"device": "cuda", "script": SCRIPT}]
+
+
+def test_a_saved_plan_keeps_its_questions(tool, tmp_path):
+    draft = tool("triage", "-", "--plan", stdin=f"# T\n{ENDS}MY_SWITCH=1 {RUN}", json=False)
+    assert draft.refused("MY_SWITCH") and len(draft.stderr.splitlines()) == 1
+    (tmp_path / "plan.yaml").write_text(draft.stdout)
+    assert tool("triage", "plan.yaml").refused("MY_SWITCH")
+    assert tool("triage", "plan.yaml", "--plan", "--without", "MY_SWITCH")["questions"] == []
