@@ -1,5 +1,6 @@
 """What the rest of a report adds to a failure's own row, line or command."""
 
+import re
 from typing import NamedTuple
 
 from bisect_tool.triage.facts import Facts
@@ -11,6 +12,8 @@ from bisect_tool.triage.vocabulary import grouped, meanings, section
 
 # A failure that is said to have several values of one of these is a case for each.
 _MULTIPLYING = ("dtype", "mode", "shape", "wrapper", "threads")
+# The last part of `--index-url .../whl/nightly/cu126`.
+_WHEEL_INDEX = re.compile(r"/whl/(?:\w+/)?(\w+)")
 
 
 class Completed(NamedTuple):
@@ -94,7 +97,16 @@ def _without_rivals(said: Said) -> Said:
 
 
 def _implied_devices(facts: Facts) -> list[Statement]:
+    """By the commands, and failing those by the wheels that the reporter installs and the repositories named."""
     statements = []
+    for command in facts.transcript.commands:
+        if "device" in command.settings:
+            statements.append(Statement("device", command.settings["device"], Weight.FAILING, command.place))
+    for line in facts.prose:
+        for index in _WHEEL_INDEX.findall(line.text):
+            statements += [
+                Statement("device", name, Weight.IMPLIED, line.place) for name in meanings("wheel_devices", index)
+            ]
     for ref in facts.sides.refs:
         devices = meanings("wheel_devices", ref.text.partition("+")[2]) if ref.repo == MAIN else []
         if ref.repo in section("pinned"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from bisect_tool.triage.plan import MAIN, Plan, Question
 from bisect_tool.triage.refs import OTHER, Ref, Strength
 from bisect_tool.triage.versions import Form, age, is_older, is_prerelease, is_same, is_series, series
-from bisect_tool.triage.vocabulary import BAD, GOOD, section
+from bisect_tool.triage.vocabulary import BAD, GOOD, section, words
 
 # Enough to choose among, in a message of one line.
 _MOST_RIVALS_SHOWN = 4
@@ -82,6 +82,9 @@ def _pair(refs: list[Ref]) -> _Pair:
     pair.bad = _best(bads, BAD, pair, newest=not goods)
 
     unsided = [ref for ref in _apart_from(exact, goods) if not ref.side]
+    if pair.good and is_series(pair.good.text):
+        spellings = [ref for ref in goods if is_same(ref.text, pair.good.text)]
+        pair.good = max(spellings, key=lambda ref: len(ref.text))
     if pair.bad:
         pair.bad = _refined(pair.bad, [*bads, *unsided])
     _fill_from_unsided(pair, _apart_from(unsided, bads))
@@ -138,7 +141,7 @@ def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
     named = [ref for ref in refs if ref.owner or not is_series(ref.text)]
     versions = _distinct([ref for ref in refs if ref.form is Form.VERSION and (ref in named or len(refs) > 1)])
     versions.sort(key=lambda ref: age(ref.text))
-    commits = [ref for ref in named if ref.form > Form.VERSION and (ref.owner or "commit" in ref.place.text.lower())]
+    commits = [ref for ref in named if ref.form > Form.VERSION and (ref.owner or _is_called_commit(ref))]
     if not pair.bad:
         later = [ref for ref in versions if not (pair.good and is_older(ref.text, pair.good.text))]
         is_a_span = len(later) > 1 and is_older(later[0].text, later[-1].text)
@@ -150,6 +153,10 @@ def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
             pair.ask(GOOD, "the report does not say which of these versions work", older)
         elif older:
             pair.good = older[0]
+
+
+def _is_called_commit(ref: Ref) -> bool:
+    return "commit" in words(ref.place.text[: ref.word.start]).split()[-3:]
 
 
 def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:

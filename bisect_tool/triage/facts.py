@@ -171,7 +171,7 @@ class _Gatherer:
         is_listed = bool(models) and not is_title and (has_status or (is_short and _starts_with(line.text, models[0])))
         if models:
             self._add_mentions(line, models, weightiest(stated), is_listed)
-        elif has_status:
+        elif has_status and not is_title:
             self.facts.strays.append(line.place)
         if is_listed or line.is_log:
             return

@@ -20,7 +20,7 @@ _REF = re.compile(
     # Any other URL is matched without a group, so that nothing inside it is taken for a ref.
     r"|https?://[^\s)>\]]+"
     r"|(?:(?<![\w./+-])|(?<=\.\.)|(?<=torch-)|(?<=torch)|(?<=\bpt))(?:"
-    r"(?P<date>20\d\d(?:-\d\d-\d\d|/\d\d/\d\d|[01]\d[0-3]\d))(?![\w:]| \d\d:)"
+    r"(?P<date>20\d\d(?:[-/_]\d\d[-/_]\d\d|[01]\d[0-3]\d))(?![\w:]| \d\d:)"
     # 1a2b3c4, unless it is part of a path, a file's name or a version
     r"|(?P<hash>[0-9a-f]{7,40})(?![\w/-]|\.\w)"
     # v2.7, release/2.7, 2.8.0-rc1, 2.9.0a0+git1a2b3c4 or 2.9.0.dev20250701+cpu, but not the figures 1.5x and 2.1%
@@ -30,10 +30,13 @@ _REF = re.compile(
     re.IGNORECASE,
 )
 # Every ref but a moving one has one of these. Looking for them first is far quicker on a long log.
-_SIGN_OF_A_REF = re.compile(r"\d\.\d|[0-9a-fA-F]{7}|20\d\d[-/]")
+_SIGN_OF_A_REF = re.compile(r"\d\.\d|[0-9a-fA-F]{7}|20\d\d[-/_]")
 # `main` and `nightly` are refs only after words like these: "fails on main", but not "the main loop".
 _LEADS_TO_MOVING = re.compile(r"(?i)(\b(on|in|with|latest|current|torch|pytorch)( the)?|:)[\s`*]+$")
 _NOT_A_BRANCH = re.compile(r"(?i)\W*(run|job|test|ci|loop|thread|process|function|commit|benchmark|dashboard)")
+# What `git checkout` names belongs to the repository that its line has cloned or entered, and else to an unknown one.
+_CHECKOUT = re.compile(r"git (checkout|reset)( --?\w+)* $")
+_CLONE = re.compile(r"(?:git clone \S*/|\bcd )([\w-]+)")
 _NIGHTLY_BESIDE = re.compile(r"(?i)[\s(`-]*(nightl|dev\b|pre-?release)")
 
 
@@ -102,7 +105,9 @@ def refs_in(text: str, place: Place, owner: str = "") -> list[Ref]:
         ref.owner = _owner(ref, match["project"], lead) or _inherited_owner(ref, refs, text) or owner
         if form is not Form.MOVING or match["version"]:
             previous_end = match.end()
-        if match["moving"]:
+        if match["date"]:
+            ref.text = name.replace("_", "-")
+        elif match["moving"]:
             ref.text = "nightly" if name.startswith("nightl") else "main"
         if _is_plausible(ref):
             refs.append(ref)
@@ -155,6 +160,9 @@ def _owner(ref: Ref, linked_project: str | None, lead: str) -> str:
     """The project whose name comes just before the ref. A link says for itself whose it is."""
     if linked_project:
         return meaning_of("projects", linked_project.replace("benchmark", "torchbench")) or OTHER
+    if _CHECKOUT.search(lead):
+        clones = _CLONE.findall(ref.place.text)
+        return (meaning_of("projects", clones[-1]) if clones else None) or OTHER
     lead = re.split(r"[,;]|\.\s", lead)[-1]
     name = without(lead, "ref_words", "marks")
     end = len(spaced(name).rstrip())

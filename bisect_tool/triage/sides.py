@@ -104,8 +104,10 @@ class Sides:
         """`rest` is the line without its refs."""
         sides = {mark.side for mark in marks_in(rest)}
         side = side_of(rest) if is_label or len(sides) == 1 else None
-        is_plain = not words(without(rest, "marks", "ref_words", "lead_words", "projects", "suspicions"))
-        introduces = line.is_heading or rest.rstrip(" *_").endswith(":")
+        is_plain = _is_plain(rest)
+        # "Last known good for resnet18" is a label too.
+        is_qualified = is_label and side and not refs and _is_plain(re.split(r"\b(?:for|of)\b", rest)[0])
+        introduces = line.is_heading or rest.rstrip(" *_").endswith(":") or is_qualified
         if refs and is_label:
             if side and all(ref.side == side for ref in refs):
                 given = tuple(ref.repo for ref in refs if ref.form >= Form.VERSION)
@@ -165,6 +167,11 @@ class Sides:
         self._section = _Section()
 
 
+def _is_plain(label: str) -> bool:
+    """Whether it speaks only of sides, projects and refs."""
+    return not words(without(label, "marks", "ref_words", "lead_words", "projects", "suspicions"))
+
+
 def _is_figure(ref: Ref) -> bool:
     return bool(re.fullmatch(r"\d+\.\d+", ref.text))
 
@@ -194,6 +201,8 @@ def _read_sentences(text: str, refs: list[Ref]) -> None:
 
 def _is_suspected(ref: Ref, lead: str, rest: str) -> bool:
     """A version in which a bug was introduced is a bad end. A commit is called one only in so many words."""
+    if rest.startswith(" is the first bad commit"):  # git's own words, at the end of someone's bisection
+        return True
     if ref.form <= Form.VERSION or re.search(r"\b(good|bad)\b", words(lead)[-30:]):
         return False
     clause = re.split(r"[.;,]\s", without_urls(rest[:60]))[0]

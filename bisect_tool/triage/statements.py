@@ -39,7 +39,7 @@ class Weight(IntEnum):
     # A wheel's version, or a pinned repository's ends.
     IMPLIED = 0
     PROSE = 1
-    # Prose that says that it fails so.
+    # Prose that says that it fails so, or a command for another case.
     FAILING = 2
     TITLE = 3
     LABEL = 4

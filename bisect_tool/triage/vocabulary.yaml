@@ -27,8 +27,8 @@ settings:
     int8: int8|ptq|(static|post training) quant\w*
   device:
     cpu: cpus?|xeon
-    cuda: cuda|nvidia|[abhv][12]00|a10g|rtx
-    xpu: xpu|pvc|bmg|lnl|[ab][57][578]0|max 1[15][05]0|intel (arc|gpus?)
+    cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx
+    xpu: xpu|pvc|bmg|lnl|[ab][57][578]0|b[567]0|max 1[15][05]0|intel (arc|gpus?)
     rocm: rocm|mi[23]\d\dx?|amd gpus?
     mps: mps
   threads:
