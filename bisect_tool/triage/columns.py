@@ -43,6 +43,13 @@ class Column:
         return "eager" in self.traits and "compiled" not in self.traits
 
 
+def with_true_header(table: Table) -> Table:
+    """Markdown must have a header, so a table that has none gets its first row there."""
+    if any(" " not in cell and models_in(cell) for cell in table.header):
+        return Table([""] * len(table.header), [table.header, *table.rows], table.line)
+    return table
+
+
 def columns_of(table: Table) -> list[Column]:
     place = Place(table.line, " | ".join(table.header))
     columns = [_column(heading, place) for heading in table.header]

@@ -1,19 +1,17 @@
 """What the rest of a report adds to a failure's own row, line or command."""
 
-import re
 from typing import NamedTuple
 
 from bisect_tool.triage.facts import Facts
 from bisect_tool.triage.measures import measure_levels, questions_of_program, with_measure
 from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import MAIN, Question
+from bisect_tool.triage.scripts import parses
 from bisect_tool.triage.statements import MEASURE, Statement, Weight, weightiest
 from bisect_tool.triage.vocabulary import grouped, meanings, section
 
 # A failure that is said to have several values of one of these is a case for each.
 _MULTIPLYING = ("dtype", "mode", "shape", "wrapper", "threads")
-# The last part of `--index-url .../whl/nightly/cu126`.
-_WHEEL_INDEX = re.compile(r"/whl/(?:\w+/)?(\w+)")
 
 
 class Completed(NamedTuple):
@@ -88,6 +86,9 @@ class Context:
             in_name = meanings("settings.device", own["test"].partition("::")[2])
             failure = [*failure, Said(grouped([("device", device) for device in in_name]), failure[0].place)]
         questions = questions_of_program(self._measures) if "script" in own else []
+        if not parses(own.get("script", "")):
+            text = "its script is not valid Python; mend it in a saved plan, and delete this question there"
+            questions.append(Question(text, ["--run"]))
         return Completed(self._with_one_device([*failure, *weightiest(devices)], questions), questions)
 
 
@@ -97,16 +98,11 @@ def _without_rivals(said: Said) -> Said:
 
 
 def _implied_devices(facts: Facts) -> list[Statement]:
-    """By the commands, and failing those by the wheels that the reporter installs and the repositories named."""
+    """By the commands, and failing those by the versions and the repositories that the report names."""
     statements = []
     for command in facts.transcript.commands:
         if "device" in command.settings:
             statements.append(Statement("device", command.settings["device"], Weight.FAILING, command.place))
-    for line in facts.prose:
-        for index in _WHEEL_INDEX.findall(line.text):
-            statements += [
-                Statement("device", name, Weight.IMPLIED, line.place) for name in meanings("wheel_devices", index)
-            ]
     for ref in facts.sides.refs:
         devices = meanings("wheel_devices", ref.text.partition("+")[2]) if ref.repo == MAIN else []
         if ref.repo in section("pinned"):

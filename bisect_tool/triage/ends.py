@@ -30,8 +30,9 @@ class _Pair:
 def add_ends(plan: Plan, refs: list[Ref]) -> None:
     """Every ref becomes an end, or goes under `unread`."""
     by_repo: dict[str, list[Ref]] = {MAIN: []}
+    suspects = {ref.text for ref in refs if ref.objection}
     for ref in refs:
-        if not ref.objection and ref.owner != OTHER:
+        if not (ref.objection or ref.owner == OTHER or (ref.text in suspects and not ref.side)):
             by_repo.setdefault(ref.repo, []).append(ref)
     pairs = {repo: _pair(own) for repo, own in by_repo.items()}
     torch = pairs.pop(MAIN)

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line, blocks
-from bisect_tool.triage.columns import Column, columns_of
+from bisect_tool.triage.columns import Column, columns_of, with_true_header
 from bisect_tool.triage.commands import assignments
-from bisect_tool.triage.node_ids import TEST_FILE, tests_in
+from bisect_tool.triage.node_ids import TEST_FILE, TEST_NAME, tests_in
 from bisect_tool.triage.places import Failure, Place, Said
 from bisect_tool.triage.plan import MOST_CASES
 from bisect_tool.triage.repro import with_variables
 from bisect_tool.triage.rows import is_case_table
 from bisect_tool.triage.scripts import Script
 from bisect_tool.triage.sides import Sides
-from bisect_tool.triage.statements import Statement, holds_throughout, statements_in, weightiest
+from bisect_tool.triage.statements import Statement, holds_throughout, implied_devices, statements_in, weightiest
 from bisect_tool.triage.table import Table
 from bisect_tool.triage.transcripts import Transcript
 from bisect_tool.triage.verdicts import marks_for, without_urls
@@ -29,6 +29,8 @@ MOST_PROSE = 70_000
 _MOST_WORDS_IN_CAPTION = 14
 # What a runner or a test framework prints for a failure.
 _FAILURE = re.compile(r"fail_accuracy|fail_to_(?:run|load)|run_fail|two_runs_differ|\bFAIL(?:ED)?\b|❌")
+_LONGEST_SHORT_LINE = 200
+_COMMAND = re.compile(r"[$`> ]*(?:bash|sh|python[\d.]*|pytest) ")
 _TEST_PASSED = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL|XPASS)\b")
 _BULLET = re.compile(r"[-*•\s`]*(?:\[[ xX]\]|\d+[.)])?[\s`*]*")
 
@@ -62,6 +64,8 @@ class Facts:
     mentions: list[Mention] = field(default_factory=list)
     tests: list[Said] = field(default_factory=list)
     test_files: list[Said] = field(default_factory=list)
+    # Lines of prose, and commands, that speak of a test without its whole id.
+    test_names: list[Place] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)
     # Lines that look like failures, and in which no model or test was made out.
     strays: list[Place] = field(default_factory=list)
@@ -93,6 +97,7 @@ class _Gatherer:
 
     def read_table(self, table: Table) -> None:
         facts = self.facts
+        table = with_true_header(table)
         columns = columns_of(table)
         rows = [Place(table.line, " | ".join(row), number) for number, row in enumerate(table.rows, start=1)]
         holds_tests = [self._read_tests(row) for row in rows]
@@ -115,7 +120,7 @@ class _Gatherer:
             cells = row.text.split(" | ")
             if len(cells) == 2 and self._has_prose_left(row.text):  # such as `Device | XPU`
                 self.facts.statements += statements_in(Line(table.line, ": ".join(cells)))
-            if not holds_refs and "fail" in row.text.lower():
+            if not holds_refs and ("fail" in row.text.lower() or models_in(row.text[:LONGEST_LINE])):
                 self.facts.unread.append(row.unread("no column names the model"))
 
     def _has_prose_left(self, text: str) -> bool:
@@ -136,17 +141,25 @@ class _Gatherer:
         if is_title:
             facts.title = line.text
         facts.sides.read_line(line, is_title=is_title)
-        if is_run:
-            return
-        names_tests = self._read_tests(line.place)
-        stated = []
-        if not line.is_log:
-            facts.prose.append(line)
-            stated = statements_in(line, is_title=is_title)
-        if not names_tests:
-            self._read_models(line, stated, is_title)
+        if not is_run:
+            self._read_words(line, is_title)
         if len(facts.mentions) + len(facts.tests) + len(facts.strays) > 2 * MOST_CASES:
             raise InputError(f"the report lists more than {2 * MOST_CASES:,} failures, which is the limit; split it")
+
+    def _read_words(self, line: Line, is_title: bool) -> None:
+        facts = self.facts
+        facts.statements += implied_devices(line)
+        # The command of a script that is not known here may still name a model and its settings.
+        is_command = bool(_COMMAND.match(line.text)) and self._has_prose_left(line.text)
+        is_own = is_command or not line.is_log
+        stated = statements_in(line, is_title=is_title) if is_own else []
+        if not line.is_log:
+            facts.prose.append(line)
+        if self._read_tests(line.place):
+            return
+        if is_own and TEST_NAME.search(line.text):
+            facts.test_names.append(line.place)
+        self._read_models(line, stated, is_title=is_title, is_command=is_command)
 
     def _read_tests(self, place: Place) -> bool:
         """Returns whether it names any."""
@@ -161,17 +174,18 @@ class _Gatherer:
             self.facts.tests += [Said(with_variables({"test": test}, variables), place) for test in tests]
         return bool(tests)
 
-    def _read_models(self, line: Line, stated: list[Statement], is_title: bool) -> None:
+    def _read_models(self, line: Line, stated: list[Statement], *, is_title: bool, is_command: bool) -> None:
         """What a line states beside a listed model is about that model. Elsewhere it is about the report."""
         has_status = bool(_FAILURE.search(line.text))
-        is_short = len(line.text) < 200 and word_count(line.text) <= _MOST_WORDS_IN_CAPTION
+        is_short = len(line.text) < _LONGEST_SHORT_LINE and word_count(line.text) <= _MOST_WORDS_IN_CAPTION
         models = []
-        if has_status or not line.is_log or " " not in line.text:
+        if has_status or is_command or not line.is_log or " " not in line.text:
             models = models_in(without_urls(line.text))
-        is_listed = bool(models) and not is_title and (has_status or (is_short and _starts_with(line.text, models[0])))
+        is_item = bool(models) and is_short and _starts_with(line.text, models[0])
+        is_listed = bool(models) and not is_title and (has_status or is_command or is_item)
         if models:
             self._add_mentions(line, models, weightiest(stated), is_listed)
-        elif has_status and not is_title:
+        elif (has_status and not is_title) or (is_command and any(said.name == "suite" for said in stated)):
             self.facts.strays.append(line.place)
         if is_listed or line.is_log:
             return

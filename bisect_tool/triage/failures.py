@@ -13,7 +13,7 @@ from bisect_tool.triage.node_ids import DISABLED, relative
 from bisect_tool.triage.places import Failure, Said, merged
 from bisect_tool.triage.plan import refuse_too_many
 from bisect_tool.triage.rows import failures_in, models_of
-from bisect_tool.triage.scripts import checks_itself
+from bisect_tool.triage.scripts import checks_itself, parses
 from bisect_tool.triage.verdicts import marks_in
 from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, setting_words
 
@@ -39,12 +39,14 @@ def failures_of(facts: Facts) -> list[Failure]:
     for mention in chosen:
         failures += _with_commands(mention.said, facts)
     failures += _tests(facts)
+    if not failures:
+        facts.unread += [place.unread("it gives no whole id of a test; give --test") for place in facts.test_names]
     _pass_over_mentions(facts, mentions, {mention.model for mention in chosen})
 
     scripts = facts.scripts
     if scripts and not failures:
         # Of several, one that checks its own result is the reproducer.
-        script = max(scripts, key=lambda script: checks_itself(script.source))
+        script = max(scripts, key=lambda script: (parses(script.source), checks_itself(script.source)))
         failures = [[script.said]]
         scripts = [other for other in scripts if other is not script]
     facts.unread += [script.place.unread("another case was taken") for script in scripts]
@@ -158,19 +160,25 @@ def _pass_over_mentions(facts: Facts, mentions: list[Mention], chosen: set[str])
 
 def _tests(facts: Facts) -> list[Failure]:
     """A test that is named twice, once with more of its path, is one."""
-    tests = facts.tests
-    if not tests and facts.test_files and (disabled := DISABLED.search(facts.title)):
-        file = facts.test_files[-1]
-        node = f"{relative(file.settings['test'])}::{disabled['group']}::{disabled['name']}"
-        tests = [Said({"test": node}, file.place)]
-    # PyTorch's own tests are run from the folder `test`, and its dashboards leave that out.
-    if DISABLED.search(facts.title):
-        tests = [Said(said.settings | {"test": _under_test(said.settings["test"])}, said.place) for said in tests]
+    if disabled := DISABLED.search(facts.title):
+        return _disabled_test(facts, f"{disabled['group']}::{disabled['name']}")
     by_name: dict[str, Said] = {}
-    for said in sorted(tests, key=lambda said: -said.settings["test"].count("/")):
+    for said in sorted(facts.tests, key=lambda said: -said.settings["test"].count("/")):
         by_name.setdefault(said.settings["test"].rpartition("/")[2], said)
-    return [[said] for said in sorted(by_name.values(), key=lambda said: said.place[::2])]
+    return [[said] for said in sorted(by_name.values(), key=lambda said: (said.place.line, said.place.row))]
 
 
-def _under_test(node: str) -> str:
-    return node if re.search(r"(^|/)test/", node) else f"test/{node}"
+def _disabled_test(facts: Facts, name: str) -> list[Failure]:
+    """The title names the test. The text gives its file, and may link to the failures of another."""
+    own = [said for said in facts.tests if said.settings["test"].endswith(f"::{name}")]
+    for other in facts.tests:
+        if other not in own:
+            facts.unread.append(other.place.unread(f"{other.settings['test']} is not the title's test"))
+    files = own or facts.tests or facts.test_files[::-1]
+    if not files:
+        return []
+    path = relative(files[0].settings["test"].partition("::")[0])
+    # PyTorch's own tests are run from the folder `test`, and its dashboards leave that out.
+    if not re.search(r"(^|/)test/", path):
+        path = f"test/{path}"
+    return [[Said(files[0].settings | {"test": f"{path}::{name}"}, files[0].place)]]

@@ -5,6 +5,10 @@ from urllib.parse import unquote
 
 # test/test_ops.py::TestCommon::test_out[float32]
 _NODE = re.compile(r"(?<![\w./\\-])(?P<path>[\w./\\-]+\.py)(?P<names>(?:::\w+)+(?:\[[^\]\s]*\])?)")
+# As people shorten it: test/test_ops:test_out
+_SHORTENED = re.compile(r"(?<![\w./\\-])(?P<path>(?:[\w-]+/)+test_\w+)(?:\.py)?:(?P<name>test_\w+)")
+# pytest -v test/test_ops.py, with nothing that chooses among its tests
+_WHOLE_FILE = re.compile(r"\bpytest(?: -[a-jl-z]+)* (?P<path>[\w./-]+\.py)(?: -[a-jl-z]+)*(?:`|$)")
 # python test/test_ops.py -v TestCommon.test_out
 _UNITTEST = re.compile(
     r"(?<![\w./\\-])(?P<path>[\w./\\-]+\.py)\s+(?:-\w+\s+){0,3}[\"']?(?P<group>[A-Z]\w*)\.(?P<name>test\w+)"
@@ -15,6 +19,7 @@ _LISTED = re.compile(r"\w,(?P<module>[\w.-]{0,200}\btest_\w+)\.(?P<group>[A-Z]\w
 DISABLED = re.compile(r"DISABLED\s+(?P<name>test\w+)\s+\((?:\w+\.)*(?P<group>\w+)\)", re.IGNORECASE)
 # A file of tests, as a command or a remark names it.
 TEST_FILE = re.compile(r"(?<![\w./\\-])(?:[\w.-]*[/\\])*test_\w+\.py\b")
+TEST_NAME = re.compile(r"(?<![a-zA-Z0-9])test_\w")
 _TESTS_FOLDER = re.compile(r"(?:^|/)(tests?/.*)")
 
 
@@ -31,6 +36,8 @@ def tests_in(text: str) -> list[str]:
     text = unquote(text)
     nodes = [relative(node["path"]) + node["names"] for node in _NODE.finditer(text) if "::test" in node[0].lower()]
     nodes += [f"{relative(call['path'])}::{call['group']}::{call['name']}" for call in _UNITTEST.finditer(text)]
+    nodes += [f"{node['path']}.py::{node['name']}" for node in _SHORTENED.finditer(text)]
+    nodes += [relative(call["path"]) for call in _WHOLE_FILE.finditer(text)]
     for case in _LISTED.finditer(text):
         nodes.append(f"{case['module'].replace('.', '/')}.py::{case['group']}::{case['name']}")
     return list(dict.fromkeys(nodes))

@@ -46,12 +46,11 @@ def _add_cases(plan: Plan, completed: list[Completed], unread: list[str]) -> Non
     cases = Cases(plan)
     sources = Sources()
     for settings, (failure, questions) in wanted:
-        if unsupported := _unsupported(settings):
+        if name := _unsupported(settings):
+            questions = [*questions, _take_out(settings, name)]
             if has_runnable:
-                unread.append(failure[0].place.unread(unsupported.text))
+                unread.append(failure[0].place.unread(questions[-1].text))
                 continue
-            del settings["dtype"]
-            questions = [*questions, unsupported]
         try:
             case = cases.add(settings)
         except UnusableCaseError as error:
@@ -65,18 +64,21 @@ def _add_cases(plan: Plan, completed: list[Completed], unread: list[str]) -> Non
     plan.notes += [_NO_ASSERT for case in plan.cases if "script" in case and not checks_itself(case["script"])]
 
 
-def _unsupported(case: Settings) -> Question | None:
-    if name := section("unsupported").get(case.get("dtype")):
-        return Question(f"it is about {name}, which only a command of yours can run", ["--run", "--dtype"])
-    return None
+def _unsupported(case: Settings) -> str | None:
+    """The setting, if any, whose value no case can have."""
+    return next((name for name, values in section("unsupported").items() if case.get(name) in values), None)
+
+
+def _take_out(case: Settings, name: str) -> Question:
+    what = section("unsupported")[name][case.pop(name)]
+    return Question(f"it is about {what}, which only a command of yours can run", ["--run", f"--{name}"])
 
 
 def _add_shared(plan: Plan, completed: Completed) -> None:
     settings = merged(completed.failure) | {"model": "any"}
     plan.shared_questions = completed.questions
     if unsupported := _unsupported(settings):
-        plan.shared_questions.append(unsupported)
-        del settings["dtype"]
+        plan.shared_questions.append(_take_out(settings, unsupported))
     for name, value in list(settings.items()):
         if isinstance(value, tuple):
             plan.shared_questions.append(Question(f"the {name} could be {' or '.join(value)}", [f"--{name}"]))

@@ -40,7 +40,7 @@ def failures_in(table: Table, columns: list[Column], hints: Hints, unread: list[
     above: Settings = {}
     if any(_is_stars(row) for row in table.rows):
         above = {"threads": "multiple"}
-    for number, row in enumerate(table.rows, start=1):
+    for number, row in enumerate(_filled_down(table.rows, columns), start=1):
         if _is_stars(row):
             above = {"threads": "single"}
             continue
@@ -52,6 +52,17 @@ def failures_in(table: Table, columns: list[Column], hints: Hints, unread: list[
             continue
         for case in cases:
             yield Said(above | case, place)
+
+
+def _filled_down(rows: list[Row], columns: list[Column]) -> Iterator[Row]:
+    """A spreadsheet's merged cells come out empty below the first, at the start of a row."""
+    above: Row = []
+    for row in rows:
+        empty = next((index for index, cell in enumerate(row) if cell), 0)
+        if any(column.role == "status" or column.side for column in columns[:empty]) or len(above) < empty:
+            empty = 0
+        above = above[:empty] + row[empty:]
+        yield above
 
 
 def _is_stars(row: Row) -> bool:
@@ -179,6 +190,9 @@ def _failure(group: Cells, general: Cells, reason: str) -> Settings | None:
     failing = [(column, cell) for column, cell in now if _status_of(cell) == "failing"]
     is_excused = any(_status_of(cell) == "excused" for _, cell in judges)
     if not now and any(_status_of(cell) == "failing" and column.side != GOOD for column, cell in group):
+        raise UnreadableRowError("nothing says which of its columns is the newer")
+    unplaced = {_status_of(cell) for column, cell in now if not (column.role or column.side or column.settings)}
+    if {"passing", "failing"} <= unplaced:
         raise UnreadableRowError("nothing says which of its columns is the newer")
     if failed_before or is_excused or not failing:
         return None

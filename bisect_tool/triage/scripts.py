@@ -33,13 +33,19 @@ def checks_itself(source: str) -> bool:
 
 
 def is_script(source: str) -> bool:
-    """Whether it is a whole program: it imports what it needs, and it parses."""
+    """Whether it is meant as a whole program: it imports something and goes on, and is no log or shell session."""
     if len(source) > _LONGEST_SCRIPT or not _IMPORT.search(source):
         return False
+    if all(_IMPORT.match(line) for line in source.splitlines() if line.strip()):
+        return False
+    return parses(source) or (bool(_IMPORT.match(source.lstrip())) and "Traceback (" not in source)
+
+
+def parses(source: str) -> bool:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # such as of an invalid escape in a string
-            statements = ast.parse(source).body
+            ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
-    return not all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in statements)
+    return True

@@ -19,8 +19,9 @@ MOST_REFS = 1000
 # With more words than this beside its refs, a line is a sentence, and not a label such as `Last baseline SW info`.
 _MOST_WORDS_IN_LABEL = 8
 # A log's line names a ref only in a label: `SHA1: 1a2b3c4`, `[pip3] torch==2.7.1`, `torch   2.7.1`.
+# Or it is just a wheel's version, as a script prints it.
 _LOG_LABEL = re.compile(
-    r"(?i)[^\n]{0,60}?(torch|triton|ops|transformers|timm|numpy|commit|sha1?\b|good|bad|base|pass|fail|work)"
+    r"(?i)[12]\.\d+\.\d+(\.dev\d+|a0)?\+\S+$|[^\n]{0,60}?(torch|triton|ops|transformers|timm|numpy|commit|sha1?\b|good|bad|base|pass|fail|work)"
 )
 _LONGEST_LOG_LABEL = 250
 # What joins the two refs of a range, with the first one's lead: "A -> B", "from A (fast) to B", "to B from A".

@@ -16,6 +16,7 @@ from bisect_tool.triage.vocabulary import (
     grouped,
     meanings,
     models_in,
+    section,
     setting_words,
     word_count,
     words,
@@ -30,13 +31,14 @@ _CODE = re.compile(r"(?<![\w./@-])(?:@[\w-]+|[\w-]*(?:\.[a-z_]\w+)+|(?:[\w.-]*/)
 # In prose these words have other senses, so they count only in a title, a label or a caption.
 _NOT_IN_PROSE = ("suite", "backend")
 _NEEDS_NOUN = {"shape": "shape"}
+_DEVICE_WORD = re.compile(r"(?:/whl/(?:\w+/)?| -d ?|--devices?[ =])(\w+)")
 _MOST_WORDS_AFTER_LABEL = 12
 
 
 class Weight(IntEnum):
     """Where two statements give the same setting, the weightier counts."""
 
-    # A wheel's version, or a pinned repository's ends.
+    # Such as by a wheel's version.
     IMPLIED = 0
     PROSE = 1
     # Prose that says that it fails so, or a command for another case.
@@ -82,6 +84,15 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
         adds = is_failing and not is_title and (failing.count(name) > 1 or bool(find("additions", text)))
         statements.append(Statement(name, word.meaning, weight, line.place, adds))
     return statements
+
+
+def implied_devices(line: Line) -> list[Statement]:
+    """From any program's `--device cuda`, an index such as `/whl/nightly/cu126`, or a link to a pinned repository."""
+    text = line.text
+    devices = [device for name, device in section("pinned").items() if name in text]
+    if "/whl/" in text or " -d" in text or "--device" in text:
+        devices += [device for word in _DEVICE_WORD.findall(text) for device in meanings("wheel_devices", word)]
+    return [Statement("device", device, Weight.IMPLIED, line.place) for device in devices]
 
 
 def _labelled(text: str) -> list[str]:

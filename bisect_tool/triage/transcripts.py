@@ -87,6 +87,7 @@ class Transcript:
         self._awaits_arguments = False
         # Figures that wait for that of a later commit.
         self._first_figures: dict[tuple[object, ...], float] = {}
+        self._has_signals = False
         # The cases that CI calls flaky, whatever the runner printed for them.
         self._flaky: set[tuple[object, ...]] = set()
 
@@ -148,15 +149,17 @@ class Transcript:
 
     def _read_signal(self, signal: re.Match[str], place: Place) -> None:
         settings = settings_in(f"torchbench {signal['mode']} {signal['device']}") | {"model": signal["model"]}
-        if (signal["backend"] or "eager").lower() == "eager":
-            settings |= {"backend": "eager", "freezing": False}
+        settings |= {"backend": (signal["backend"] or "eager").lower(), "freezing": False}
         settings |= worsening(measure_in(signal["metric"]))
         self.models.add(signal["model"].lower())
 
         figure = float(signal["figure"])
         key = tuple(settings.items())
         if signal["percent"]:
+            self._has_signals = True
             is_worse = figure > 0
+        elif self._has_signals:  # they are of the ends, and these figures of commits in between
+            return
         elif key in self._first_figures:
             is_worse = self._first_figures.pop(key) < KEPT_SHARE * figure
         else:

@@ -128,12 +128,14 @@ def _own_marks(items: list[Mark | Word]) -> dict[Word, Mark]:
     marks = before | after
     for subject in before.keys() & after.keys():
         left, right = before[subject], after[subject]
+        between = [other for other in before if before[other] == left]
         if starts_with_mark != ends_with_mark:
             takes_left = starts_with_mark
+        elif len(between) > 1:  # "fails in B (A works)"
+            takes_left = subject != between[-1]
         else:
-            # A mark that has a subject on its other side as well may be that one's, so the left has some room more.
-            takes_left = subject.start - left.end <= right.start - subject.end + len(" with torch ")
-            takes_left = takes_left and list(before.values()).count(left) == 1
+            # Words such as these stand between a mark and the subject after it.
+            takes_left = subject.start - left.end - len(" with torch ") <= right.start - subject.end
         if takes_left:
             marks[subject] = left
     return marks

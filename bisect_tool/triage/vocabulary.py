@@ -16,7 +16,8 @@ SUITES = ("torchbench", "huggingface", "timm_models")
 LONGEST_TITLE = 500
 
 _PUNCTUATION = re.compile(r"[^A-Za-z0-9√✓✔✅✗✘❌]")
-_NAME = re.compile(r"\w+(?:\.[a-z]+\w*_in\w+)?", re.ASCII)  # timm adds the weights' tag, as in `.fb_in1k`
+# timm adds the tag of the weights, as in `.fb_in1k`.
+_NAME = re.compile(r"\w+(?:\.[a-z][a-z_]{0,30}\d\w+)?", re.ASCII)
 # No model's name is longer, and the patterns are slow on a word that is.
 _LONGEST_NAME = 80
 # What stands for a value in a command that is given as a template: `$MODEL`, `<suite>`, `{dtype}`, `THREADS`.

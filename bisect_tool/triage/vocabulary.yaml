@@ -28,7 +28,7 @@ settings:
   device:
     cpu: cpus?|xeon
     cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx
-    xpu: xpu|pvc|bmg|lnl|[ab][57][578]0|b[567]0|max 1[15][05]0|intel (arc|gpus?)
+    xpu: xpu|pvc|bmg|lnl|[ab][57][578]0|b[567]0|max 1[15][05]0|arc|intel gpus?
     rocm: rocm|mi[23]\d\dx?|amd gpus?
     mps: mps
   threads:
@@ -49,11 +49,13 @@ settings:
 # A value that is a form of another, which it then replaces.
 forms: {aot_inductor: inductor, amp_bf16: amp, amp_fp16: amp, rocm: cuda, qat: int8, dynamic_int8: int8}
 # Values that no case can have, by their names in a message.
-unsupported: {qat: QAT, dynamic_int8: dynamic quantization, fp8: fp8, int4: int4}
-# The part of a wheel's version after the plus.
+unsupported:
+  dtype: {qat: QAT, dynamic_int8: dynamic quantization, fp8: fp8, int4: int4}
+  backend: {jit: TorchScript}
+# As in a wheel's version, after the plus.
 wheel_devices:
   cpu: cpu
-  cuda: cu\d+
+  cuda: cu\d+|cuda
   xpu: xpu
   rocm: rocm\d*
 
@@ -173,7 +175,7 @@ columns:
   backend: backend|compiler
   batch_size: batch( ?size)?|bs
   category: category|config(uration)?|scenario|job|settings?|set ?up
-  reason: (fail(ure)? )?(reason|error|message|log|comment|note)s?( \w+)*
+  reason: (\w+ )?(reason|failure|error|message|log|comment|note)s?( \w+)*
   status: (\w+ )?(result|status|outcome)( \w+)?|accuracy|acc|perf|performance
 # Words in the heading of a figure.
 headings:
@@ -226,7 +228,7 @@ model_patterns:
   - (beit|cait|coat|convit|convnext|convnextv2|crossvit|deit|gmixer|gmlp|levit|mixer|mobilevit|nfnet|pit)_\w+
   - (poolformer|resmlp|swin|tnt|twins|visformer|vit|volo|hrnet|gernet|ghostnet|lcnet|mixnet|mnasnet|regnety)_\w+
   - (repvgg|rexnet|spnasnet|tinynet|fbnetc|fbnetv3|shufflenet|inception|convmixer|phlippe)_\w+|mobilenet(v\d)?_\w+
-  - (adv|gluon)_inception_v3|tf_(efficientnet|mixnet)_\w+|(eca_|se)?(bot|halo)net26\w+|xcit_\w+|dm_nfnet_f0
+  - (adv|gluon)_inception_v3|tf_(efficientnet|mixnet)_\w+|(eca_|se)?(bot|halo)nex?t\d\d\w+|xcit_\w+|dm_nfnet_f0
 models: >-
   AllenaiLongformerBase Background_Matting BERT_pytorch CamemBert DistillGPT2 GoogleFnet LearningToPaint Super_SloMo
   T5Small YituTechConvBert alexnet cm3leon_generate cspdarknet53 dcgan demucs dlrm dpn107 drq ese_vovnet19b_dw
