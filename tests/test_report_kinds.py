@@ -60,6 +60,7 @@ def planned(text, good=None, without=(), **flags):
         (f"### It gives an error with torch 2.7 (2.6 works)\ngit checkout {C} && make", "2.6", "2.7"),
         (f"Last good for alexnet\npytorch: {A}\n### Versions\npytorch: {B}", A, B),
         (f"It fails in 2.7.0.\n```\n{C} is the first bad commit\ncommit {C}\n```", None, "2.7.0"),
+        ("There are regressions compared with pytorch 2.6 rc1 even after a rerun.\ntorch 2.7.0", "2.6-rc1", "2.7.0"),
         ("It fails on 2.7.0, and vllm 2.1.0 works.", None, "2.7.0"),
     ],
 )  # fmt: skip
@@ -133,6 +134,10 @@ def test_ends_of_other_projects(text, good, bad):
          '"test_eval[dcgan-cpu-eager]": 1.0\n"test_eval[dcgan-cpu-eager]": 2.0', "model", ["drq"]),
         ("# T\n" + table("torchbench_bf16_training | vgg16", " | dcgan", "torchbench_fp16_inference | drq"),
          "model dtype", ["vgg16 bfloat16", "dcgan bfloat16", "drq float16"]),
+        ("# T\n" + table("model | result", "vgg16 | X") + "```\nxpu  eval  vgg16\nfail_accuracy\n```", "device", ["xpu"]),
+        ("# T\nSee https://github.com/intel/intel-xpu-backend-for-triton/pull/1\npytest test/test_a.py", "device", ["xpu"]),
+        ("# T\n" + table("model | ptq ratio | ptq_cpp ratio", "vgg16 | 0.5 | 0.5"), "dtype wrapper", ["int8 None", "int8 cpp"]),
+        ("# T\n" + table("model | a_new | a_old", "vgg16 | 1 | 2", "drq | 1 | 3", "dcgan | 3 | 4"), "model", ["vgg16", "drq", "dcgan"]),
         ("# DISABLED test_b (__main__.TestA)\nPlatforms: linux, rocm\nTest file path: `inductor/test_a.py`",
          "test device", ["test/inductor/test_a.py::TestA::test_b rocm"]),
     ],
@@ -174,6 +179,17 @@ def test_a_model_that_only_a_flag_names_gets_the_reports_settings_and_questions(
     ]
     with pytest.raises(InputError, match="QAT"):
         planned(f"# QAT is slower\n{ENDS}", model="vgg16")
+
+
+def test_a_device_that_is_only_the_default_is_noted():
+    text = f"# T\n{ENDS}" + table("model | result", "vgg16 | X")
+    assert "--device" in planned(text).notes[0]
+    assert planned(text, device="cuda").notes == []
+
+
+def test_a_tasks_accuracy_is_not_taken_for_a_speed():
+    plan = read_report("# T\nThe accuracy fell:" + table("model | ratio (new/old)", "vgg16 | 0.5"))
+    assert plan.cases == [] and "accuracy" in plan.unread[0]
 
 
 def test_a_flag_cannot_make_good_equal_bad():

@@ -66,7 +66,9 @@ def _column(heading: str, place: Place) -> Column:
     column.traits = meanings("headings", heading)
     column.measure = measure_in(heading)
     column.better = better_way(heading)
-    column.settings = {name: value for name, value in settings_in(heading).items() if value != "inductor"}
+    # A heading says just `cpp` for the wrapper.
+    stated = settings_in(re.sub(r"(?i)cpp(?![\W_]*wrapper)", "cpp wrapper", heading))
+    column.settings = {name: value for name, value in stated.items() if value != "inductor"}
     if {"eager", "compiled"} <= set(column.traits):  # one over the other
         column.better = "higher"
 

@@ -9,6 +9,7 @@ from bisect_tool.triage.vocabulary import BAD, GOOD, Settings
 
 # Figures under a bare `Inductor` or `Eager` are ratios if they are below this.
 _LARGEST_BARE_RATIO = 1.5
+_FEWEST_FOR_A_TREND = 3
 
 
 class UnreadableRowError(Exception):
@@ -28,6 +29,8 @@ class Hints(NamedTuple):
     better: str | None = None
     # Which way a ratio is better, where a sentence defines it.
     ratio_better: str | None = None
+    # Which way is better by the table's own figures, where no word tells.
+    by_trend: str | None = None
 
 
 class _Change(NamedTuple):
@@ -45,6 +48,14 @@ class _Change(NamedTuple):
 def compares(figures: list[Figure]) -> bool:
     """Whether the figures set the two ends against each other."""
     return any(_is_ratio(figure) or _is_change(figure) for figure in figures) or any(_pairs(figures))
+
+
+def better_by_trend(rows: list[list[Figure]]) -> str | None:
+    """A report lists what got worse. So where the figures of all its rows move one way, the other way is better."""
+    moves = [new.value > old.value for figures in rows for new, old in _pairs(figures)]
+    if len(moves) < _FEWEST_FOR_A_TREND or len(set(moves)) > 1:
+        return None
+    return LOWER if moves[0] else HIGHER
 
 
 def worsenings(figures: list[Figure], hints: Hints) -> list[Settings]:
@@ -82,6 +93,8 @@ def _preference(change: _Change, hints: Hints) -> tuple[bool, bool]:
 def _failure(change: _Change, hints: Hints) -> Settings:
     if change.kept == 0 and change.column.measure not in COUNTS:  # the runner writes 0 for a model that did not run
         return {"scenario": "performance", "kind": "crash"}
+    if not change.column.measure and hints.measure == "accuracy":
+        raise UnreadableRowError("its figure is a task's accuracy, which only a command of yours can measure")
     settings = worsening(change.column.measure or hints.measure)
     if change.column.is_eager:
         settings |= {"backend": "eager", "freezing": False}
@@ -140,7 +153,7 @@ def _sort(figure: Figure) -> tuple[object, ...]:
 def _better(column: Column, hints: Hints) -> str | None:
     # A column that is named only after a backend, such as `inductor_new`, has its latency.
     is_of_a_backend = {"eager", "compiled"}.intersection(column.traits)
-    return column.better or hints.better or (LOWER if is_of_a_backend else None)
+    return column.better or hints.better or (LOWER if is_of_a_backend else hints.by_trend)
 
 
 def _kept(new: float, old: float, better: str) -> float:

@@ -98,11 +98,10 @@ def _without_rivals(said: Said) -> Said:
 
 
 def _implied_devices(facts: Facts) -> list[Statement]:
-    """By the commands, and failing those by the versions and the repositories that the report names."""
+    """By the commands and their output, and failing those by the versions and the repositories that the report names."""
     statements = []
-    for command in facts.transcript.commands:
-        if "device" in command.settings:
-            statements.append(Statement("device", command.settings["device"], Weight.FAILING, command.place))
+    for said in facts.transcript.devices:
+        statements.append(Statement("device", said.settings["device"], Weight.FAILING, said.place))
     for ref in facts.sides.refs:
         devices = meanings("wheel_devices", ref.text.partition("+")[2]) if ref.repo == MAIN else []
         if ref.repo in section("pinned"):

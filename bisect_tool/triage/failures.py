@@ -15,7 +15,7 @@ from bisect_tool.triage.plan import refuse_too_many
 from bisect_tool.triage.rows import failures_in, models_of
 from bisect_tool.triage.scripts import checks_itself, parses
 from bisect_tool.triage.verdicts import marks_in
-from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, setting_words
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, meanings, setting_words
 
 # What a command says of its own model and run, and not of another that it is only an example for.
 _OF_ITS_MODEL = ("model", "suite", "batch_size")
@@ -71,6 +71,8 @@ def _hints(captioned: Captioned, facts: Facts) -> Hints:
     above = [line.text for line in facts.prose if line.number <= captioned.table.line][-2:]
     texts = [*reversed(above), facts.title]
     measure = next(filter(None, map(measure_in, texts)), None)
+    if texts[0] != facts.title and meanings("measures", texts[0]) == ["accuracy"]:
+        measure = "accuracy"
     better = next(filter(None, map(better_way, texts)), None)
     definitions = [_ratio_better(line.text) for line in facts.prose if "ratio" in line.text.lower()]
     return Hints(measure, better, next(filter(None, definitions), None))

@@ -38,6 +38,6 @@ def better_way(text: str) -> str | None:
 def worsening(measure: str | None) -> Settings:
     """The settings of a case whose figure got worse."""
     settings = {"scenario": "performance", "kind": "drop"}
-    if measure and measure not in ("latency", "performance"):
+    if measure and measure not in ("latency", "performance", "accuracy"):
         settings["measure"] = measure
     return settings

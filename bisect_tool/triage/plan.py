@@ -19,6 +19,7 @@ from bisect_tool.validation import ONLY_KNOWN_FIELDS, shown, validated
 MAIN = "pytorch"
 # A report is anyone's text, and each case starts a search. docs/triage.md gives users this limit.
 MOST_CASES = 2000
+NO_DEVICE = "The report names no device, so the cpu is taken; give --device for another."
 # So that an entry of `sources` or `unread` stays on one line.
 _YAML_WIDTH = 400
 

@@ -11,7 +11,7 @@ from bisect_tool.triage.facts import gather
 from bisect_tool.triage.failures import failures_of
 from bisect_tool.triage.node_ids import DISABLED
 from bisect_tool.triage.places import merged
-from bisect_tool.triage.plan import MAIN, MOST_CASES, Plan, Question, refuse_too_many
+from bisect_tool.triage.plan import MAIN, MOST_CASES, NO_DEVICE, Plan, Question, refuse_too_many
 from bisect_tool.triage.scripts import checks_itself
 from bisect_tool.triage.sources import Sources
 from bisect_tool.triage.untrusted import as_data
@@ -61,6 +61,10 @@ def _add_cases(plan: Plan, completed: list[Completed], unread: list[str]) -> Non
         if case:
             sources.add(case, failure)
     plan.sources += sources.lines()
+    # A script shows for itself that it uses no accelerator.
+    is_asked = any("--device" in question.flags for question in plan.questions)
+    if not is_asked and any(case.keys().isdisjoint({"device", "script"}) for case in plan.cases):
+        plan.notes.append(NO_DEVICE)
     plan.notes += [_NO_ASSERT for case in plan.cases if "script" in case and not checks_itself(case["script"])]
 
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from bisect_tool.triage.columns import Column
-from bisect_tool.triage.comparisons import Figure, Hints, UnreadableRowError, compares, worsenings
+from bisect_tool.triage.comparisons import Figure, Hints, UnreadableRowError, better_by_trend, compares, worsenings
 from bisect_tool.triage.figures import better_way, measure_in, number_in, worsening
 from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.table import Row, Table
 from bisect_tool.triage.untrusted import MODEL_NAME
 from bisect_tool.triage.vocabulary import GOOD, Settings, kind_of, meanings, section, settings_in, status_of
 
+_ROWS_FOR_A_TREND = 100
 _BLANK = ("", "/", "-", "n/a", "na", "nan")
 # A cell says `single` or `cpp`, where `settings_in` knows "single thread" and "cpp wrapper".
 _IMPLIED_WORDS = {"threads": " thread", "wrapper": " wrapper"}
@@ -37,6 +38,8 @@ def models_of(table: Table, columns: list[Column]) -> set[str]:
 
 def failures_in(table: Table, columns: list[Column], hints: Hints, unread: list[str]) -> Iterator[Said]:
     """Where rows of stars divide a table, those above the first ran on many threads and those below on one."""
+    sample = [_figures(list(zip(columns, row, strict=False))) for row in table.rows[:_ROWS_FOR_A_TREND]]
+    hints = hints._replace(by_trend=better_by_trend(sample))
     above: Settings = {}
     if any(_is_stars(row) for row in table.rows):
         above = {"threads": "multiple"}
@@ -123,10 +126,15 @@ def _scenario(text: str) -> Settings:
     return {}
 
 
+def _figures(cells: Cells) -> list[Figure]:
+    numbers = [(column, cell, number_in(cell)) for column, cell in cells if column.holds_results]
+    return [Figure(column, value, "%" in cell) for column, cell, value in numbers if value is not None]
+
+
 def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Settings]:
     """The scenario and kind of each failure in a row. It can fail in both accuracy and performance."""
     results = [(column, cell) for column, cell in cells if column.holds_results]
-    figures = [Figure(column, value, "%" in cell) for column, cell in results if (value := number_in(cell)) is not None]
+    figures = _figures(cells)
     statuses = [(column, cell) for column, cell in results if _status_of(cell) and not _is_remark(column, cell)]
     reason = _text_of(cells, "reason")
     if compares(figures):

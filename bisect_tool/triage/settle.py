@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bisect_tool.errors import InputError
 from bisect_tool.model.case import normalised, overridden
-from bisect_tool.triage.plan import MAIN, Plan, Question
+from bisect_tool.triage.plan import MAIN, NO_DEVICE, Plan, Question
 from bisect_tool.triage.versions import is_same
 from bisect_tool.triage.vocabulary import Settings
 
@@ -43,7 +43,8 @@ def _end_words(ends: Mapping[str, str]) -> str:
 
 def case_words(case: Settings) -> str:
     shown = {**case, "script": "a script"} if "script" in case else case
-    return " ".join(value for name, value in shown.items() if isinstance(value, str) and name != "kind")
+    named = [name if value is True else value for name, value in shown.items() if name != "kind"]
+    return " ".join(value for value in named if isinstance(value, str))
 
 
 def with_flags(
@@ -63,6 +64,7 @@ def with_flags(
         bad=plan.bad | dict(bad),
         cases=[normalised(overridden(case, flags)) for case in chosen],
         questions=[question for question in questions if given.isdisjoint(question.flags)],
+        notes=[note for note in plan.notes if note != NO_DEVICE or "device" not in flags],
         sources=sources + [source for source in plan.sources if not source.startswith(overridden_ends)],
     )
 

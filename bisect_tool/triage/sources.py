@@ -13,12 +13,10 @@ class Sources:
         # For each place, the settings that it gave and the numbers of the cases that took them.
         self._numbers: dict[tuple[Place, str], list[int]] = {}
         self._count = 0
-        self._lacks_device = False
 
     def add(self, case: Settings, failure: Failure) -> None:
         """Cases are added in the plan's order."""
         self._count += 1
-        self._lacks_device = self._lacks_device or "device" not in case
         given: dict[Place, list[str]] = {}
         for name, value in case.items():
             place = next((said.place for said in failure if name in said.settings), None)
@@ -34,8 +32,6 @@ class Sources:
             if len(numbers) == self._count > 1:
                 whose = "every case"
             lines.append(f"{settings} ({whose}): {place}")
-        if self._lacks_device:
-            lines.append("device cpu: the default, where a case has none")
         return lines
 
 

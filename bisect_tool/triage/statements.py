@@ -87,9 +87,9 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
 
 
 def implied_devices(line: Line) -> list[Statement]:
-    """From any program's `--device cuda`, an index such as `/whl/nightly/cu126`, or a link to a pinned repository."""
+    """From any program's `--device cuda`, an index such as `/whl/nightly/cu126`, or a link to a device's repository."""
     text = line.text
-    devices = [device for name, device in section("pinned").items() if name in text]
+    devices = [device for name, device in section("device_repositories").items() if name in text]
     if "/whl/" in text or " -d" in text or "--device" in text:
         devices += [device for word in _DEVICE_WORD.findall(text) for device in meanings("wheel_devices", word)]
     return [Statement("device", device, Weight.IMPLIED, line.place) for device in devices]

@@ -91,6 +91,12 @@ class Transcript:
         # The cases that CI calls flaky, whatever the runner printed for them.
         self._flaky: set[tuple[object, ...]] = set()
 
+    @property
+    def devices(self) -> list[Said]:
+        """The commands and lines of output that name a device."""
+        every = [*self.commands, *(said for call in self._calls if call.side != GOOD for said in call.said)]
+        return [said for said in every if "device" in said.settings]
+
     def read_line(self, place: Place, side: str | None) -> bool:
         """Returns whether the line was a command or its output."""
         line = place.text.strip()

@@ -116,7 +116,17 @@ def _clauses(masked: str, subjects: list[Word]) -> list[_Clause]:
             clauses.append(_Clause(event))
         elif event == "unlike" or (event == "but" and clauses[-1].joint != "."):  # as in ", but"
             clauses[-1].joint = event
+    for clause in clauses:
+        _drop_trailing_roles(clause)
     return clauses
+
+
+def _drop_trailing_roles(clause: _Clause) -> None:
+    """A role stands before its subject or right behind it. In "A was used after a rerun", `after` is no role."""
+    while clause.has_subject and isinstance(last := clause.items[-1], Mark) and not last.is_verdict:
+        if last.start - clause.items[-2].end <= len(" as the "):
+            return
+        clause.items.pop()
 
 
 def _own_marks(items: list[Mark | Word]) -> dict[Word, Mark]:

@@ -24,7 +24,7 @@ settings:
     dynamic_int8: dynamic quant\w*
     fp8: fp8|float8
     int4: int4
-    int8: int8|ptq|(static|post training) quant\w*
+    int8: int8|ptq|pt2e|(static|post training) quant\w*
   device:
     cpu: cpus?|xeon
     cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx
@@ -147,6 +147,8 @@ projects:
 followers: [torchvision, torchaudio, torchbench]
 # Repositories that PyTorch pins, and the device that each is for.
 pinned: {torch-xpu-ops: xpu}
+# A report that links to one of these, as they are written, is about its device.
+device_repositories: {torch-xpu-ops: xpu, intel-xpu-backend: xpu, github.com/ROCm/: rocm}
 # Words that can stand between a project's name and its ref.
 ref_words:
   - commits?|versions?|ver|v|sha|hash|id|git|rev(ision)?|tag|branch|head|pin(ned)?|nightly|nightlies|main|master
