@@ -20,8 +20,8 @@ LARGEST_INPUT = 5 * 1024 * 1024
 LONGEST_TAIL = 8 * 1024 * 1024
 # In bytes. Of a longer log, this much of the start is kept beside the tail.
 LONGEST_HEAD = 1024 * 1024
-# For YAML and JSON. The largest plan has a third as many values, and the deepest recipe a fifth as many levels.
-MOST_VALUES = 200_000
+# For YAML and JSON. The largest plan has fewer values, and the deepest recipe a fifth as many levels.
+MOST_VALUES = 120_000
 MOST_LEVELS = 50
 
 DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT)
@@ -118,6 +118,9 @@ def parse_yaml(text: str, what: str) -> Any:
         # Aliases can nest it deeper than it is written.
         return _within_limits(yaml.load(text, _Loader), what)
     except (yaml.YAMLError, UnicodeError) as error:
+        # The parser looks ahead, and has a limit of its own, which is higher.
+        if "exceeded max" in str(error):
+            _refuse_excess(0, MOST_LEVELS + 1, what)
         on_one_line = " ".join(str(error).replace('in "<unicode string>",', "at").split())
         raise InputError(f"{what} is not valid YAML: {on_one_line}") from error
 

@@ -28,6 +28,7 @@ def lab(project):
         ("--good main~1 --bad main --run true --dtype float8", "dtype is one of"),
         ("--good main~1 --bad main --run true --scenario performance", "--metric"),
         ("--good main~1 --bad main --run true --scenario performance --metric (", "not a regular expression"),
+        ("--good main~1 --bad main --run true --failure a{99999999999}", "not a regular expression"),
         ("--good main~1 --bad main --run true --timeout soon", "no length of time"),
         ("--good main~1 --bad main --run true --env NOVALUE", "NAME=VALUE"),
         ("--good main~1 --bad main --run true --wheels absent", "no such folder"),

@@ -7,10 +7,18 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from standin import PYTHON_BUG, PYTHON_FIX, both, change, commit_trees
 
 from bisect_tool.bot import compose
+from bisect_tool.bot.event import Event
+from bisect_tool.bot.handler import Bot
+from bisect_tool.bot.order import Order, UsageError, addressed_words, parse_order
+from bisect_tool.errors import InputError
+from bisect_tool.github import GitHub, GitHubError
 from bisect_tool.model import BisectResult, Case, Commit, Observation, Outcome
+from bisect_tool.plan.request import Request
 
 TOKEN = "ghs_not-a-real-token"
 SPY = "import os; print(os.environ, [open(f'/proc/{p}/environ').read() for p in (os.getppid(),)])\n"
@@ -55,6 +63,11 @@ class Hub:
             def respond(self):
                 body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
                 fault = hub.faults[self.command].pop(0) if hub.faults.get(self.command) else None
+                if fault == "html":
+                    self.send_response(200)
+                    self.end_headers()
+                    self.wfile.write(b"<html>Sign in</html>")
+                    return
                 if self.headers["Authorization"] != f"Bearer {TOKEN}":
                     fault = 401
                 # A 502 comes after the request has taken effect.
@@ -151,6 +164,7 @@ def test_a_comment_sets_no_command_file_repository_index_variable_or_forks_commi
         "--model /tmp/m.py",
         "--model hf:a/b",
         "--bad :/x",
+        "--test ../test_x.py::test_y",
         f"--bad {fork}",
     ]
     for number, order in enumerate(orders):
@@ -186,3 +200,112 @@ def test_a_comment_fits_githubs_limit_with_every_block_closed(cases):
     text = compose.answer([replace(result, case=Case(model=f"m{n}")) for n in range(cases)], [])
     assert len(text.encode()) < 65536 - compose.RECHECK_LIMIT and "is the first bad commit" in text
     assert text.count("<details>") == text.count("</details>") and text.count("```") % 2 == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "order"),
+    [
+        ("@bisect-acc, can you bisect this?", Order()),
+        ("@bisect-acc please", Order()),
+        ("Hey **@Bisect-Acc**! Could you find the commit that's to blame? Thanks", Order()),
+        ("It is new since Monday. Can you bisect this @bisect-acc?", Order()),
+        ("@bisect-acc: please re-check.", Order(recheck=True)),
+        ("Then try @bisect-acc —good `v2.7.1`, --bad=triton=3.5.0.", Order(good={"": "v2.7.1"}, bad={"triton": "3.5.0"})),
+        ("@bisect-acc\n--model vgg16\n--measure Memory --max-autotune",
+         Order(settings={"model": "vgg16", "measure": "memory", "max_autotune": True})),
+        ("@bisect-acc --test “test/test_a.py::TestA::test_b[1-x]” --without A",
+         Order(settings={"test": "test/test_a.py::TestA::test_b[1-x]"}, without=["A"])),
+    ],
+)  # fmt: skip
+def test_a_mention_as_people_write_it(text, order):
+    assert parse_order(addressed_words(text)) == order
+
+
+@pytest.mark.parametrize("text", ["Thanks @bisect-acc!", "Use `@bisect-acc`.", "@bisect-acc-dev go", "me@bisect-acc"])
+def test_what_only_speaks_of_the_bot(text):
+    assert addressed_words(text) is None
+
+
+@pytest.mark.parametrize(
+    "words", ["help", "thanks!", "what is the weather", "bisect this on xpu", "bisect from 2.6", "do not run", "--good", "--god A"]
+)  # fmt: skip
+def test_words_that_cannot_be_followed_start_nothing(words):
+    with pytest.raises(UsageError):
+        parse_order(words)
+
+
+@given(
+    st.lists(
+        st.sampled_from([*"'\"`=-/. \n", "..", "--test ", "--model ", "--good ", "a", "test_a.py", "::", "$(", "@"])
+    )
+)
+def test_any_words_give_an_order_of_plain_names_or_a_clear_error(parts):
+    try:
+        order = parse_order("".join(parts))
+    except InputError as error:
+        assert str(error)
+    else:
+        for value in (*order.settings.values(), *order.good.values()):
+            assert value[0].isalnum() and not re.search(r"[$`\s]", value)
+        assert all(".." not in value for value in order.settings.values())
+
+
+@pytest.fixture
+def desk(serve, tmp_path, monkeypatch):
+    """The bot in this process. Each search that it starts is noted, and then cancelled as a job is."""
+    hub, searches = Hub(), []
+    hub.url = serve(hub.handler())
+
+    def cancelled(request, cases, on_progress):
+        searches.append((request, cases))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("bisect_tool.api.bisect_all", cancelled)
+    bot = Bot(GitHub(hub.url, TOKEN), TOKEN, Request(repos={"": str(tmp_path)}, out=tmp_path), {})
+    return hub, bot, searches
+
+
+def event(report, arguments, number=1):
+    return Event(f"comment-{number}", "o/r", 7, "A title", report, "writer", arguments)
+
+
+def test_replies_add_up_until_nothing_is_open_and_a_cancelled_job_says_so(desk):
+    hub, bot, searches = desk
+    report = "We ran it on cuda and xpu. @octocat\n\nmodel | result\n-- | --\nvgg16 | X\n"
+    bot.handle(event(report, "please"))
+    assert all(part in hub.own[0] for part in ("Understood: `vgg16", "`--bad`", "`--device`"))
+    assert "@octocat" not in re.sub(r"(`+).*?\1", "", hub.own[0], flags=re.DOTALL)
+    bot.handle(event(report, "make me a sandwich", 2))
+    assert "Usage" in hub.own[0]
+    bot.handle(event(report, "--bad main", 3))
+    assert "`--device`" in hub.own[0] and "`--bad`" not in hub.own[0] and not searches
+
+    for delivery in (1, 2):
+        with pytest.raises(KeyboardInterrupt):
+            bot.handle(event(report, "--device xpu", 4))
+        assert "Stopped" in hub.own[0] and len(searches) == delivery
+    request, [case] = searches[0]
+    assert (request.bad, request.published_only, case.model, case.device) == ({"": "main"}, True, "vgg16", "xpu")
+
+
+def test_a_killed_jobs_comment_is_mended_but_no_answer_is(desk):
+    hub, bot, _ = desk
+    bot.handle(event("", ""))
+    assert "ignored" in bot.report_stop(event("", ""))
+    hub.comments[-1]["body"] = "<!-- bisect-acc working on comment-1 -->\n### Working on it"
+    bot.report_stop(event("", ""))
+    assert "Stopped" in hub.own[0] and "Working" not in hub.own[0]
+
+
+def test_an_issues_script_is_never_run(desk):
+    hub, bot, searches = desk
+    bot.handle(event("It fails in 2.7.0.\n```python\nimport os\nos.abort()\n```", ""))
+    assert "only from a plan" in hub.own[0] and not searches
+
+
+@pytest.mark.parametrize("faults", [["html"], [None, "html"]])
+def test_a_reply_that_is_not_json(desk, faults):
+    hub, bot, _ = desk
+    hub.faults = {"GET": faults}
+    with pytest.raises(GitHubError, match="is it GitHub's API"):
+        bot.handle(event("", ""))

@@ -60,7 +60,7 @@ def planned(text, good=None, without=(), **flags):
         (f"### It gives an error with torch 2.7 (2.6 works)\ngit checkout {C} && make", "2.6", "2.7"),
         (f"Last good for alexnet\npytorch: {A}\n### Versions\npytorch: {B}", A, B),
         (f"It fails in 2.7.0.\n```\n{C} is the first bad commit\ncommit {C}\n```", None, "2.7.0"),
-        ("There are regressions compared with pytorch 2.6 rc1 even after a rerun.\ntorch 2.7.0", "2.6-rc1", "2.7.0"),
+        ("There are regressions compared with pytorch 2.6 rc1 wheels after a rerun.\ntorch 2.7.0", "2.6-rc1", "2.7.0"),
         ("It fails on 2.7.0, and vllm 2.1.0 works.", None, "2.7.0"),
     ],
 )  # fmt: skip

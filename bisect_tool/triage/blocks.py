@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from bisect_tool.errors import InputError
@@ -15,21 +16,27 @@ from bisect_tool.triage.plain_tables import read_aligned_table, read_spaced_tabl
 from bisect_tool.triage.scripts import Script, is_script
 from bisect_tool.triage.table import Block, Reading, Table, refuse_excess, table_blocks
 
-# A report is anyone's text, and every line is looked at. docs/triage.md gives users this limit.
+# A report is anyone's text, and every line is looked at. docs/triage.md gives users these limits.
 MOST_LINES = 50_000
+MOST_TABLES = 500
+# Each is parsed, so later blocks of code are read as logs.
+_MOST_SCRIPTS = 8
 
 # From `<table>` to `</table>`, or to the end of a report that was cut short.
 _HTML_TABLE = re.compile(r"(?is)<table\b.*?(?:</table\s*>|\Z)")
 # What a browser does not show: `<style>...</style>`, `<head>...</head>`, `<!-- ... -->` and `<html ...>`.
 _HIDDEN_HTML = re.compile(r"(?is)<(style|head)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)|<html\b[^<>]*>")
 # Tags are listed by name, since logs have angle brackets too, as in `<module>`.
-_LINE_BREAKING_TAG = re.compile(r"(?i)</?(?:p|br|div|h\d|li|ul|pre|table|body|html|details|summary)\b[^<>]*>")
+_LINE_BREAKING_TAG = re.compile(r"(?i)</?(?:p|br|div|h\d|li|ul|pre|table|head|body|html|details|summary)\b[^<>]*>")
 _INLINE_TAG = re.compile(r"(?i)</?(?:a|b|i|em|strong|span|code|font|meta|link|img)\b[^<>]*>")
 # A CI log's `job<tab>step<tab>2026-01-01T00:00:00.1Z ` at the start of a line, and a terminal's colour codes.
 _TIME_STAMP = re.compile(r"(?:[^\t]*\t[^\t]*\t)?\d{4}-\d\d-\d\d[Tt][\d:.]+[Zz] ?")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # The `> ` or `> > ` before a quoted line.
-_QUOTE_MARKS = re.compile(r"(?m)^(?: {0,3}>(?: |$))+")
+_QUOTE_MARKS = re.compile(r"(?m)^(?: {0,3}>(?: |$)){1,20}")
+# More spaces than any layout needs, which would slow the patterns down.
+_SOME_PADDING = " " * 200
+_PADDING = re.compile(f"{_SOME_PADDING} +")
 # The line that opens or closes a block of code. With a second fence on it, it is a code span.
 _FENCE = re.compile(r"\s*(?:```+|~~~+)[^`]{0,40}")
 # The top, the bottom or a ruler of a table that is drawn as a box.
@@ -69,11 +76,14 @@ class Line(NamedTuple):
 
 def blocks(text: str) -> Iterator[Line | Table | Script]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.count("\n") > MOST_LINES:
+    # A tag can end a line too.
+    if text.count("\n") + sum(1 for _ in islice(_LINE_BREAKING_TAG.finditer(text), MOST_LINES + 1)) > MOST_LINES:
         raise InputError(f"the report has more than {MOST_LINES:,} lines, which is the limit; keep the part that fails")
+    if text.lower().count("<table") > MOST_TABLES:
+        raise InputError(f"the report has more than {MOST_TABLES} tables, which is the limit; split it")
     rows = 0
     cells = 0
-    for block in _Layout().blocks(textwrap.dedent(_QUOTE_MARKS.sub("", text))):
+    for block in _Layout().blocks(textwrap.dedent(_QUOTE_MARKS.sub("", _PADDING.sub(_SOME_PADDING, text)))):
         if isinstance(block, Table):
             rows += 1 + len(block.rows)
             cells += len(block.header) * (1 + len(block.rows))
@@ -84,6 +94,7 @@ def blocks(text: str) -> Iterator[Line | Table | Script]:
 class _Layout:
     def __init__(self) -> None:
         self._is_fenced = False
+        self._scripts = 0
         self._is_in_environment = False
 
     def blocks(self, text: str) -> Iterator[Line | Table | Script]:
@@ -125,7 +136,9 @@ class _Layout:
 
     def _stretch(self, raw_lines: list[str], number: int) -> Iterator[Line | Table | Script]:
         """The blocks between two fences."""
-        if self._is_fenced and is_script(source := textwrap.dedent("\n".join(raw_lines))):
+        may_be_script = self._is_fenced and self._scripts < _MOST_SCRIPTS
+        if may_be_script and is_script(source := textwrap.dedent("\n".join(raw_lines))):
+            self._scripts += 1
             yield Script(source.strip("\n") + "\n", Place(number, "a script"))
             # Its comments may say where it works.
             raw_lines = [line.partition("# ")[2] for line in raw_lines]

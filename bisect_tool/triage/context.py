@@ -98,7 +98,7 @@ def _without_rivals(said: Said) -> Said:
 
 
 def _implied_devices(facts: Facts) -> list[Statement]:
-    """By the commands and their output, and failing those by the versions and the repositories that the report names."""
+    """By the commands and their output, or else by the versions and repositories that the report names."""
     statements = []
     for said in facts.transcript.devices:
         statements.append(Statement("device", said.settings["device"], Weight.FAILING, said.place))

@@ -166,7 +166,7 @@ class _Gatherer:
         text = place.text[:LONGEST_LINE]
         if "test" not in text:
             return False
-        if ".py" in text:
+        if ".py" in text and "test_" in text:
             self.facts.test_files += [Said({"test": path}, place) for path in TEST_FILE.findall(text)]
         tests = tests_in(text)
         if tests and not _TEST_PASSED.search(text):

@@ -13,6 +13,8 @@ _BREAK = re.compile(r"(?i)<(br|/p|/div)\b[^<>]*>")
 _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 # A report is anyone's text, and a huge colspan would fill the memory.
 _WIDEST_CELL = 50
+# Of one cell. Spreadsheets wrap its text in long styles.
+_LONGEST_MARKUP = 10_000
 
 
 class _Cell(NamedTuple):
@@ -45,7 +47,7 @@ def _cells_by_row(markup: str) -> list[list[_Cell]]:
         if tag["name"].lower() == "tr":
             rows.append([])
             continue
-        text = html.unescape(_TAG.sub("", _BREAK.sub(" ", markup[tag.end() : end])))
+        text = html.unescape(_TAG.sub("", _BREAK.sub(" ", markup[tag.end() : min(end, tag.end() + _LONGEST_MARKUP)])))
         rows[-1].append(_Cell(text, _span(tag["attributes"], "rowspan"), _span(tag["attributes"], "colspan")))
     return rows
 

@@ -2,8 +2,6 @@
 
 import re
 
-from markdown_it import MarkdownIt
-
 from bisect_tool.triage.headings import is_header
 from bisect_tool.triage.table import (
     LONGEST_HEADER,
@@ -18,12 +16,10 @@ from bisect_tool.triage.table import (
 # The line under a header: `| --- | :-: |` or `-- | --`.
 _RULER = re.compile(r"(?<![-\s])\s*\|?\s*:?-+:?\s*(?:[|+]\s*:?-+:?\s*)+\|?")
 _UNESCAPED_PIPE = re.compile(r"(?<!\\)\|")
-# What emphasis, code, links, escapes, entities and tags begin with.
-_MARKUP = re.compile(r"[*`\[\\&<]")
-# The parser is slow, so it does not get a cell that is a whole log, nor one that is only in bold or in a code span.
-_LONGEST_MARKUP = 500
-_WRAPPED = re.compile(r"\s*(\*\*|`)([^*`]+)\1\s*")
-_PARSER = MarkdownIt()
+# `[text](url)`, whose text is kept
+_LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
+# Emphasis, the ticks of a code span, and the backslash of an escape. A star by itself stays.
+_MARKUP = re.compile(r"\*\*|`|\*(?=\w)|(?<=\w)\*|\\(?=[_*|\[\]])")
 
 
 def read_markdown_table(lines: list[str], start: int) -> Reading | None:
@@ -101,9 +97,4 @@ def _cells(line: str) -> Row:
 
 
 def _plain_text(cell: str) -> str:
-    if wrapped := _WRAPPED.fullmatch(cell):
-        return wrapped[2]
-    if len(cell) > _LONGEST_MARKUP or not _MARKUP.search(cell):
-        return cell
-    tokens = _PARSER.parseInline(cell.strip())[0].children or []
-    return "".join(token.content for token in tokens if token.type in ("text", "code_inline", "text_special"))
+    return _MARKUP.sub("", _LINK.sub(r"\1", cell))

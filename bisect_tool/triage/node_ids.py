@@ -20,6 +20,8 @@ DISABLED = re.compile(r"DISABLED\s+(?P<name>test\w+)\s+\((?:\w+\.)*(?P<group>\w+
 # A file of tests, as a command or a remark names it.
 TEST_FILE = re.compile(r"(?<![\w./\\-])(?:[\w.-]*[/\\])*test_\w+\.py\b")
 TEST_NAME = re.compile(r"(?<![a-zA-Z0-9])test_\w")
+# Looking for this first is far quicker on a long log.
+_SIGN_OF_A_TEST = re.compile(r"[:.,]test|pytest|::Test")
 _TESTS_FOLDER = re.compile(r"(?:^|/)(tests?/.*)")
 
 
@@ -34,6 +36,8 @@ def relative(path: str) -> str:
 def tests_in(text: str) -> list[str]:
     # A link to a dashboard holds the id in its query.
     text = unquote(text)
+    if not _SIGN_OF_A_TEST.search(text):
+        return []
     nodes = [relative(node["path"]) + node["names"] for node in _NODE.finditer(text) if "::test" in node[0].lower()]
     nodes += [f"{relative(call['path'])}::{call['group']}::{call['name']}" for call in _UNITTEST.finditer(text)]
     nodes += [f"{node['path']}.py::{node['name']}" for node in _SHORTENED.finditer(text)]

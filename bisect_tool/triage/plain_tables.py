@@ -13,6 +13,7 @@ from bisect_tool.triage.table import (
     Reading,
     Row,
     Table,
+    refuse_excess,
     split_caption,
     table_blocks,
     unfolded_rows,
@@ -31,8 +32,8 @@ _FEWEST_SPACED_HEADINGS = 3
 _FEWEST_SURE_HEADINGS = 4
 
 _GAP = re.compile(r" {2,}")
-# The place before a word that can be a table's first heading.
-_FIRST_HEADING = re.compile(r"(?i)(?<!\S)(?=(?:name|model|suite|sw|item)\s)")
+# A word that can be a table's first heading.
+_FIRST_HEADING = re.compile(r"(?<!\S)(?:name|model|suite|sw|item)\s")
 # What starts a row in a table of versions: `pytorch`, `torchvision`, `triton`.
 _PACKAGE = re.compile(r"(?i)(py)?torch[\w-]*|dynamo_benchmarks|triton|transformers|timm")
 # A status or a figure: `X`, `pass`, `fail_accuracy`, `√`, `0.85`.
@@ -71,8 +72,9 @@ def read_tabbed_table(lines: list[str], start: int) -> Reading | None:
     line = lines[start]
     if "\t" not in line.strip():
         return None
-    if not is_header(line.split("\t")[:_MOST_COLUMNS]) and not _spaced_header(line):
+    if not is_header(line.split("\t", _MOST_COLUMNS)) and not _spaced_header(line):
         return None
+    refuse_excess(0, line.count("\t"))
     end = start + 1
     while end < len(lines) and _is_tabbed_row(lines[end]):
         end += 1
@@ -85,7 +87,7 @@ def read_tabbed_table(lines: list[str], start: int) -> Reading | None:
 
 def _is_tabbed_row(line: str) -> bool:
     cells = line.split("\t")
-    return any(cells[1:]) and not is_header(cells)
+    return any(cells[1:]) and not is_header(cells[:_MOST_COLUMNS])
 
 
 def _one_line_tabbed_table(cells: list[str]) -> list[Block]:
@@ -146,13 +148,13 @@ def read_spaced_table(lines: list[str], start: int) -> Reading | None:
 
 
 def _spaced_header(line: str) -> _SpacedHeader | None:
-    for first in _FIRST_HEADING.finditer(line[:_LONGEST_CAPTION]):
+    for first in _FIRST_HEADING.finditer(line[:_LONGEST_CAPTION].lower()):
         headings = []
         end = first.start()
         while found := SPACED_HEADING.match(line, end):
             headings.append(found[1])
             end = found.end()
-        if not is_header(headings):
+        if len(headings) < 2 or not is_header(headings):
             continue
         if len(headings) >= _FEWEST_SPACED_HEADINGS or headings[0].lower() in ("sw", "item", "name"):
             return _SpacedHeader(line[: first.start()], headings, line[end:])

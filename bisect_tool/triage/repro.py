@@ -12,7 +12,7 @@ LEGACY_SCRIPT = re.compile(r"inductor_single_(?:run|test)\.sh", re.IGNORECASE)
 RUNNER_SCRIPT = re.compile(rf"({'|'.join(SUITES)})\.py", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
 # A Markdown link, `[text](url)`, or a redirection such as ` 2>&1`.
-_NO_ARGUMENT = re.compile(r"\[[^\]]*\]\([^)]*\)|\s\d>&?\S*")
+_NO_ARGUMENT = re.compile(r"\[[^\[\]]*\]\([^()]*\)|\s\d>&?\S*")
 # `benchmarks\dynamo\torchbench.py`, whose backslashes are no escapes.
 _WINDOWS_PATH = re.compile(r"(?<!\S)\S*\\\w+\.py\b")
 # A word that starts with one of these ends a command's arguments.

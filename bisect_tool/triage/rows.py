@@ -9,7 +9,7 @@ from bisect_tool.triage.comparisons import Figure, Hints, UnreadableRowError, be
 from bisect_tool.triage.figures import better_way, measure_in, number_in, worsening
 from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.table import Row, Table
-from bisect_tool.triage.untrusted import MODEL_NAME
+from bisect_tool.triage.untrusted import LONGEST_VALUE_SHOWN, MODEL_NAME
 from bisect_tool.triage.vocabulary import GOOD, Settings, kind_of, meanings, section, settings_in, status_of
 
 _ROWS_FOR_A_TREND = 100
@@ -144,7 +144,7 @@ def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Setting
         return failed + worsenings(figures, hints)
     for column, cell in results:
         if (column.role == "status" or column.side) and not _status_of(cell) and column.side != GOOD:
-            raise UnreadableRowError(f"{cell!r} is no status")
+            raise UnreadableRowError(f"{cell[:LONGEST_VALUE_SHOWN]!r} is no status")
     if statuses:
         return _failures_by_status(statuses, reason)
     if not reason and any(column.role == "status" or column.side for column in columns):

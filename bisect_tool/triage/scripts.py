@@ -3,13 +3,14 @@
 import ast
 import re
 import warnings
+from functools import lru_cache
 from typing import NamedTuple
 
 from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.vocabulary import Settings, grouped
 
-# The parser needs memory by the script's size, and no reproducer is longer.
-_LONGEST_SCRIPT = 100_000
+# The parser needs memory by the script's size, and no issue can hold a longer one.
+_LONGEST_SCRIPT = 65_536
 _IMPORT = re.compile(r"(?m)^(?:import|from) \w")
 # "cuda", 'xpu:0', `.cuda()`
 _ACCELERATOR = re.compile(r"""["'.](cuda|xpu|mps)["':(]""")
@@ -38,9 +39,11 @@ def is_script(source: str) -> bool:
         return False
     if all(_IMPORT.match(line) for line in source.splitlines() if line.strip()):
         return False
-    return parses(source) or (bool(_IMPORT.match(source.lstrip())) and "Traceback (" not in source)
+    starts_as_one = _IMPORT.match(source.lstrip()) and "Traceback (" not in source
+    return bool(starts_as_one) or parses(source)
 
 
+@lru_cache(maxsize=16)
 def parses(source: str) -> bool:
     try:
         with warnings.catch_warnings():

@@ -11,6 +11,7 @@ from bisect_tool.triage.vocabulary import Settings
 
 # Enough to show what kind they are, in an error of one line.
 _MOST_QUOTED = 3
+_LONGEST_MESSAGE = 2000
 _SUBJECTS = ("model", "test", "run", "script")
 
 
@@ -24,7 +25,7 @@ class OpenQuestionError(InputError):
         message = f"cannot go on: {'; '.join(asked)}. Understood: {understood(plan)}"
         if plan.unread and not (plan.cases and plan.bad):
             message += f". Not read: {'; '.join(plan.unread[:_MOST_QUOTED])}"
-        super().__init__(message)
+        super().__init__(message[:_LONGEST_MESSAGE])
 
 
 def understood(plan: Plan) -> str:

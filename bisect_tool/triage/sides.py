@@ -15,7 +15,7 @@ from bisect_tool.triage.versions import Form, is_older, is_same
 from bisect_tool.triage.vocabulary import BAD, GOOD, blanked, fails, find, meaning_of, without, word_count, words
 
 # A report is anyone's text, and refs are compared with each other. docs/triage.md gives users this limit.
-MOST_REFS = 1000
+MOST_REFS = 300
 # With more words than this beside its refs, a line is a sentence, and not a label such as `Last baseline SW info`.
 _MOST_WORDS_IN_LABEL = 8
 # A log's line names a ref only in a label: `SHA1: 1a2b3c4`, `[pip3] torch==2.7.1`, `torch   2.7.1`.
@@ -24,6 +24,8 @@ _LOG_LABEL = re.compile(
     r"(?i)[12]\.\d+\.\d+(\.dev\d+|a0)?\+\S+$|[^\n]{0,60}?(torch|triton|ops|transformers|timm|numpy|commit|sha1?\b|good|bad|base|pass|fail|work)"
 )
 _LONGEST_LOG_LABEL = 250
+# A log says near its start what it runs on, and these lines are slow to read.
+_MOST_LOG_LABELS = 1000
 # What joins the two refs of a range, with the first one's lead: "A -> B", "from A (fast) to B", "to B from A".
 _ARROW = re.compile(r"\W*(->|→|=>|\.\.\.?)\W*([\w-]+\W+)?")
 _VERSUS = re.compile(r"(?i)\W*(vs|versus)\W+([\w-]+\W*)?")
@@ -53,6 +55,8 @@ class Sides:
         self.refs: list[Ref] = []
         self._section = _Section()
         self._is_in_log = False
+        self._kept: set[tuple[object, ...]] = set()
+        self._log_labels = 0
 
     @property
     def side(self) -> str | None:
@@ -66,7 +70,11 @@ class Sides:
 
     def _keep(self, refs: list[Ref]) -> None:
         # Nobody looks for the versions of Python or a driver in a plan, but a hash might have been meant as an end.
-        self.refs += [ref for ref in refs if ref.owner != OTHER or ref.form > Form.VERSION]
+        for ref in refs:
+            fact = (ref.text, ref.form, ref.owner, ref.side, ref.strength, ref.objection)
+            if (ref.owner != OTHER or ref.form > Form.VERSION) and fact not in self._kept:
+                self._kept.add(fact)
+                self.refs.append(ref)
         if len(self.refs) > MOST_REFS:
             raise InputError(f"the report names more than {MOST_REFS:,} refs, which is the limit; shorten it")
 
@@ -76,6 +84,9 @@ class Sides:
             self._section = _Section()
         self._is_in_log = line.is_log
         if line.is_log and not (len(text) < _LONGEST_LOG_LABEL and may_hold_ref(text) and _LOG_LABEL.match(text)):
+            return
+        self._log_labels += line.is_log
+        if line.is_log and self._log_labels > _MOST_LOG_LABELS:
             return
         if line.is_heading:
             self._section = _Section()

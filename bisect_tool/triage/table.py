@@ -13,6 +13,8 @@ LONGEST_HEADER = 3000
 # Below the csv module's limit for a field, at which it raises an error.
 LONGEST_ROW = 100_000
 
+# A cell may hold a whole log, of which the start says enough.
+LONGEST_CELL = 2000
 # A report is anyone's text, and every cell is looked at. docs/triage.md gives users these limits.
 MOST_ROWS = 5000
 MOST_CELLS = 50_000
@@ -61,7 +63,7 @@ def table_blocks(raw_rows: list[Row]) -> list[Block]:
 
 
 def _tidied(row: Row) -> Row:
-    return [" ".join(cell.split()) for cell in row]
+    return [" ".join(cell[:LONGEST_CELL].split()) for cell in row]
 
 
 def _header_index(rows: list[Row]) -> int:

@@ -11,8 +11,11 @@ from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.repro import LEGACY_SCRIPT, read_repro, with_variables
 from bisect_tool.triage.vocabulary import GOOD, Settings, fails, kind_of, meaning_of, settings_in, status_of
 
-# A report is anyone's text, and each command is parsed. docs/triage.md gives users this limit.
+# A report is anyone's text, and each command is parsed. docs/triage.md gives users these limits.
 MOST_COMMANDS = 2500
+MOST_RUNS = 10_000
+# In characters. A longer command counts as several.
+_USUAL_COMMAND = 250
 # What the legacy script's arguments start with.
 _LEGACY_FIRST_ARGUMENT = re.compile(r"(?i)(single|multiple|all|torchbench|huggingface|timm_models)[\s/]")
 # The runner, as it starts on a model: `cpu  eval  resnet18`. The result follows on this line or a later one.
@@ -88,6 +91,7 @@ class Transcript:
         # Figures that wait for that of a later commit.
         self._first_figures: dict[tuple[object, ...], float] = {}
         self._has_signals = False
+        self._cost = 0
         # The cases that CI calls flaky, whatever the runner printed for them.
         self._flaky: set[tuple[object, ...]] = set()
 
@@ -116,7 +120,8 @@ class Transcript:
     def _read_command(self, command: Command, place: Place, side: str | None) -> None:
         self._current = []
         self._context = []
-        if len(self.commands) > MOST_COMMANDS:
+        self._cost += sum(1 + len(line) // _USUAL_COMMAND for line in command.lines)
+        if self._cost > MOST_COMMANDS:
             raise InputError(f"the report has more than {MOST_COMMANDS:,} commands, which is the limit; split it")
         for line in command.lines:
             try:
@@ -130,6 +135,8 @@ class Transcript:
                 self._current.append(self._add_call([], side))
 
     def _add_call(self, said: Failure, side: str | None, status: str = _NO_OUTPUT) -> Call:
+        if len(self._calls) >= MOST_RUNS:
+            raise InputError(f"the report shows more than {MOST_RUNS:,} runs, which is the limit; split it")
         call = Call([*said, *self._context], side, status)
         self._calls.append(call)
         self.models.add(merged(call.said)["model"].lower())

@@ -123,8 +123,9 @@ def _clauses(masked: str, subjects: list[Word]) -> list[_Clause]:
 
 def _drop_trailing_roles(clause: _Clause) -> None:
     """A role stands before its subject or right behind it. In "A was used after a rerun", `after` is no role."""
-    while clause.has_subject and isinstance(last := clause.items[-1], Mark) and not last.is_verdict:
-        if last.start - clause.items[-2].end <= len(" as the "):
+    has_subject = clause.has_subject
+    while has_subject and isinstance(last := clause.items[-1], Mark) and not last.is_verdict:
+        if last.start - clause.items[-2].end <= len(" (the "):
             return
         clause.items.pop()
 

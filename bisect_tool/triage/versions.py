@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 _NUMBERS = re.compile(r"(?:release/|v)?(\d+)\.(\d+)(?:\.(\d+))?")
 _DAY = re.compile(r"(?:^|\.dev)(20\d\d)[-/]?(\d\d)[-/]?(\d\d)(?![0-9a-f])")
@@ -23,6 +24,7 @@ class Form(IntEnum):
     MAIN_COMMIT = 5
 
 
+@lru_cache(maxsize=1000)
 def series(ref: str) -> tuple[int, int] | None:
     if numbers := _NUMBERS.match(ref):
         return int(numbers[1]), int(numbers[2])
@@ -44,11 +46,13 @@ def is_prerelease(ref: str) -> bool:
     return bool(series(ref) and _BEFORE_RELEASE.search(ref))
 
 
+@lru_cache(maxsize=1000)
 def _day(ref: str) -> tuple[int, ...]:
     day = _DAY.search(ref)
     return tuple(map(int, day.groups())) if day else ()
 
 
+@lru_cache(maxsize=1000)
 def age(ref: str) -> tuple[int, ...]:
     """A key that sorts versions from old to new, or dates. It is empty for a hash."""
     numbers = _NUMBERS.match(ref)
