@@ -18,8 +18,8 @@ from bisect_tool.errors import InputError
 LARGEST_INPUT = 5 * 1024 * 1024
 # In bytes. A log can be of any size, and how its command fared is at the end.
 LONGEST_TAIL = 8 * 1024 * 1024
-# In bytes. Of a longer log, this much of the start is kept beside the tail.
-LONGEST_HEAD = 1024 * 1024
+# In bytes. A log on disk keeps this much of a long output's start, and as much of its end.
+KEPT_OF_LOG = 1024 * 1024
 # For YAML and JSON. The largest plan has fewer values, and the deepest recipe a fifth as many levels.
 MOST_VALUES = 120_000
 MOST_LEVELS = 50
@@ -149,8 +149,8 @@ def read_tail(path: Path, size: int = LONGEST_TAIL) -> str:
 
 
 def free_middle(path: Path, start: int) -> None:
-    """Frees the disk space of what `cut_middle` will cut. No byte moves, so a process can go on writing meanwhile."""
-    first = -(-(start + LONGEST_HEAD) // mmap.PAGESIZE) * mmap.PAGESIZE
+    """Frees the disk space of what will never be read. No byte moves, so a process can go on writing meanwhile."""
+    first = -(-(start + KEPT_OF_LOG) // mmap.PAGESIZE) * mmap.PAGESIZE
     length = (path.stat().st_size - LONGEST_TAIL - first) // mmap.PAGESIZE * mmap.PAGESIZE
     if length <= 0 or sys.platform != "linux":
         return
@@ -164,13 +164,15 @@ def free_middle(path: Path, start: int) -> None:
 
 def cut_middle(path: Path, start: int = 0) -> None:
     """Keeps the head and the tail of what a log holds from `start` on. It works in place, so even on a full disk."""
-    excess = path.stat().st_size - start - LONGEST_HEAD - LONGEST_TAIL
+    if not path.exists():  # the command could not be started
+        return
+    excess = path.stat().st_size - start - 2 * KEPT_OF_LOG
     notice = f"\n--- {excess:,} bytes are left out here\n".encode()
     if excess <= 0:
         return
     with path.open("r+b") as file:
-        file.seek(start + LONGEST_HEAD + excess)
-        tail = file.read(LONGEST_TAIL)
-        file.truncate(start + LONGEST_HEAD)
-        file.seek(start + LONGEST_HEAD)
+        file.seek(start + KEPT_OF_LOG + excess)
+        tail = file.read(KEPT_OF_LOG)
+        file.truncate(start + KEPT_OF_LOG)
+        file.seek(start + KEPT_OF_LOG)
         file.write(notice + tail)

@@ -93,6 +93,8 @@ def run(
         out = stack.enter_context(_capturing(stdout))
         err = stack.enter_context(_capturing(stderr))
         logs = {capture for capture in (out, err) if capture.path in (stdout, stderr)}
+        for log in logs:
+            stack.callback(cut_middle, log.path, log.start)
         child = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, "sh", *command],
             cwd=cwd,
@@ -107,16 +109,14 @@ def run(
             is_disk_full = any(shutil.disk_usage(capture.path).free < _LEAST_FREE_BYTES for capture in (out, err))
         finally:
             _end_tree(child, mark)
-            for log in logs:
-                cut_middle(log.path, log.start)
         out_text = out.text()
         err_text = ""
         if err.path != out.path:
             err_text = err.text()
     finished = Finished(code, time.monotonic() - began, out_text, err_text)
     # A failure for want of space says nothing about the commit, so it must never become a verdict.
-    # On a full disk, the command may not even have been able to write that.
-    if code != 0 and (is_disk_full or (code and _NO_SPACE.search(finished.output))):
+    # On a full disk, a command may not even be able to say so, and what a check records is cut short.
+    if (is_disk_full and (logs or code != 0)) or (code and _NO_SPACE.search(finished.output)):
         raise CannotRunError(DISK_FULL)
     return finished
 

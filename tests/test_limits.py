@@ -14,7 +14,7 @@ from bisect_tool import process
 from bisect_tool.bot.event import read_event
 from bisect_tool.commands.triage import read_plan
 from bisect_tool.errors import InputError
-from bisect_tool.files import LONGEST_HEAD, LONGEST_TAIL, parse_yaml
+from bisect_tool.files import KEPT_OF_LOG, parse_yaml
 from bisect_tool.journal import NAME, Journal
 from bisect_tool.recipe import Recipes
 from bisect_tool.triage.plan import parse_plan
@@ -153,7 +153,7 @@ def test_a_long_log_keeps_its_head_and_tail_and_what_was_there_before(tmp_path):
     done = process.run(["sh", "-c", "echo first; yes | head -c 30000000; echo last"], stdout=log, stderr=log)
     text = log.read_text()
     assert text.startswith("earlier\nfirst\n") and text.endswith("y\nlast\n") and done.stdout.endswith("y\nlast\n")
-    assert "bytes are left out" in text and "\0" not in text and len(text) < LONGEST_HEAD + LONGEST_TAIL + 100
+    assert "bytes are left out" in text and "\0" not in text and len(text) < 2 * KEPT_OF_LOG + 100
 
 
 def on_a_small_disk(folder, script):
@@ -166,8 +166,10 @@ def on_a_small_disk(folder, script):
     return subprocess.run(command, capture_output=True, text=True, cwd=folder.parent)
 
 
-def test_a_check_that_fills_the_disk_gives_no_verdict(tmp_path):
-    done = on_a_small_disk(tmp_path, 'tool check --out "$1/out" --run "cat /dev/zero > $1/junk"')
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_check_that_fills_the_disk_gives_no_verdict(tmp_path, code):
+    run = f"cat /dev/zero >$1/junk 2>/dev/null; exit {code}"
+    done = on_a_small_disk(tmp_path, f'TMPDIR=$1 tool check --out out --run "{run}"')
     assert done.returncode == 125 and "the disk is full" in done.stdout and "Traceback" not in done.stderr
 
 

@@ -192,6 +192,12 @@ def test_a_tasks_accuracy_is_not_taken_for_a_speed():
     assert plan.cases == [] and "accuracy" in plan.unread[0]
 
 
+@pytest.mark.parametrize("cell", ["n/a", "#DIV/0!", "about 0.7", "1.3", "0.98"])
+def test_a_ratio_that_shows_no_clear_loss_is_listed(cell):
+    plan = read_report("# T\n" + table("model | ratio", f"vgg16 | {cell}"))
+    assert plan.cases == [] and len(plan.unread) == 1
+
+
 def test_a_flag_cannot_make_good_equal_bad():
     with pytest.raises(InputError, match="the same"):
         planned(f"# T\n{ENDS}{RUN}", good={"": f"{B}90"})

@@ -83,7 +83,9 @@ def addressed_words(body: str) -> str | None:
 def _is_a_call(before: str, after: str) -> bool:
     """A greeting or a request before the mention makes it a call, and so do flags after it."""
     is_polite = not words(without(before, "mentions.requests", "mentions.courtesies"))
-    return (is_polite and not find("mentions.thanks", before)) or after.translate(_TYPOGRAPHY).lstrip(" ,:").startswith("--")
+    return (is_polite and not find("mentions.thanks", before)) or after.translate(_TYPOGRAPHY).lstrip(" ,:").startswith(
+        "--"
+    )
 
 
 def parse_order(arguments: str) -> Order:

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -23,7 +24,8 @@ _EXIT_INTERRUPTED = 130  # as shells report an end by SIGINT
 
 def _exit_with(message: str, code: int) -> NoReturn:
     one_line = " ".join(message.split())
-    click.echo(f"bisect-acc: {one_line}", err=True)
+    with suppress(OSError):  # stderr may be a file on a disk that is full
+        click.echo(f"bisect-acc: {one_line}", err=True)
     sys.exit(code)
 
 

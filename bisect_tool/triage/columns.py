@@ -39,6 +39,10 @@ class Column:
         return self.role in (None, "status")
 
     @property
+    def is_comparison(self) -> bool:
+        return bool(self.numerator or {"ratio", "loss", "change"}.intersection(self.traits))
+
+    @property
     def is_eager(self) -> bool:
         return "eager" in self.traits and "compiled" not in self.traits
 

@@ -149,6 +149,8 @@ def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Setting
         return _failures_by_status(statuses, reason)
     if not reason and any(column.role == "status" or column.side for column in columns):
         raise UnreadableRowError("it has no status")
+    if not kind_of(reason) and any(column.is_comparison for column in columns):
+        raise UnreadableRowError("it has no figure to compare")
     return [_listed_failure(figures, reason)]
 
 

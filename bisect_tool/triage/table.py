@@ -1,5 +1,6 @@
 """A report's table, and what the readers of its several notations share."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,7 +64,7 @@ def table_blocks(raw_rows: list[Row]) -> list[Block]:
 
 
 def _tidied(row: Row) -> Row:
-    return [" ".join(cell[:LONGEST_CELL].split()) for cell in row]
+    return [" ".join(unicodedata.normalize("NFKC", cell[:LONGEST_CELL]).split()) for cell in row]
 
 
 def _header_index(rows: list[Row]) -> int:
