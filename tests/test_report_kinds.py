@@ -123,7 +123,7 @@ def test_ends_of_other_projects(text, good, bad):
          "model mode device", ["hf_T5 inference cuda", "dcgan training cuda"]),
         ("# [inductor][cpu] hf_T5 amp accuracy failure", "model dtype device scenario", ["hf_T5 amp cpu accuracy"]),
         ("# T\nPYTORCH_TEST_WITH_ROCM=1 python test/test_nn.py TestNN.test_conv_cuda", "test device", ["test/test_nn.py::TestNN::test_conv_cuda rocm"]),
-        ("# T\n```\nFAILED /work/lib/tests/test_a.py::test_b[1-x] - KeyError\nPASSED tests/test_a.py::test_c\n```", "test", ["tests/test_a.py::test_b[1-x]"]),
+        ("# T\n```\nFAILED /work/lib/tests/test_a.py::test_b[1/x] - KeyError\nPASSED tests/test_a.py::test_c\n```", "test", ["tests/test_a.py::test_b[1/x]"]),
         ("# DISABLED test_b (__main__.TestA)\nSee test_a.py::TestA::test_other", "test", ["test/test_a.py::TestA::test_b"]),
         ("# T\npip install torch -i https://example.org/whl/cu126\npytest -v tests/test_a.py", "test device", ["tests/test_a.py cuda"]),
         ("# T\n- tests/io/test_a:test_b", "test", ["tests/io/test_a.py::test_b"]),
@@ -147,8 +147,15 @@ def test_cases(text, keys, cases):
     assert [" ".join(str(case.get(key)) for key in keys.split()) for case in plan.cases] == cases
 
 
-def test_refs_as_headings_give_the_ends_and_the_direction():
-    plan = planned("# Latency\n" + table("Model | torch 2.7.0 | torch 2.6.0", "vgg16 | 20 | 10", "dcgan | 10 | 20"))
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ("Model | torch 2.7.0 | torch 2.6.0", "vgg16 | 20 | 10", "dcgan | 10 | 20"),
+        ("Model | Latency (2.6.0/2.7.0)", "vgg16 | 0.5", "dcgan | 2.0"),
+    ],
+)
+def test_refs_as_headings_give_the_ends_and_the_direction(rows):
+    plan = planned("# Latency\n" + table(*rows))
     assert (plan.good, plan.bad) == ({"pytorch": "2.6.0"}, {"pytorch": "2.7.0"})
     assert [case["model"] for case in plan.cases] == ["vgg16"]
 
@@ -161,6 +168,7 @@ def test_refs_as_headings_give_the_ends_and_the_direction():
         (f"# T\ngood commit: {B}\nbad commit: {B}\n{RUN}", "--good", {"good": {"": A}}),
         (f"# Latency and memory are worse\n{ENDS}{TIMED}", "--measure", {"measure": "memory"}),
         (f"# Accuracy and performance\n{ENDS}" + table("suite | model", "torchbench | vgg16"), "--scenario", {"scenario": "accuracy"}),
+        (f"# T\n{ENDS}" + table("model | result", "vgg16 | X") + "\nWe ran fp16 and bf16.", "--dtype", {"dtype": "bf16"}),
         (f"# QAT is slower\n{ENDS}" + table("model | ratio", "vgg16 | 0.5"), "--dtype", {"dtype": "int8"}),
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--env MY_SWITCH", {"env": {"MY_SWITCH": "1"}}),
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--without MY_SWITCH", {"without": ["MY_SWITCH"]}),

@@ -15,6 +15,8 @@ from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, meanings, 
 
 # Enough rows to tell what a column holds.
 _ROWS_SAMPLED = 20
+# As in `2.9/2.10`, which would otherwise be taken for a path.
+_BETWEEN_VERSIONS = re.compile(r"(?<=\d)/(?=\d)")
 
 
 @dataclass
@@ -27,6 +29,8 @@ class Column:
     ref: Ref | None = None
     # For a ratio of the two ends, the one above the line.
     numerator: str | None = None
+    # The two refs, if its heading sets one against the other.
+    compared: list[Ref] = field(default_factory=list)
     # What vocabulary.yaml's `headings` finds in it.
     traits: list[str] = field(default_factory=list)
     # What its heading adds to a row's settings, as `bf16` or `ptq_new` does.
@@ -76,12 +80,15 @@ def _column(heading: str, place: Place) -> Column:
     if {"eager", "compiled"} <= set(column.traits):  # one over the other
         column.better = "higher"
 
-    refs = [ref for ref in refs_in(f": {heading}", place) if ref.owner != "other"]
+    refs = [ref for ref in refs_in(f": {_BETWEEN_VERSIONS.sub(' / ', heading)}", place) if ref.owner != "other"]
     roles = [mark.side for mark in marks_in(heading) if not mark.is_verdict]
     if len(set(roles)) == 2:
         column.numerator = roles[0]
     elif len(refs) == 2:
         column.numerator = GOOD if is_older(refs[0].text, refs[1].text) else BAD
+        column.compared = refs
+        refs[0].put(column.numerator, Strength.ORDER)
+        refs[1].put(GOOD if column.numerator == BAD else BAD, Strength.ORDER)
     elif "expected" in column.traits:
         column.side = GOOD
     else:

@@ -25,6 +25,8 @@ class Context:
     def __init__(self, facts: Facts) -> None:
         statements = facts.statements + _implied_devices(facts)
         self._throughout = weightiest([statement for statement in statements if statement.name != MEASURE])
+        # A title's several values all fail. Elsewhere they may be only mentioned, unless the text says otherwise.
+        self._vouched = {each.name for each in statements if each.adds or each.weight is Weight.TITLE}
         self._measures = measure_levels(statements)
         self._devices = [statement for statement in statements if statement.name == "device"]
         self._commands = facts.transcript.commands
@@ -36,13 +38,24 @@ class Context:
             return self._completed_program(failure)
         questions: list[Question] = []
         failure = with_measure([*failure, *self._throughout], self._measures, questions)
-        failure = [*self._added(failure), *map(_without_rivals, failure)]
+        failure = [*self._added(failure), *map(_without_rivals, self._without_guesses(failure, questions))]
         return Completed(self._with_one_device(failure, questions), questions)
 
     def of_any_model(self) -> Completed:
         """What holds for a model that the report does not name."""
         examples = [command.without("model", "suite", "batch_size", "env") for command in self._commands[:1]]
         return self.completed([Said({"model": ""}, Place(0, "")), *examples])
+
+    def _without_guesses(self, failure: Failure, questions: list[Question]) -> Failure:
+        own = merged(failure)
+        for said in self._throughout:
+            [(name, values)] = said.settings.items()
+            if name in _MULTIPLYING and name not in self._vouched and isinstance(values, tuple) and own[name] is values:
+                questions.append(
+                    Question(f"the {name} could be {' or '.join(values)} ({said.place.name})", [f"--{name}"])
+                )
+                failure = [each.without(name) for each in failure]
+        return failure
 
     def _added(self, failure: Failure) -> Failure:
         """For "it fails in float16 and bfloat16", beside a command that shows one. A table's row stands as it is."""

@@ -166,7 +166,8 @@ def _tests(facts: Facts) -> list[Failure]:
         return _disabled_test(facts, f"{disabled['group']}::{disabled['name']}")
     by_name: dict[str, Said] = {}
     for said in sorted(facts.tests, key=lambda said: -said.settings["test"].count("/")):
-        by_name.setdefault(said.settings["test"].rpartition("/")[2], said)
+        path, _, names = said.settings["test"].partition("::")
+        by_name.setdefault(f"{path.rpartition('/')[2]}::{names}", said)
     return [[said] for said in sorted(by_name.values(), key=lambda said: (said.place.line, said.place.row))]
 
 

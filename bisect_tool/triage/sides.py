@@ -32,6 +32,8 @@ _VERSUS = re.compile(r"(?i)\W*(vs|versus)\W+([\w-]+\W*)?")
 _RANGES = (("from", "to"), ("between", "and"), ("to", "from"))
 # "It worked before 2.5" says that 2.5 does not.
 _BOUNDARY = re.compile(r"(?i)\b(before|prior to|older than|earlier than|below) ((py)?torch[ =]*)?(version )?$")
+# In characters. Of a sentence that leads to a ref, only the end speaks of that.
+_LAST_CLAUSE = 50
 _SUSPECTED = "a suspected cause or a fix is neither end"
 
 
@@ -130,13 +132,13 @@ class Sides:
                 owner = owner or self._section.owner
             self._section = _Section(side, owner, bool(find("suspicions", rest)), is_brief=not is_plain)
         elif introduces:
-            self._section = _Section(side, is_of_suspects=bool(find("suspicions", rest)), is_brief=True)
+            self._section = _Section(side, is_of_suspects=bool(find("suspicions", rest[-_LAST_CLAUSE:])), is_brief=True)
         elif self._section.is_brief and not is_label:
             self._section = _Section()
 
     def read_headings(self, columns: list[Column]) -> None:
         """For a table of results whose columns are headed by refs."""
-        self._keep([column.ref for column in columns if column.ref])
+        self._keep([ref for column in columns for ref in (column.ref, *column.compared) if ref])
 
     def read_table(self, table: Table) -> bool:
         """For a table that has projects down the side and ends along the top, or the other way round.

@@ -15,7 +15,7 @@ LONGEST_VALUE_SHOWN = 80
 # `hf_T5`, or with its owner, `openai/whisper-tiny`.
 MODEL_NAME = re.compile(r"\w[\w.+-]{0,100}(/\w[\w.+-]{0,100})?", re.ASCII)
 # `test/test_ops.py::TestCommon::test_out[float32]`. No part of its path starts with a dot or a dash.
-_TEST_NODE = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*\.py(::\w+)*(\[[\w.,:=+ -]*\])?", re.ASCII)
+_TEST_NODE = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*\.py(::\w+)*(\[[\w.,:=+/ -]*\])?", re.ASCII)
 
 
 class Data(NamedTuple):
