@@ -5,6 +5,7 @@ import pytest
 from bisect_tool.commands.triage import read_plan, settled
 from bisect_tool.errors import InputError
 from bisect_tool.plan.request import Request
+from bisect_tool.triage.plan import Plan
 from bisect_tool.triage.report import read_report
 
 A, B, C, D = "1a2b3c4", "5d6e7f8", "9c8b7a6", "0f1e2d3"
@@ -61,6 +62,7 @@ def planned(text, good=None, without=(), **flags):
         (f"Last good for alexnet\npytorch: {A}\n### Versions\npytorch: {B}", A, B),
         (f"It fails in 2.7.0.\n```\n{C} is the first bad commit\ncommit {C}\n```", None, "2.7.0"),
         ("There are regressions compared with pytorch 2.6 rc1 wheels after a rerun.\ntorch 2.7.0", "2.6-rc1", "2.7.0"),
+        ("v2.7.0-rc1 works and v2.7.0-rc2 fails.", "v2.7.0-rc1", "v2.7.0-rc2"),
         ("It fails on 2.7.0, and vllm 2.1.0 works.", None, "2.7.0"),
     ],
 )  # fmt: skip
@@ -204,6 +206,11 @@ def test_a_tasks_accuracy_is_not_taken_for_a_speed():
 def test_a_ratio_that_shows_no_clear_loss_is_listed(cell):
     plan = read_report("# T\n" + table("model | ratio", f"vgg16 | {cell}"))
     assert plan.cases == [] and len(plan.unread) == 1
+
+
+def test_a_plan_may_have_only_a_packages_ends():
+    plan = Plan({"triton": "3.5.0"}, {"triton": "3.6.0"}, [{"run": "true"}])
+    assert settled(plan, Request(), {}) == plan
 
 
 def test_a_flag_cannot_make_good_equal_bad():

@@ -1,5 +1,6 @@
 """A plan with the user's flags on top, and the refusal of one that still leaves something open."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -114,5 +115,6 @@ def gaps(plan: Plan) -> list[Question]:
 
 
 def _is_one_ref(good: str, bad: str) -> bool:
-    """Two wheels of one version, such as `+cpu` and `+cu128`, are left for the search to judge."""
-    return good == bad or (is_same(good, bad) and not ("+" in good and "+" in bad))
+    """The rest is for git to judge: a release branch has more than its tag, and `main~1` is not `main`."""
+    is_hash = all(re.fullmatch(r"[0-9a-f]{7,40}", ref) for ref in (good, bad))
+    return good == bad or (is_hash and is_same(good, bad))

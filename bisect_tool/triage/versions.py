@@ -7,6 +7,7 @@ from functools import lru_cache
 _NUMBERS = re.compile(r"(?:release/|v)?(\d+)\.(\d+)(?:\.(\d+))?")
 _DAY = re.compile(r"(?:^|\.dev)(20\d\d)[-/]?(\d\d)[-/]?(\d\d)(?![0-9a-f])")
 _BEFORE_RELEASE = re.compile(r"a0|\.dev|rc\d")
+_SERIAL = re.compile(r"(?:rc|\.post)(\d{1,3})")
 _HASH = re.compile(r"(?:^|\+(?:\w+\.)?(?:git)?)([0-9a-f]{7,40})$")
 # Beyond these, a number is a figure or another project's version.
 _LAST_MINOR_OF_TORCH = {1: 13, 2: 30}
@@ -58,7 +59,8 @@ def age(ref: str) -> tuple[int, ...]:
     numbers = _NUMBERS.match(ref)
     if not numbers:
         return _day(ref)
-    return int(numbers[1]), int(numbers[2]), int(numbers[3] or 0), not is_prerelease(ref), *_day(ref)
+    release = (int(numbers[1]), int(numbers[2]), int(numbers[3] or 0))
+    return *release, not is_prerelease(ref), *_day(ref), *map(int, _SERIAL.findall(ref))
 
 
 def is_older(one: str, other: str) -> bool:
