@@ -4,7 +4,8 @@ import csv
 import re
 from typing import NamedTuple
 
-from bisect_tool.triage.columns import SPACED_HEADING, is_header, role_of
+from bisect_tool.errors import InputError
+from bisect_tool.triage.headings import SPACED_HEADING, is_header, role_of
 from bisect_tool.triage.table import (
     LONGEST_HEADER,
     LONGEST_ROW,
@@ -12,6 +13,7 @@ from bisect_tool.triage.table import (
     Reading,
     Row,
     Table,
+    refuse_excess,
     split_caption,
     table_blocks,
     unfolded_rows,
@@ -29,8 +31,9 @@ _FEWEST_SPACED_HEADINGS = 3
 # With this many it is surely a header, even if no row can be made out after it.
 _FEWEST_SURE_HEADINGS = 4
 
-# The place before a word that can be a table's first heading.
-_FIRST_HEADING = re.compile(r"(?i)(?<!\S)(?=(?:name|model|suite|sw|item)\s)")
+_GAP = re.compile(r" {2,}")
+# A word that can be a table's first heading.
+_FIRST_HEADING = re.compile(r"(?<!\S)(?:name|model|suite|sw|item)\s")
 # What starts a row in a table of versions: `pytorch`, `torchvision`, `triton`.
 _PACKAGE = re.compile(r"(?i)(py)?torch[\w-]*|dynamo_benchmarks|triton|transformers|timm")
 # A status or a figure: `X`, `pass`, `fail_accuracy`, `√`, `0.85`.
@@ -53,8 +56,15 @@ def spreadsheet_rows(text: str, separators: str = ",;") -> list[Row]:
             break
         for separator in separators:
             if is_header(line[:LONGEST_HEADER].split(separator)):
-                return list(csv.reader(lines[start:], delimiter=separator))
+                return _csv_rows(lines[start:], separator)
     return []
+
+
+def _csv_rows(lines: list[str], separator: str) -> list[Row]:
+    try:
+        return list(csv.reader(lines, delimiter=separator))
+    except csv.Error as error:  # such as a quotation mark that is never closed
+        raise InputError(f"cannot read the table as CSV: {error}") from error
 
 
 def read_tabbed_table(lines: list[str], start: int) -> Reading | None:
@@ -62,8 +72,9 @@ def read_tabbed_table(lines: list[str], start: int) -> Reading | None:
     line = lines[start]
     if "\t" not in line.strip():
         return None
-    if not is_header(line.split("\t")[:_MOST_COLUMNS]) and not _spaced_header(line):
+    if not is_header(line.split("\t", _MOST_COLUMNS)) and not _spaced_header(line):
         return None
+    refuse_excess(0, line.count("\t"))
     end = start + 1
     while end < len(lines) and _is_tabbed_row(lines[end]):
         end += 1
@@ -76,7 +87,7 @@ def read_tabbed_table(lines: list[str], start: int) -> Reading | None:
 
 def _is_tabbed_row(line: str) -> bool:
     cells = line.split("\t")
-    return any(cells[1:]) and not is_header(cells)
+    return any(cells[1:]) and not is_header(cells[:_MOST_COLUMNS])
 
 
 def _one_line_tabbed_table(cells: list[str]) -> list[Block]:
@@ -101,6 +112,23 @@ def _tabbed_rows_of_width(cells: list[str], width: int) -> list[Row]:
     return [cells[start : start + width] for start in range(0, len(cells), width)]
 
 
+def read_aligned_table(lines: list[str], start: int) -> Reading | None:
+    """The table with two spaces or more between its cells that begins on the line at `start`, if there is one."""
+    if "  " not in lines[start] or len(lines[start]) > LONGEST_HEADER:
+        return None
+    header = _GAP.split(lines[start].strip())
+    if not is_header(header):
+        return None
+    rows = []
+    end = start + 1
+    while end < len(lines) and len(row := _GAP.split(lines[end].strip(), len(header) - 1)) == len(header):
+        rows.append(row)
+        end += 1
+    if not rows:
+        return None
+    return Reading(table_blocks([header, *rows]), end)
+
+
 def read_spaced_table(lines: list[str], start: int) -> Reading | None:
     """The table with only spaces between its cells that begins on the line at `start`, if there is one."""
     header = _spaced_header(lines[start])
@@ -120,13 +148,13 @@ def read_spaced_table(lines: list[str], start: int) -> Reading | None:
 
 
 def _spaced_header(line: str) -> _SpacedHeader | None:
-    for first in _FIRST_HEADING.finditer(line[:_LONGEST_CAPTION]):
+    for first in _FIRST_HEADING.finditer(line[:_LONGEST_CAPTION].lower()):
         headings = []
         end = first.start()
         while found := SPACED_HEADING.match(line, end):
             headings.append(found[1])
             end = found.end()
-        if not is_header(headings):
+        if len(headings) < 2 or not is_header(headings):
             continue
         if len(headings) >= _FEWEST_SPACED_HEADINGS or headings[0].lower() in ("sw", "item", "name"):
             return _SpacedHeader(line[: first.start()], headings, line[end:])
