@@ -74,7 +74,11 @@ def drafted(plan: Plan, request: Request, flags: Settings, without: Sequence[str
     good = _renamed(request.good, PROJECT, MAIN)
     bad = _renamed(request.bad, PROJECT, MAIN)
     plan = with_flags(plan, good, bad, flags, without)
-    if missing := gaps(plan):
+    missing = gaps(plan)
+    if request.bad_env:  # two environments take the place of the report's ends
+        missing = [gap for gap in missing if not gap.is_about_ends]
+        plan = replace(plan, good=good, bad=bad, questions=[one for one in plan.questions if not one.is_about_ends])
+    if missing:
         raise OpenQuestionError(plan, missing + plan.questions)
     return plan
 

@@ -134,6 +134,7 @@ def proven(device: Device, environment: Environment, facts: dict[str, str]) -> d
 def _imported_from(site: Path, scratch: Path) -> str:
     """What payload/guard.py recorded: nothing if the check never imported this torch."""
     record = scratch / "imported"
-    if not record.exists():
+    # It is empty if the check filled the disk.
+    if not record.exists() or not record.read_text():
         return ""
     return str(Path(record.read_text()).relative_to(site))

@@ -68,7 +68,9 @@ def batch_parts(results: Sequence[BisectResult], unread: Sequence[str]) -> list[
         for start in range(0, len(rows), CASES_IN_A_PARAGRAPH):
             parts.append("\n".join([f"**{heading}**", *rows[start : start + CASES_IN_A_PARAGRAPH]]))
     if unread:
-        parts.append(folded(f"{count(len(unread), 'row')} could not be read", "\n".join(unread[:MOST_UNREAD_SHOWN])))
+        parts.append(
+            folded(f"{count(len(unread), 'part')} of the report went unused", "\n".join(unread[:MOST_UNREAD_SHOWN]))
+        )
     return parts
 
 
