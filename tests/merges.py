@@ -63,7 +63,7 @@ class Merge:
         return SimpleNamespace(
             world=world,
             merges_entered=entered,
-            line=SimpleNamespace(positions=dict.fromkeys(world.names)),
+            line=SimpleNamespace(edges_of=lambda commits: [name for name in commits if name in world.names]),
             step=lambda edge: SimpleNamespace(commit=world.names[edge]),
             axis=SimpleNamespace(through_merge=through_merge),
         )

@@ -129,13 +129,13 @@ def test_wheels_that_differ_from_their_sources_blame_nobody(project, tool):
     assert "Libraries that differ: torch/libops.so." in result["notes"]
 
 
-def test_a_new_requirement_that_breaks_the_parent_too_is_outside_the_source(project, tool, index):
+def test_a_new_requirement_that_breaks_the_parent_too_is_blamed_and_not_its_commit(project, tool, index):
     make_wheel(index, "solver", "1.0")
     make_wheel(index, "solver", "2.0")
     lab = project({0: write("needs.txt", "solver==1.0"), 13: write("needs.txt", "solver==2.0")})
     result = tool(*lab.flags(run="python -c 'import torch, solver; assert solver.VERSION == \"1.0\"'"))
-    assert result["status"] == "outside_source"
-    assert "Dependencies that differ: solver 1.0 -> 2.0." in result["notes"]
+    assert (result["status"], result["guilty"], result["via"]) == ("found", None, lab.shas[13])
+    assert result["package"] == {"name": "solver", "last_good": "1.0", "first_bad": "2.0"}
 
 
 def test_ends_that_do_not_behave_as_claimed(project, tool):

@@ -129,7 +129,7 @@ def test_an_event_becomes_one_comment_despite_a_troubled_api(scene):
         part in comment for part in (lab.shas[12], "exact", "bisect-acc check", "is the first bad commit", lab.shas[20])
     )
     assert "@octocat" not in re.sub(r"(`+).*?\1", "", comment, flags=re.DOTALL)
-    logs = [path.read_text() for path in lab.root.glob("out/**/logs/*")]
+    logs = [path.read_text() for path in lab.root.glob("out/**/logs/*.log")]
     assert lab.count("build") == 2 and all("PATH" in log and TOKEN not in log for log in logs)
 
     spent = lab.ledger.read_text()

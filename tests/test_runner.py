@@ -155,8 +155,10 @@ def test_a_pin_that_differs_between_the_ends_is_tried_as_the_cause(project, tool
     wrong = change(script, "abs(compiled(1) - 1)", "transformers.VERSION == '5.0'")
     lab = project({0: both(loads, wrong, write(pin, "transformers==4.0\n")), 13: write(pin, "transformers==5.0\n")})
     result = tool("--model", "LayoutLMForSequenceClassification", "--good", lab.shas[0], "--bad", "main", *lab.places)
-    assert (result["status"], lab.count("build")) == ("outside_source", 0)
-    assert result["notes"][0].startswith("The cause is transformers")
+    assert (result["status"], lab.count("build")) == ("found", 0)
+    assert result["package"] == {"name": "transformers", "last_good": "4.0", "first_bad": "5.0"}
+    assert (result["guilty"], result["via"]) == (None, lab.shas[13])
+    assert "--repo transformers=PATH" in " ".join(result["notes"])
 
 
 def test_torchbench_and_torchvision_come_from_their_pins_where_no_wheel_fits(project, tool, index, tmp_path):
