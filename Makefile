@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.demo
 	$(BIN)/bisect-acc demo
 
+# More workers than cores do no harm, since the tests spend much of their time waiting for processes.
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

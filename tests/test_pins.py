@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, git, write
+from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, git, make_wheel, write
 
 from bisect_tool.model.binaries import is_own_key
 
@@ -78,6 +78,24 @@ def test_both_pairs_are_given(project, tool, tmp_path, culprit, coupled):
     )
     result = tool("triage", plan, *lab.places, "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")["results"][0]
     assert (result["repo"], result["guilty"]) == (culprit, lab.shas[20] if culprit == "pytorch" else ops[6])
+
+
+def test_a_package_moves_beside_both_pairs(project, tool, index, tmp_path):
+    ops = library(tmp_path / "ops", 2, count=3)
+    lab = project({0: both(fetching(tmp_path / "ops"), write(PIN, ops[0] + "\n"))}, commits=0)
+    make_wheel(index, "timm", "1.0"), make_wheel(index, "timm", "2.0")
+    ends = [
+        "--good",
+        f"torch-xpu-ops={ops[0]}",
+        "--bad",
+        "torch-xpu-ops=main",
+        "--good",
+        "timm=1.0",
+        "--bad",
+        "timm=2.0",
+    ]
+    result = tool(*lab.flags(), *ends, "--repo", "torch-xpu-ops=ops", "--steady")
+    assert (result["repo"], result["guilty"], result["package"]) == ("torch-xpu-ops", ops[2], None)
 
 
 def test_any_project_through_a_recipe_of_the_users(tool, tmp_path):

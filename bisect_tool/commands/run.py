@@ -119,7 +119,8 @@ class Run:
     def planner_of_its_ends(self, on_one_device: Sequence[Case]) -> Planner:
         """For torch at the two ends alone. Where wheels serve for that, PyTorch is not cloned."""
         request = self.request
-        needs_sources = bool(request.patches or request.no_wheels) or any(map(self._needs_sources, on_one_device))
+        needs_sources = bool(request.patches or request.no_wheels or request.pinned_ends)
+        needs_sources = needs_sources or any(map(self._needs_sources, on_one_device))
         if request.wheels_only or not needs_sources:
             has_clone = PROJECT in request.repos
             client = Client(self.limits.deadline)

@@ -9,7 +9,8 @@ from bisect_tool.errors import InputError
 from bisect_tool.history import hunks
 from bisect_tool.history.changes import PathKinds
 from bisect_tool.history.line import Survey, oldest_within, survey
-from bisect_tool.history.pinned import revision_key
+from bisect_tool.history.pinned import entry_at, revision_key
+from bisect_tool.history.refs import Refs
 from bisect_tool.history.repository import Repository
 from bisect_tool.history.trees import is_reverted
 from bisect_tool.host.remote import TimeLimitError
@@ -17,6 +18,7 @@ from bisect_tool.host.requirements import cutoff_after
 from bisect_tool.model import Binaries, End, Line, Revision
 from bisect_tool.plan.commit_wheels import CommitWheels
 from bisect_tool.plan.estimates import most_builds
+from bisect_tool.plan.pins import pin_named
 from bisect_tool.plan.planner import Pins, Planner
 from bisect_tool.plan.relevance import relevance_by_path
 from bisect_tool.plan.search_plan import Axis, Blame, CheckPlan, SearchPlan, doubling_distances, space_of
@@ -155,13 +157,28 @@ class CommitPlanner(Planner):
         return CheckPlan(plan, revision, base, plan.source(base, binaries_of), exact)
 
     def plan_ends(self) -> tuple[CheckPlan, CheckPlan]:
+        ends = [(self.good or self.bad, self.request.good), (self.bad, self.request.bad)]
+        good, bad = (Revision(commit, self._moved_pins(commit, refs)) for commit, refs in ends)
         checks = {}
-        for commit in {self.good or self.bad, self.bad}:
-            plan = self.between(commit, commit)
-            revision = Revision(commit)
+        for revision in {good, bad}:
+            plan = self.between(revision.commit, revision.commit)
             base = self.cheapest_exact_base(plan, revision)
-            checks[commit] = CheckPlan(plan, revision, base, plan.source(base, revision), exact=True)
-        return checks[self.good or self.bad], checks[self.bad]
+            checks[revision] = CheckPlan(plan, revision, base, plan.source(base, revision), exact=True)
+        return checks[good], checks[bad]
+
+    def _moved_pins(self, commit: str, refs: Mapping[str, str]) -> Pins:
+        """Those of an end's pinned repositories that are not where its commit has them."""
+        repository = self.refs.repository
+        moved = []
+        for name in self.request.pinned_ends:
+            pin = pin_named(name, repository, commit, self.project, self.request.repos)
+            with Repository.open(pin.location, self.cache) as pinned:
+                sha = Refs(pinned, None).resolve(refs[name])
+                if self.request.published_only and not pinned.is_published(sha):
+                    raise InputError(f"an end is on no branch or tag of {name}")
+            if sha != entry_at(repository, commit, pin.path).value:
+                moved.append((pin.path, sha))
+        return tuple(moved)
 
     def _named_commit_wheel(self, plan: SearchPlan, revision: Revision) -> Binaries | None:
         """One check has no other to prove such a wheel by, so it takes one only if it is told to."""

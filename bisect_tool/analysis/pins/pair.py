@@ -18,7 +18,7 @@ from bisect_tool.history.repository import Repository
 from bisect_tool.model import BisectResult
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.pin_axis import PinnedRange, Point, plan_through
-from bisect_tool.plan.pins import Pin, pins_at
+from bisect_tool.plan.pins import Pin, pin_named
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.search_plan import SearchPlan
 
@@ -64,13 +64,8 @@ class TwoRepositories:
             raise InputError(
                 "ends for a pinned repository need one such repository, --good for both, and no --wheels-only"
             )
-        project = self.request.project
-        pins = pins_at(self.repository, outer.line.revisions[-1].commit, project.pinned, self.request.repos)
-        for pin in pins:
-            if pin.name == name:
-                return pin
-        pinned = ", ".join(pin.name for pin in pins) or "nothing"
-        raise InputError(f"{project.name} pins no {name}; it pins {pinned}")
+        request = self.request
+        return pin_named(name, self.repository, outer.line.revisions[-1].commit, request.project, request.repos)
 
     def _routes(self, outer: SearchPlan, inner: PinnedRange, case: PreparedCase) -> Iterator[SearchPlan]:
         """The ways from the good pair to the bad pair, best first."""

@@ -62,8 +62,6 @@ def split_ends(request: Request, submodules: Callable[[], Collection[str]]) -> t
     ends = PackageEnds(good, bad)
     if _moves_a_package(ends):
         request = _with_torch_at_both_ends(request)
-        if request.pinned_ends:
-            raise InputError(f"{request.pinned_ends[0]} and packages cannot both move; hold one of them still")
     return request, ends
 
 
