@@ -42,7 +42,9 @@ class ChangedTests:
         # The user chose the copy.
         if not changes or TEST_FROM in dict(search.case.case.options):
             return search, result
-        named = ", ".join(map(short, changes[:MOST_CHANGES_NAMED])) + ", ..." * (len(changes) > MOST_CHANGES_NAMED)
+        named = ", ".join(map(short, changes[:MOST_CHANGES_NAMED]))
+        if len(changes) > MOST_CHANGES_NAMED:
+            named += " and more"
         result = result.with_notes(f"The test is new or changed in {named}, so the bad end's copy ran throughout.")
         if result.status == "found":
             return search, result.with_notes("The code is to blame, and not the test.")

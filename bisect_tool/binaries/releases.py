@@ -35,7 +35,8 @@ def list_releases(sources: Sequence[str], package: str, python: Interpreter, cli
         try:
             files += wheel_index.list_files(source, package, client)
         except UnreachableError as error:
-            errors += [error] * (error.status not in remote.ABSENT)
+            if error.status not in remote.ABSENT:
+                errors.append(error)
     if errors and not files:
         raise errors[0]
 

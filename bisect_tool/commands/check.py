@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bisect_tool.check import describe, run_check
 from bisect_tool.check.catalog import UnknownModelError
-from bisect_tool.commands.packages import RunPackages
+from bisect_tool.commands.packages import RunPackages, planner_of_the_ends
 from bisect_tool.commands.run import Run
 from bisect_tool.engine.limits import OutOfTimeError
 from bisect_tool.engine.probes import ProbeSpec
@@ -87,7 +87,7 @@ def _parse_pins(pins: Sequence[str]) -> Pins:
 
 def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult:
     is_plain = not over and not pins
-    planner = run.planner_of_its_ends([case]) if run.package_ends and is_plain else run.planner([case])
+    planner = planner_of_the_ends(run, [case]) if run.package_ends and is_plain else run.planner([case])
     prepared = run.prepare(planner, case)
     if run.package_ends:
         prepared = RunPackages(run, [case], planner).held.for_case(prepared)

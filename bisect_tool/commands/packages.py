@@ -1,5 +1,6 @@
 """A run's packages: the torch that they are tried with, and the search among them that comes before any other."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from bisect_tool.binaries.setup import Setup
 from bisect_tool.commands.run import Run
 from bisect_tool.engine.engine import Engine
 from bisect_tool.environments.layered import LayeredEnvironments
+from bisect_tool.errors import InputError
 from bisect_tool.model import BisectResult, Case
 from bisect_tool.model.packages import Packages
 from bisect_tool.plan.cases import PreparedCase
@@ -22,7 +24,44 @@ from bisect_tool.plan.packages.catalog import PackageCatalog
 from bisect_tool.plan.packages.lines import commit_line, commits_of, on_the_way, release_line
 from bisect_tool.plan.packages.settings import EndSettings
 from bisect_tool.plan.planner import Planner
+from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.plan.search_plan import CheckPlan, SearchPlan
+from bisect_tool.plan.span import version_in
+from bisect_tool.plan.wheel_axis import WheelPlanner
+
+
+def planner_of_the_ends(run: Run, cases: Sequence[Case]) -> Planner:
+    """For torch at the two ends alone. Where wheels serve for that, PyTorch is not cloned."""
+    request = run.request
+    are_versions = all(version_in(ref) and "+git" not in ref for ref in request.end_refs)
+    if are_versions and not _needs_sources(request, cases):
+        of_wheels = run.planner_of_kind(WheelPlanner, cases, repository=None)
+        # In the user's own clone, a version that has no wheel can be built.
+        if PROJECT not in request.repos or not request.end_refs or _has_both_ends(of_wheels):
+            return of_wheels
+
+    if PROJECT not in request.bad:
+        raise InputError(f"this needs {request.project.name}'s sources, so give the ref to hold it at with --bad")
+    return run.planner(cases)
+
+
+def _needs_sources(request: Request, cases: Sequence[Case]) -> bool:
+    if request.wheels_only:
+        return False
+    if request.patches or request.no_wheels or request.pinned_ends:
+        return True
+    tests = [request.cwd / case.test_file for case in cases if case.test_file]
+    if any(PROJECT in request.repos or not os.path.exists(test) for test in tests):
+        return True
+    return not request.runner and any(case.uses_runner for case in cases)
+
+
+def _has_both_ends(planner: Planner) -> bool:
+    try:
+        planner.plan_ends()
+    except InputError:
+        return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -47,7 +86,7 @@ class RunPackages:
         assert run.package_ends is not None
         self._run = run
         self._ends = run.package_ends
-        self.planner = planner or run.planner_of_its_ends(cases)
+        self.planner = planner or planner_of_the_ends(run, cases)
 
     @cached_property
     def _checks(self) -> tuple[CheckPlan, CheckPlan]:
@@ -66,7 +105,8 @@ class RunPackages:
         good, bad = map(Torch.of_check, self._checks)
         environments = self._run.environments(self.setup)
         assert isinstance(environments, LayeredEnvironments)
-        has_other_torch = good.identity != bad.identity or not self._run.has_its_environments_torch
+        asked = self._run.asked
+        has_other_torch = good.identity != bad.identity or PROJECT in (*asked.good, *asked.bad)
         return EndSettings(self._ends, self.planner, self.catalog, environments.chosen, (good, bad), has_other_torch)
 
     @property
@@ -95,7 +135,9 @@ class RunPackages:
             return SetAxis(on_the_way(good, bad, self.groups, torch), torch).plan()
         if good.packages[name].commit or bad.packages[name].commit:
             plan = commit_line(self.catalog, name, bad, commits_of(self.catalog, name, good, bad))
-            return plan.with_notes(*[f"Each commit of {name} that is tried is built too."] * plan.builds_each_revision)
+            if plan.builds_each_revision:
+                return plan.with_notes(f"Each commit of {name} that is tried is built too.")
+            return plan
         return ReleaseAxis(release_line(self.catalog, name, good, bad), name).plan()
 
     @contextmanager

@@ -1,7 +1,6 @@
 """One invocation: its folder and repository and, for each device, a planner and an engine."""
 
 import math
-import os
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -13,8 +12,6 @@ from bisect_tool.binaries.setup import Setup
 from bisect_tool.binaries.store import Store
 from bisect_tool.cache import Cache
 from bisect_tool.check.catalog import Catalog
-from bisect_tool.check.pytest_check import TEST_FROM
-from bisect_tool.check.runner import column_of, require_column
 from bisect_tool.engine.cluster import RayExecutor
 from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.executor import Executor, LocalExecutor
@@ -40,8 +37,6 @@ from bisect_tool.plan.packages.catalog import PackageCatalog
 from bisect_tool.plan.packages.ends import PackageEnds, split_ends
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.request import PROJECT, Request
-from bisect_tool.plan.span import version_in
-from bisect_tool.plan.tests import RepositoryTest
 from bisect_tool.plan.wheel_axis import WheelPlanner
 from bisect_tool.recipe import Suite
 from bisect_tool.search.problem import Goal
@@ -88,10 +83,6 @@ class Run:
         found = submodules(planner.refs.repository, planner.bad)
         return {name for path, url in found.items() for name in names_of(path, url)}
 
-    @property
-    def has_its_environments_torch(self) -> bool:
-        return PROJECT not in self.asked.bad and PROJECT not in self.asked.good
-
     @cached_property
     def cache(self) -> Cache:
         return Cache()
@@ -113,32 +104,11 @@ class Run:
     def planner(self, on_one_device: Sequence[Case]) -> Planner:
         """This is where a request's axis is chosen."""
         kind = WheelPlanner if self.request.wheels_only else CommitPlanner
+        return self.planner_of_kind(kind, on_one_device, self.repository)
+
+    def planner_of_kind(self, kind: type[Planner], cases: Sequence[Case], repository: Repository | None) -> Planner:
         client = Client(self.limits.deadline)
-        return kind(self.request, on_one_device, self.repository, self.cache, self.out, client, self._earlier_variants)
-
-    def planner_of_its_ends(self, on_one_device: Sequence[Case]) -> Planner:
-        """For torch at the two ends alone. Where wheels serve for that, PyTorch is not cloned."""
-        request = self.request
-        needs_sources = bool(request.patches or request.no_wheels or request.pinned_ends)
-        needs_sources = needs_sources or any(map(self._needs_sources, on_one_device))
-        if request.wheels_only or not needs_sources:
-            has_clone = PROJECT in request.repos
-            client = Client(self.limits.deadline)
-            wheels = WheelPlanner(request, on_one_device, None, self.cache, self.out, client, self._earlier_variants)
-            are_versions = all(version_in(ref) and "+git" not in ref for ref in request.end_refs)
-            if are_versions and not (has_clone and request.end_refs):
-                return wheels
-            with suppress(InputError):
-                if are_versions and wheels.plan_ends():
-                    return wheels
-        if PROJECT not in request.bad and not request.wheels_only:
-            raise InputError(f"this needs {request.project.name}'s sources, so give the ref to hold it at with --bad")
-        return self.planner(on_one_device)
-
-    def _needs_sources(self, case: Case) -> bool:
-        if case.test:
-            return PROJECT in self.request.repos or not os.path.exists(self.request.cwd / str(case.test_file))
-        return case.uses_runner and not self.request.runner
+        return kind(self.request, cases, repository, self.cache, self.out, client, self._earlier_variants)
 
     def package_catalog(self, planner: Planner, setup: Setup) -> PackageCatalog:
         installer = Installer(self.cache, setup.python, setup.git_redirects())
@@ -160,18 +130,7 @@ class Run:
         return known
 
     def prepare(self, planner: Planner, case: Case, known: Catalog | None = None) -> PreparedCase:
-        """Raises whatever can be found wrong with the case before any long work."""
-        test = RepositoryTest.of(case, planner.repository, planner.end_commits)
-        prepared = cases.prepare(self.request, case, known or self.catalog(planner), test)
-        if column_of(case) and case.uses_runner:
-            require_column(case, planner.runner_source)
-        if not test or not planner.oldest:
-            return prepared
-        if chosen := dict(case.options).get(TEST_FROM):
-            return prepared.with_source_of(planner.resolve(chosen))
-        if test.changes(planner.oldest):
-            return prepared.with_source_of(planner.bad)
-        return prepared
+        return cases.prepare_for_ends(planner, case, known or self.catalog(planner))
 
     def _add_zoo(self, known: Catalog, suite: Suite, setup: Setup) -> None:
         with self.environments(setup).zoos.checkout(Needs(suite=suite)) as zoo:

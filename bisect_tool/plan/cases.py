@@ -9,6 +9,8 @@ from typing import Any
 from bisect_tool.check import CheckSpec, needs_of, preflight
 from bisect_tool.check.catalog import Catalog
 from bisect_tool.check.command import recipe_command
+from bisect_tool.check.pytest_check import TEST_FROM
+from bisect_tool.check.runner import column_of, require_column
 from bisect_tool.environments.needs import Needs
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import Repository
@@ -16,6 +18,7 @@ from bisect_tool.host import machine
 from bisect_tool.host.requirements import name_of
 from bisect_tool.model import Case
 from bisect_tool.model.environment import SOURCE_VARIABLE
+from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.tests import RepositoryTest
 
@@ -57,6 +60,22 @@ def _add_folder(known: Catalog, runner: Path) -> None:
 def _add_commit(known: Catalog, repository: Repository, commit: str, folder: str) -> None:
     names = [path.removeprefix(f"{folder}/") for path in repository.files(commit, folder)]
     known.add_runner(names, lambda name: repository.read(commit, f"{folder}/{name}") or "")
+
+
+def prepare_for_ends(planner: Planner, case: Case, known: Catalog) -> PreparedCase:
+    """As `prepare`, with what the runner and the tests at the ends tell."""
+    test = RepositoryTest.of(case, planner.repository, planner.end_commits)
+    prepared = prepare(planner.request, case, known, test)
+    if column_of(case) and case.uses_runner:
+        require_column(case, planner.runner_source)
+    if not test or not planner.oldest:
+        return prepared
+
+    if chosen := dict(case.options).get(TEST_FROM):
+        return prepared.with_source_of(planner.resolve(chosen))
+    if test.changes(planner.oldest):
+        return prepared.with_source_of(planner.bad)
+    return prepared
 
 
 def prepare(request: Request, case: Case, known: Catalog, test: RepositoryTest | None = None) -> PreparedCase:

@@ -229,6 +229,13 @@ def _space_of_commits(repository: Repository, kinds: PathKinds, surveyed: Survey
             return False
         return hunks.native_code_moves_one_way(repository, kinds, start, end)
 
+    return with_history(replace(space_of(line, overlays=overlays), brackets=brackets), repository, kinds, surveyed)
+
+
+def with_history(space: SearchSpace, repository: Repository, kinds: PathKinds, surveyed: Survey) -> SearchSpace:
+    """With what git can tell of how its commits bear on each other."""
+    line = surveyed.line
+
     @cache
     def same_lines(edge: int) -> list[int]:
         return hunks.edges_on_same_lines(repository, surveyed, edge)
@@ -242,11 +249,10 @@ def _space_of_commits(repository: Repository, kinds: PathKinds, surveyed: Survey
         return None
 
     return replace(
-        space_of(line, overlays=overlays),
+        space,
         same_lines=same_lines,
         reverted_by=reverted_by,
         can_undo=lambda edge: line.steps[edge - 1].forward,
-        brackets=brackets,
     )
 
 

@@ -4,17 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from packaging.version import Version
-
 from bisect_tool.analysis.companion_pins import moved_pins
 from bisect_tool.analysis.differences import as_two_wheels
-from bisect_tool.analysis.packages.narrowing import Narrowing, TorchIsGuilty
+from bisect_tool.analysis.packages.bumps import Bumps
+from bisect_tool.analysis.packages.narrowing import Narrowing, TorchIsGuilty, with_nothing_convicted
 from bisect_tool.analysis.packages.stages import Stages
 from bisect_tool.analysis.reproduction import with_packages
 from bisect_tool.analysis.results import Results
 from bisect_tool.engine.case_search import CaseSearch
 from bisect_tool.engine.engine import Engine
-from bisect_tool.environments.chosen_packages import by_name
 from bisect_tool.environments.layered import LayeredEnvironments
 from bisect_tool.environments.needs import Needs
 from bisect_tool.errors import CannotRunError, InputError
@@ -23,11 +21,9 @@ from bisect_tool.model.events import Listener, Note
 from bisect_tool.model.packages import TRITON, Package, PackageCommit, Packages
 from bisect_tool.plan.commit_axis import CommitPlanner
 from bisect_tool.plan.packages.axes import Setting, Torch
-from bisect_tool.plan.packages.catalog import PackageCatalog, version_of
+from bisect_tool.plan.packages.catalog import PackageCatalog
+from bisect_tool.plan.packages.lines import PinnedCommits
 from bisect_tool.search.problem import Probe
-
-# As many as fit in a note.
-MOST_SUSPECTS_NAMED = 10
 
 
 class _Lead(NamedTuple):
@@ -121,14 +117,11 @@ class PackageDescent:
                 found = replace(found, good=result.good, bad=result.bad, via=self._via(lead, search, found))
                 return with_packages(self.results.recounted(found, search), request, good.packages)
             if found.status not in ("good_fails", "not_reproduced"):
-                suspects = " ".join(suspect[:12] for suspect in found.suspects[:MOST_SUSPECTS_NAMED])
-                note = f"In {found.repo if found.repo in names else 'its packages'}, nothing is convicted."
-                result = replace(result, timed_out=found.timed_out)
-                result = result.with_notes(f"{note} {found.notes[0]}" + f" Suspects: {suspects}" * bool(suspects))
+                result = with_nothing_convicted(result, found, "Among its packages, none is convicted.")
                 return self.results.recounted(result, search)
         return self.results.recounted(result.with_notes("Moving only the packages does not flip the check."), search)
 
-    def _tritons(self, lead: _Lead) -> dict[tuple[str, str | None], str]:
+    def _tritons(self, lead: _Lead) -> PinnedCommits:
         """A release of Triton that torch requires is of the commit that torch pins, whatever its tag says."""
         recipe = self.catalog().recipe(TRITON)
         if not recipe:
@@ -139,50 +132,9 @@ class PackageDescent:
             return {}
         return {(TRITON, ref): pin for ref, pin in zip(refs, pins, strict=True) if pin}
 
-    # The commit of torch that brought it.
-
     def _via(self, lead: _Lead, search: CaseSearch, found: BisectResult) -> str | None:
         if lead.is_one_commit:
             return lead.commits[1]
         assert found.package is not None
-        names = moved_pins(search, self.environments)
-        recipes = {name: self.planner.project.companions[name] for name in names}
-        if found.package.name == TRITON and (triton := self.catalog().recipe(TRITON)):
-            recipes = {TRITON: triton}
-        files = [path for recipe in recipes.values() for path in recipe.pins]
-        between = "..".join(lead.commits)
-        if not files:
-            return self._adding(lead.failing[found.package.name], between)
-
-        bumps = self.planner.refs.repository.git(
-            "rev-list", "--reverse", "--first-parent", between, "--", *files
-        ).split()
-        if len(bumps) == 1:
-            return bumps[0]
-        return next((bump for bump in bumps if self._brings(bump, found)), None)
-
-    def _adding(self, package: Package, between: str) -> str | None:
-        """A wheel's own requirements are written out in the scripts that make it."""
-        if not package.requirement:
-            return None
-        options = ("--first-parent", "--format=%H", "--no-patch", f"-S{package.requirement}")
-        commits = self.planner.refs.repository.git("log", *options, between, "--").split()
-        return commits[0] if len(commits) == 1 else None
-
-    def _brings(self, commit: str, found: BisectResult) -> bool:
-        """Whether the pin at a commit of torch has the guilty commit, or the guilty release or a later one."""
-        assert found.package is not None
-        name = found.package.name
-        catalog = self.catalog()
-        recipe = catalog.recipe(name)
-        if not recipe:
-            return False
-        pinned = by_name(self.environments.companions.at_pin(name, recipe, commit)).get(name, name)
-        package = Package.pinned(pinned)
-        if found.guilty:
-            sha = catalog.commit_of(package)
-            return bool(sha) and catalog.repository(name).is_ancestor(found.guilty, sha or "")
-        version = version_of(package.ref or "")
-        return bool(
-            version and version_of(found.package.first_bad or "") and version >= Version(found.package.first_bad or "")
-        )
+        bumps = Bumps(self.planner.refs.repository, self.environments.companions, self.catalog(), *lead.commits)
+        return bumps.bringing(found, lead.failing[found.package.name], moved_pins(search, self.environments))

@@ -16,7 +16,7 @@ from bisect_tool.plan.packages.axes import ReleaseAxis, SetAxis, Setting
 from bisect_tool.plan.packages.catalog import PackageCatalog
 from bisect_tool.plan.packages.lines import PinnedCommits, commit_line, commits_of, on_the_way, release_line
 from bisect_tool.plan.request import Request
-from bisect_tool.report.words import count, short
+from bisect_tool.report.words import count, joined, short
 
 # As many as fit in a note.
 MOST_NAMED = 10
@@ -27,6 +27,13 @@ class TorchIsGuilty(NamedTuple):
 
     packages: Packages
     notes: tuple[str, ...]
+
+
+def with_nothing_convicted(result: BisectResult, inside: BisectResult, headline: str) -> BisectResult:
+    """`inside` is the result of a search that went on from it."""
+    suspects = " ".join(map(short, inside.suspects[:MOST_NAMED]))
+    note = joined(" ", headline, *inside.notes[:1], suspects and f"Suspects: {suspects}")
+    return replace(result, timed_out=result.timed_out or inside.timed_out).with_notes(note)
 
 
 @dataclass
@@ -164,12 +171,10 @@ class Narrowing:
             found = self._as_commits_tell(stage, name, before, after)
             return replace(found, notes=tuple(dict.fromkeys([*result.notes, *found.notes])))
 
-        inside = stage.result
-        note = f"The commits of those releases do not behave as the releases do, so none is named. {inside.notes[0]}"
-        if not stage.ends_misbehave:
-            suspects = " ".join(map(short, inside.suspects[:MOST_NAMED]))
-            note = f"No commit of {name} is convicted. {inside.notes[0]}" + f" Suspects: {suspects}" * bool(suspects)
-        result = replace(result, timed_out=inside.timed_out).with_notes(note)
+        headline = f"No commit of {name} is convicted."
+        if stage.ends_misbehave:
+            headline = "The commits of those releases do not behave as the releases do, so none is named."
+        result = with_nothing_convicted(result, stage.result, headline)
         return self.stages.results.recounted(result, stage.search)
 
     def _along_commits(self, name: str, before: Setting, after: Setting) -> Stage:

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from bisect_tool.binaries.setup import Source
 from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.environments.package_commits import PACKAGE_PATHS
-from bisect_tool.history import hunks
 from bisect_tool.history.line import survey
 from bisect_tool.history.repository import Repository
-from bisect_tool.history.trees import is_reverted
 from bisect_tool.model import Binaries, End, Line, Revision, Step
 from bisect_tool.model.packages import Package, Packages
-from bisect_tool.plan.commit_axis import along_merged_branches
+from bisect_tool.plan.commit_axis import along_merged_branches, with_history
 from bisect_tool.plan.packages.catalog import version_of
 from bisect_tool.plan.search_plan import Axis, Blame, CheckPlan, SearchPlan, space_of
 from bisect_tool.search.problem import Probe
@@ -171,25 +168,7 @@ class PackageHistory:
         settings = [self.at(revision.commit) for revision in line.revisions]
         plan = _plan(PackageCommitAxis(self, line), settings, [replace(step, repo=self.name) for step in line.steps])
 
-        @cache
-        def same_lines(edge: int) -> list[int]:
-            return hunks.edges_on_same_lines(self.repository, surveyed, edge)
-
-        @cache
-        def reverted_by(edge: int) -> int | None:
-            step = line.steps[edge - 1]
-            later = [other for other in same_lines(edge) if step.forward and other > edge]
-            reverting = (
-                at for at in later if is_reverted(self.repository, PACKAGE_PATHS, step.commit, line.revisions[at])
-            )
-            return next(reverting, None)
-
-        space = replace(
-            plan.space,
-            same_lines=same_lines,
-            reverted_by=reverted_by,
-            can_undo=lambda edge: line.steps[edge - 1].forward,
-        )
+        space = with_history(plan.space, self.repository, PACKAGE_PATHS, surveyed)
         commit = self.setting.packages[self.name].commit
         return replace(plan, space=space, builds_each_revision=not (commit and commit.over))
 

@@ -103,8 +103,11 @@ class PackageCatalog:
         location = self.location(name)
         may_be_a_commit = not version or _COMMIT_IN_VERSION.search(ref) or not is_url(location or "https://")
         if location and may_be_a_commit and not self._request.wheels_only:
-            with suppress(InputError) if version and releases else ExitStack():
+            try:
                 return self._at_commit(name, distribution, self._resolve(name, ref))
+            except InputError:
+                if not (version and releases):  # for a version, the releases that there are say more
+                    raise
         raise InputError(self._unknown(name, ref, releases))
 
     def _at_release(self, name: str, distribution: str, listed: Sequence[Release]) -> Package:
