@@ -166,3 +166,27 @@ def test_int8_really_quantizes_or_says_that_it_cannot(tool, tmp_path):
     assert result["verdict"] == "pass" and 1e-3 < result["figures"]["eager_error"] < 0.1
     (tmp_path / "m.py").write_text(source.format("Tanh()"))
     assert "nothing to quantize" in tool(*flags)["signature"]
+
+
+UNEVEN = """
+import torch
+
+class Uneven(torch.nn.Module):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1  # Dynamo guards on its value
+        x = x.sin() * self.calls
+        torch._dynamo.graph_break()
+        return x.cos()
+
+def build():
+    return Uneven(), torch.randn(4)
+"""
+
+
+@pytest.mark.parametrize(("measure", "count"), [("graph_breaks", 3), ("recompiles", 2)])
+def test_counts_over_the_warm_up(tool, tmp_path, measure, count):
+    (tmp_path / "m.py").write_text(UNEVEN)
+    result = tool("check", "--model", "m.py", "--backend", "eager", "--measure", measure)
+    assert (result["verdict"], result["figure"]) == ("pass", count)
