@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from bisect_tool.errors import InputError
@@ -42,6 +42,9 @@ _FENCE = re.compile(r"\s*(?:```+|~~~+)[^`]{0,40}")
 # The top, the bottom or a ruler of a table that is drawn as a box.
 _BORDER = re.compile(r"\s*(?:\+[-=+]+\+|[\u2500-\u257f]{4,}|-{2,}(?: +-{2,})+)\s*")
 _BOX_SIDE = re.compile(r"[│┃║]")
+_FLAG = re.compile(r"\s*(--[a-z]|-d )")
+# Markdown's other block of code, where it holds a script.
+_INDENTED_SCRIPT = re.compile(r"(?m)^(?: {4}|\t)(?:import|from) \w.*\n(?:(?: {4}|\t).*\n|\n)*")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?$")
 # collect_env's output, which is often pasted outside a block of code. It runs to the next heading.
 _ENVIRONMENT = re.compile(r"(?i)collecting environment information|is debug build:")
@@ -128,11 +131,26 @@ class _Layout:
         fences = [index for index, line in enumerate(raw_lines) if _FENCE.fullmatch(line)]
         start = 0
         for end in [*fences, len(raw_lines)]:
-            yield from self._stretch(raw_lines[start:end], number + start)
+            read = self._stretch if self._is_fenced else self._unfenced
+            yield from read(raw_lines[start:end], number + start)
             if end < len(raw_lines):
                 self._is_fenced = not self._is_fenced
                 self._is_in_environment = False
             start = end + 1
+
+    def _unfenced(self, raw_lines: list[str], number: int) -> Iterator[Line | Table | Script]:
+        """An indented script is read as if it had fences."""
+        text = "\n".join(raw_lines) + "\n"
+        start = 0
+        for script in islice(_INDENTED_SCRIPT.finditer(text), _MOST_SCRIPTS):
+            first = text.count("\n", 0, script.start())
+            end = first + script[0].count("\n")
+            yield from self._stretch(raw_lines[start:first], number + start)
+            self._is_fenced = True
+            yield from self._stretch(raw_lines[first:end], number + first)
+            self._is_fenced = False
+            start = end
+        yield from self._stretch(raw_lines[start:], number + start)
 
     def _stretch(self, raw_lines: list[str], number: int) -> Iterator[Line | Table | Script]:
         """The blocks between two fences."""
@@ -165,11 +183,13 @@ class _Layout:
 
 
 def _continued(raw_lines: list[str], first_number: int) -> Iterator[tuple[int, str]]:
-    """A command that goes on after a backslash becomes one line."""
+    """A command that goes on after a backslash, or with flags on the next line, becomes one line."""
     parts = []
-    for number, raw in enumerate([*raw_lines, ""], start=first_number):
+    for number, (raw, following) in enumerate(pairwise([*raw_lines, "", ""]), start=first_number):
         if raw.rstrip(" \t").endswith("\\"):
             parts.append(raw.rstrip(" \t")[:-1])
+        elif _FLAG.match(following) and (parts or ".py" in raw):
+            parts.append(raw.rstrip(" \t^`"))  # the marks of Windows' two shells
         else:
             yield number - len(parts), " ".join([*parts, raw])
             parts = []

@@ -55,17 +55,21 @@ def commands_in(line: str) -> list[Command]:
 
 
 def _choices(word: str) -> list[str]:
-    """`static/dynamic` and `--float16/--bfloat16` are choices. A path is not."""
+    """`static/dynamic`, `{amp,float32}` and `--float16/--bfloat16` are choices. A path is not."""
     flag, equals, value = word.rpartition("=")
-    parts = value.split("/")
+    parts = _parts(value)
     if len(parts) == 1:
         return [word]
     flags = [f"--{part.lstrip('-')}" for part in parts]
-    if word.startswith("--") and all(map(is_switch, flags)):
+    if value.lstrip("[{<(").startswith("--") and all(map(is_switch, flags)):
         return flags
     if all(is_legacy_word(part) or _is_model(part) for part in parts):
         return [flag + equals + part for part in parts]
     return [word]
+
+
+def _parts(word: str) -> list[str]:
+    return [part.strip("[]{}<>()") for part in re.split(r"[/|,]", word)]
 
 
 def _is_model(word: str) -> bool:
@@ -87,7 +91,7 @@ def _legacy_arguments(all_words: list[str]) -> list[str]:
     if suite is None:
         return []
     for index in range(suite + 2, len(words)):
-        if all(map(is_legacy_word, words[index].split("/"))):
+        if all(map(is_legacy_word, _parts(words[index]))):
             continue
         # An unknown word that comes last, or among the settings, is a mistake to be reported.
         has_batch_size = any(word.isdecimal() for word in words[suite + 2 : index])

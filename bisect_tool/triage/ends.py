@@ -117,13 +117,13 @@ def _distinct(refs: list[Ref]) -> list[Ref]:
 
 
 def _best(refs: list[Ref], side: str, pair: _Pair, *, newest: bool) -> Ref | None:
-    """The most exact, and of those the most plainly stated. Versions then go by time; rival hashes are a question."""
+    """The most exact, and of those the most plainly stated. Rivals go by time, and without one are a question."""
     if not refs:
         return None
     top = max((ref.form, ref.strength) for ref in refs)
     rivals = _distinct([ref for ref in refs if (ref.form, ref.strength) == top])
-    by_age = sorted(rivals, key=lambda ref: age(ref.text), reverse=newest)
-    if len(rivals) > 1 and age(by_age[0].text) == age(by_age[1].text):
+    by_age = sorted(rivals, key=lambda ref: ref.age, reverse=newest)
+    if len(rivals) > 1 and (by_age[0].age == by_age[1].age or not all(ref.age for ref in rivals)):
         pair.ask(side, f"several refs could be the {side} end", rivals)
     return by_age[0]
 
@@ -142,7 +142,7 @@ def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
     named = [ref for ref in refs if ref.owner or not is_series(ref.text)]
     versions = _distinct([ref for ref in refs if ref.form is Form.VERSION and (ref in named or len(refs) > 1)])
     versions.sort(key=lambda ref: age(ref.text))
-    commits = [ref for ref in named if ref.form > Form.VERSION and (ref.owner or _is_called_commit(ref))]
+    commits = [ref for ref in named if ref.form > Form.VERSION and _is_known_commit(ref, pair)]
     if not pair.bad:
         later = [ref for ref in versions if not (pair.good and is_older(ref.text, pair.good.text))]
         is_a_span = len(later) > 1 and is_older(later[0].text, later[-1].text)
@@ -156,8 +156,10 @@ def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
             pair.good = older[0]
 
 
-def _is_called_commit(ref: Ref) -> bool:
-    return "commit" in words(ref.place.text[: ref.word.start]).split()[-3:]
+def _is_known_commit(ref: Ref, pair: _Pair) -> bool:
+    """A bare hash can be anything's. It counts where it is called a commit, or set beside the good end."""
+    is_beside_good = pair.good and pair.good.place == ref.place
+    return bool(ref.owner or is_beside_good or "commit" in words(ref.place.text[: ref.word.start]).split()[-3:])
 
 
 def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:

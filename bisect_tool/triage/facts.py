@@ -8,6 +8,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line, blocks
 from bisect_tool.triage.columns import Column, columns_of, with_true_header
 from bisect_tool.triage.commands import assignments
+from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way
 from bisect_tool.triage.node_ids import TEST_FILE, TEST_NAME, tests_in
 from bisect_tool.triage.places import Failure, Place, Said
 from bisect_tool.triage.plan import MOST_CASES
@@ -17,9 +18,9 @@ from bisect_tool.triage.scripts import Script
 from bisect_tool.triage.sides import Sides
 from bisect_tool.triage.statements import Statement, holds_throughout, implied_devices, statements_in, weightiest
 from bisect_tool.triage.table import Table
-from bisect_tool.triage.transcripts import Transcript
+from bisect_tool.triage.transcripts import Transcript, as_signal
 from bisect_tool.triage.verdicts import marks_for, without_urls
-from bisect_tool.triage.vocabulary import GOOD, Word, blanked, kind_of, models_in, word_count, words
+from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, kind_of, models_in, word_count, words
 
 # Of a longer line, only the start is read. This keeps the patterns quick.
 LONGEST_LINE = 5000
@@ -32,6 +33,9 @@ _FAILURE = re.compile(r"fail_accuracy|fail_to_(?:run|load)|run_fail|two_runs_dif
 _LONGEST_SHORT_LINE = 200
 _COMMAND = re.compile(r"[$`> ]*(?:bash|sh|python[\d.]*|pytest) ")
 _TEST_PASSED = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL|XPASS)\b")
+_OLD_TO_NEW = re.compile(
+    r"(?<![\w.,])(?P<old>\d{1,9}(?:\.\d+)?) ?[A-Za-z/]{0,12} ?(?:->|→|=>) ?(?P<new>\d{1,9}(?:\.\d+)?)(?![.,]?\d)"
+)
 _BULLET = re.compile(r"[-*•\s`]*(?:\[[ xX]\]|\d+[.)])?[\s`*]*")
 
 
@@ -100,6 +104,9 @@ class _Gatherer:
         table = with_true_header(table)
         columns = columns_of(table)
         rows = [Place(table.line, " | ".join(row), number) for number, row in enumerate(table.rows, start=1)]
+        if table.rows and as_signal(table.rows[0]):
+            self._read_signals(table, rows)
+            return
         holds_tests = [self._read_tests(row) for row in rows]
         holds_refs = not self._has_results(table, columns) and facts.sides.read_table(table)
         if is_case_table(columns) and not holds_refs and not any(holds_tests):
@@ -110,6 +117,13 @@ class _Gatherer:
             self._read_other_rows(table, unused, holds_refs)
         facts.sides.end_table()
         self._caption = []
+
+    def _read_signals(self, table: Table, places: list[Place]) -> None:
+        for row, place in zip(table.rows, places, strict=True):
+            if signal := as_signal(row):
+                self.facts.transcript.read_line(place._replace(text=signal), None)
+            else:
+                self.facts.unread.append(place.unread("it is no signal, as the first row is"))
 
     def _has_results(self, table: Table, columns: list[Column]) -> bool:
         """A table of software has a column `name` as well, but PyTorch is in it."""
@@ -202,12 +216,28 @@ class _Gatherer:
         for model in models:
             mark = marks.get(model)
             side = mark.side if mark and mark.is_verdict else None
+            if len(models) == 1:
+                side = _side_by_figures(line.text, self.facts.title) or side
             if is_listed and not side and self.facts.sides.introduced == GOOD:
                 side = GOOD
             said = [Said({"model": model.meaning, **({"kind": kind} if kind else {})}, line.place), *own]
             if is_listed:
                 said += self._caption + self._heading
             self.facts.mentions.append(Mention(model.meaning, said, side, is_listed))
+
+
+def _side_by_figures(text: str, title: str) -> str | None:
+    """For an item such as `vgg16: 12 ms -> 19 ms`."""
+    moved = _OLD_TO_NEW.search(text)
+    if not moved:
+        return None
+    old, new = float(moved["old"]), float(moved["new"])
+    if min(old, new) >= KEPT_SHARE * max(old, new):
+        return GOOD
+    better = better_way(text[moved.start() :]) or better_way(title)
+    if not better:
+        return None
+    return GOOD if (new > old) == (better == HIGHER) else BAD
 
 
 def _starts_with(text: str, word: Word) -> bool:

@@ -36,6 +36,9 @@ def failures_of(facts: Facts) -> list[Failure]:
 
     mentions = [mention for mention in facts.mentions if mention.side != GOOD and not _is_among(mention.model, known)]
     chosen = [mention for mention in mentions if not facts.tables and _is_a_case(mention, facts)]
+    # A title or a sentence says less of a model than its own line does.
+    listed = {mention.model for mention in chosen if mention.is_listed}
+    chosen = [mention for mention in chosen if mention.is_listed or mention.model not in listed]
     for mention in chosen:
         failures += _with_commands(mention.said, facts)
     failures += _tests(facts)

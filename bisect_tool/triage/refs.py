@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from bisect_tool.triage.places import Place
 from bisect_tool.triage.plan import MAIN
-from bisect_tool.triage.versions import Form, could_be_torch, is_series, series
+from bisect_tool.triage.versions import Form, age, could_be_torch, is_series, series
 from bisect_tool.triage.vocabulary import Word, find, meaning_of, meanings, spaced, without, words
 
 # The owner of a ref that is of no use, such as Python's version.
@@ -37,6 +37,7 @@ _LEADS_TO_MOVING = re.compile(r"(?i)(\b(on|in|with|latest|current|torch|pytorch)
 _NOT_A_BRANCH = re.compile(r"(?i)\W*(run|job|test|ci|loop|thread|process|function|commit|benchmark|dashboard)")
 # What `git checkout` names belongs to the repository that its line has cloned or entered, and else to an unknown one.
 _CHECKOUT = re.compile(r"git (checkout|reset)( --?\w+)* $")
+_DAY = re.compile(r"\b20\d\d-\d\d-\d\d\b")
 _CLONE = re.compile(r"(?:git clone \S*/|\bcd )([\w-]+)")
 _NIGHTLY_BESIDE = re.compile(r"(?i)[\s(`-]*(nightl|dev\b|pre-?release)")
 
@@ -70,10 +71,16 @@ class Ref:
     objection: str = ""
     # What a reader should know if it becomes one.
     note: str = ""
+    # The date in its line or row, which puts a hash in its place in time.
+    day: str = ""
 
     @property
     def repo(self) -> str:
         return self.owner or MAIN
+
+    @property
+    def age(self) -> tuple[int, ...]:
+        return age(self.text) or age(self.day)
 
     def put(self, side: str | None, strength: Strength) -> None:
         if side:
@@ -112,7 +119,13 @@ def refs_in(text: str, place: Place, owner: str = "") -> list[Ref]:
             ref.text = "nightly" if name.startswith("nightl") else "main"
         if _is_plausible(ref):
             refs.append(ref)
-    return _without_link_texts(refs)
+    return _dated(_without_link_texts(refs), place)
+
+
+def _dated(refs: list[Ref], place: Place) -> list[Ref]:
+    if len(refs) == 1 and len(days := _DAY.findall(place.text)) == 1:
+        refs[0].day = days[0]
+    return refs
 
 
 def _form(match: re.Match[str], lead: str, rest: str, owner: str) -> Form | None:

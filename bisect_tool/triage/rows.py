@@ -10,7 +10,7 @@ from bisect_tool.triage.figures import better_way, measure_in, number_in, worsen
 from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.table import Row, Table
 from bisect_tool.triage.untrusted import LONGEST_VALUE_SHOWN, MODEL_NAME
-from bisect_tool.triage.vocabulary import GOOD, Settings, kind_of, meanings, section, settings_in, status_of
+from bisect_tool.triage.vocabulary import GOOD, SUITES, Settings, kind_of, meanings, section, settings_in, status_of
 
 _ROWS_FOR_A_TREND = 100
 _BLANK = ("", "/", "-", "n/a", "na", "nan")
@@ -18,6 +18,8 @@ _BLANK = ("", "/", "-", "n/a", "na", "nan")
 _IMPLIED_WORDS = {"threads": " thread", "wrapper": " wrapper"}
 # TorchBench names a result after its model, mode and figure: `alexnet-eval_throughput`.
 _RESULT_NAME = re.compile(r"(?P<model>.+?)(?P<rest>-(?:eval|train)[-_]\w+)")
+# `timm_models/dla102`
+_SUITE_PREFIX = re.compile(rf"^({'|'.join(SUITES)}) ?[/:] ?")
 
 # A row's cells that are not blank, each with its column.
 Cells = list[tuple[Column, str]]
@@ -75,7 +77,7 @@ def _is_stars(row: Row) -> bool:
 def _models(cell: str) -> list[str]:
     if result := _RESULT_NAME.fullmatch(cell):
         return [result["model"]]
-    return re.split(r", ?", cell)
+    return re.split(r", ?", _SUITE_PREFIX.sub("", cell))
 
 
 def _cases_of_row(columns: list[Column], row: Row, hints: Hints) -> list[Settings]:
@@ -85,6 +87,8 @@ def _cases_of_row(columns: list[Column], row: Row, hints: Hints) -> list[Setting
     cells = [(column, cell) for column, cell in zip(columns, row, strict=False) if cell.lower() not in _BLANK]
     name = _text_of(cells, "model")
     settings = _settings(cells)
+    if suite := _SUITE_PREFIX.match(name):
+        settings["suite"] = suite[1]
     if result := _RESULT_NAME.fullmatch(name):
         settings = settings_in(result["rest"]) | settings
         hints = hints._replace(better=better_way(result["rest"]), measure=measure_in(result["rest"]))

@@ -32,10 +32,11 @@ _COMPARISON = re.compile(
 # The same for a model that needs no attention: `vgg16  PASS`.
 _CI_PASS = re.compile(r"\S+\s+(?:PASS|XFAIL|PASS_BUT_FLAKY)")
 # TorchBench's signal of a change, `- test_eval[dcgan-cpu-eager]: +12.1%`, or a figure of one of two commits,
-# `"test_eval[dcgan-cpu-eager]_latency": 4.1`.
+# `"test_eval[dcgan-cpu-eager]_latency": 4.1`, or of both, `4.1 -> 5.2`.
 _SIGNAL = re.compile(
     r"(?i)[-*•\s\"`]*test_(?P<mode>eval|train)\[(?P<model>[\w.-]+?)-(?P<device>cpu|cuda|xpu)(?:-(?P<backend>\w+))?\]"
     r"(?P<metric>\w*)[\"`]?\s*:\s*(?P<figure>[-+]?\d+(?:\.\d+)?)\s*(?P<percent>%)?"
+    r"(?:\w*\s*(?:->|→|=>)\s*(?P<later>\d+(?:\.\d+)?))?"
 )
 # XPU's CI: `==== Summary for timm_models amp_bf16 training accuracy ====`,
 # and below that `Real failed models: 1 , [['dla102', 'fail_accuracy']]`.
@@ -49,6 +50,14 @@ _IDENTIFYING = ("suite", "model", "mode", "dtype", "device", "threads", "shape",
 # A call's status before any output, and when the runner has started on it but given no result.
 _NO_OUTPUT = ""
 _NO_RESULT = "unknown"
+
+
+def as_signal(cells: list[str]) -> str | None:
+    """A table's row as the line that TorchBench writes for a signal, if it is one."""
+    figures = [cell for cell in cells[1:] if number_in(cell) is not None]
+    changes = [figure for figure in figures if "%" in figure]
+    line = f"{cells[0]}: {changes[0] if changes else ' -> '.join(figures[:2])}"
+    return line if _SIGNAL.match(line) else None
 
 
 def _identity(settings: Settings) -> tuple[object, ...]:
@@ -168,7 +177,9 @@ class Transcript:
 
         figure = float(signal["figure"])
         key = tuple(settings.items())
-        if signal["percent"]:
+        if signal["later"]:
+            is_worse = figure < KEPT_SHARE * float(signal["later"])
+        elif signal["percent"]:
             self._has_signals = True
             is_worse = figure > 0
         elif self._has_signals:  # they are of the ends, and these figures of commits in between

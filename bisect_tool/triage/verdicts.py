@@ -8,12 +8,14 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, find, spaced
+from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, find, meanings, spaced, without
 
 # A subject is masked with this, so that its own dots and words count for nothing. vocabulary.yaml knows it too.
 _MASK = "0"
 _URL = re.compile(r"https?://[^\s)>\]]+")
 _SENTENCE_END = re.compile(r"(?<!\bvs)(?<!\be\.g)[.!?;](?=\s|$)|\s[-•]\s(?=[A-Z*])")
+# A remark in brackets right behind a subject, with no subject of its own.
+_ASIDE = re.compile(rf"(?<={_MASK})[`* ]{{0,3}}\([^(){_MASK}]{{1,80}}\)")
 _NEGATION_REACH = 3
 # No list of subjects is longer, and the limit bounds the work on a line of commas.
 _CLAUSES_IN_REACH = 10
@@ -82,7 +84,8 @@ def side_of(text: str) -> str | None:
     """The side of a label or a heading."""
     if marks := marks_in(text):
         return _strongest(marks).side
-    return None
+    periods = meanings("periods", text)
+    return periods[0] if len(periods) == 1 else None
 
 
 def _strongest(nearest_first: list[Mark]) -> Mark:
@@ -91,13 +94,29 @@ def _strongest(nearest_first: list[Mark]) -> Mark:
 
 def marks_for(text: str, subjects: list[Word]) -> dict[Word, Mark]:
     """The mark of each subject that has one."""
-    clauses = _clauses(blanked(without_urls(text), subjects, _MASK), subjects)
-    marks: dict[Word, Mark] = {}
+    masked = blanked(without_urls(text), subjects, _MASK)
+    marks = _marks_in_asides(masked, subjects)
+    # What an aside says is about its own subject alone.
+    masked = blanked(masked, [Word("", mark.start, mark.end) for mark in marks.values()])
+    clauses = _clauses(masked, subjects)
     for index, clause in enumerate(clauses):
         if clause.marks:
             marks |= _own_marks(clause.items)
         elif clause.items and (borrowed := _borrowed(clauses, index)):
             marks |= {item: borrowed for item in clause.items if isinstance(item, Word)}
+    return marks
+
+
+def _marks_in_asides(masked: str, subjects: list[Word]) -> dict[Word, Mark]:
+    """As in "A (last build, fine)". In "fails in A (eager is fine)", the aside is about something else."""
+    by_end = {subject.end: subject for subject in subjects}
+    marks = {}
+    for aside in _ASIDE.finditer(masked):
+        last_part = aside[0].rpartition(",")[2]
+        is_only_marks = "," in aside[0] and not spaced(without(last_part, "marks")).strip()
+        if is_only_marks and aside.start() in by_end and (own := marks_in(last_part)):
+            offset = aside.end() - len(last_part)
+            marks[by_end[aside.start()]] = _strongest(own)._replace(start=offset, end=aside.end())
     return marks
 
 

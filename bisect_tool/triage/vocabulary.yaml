@@ -26,8 +26,9 @@ settings:
     int4: int4
     int8: int8|ptq|pt2e|(static|post training) quant\w*
   device:
+    none: host( (cpu|is|intel|xeon))+
     cpu: cpus?|xeon
-    cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx
+    cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx|a[456]000|h20|tesla|geforce
     xpu: xpu|pvc|bmg|lnl|[ab][57][578]0|b[567]0|max 1[15][05]0|arc|intel gpus?
     rocm: rocm|mi[23]\d\dx?|amd gpus?
     mps: mps
@@ -52,6 +53,8 @@ forms: {aot_inductor: inductor, amp_bf16: amp, amp_fp16: amp, rocm: cuda, qat: i
 unsupported:
   dtype: {qat: QAT, dynamic_int8: dynamic quantization, fp8: fp8, int4: int4}
   backend: {jit: TorchScript}
+# Signs that a report is not about the cpu, though it does not say that it is about another device.
+accelerator_signs: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|t4|l4|(amp )?(fp16|float16)
 # As in a wheel's version, after the plus.
 wheel_devices:
   cpu: cpu
@@ -95,7 +98,7 @@ marks:
     - describe the bug
     - error logs?
   good_verdict:
-    - work(s|ed|ing)?
+    - work(s|ed|ing)?|r[au]ns? through
     - pass(es|ed|ing)?
     - succe(ss|eds?|eded|ssful|ssfully)
     - (goes|went) away
@@ -115,6 +118,10 @@ marks:
   good_role:
     - (downgrad|revert|roll\w* back|go\w* back)\w* (\w+ )?to
     - refer|reference|ref|base|baseline|old|older|prev|previous|previously|earlier|last|before|control
+# These tell runs apart only in a label or a heading. In a sentence, "last week" may be when the failure began.
+periods:
+  good: last (week|night|month)|yesterday
+  bad: this (week|night|month)|today
 # These turn a verdict that follows within three words.
 negations: not|no|never|without|t|cannot|stop(s|ped)?|unable
 # What divides a sentence into clauses, beside a comma. After `unlike`, the verdict is the opposite one.
@@ -140,6 +147,7 @@ projects:
   numpy: numpy
   other:
     - torch ?(text|data|rec|metrics|tune|titan|codec|xla|npu|tensorrt)|pytorch lightning|dynamo benchmarks
+    - (our|my) (own )?(repo|repository|project|library|code|fork)
     - python|cuda|cudnn|nccl|rocm|hip|driver|bundle|oneapi|onednn|mkl|ipex|intel extension for pytorch
     - gcc|clang|cmake|g?libc|ubuntu|macos|os|kernel|docker|vllm|sglang|diffusers|deepspeed|executorch|onnx\w*
   pytorch: (py|lib)?torch|pt
@@ -181,7 +189,7 @@ columns:
   status: (\w+ )?(result|status|outcome)( \w+)?|accuracy|acc|perf|performance
 # Words in the heading of a figure.
 headings:
-  ratio: ratio|relative
+  ratio: ratio|relative|vs|versus
   loss: drop|regression|slow ?down|degradation|loss
   change: change|delta|diff(erence)?|gap
   expected: expected
@@ -190,9 +198,9 @@ headings:
 
 # These are matched in the text as it stands, in either case.
 statuses:
-  passing: (new_)?pass(ed|es)?|pass_due_to_skip|ok|success|[√✓✔✅]\ufe0f?( pass(ed)?)?
+  passing: (new_)?pass(ed|es)?|pass_due_to_skip|ok|success|green|good|works|[√✓✔✅]\ufe0f?( pass(ed)?)?
   excused: xfail|improved|\w+_but_flaky|(known|expected)[_ ]fail\w*|skip(ped)?
-  failing: '[x×✗✘✕❌]\ufe0f?( fail(ed)?)?|(new[_ ])?fail(ed|s|ure)?|regress\w*'
+  failing: '[x×✗✘✕❌]\ufe0f?( fail(ed)?)?|(new[_ ])?fail(ed|s|ure)?|regress\w*|red|bad|broken'
 kinds:
   accuracy: fail_accuracy|rmse|accuracy fail|similarity score|eager_two_runs_differ|not_bitwise
   crash:
@@ -211,6 +219,8 @@ variables:
     - \w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|\w*(CACHE|CACHES|CACHE_DIR|HOME|TOKEN)|(PYTHON)?PATH|HF_HUB_\w+|\w+_(PROXY|proxy)
     - TORCH_LOGS\w*|TORCH_TRACE|TORCH_COMPILE_DEBUG|TORCHDYNAMO_VERBOSE|TORCH_SHOW_CPP_STACKTRACES|CUDA_LAUNCH_BLOCKING
     - OMP_NUM_THREADS|KMP_\w+|MALLOC_CONF|CORES|PYTORCH_OPINFO_SAMPLE_INPUT_INDEX|PYTORCH_TEST_WITH_SLOW
+  # These change what PyTorch does, so they may matter even outside a command.
+  weighty: (PY)?TORCH\w*_\w+|(TRITON|AOTI?|ATEN|ONEDNN|DNNL|MKL|SYCL|IGC|CUBLAS|CUDNN|NVIDIA)_\w+
 runner_flags:
   # These name no file and run no code, so they are passed on.
   harmless:
