@@ -16,6 +16,7 @@ from bisect_tool.triage.repro import with_variables
 from bisect_tool.triage.rows import is_case_table
 from bisect_tool.triage.scripts import Script
 from bisect_tool.triage.sides import Sides
+from bisect_tool.triage.signs import Signs
 from bisect_tool.triage.statements import Statement, holds_throughout, implied_devices, statements_in, weightiest
 from bisect_tool.triage.table import Table
 from bisect_tool.triage.transcripts import Transcript, as_signal
@@ -61,6 +62,7 @@ class Facts:
     unread: list[str]
     transcript: Transcript
     sides: Sides = field(default_factory=Sides)
+    signs: Signs = field(default_factory=Signs)
     title: str = ""
     prose: list[Line] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
@@ -104,6 +106,8 @@ class _Gatherer:
         table = with_true_header(table)
         columns = columns_of(table)
         rows = [Place(table.line, " | ".join(row), number) for number, row in enumerate(table.rows, start=1)]
+        for row in rows:
+            facts.signs.read(row, is_log=True)
         if table.rows and as_signal(table.rows[0]):
             self._read_signals(table, rows)
             return
@@ -150,6 +154,7 @@ class _Gatherer:
         if not line.is_log and not self._has_prose_left(line.text):
             line = line._replace(is_log=True)
 
+        facts.signs.read(line.place, is_log=line.is_log)
         is_run = facts.transcript.read_line(line.place, facts.sides.side)
         is_title = not facts.title and not is_run and not line.is_log
         if is_title:

@@ -6,6 +6,7 @@ from itertools import islice
 from bisect_tool.errors import InputError
 from bisect_tool.triage.cases import Cases, UnusableCaseError, alternatives
 from bisect_tool.triage.context import Completed, Context
+from bisect_tool.triage.doubts import add_doubts
 from bisect_tool.triage.ends import add_ends
 from bisect_tool.triage.facts import gather
 from bisect_tool.triage.failures import failures_of
@@ -32,6 +33,7 @@ def read_report(text: str, title: str = "") -> Plan:
     context = Context(facts)
     _add_cases(plan, [context.completed(failure) for failure in failures_of(facts)], facts.unread)
     _add_shared(plan, context.of_any_model())
+    add_doubts(plan, facts)
     plan.unread = list(dict.fromkeys(facts.unread + plan.unread))
     return plan
 
@@ -62,8 +64,7 @@ def _add_cases(plan: Plan, completed: list[Completed], unread: list[str]) -> Non
             sources.add(case, failure)
     plan.sources += sources.lines()
     # A script shows for itself that it uses no accelerator.
-    is_asked = any("--device" in question.flags for question in plan.questions)
-    if not is_asked and any(case.keys().isdisjoint({"device", "script"}) for case in plan.cases):
+    if any(case.keys().isdisjoint({"device", "script"}) for case in plan.cases):
         plan.notes.append(NO_DEVICE)
     plan.notes += [_NO_ASSERT for case in plan.cases if "script" in case and not checks_itself(case["script"])]
 

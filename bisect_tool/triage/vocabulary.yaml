@@ -53,8 +53,14 @@ forms: {aot_inductor: inductor, amp_bf16: amp, amp_fp16: amp, rocm: cuda, qat: i
 unsupported:
   dtype: {qat: QAT, dynamic_int8: dynamic quantization, fp8: fp8, int4: int4}
   backend: {jit: TorchScript}
-# Signs that a report is not about the cpu, though it does not say that it is about another device.
-accelerator_signs: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|t4|l4|(amp )?(fp16|float16)
+# Hints that settle nothing, but for which a plan asks.
+signs:
+  accelerator:
+    none: (is )?cuda (available|runtime version|used to build|module loading|none)|rocm used to build|gpu models and|cudnn version|no cuda
+    any: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|t4|l4|fp16|float16
+  crash:
+    none: error logs?|(relative|absolute|max|numerical) error
+    any: \w*(error|exception)s?|traceback|crash\w*|seg ?faults?|segmentation|abort\w*|raise[sd]|throws|hangs?|assert\w*|fails? to
 # As in a wheel's version, after the plus.
 wheel_devices:
   cpu: cpu

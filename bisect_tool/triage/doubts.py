@@ -1,0 +1,146 @@
+"""A second look at a finished plan: where it rests on weak evidence, or leaves out what may matter, it asks.
+
+The readers choose the likeliest meaning. Each check here holds their choice against the rest of the report.
+"""
+
+from collections.abc import Iterator
+
+from bisect_tool.triage.commands import assignments
+from bisect_tool.triage.facts import Facts
+from bisect_tool.triage.places import Place
+from bisect_tool.triage.plan import MAIN, NO_DEVICE, Plan, Question
+from bisect_tool.triage.refs import OTHER, Ref
+from bisect_tool.triage.scripts import checks_itself
+from bisect_tool.triage.statements import MEASURE, Weight
+from bisect_tool.triage.verdicts import marks_in
+from bisect_tool.triage.versions import Form, is_same
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, section, written
+
+# Where PyTorch's own tests are. Any other test is another project's.
+_OWN_TESTS = ("test/", "third_party/")
+
+
+def add_doubts(plan: Plan, facts: Facts) -> None:
+    """A flag that a question already asks for is not asked for again."""
+    for check in (_foreign_ends, _unused_commits, _unused_packages, _device, _measure, _variables, _silent_script):
+        for question in check(plan, facts):
+            if not any(question.flags[0] in other.flags for other in plan.questions):
+                plan.questions.append(question)
+    if any("--device" in question.flags for question in plan.questions):
+        plan.notes = [note for note in plan.notes if note != NO_DEVICE]
+
+
+def _shown(ref: Ref) -> str:
+    return f"{ref.text} ({ref.place.name})"
+
+
+def _torch_refs(facts: Facts) -> list[Ref]:
+    return [ref for ref in facts.sides.refs if ref.repo == MAIN and not ref.objection]
+
+
+def _foreign_ends(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A hash is PyTorch's by default, which is no ground where the report is about another project."""
+    refs = _torch_refs(facts)
+    tests = [case["test"] for case in plan.cases if "test" in case]
+    is_of_another = any(not test.startswith(_OWN_TESTS) for test in tests)
+    names_another = any(project.meaning != MAIN for project in find("projects", facts.title))
+    for side, ends in ((GOOD, plan.good), (BAD, plan.bad)):
+        own = [ref for ref in refs if is_same(ref.text, ends.get(MAIN, ""))]
+        if not own or any(ref.owner or ref.form <= Form.VERSION for ref in own):
+            continue
+        is_unsided = not any(ref.side for ref in own)
+        has_rival = any(ref.owner and ref.side == side for ref in refs)
+        if (is_of_another and has_rival) or (is_unsided and (is_of_another or names_another)):
+            yield Question(f"nothing says that {_shown(own[0])} is a commit of PyTorch's", [f"--{side}"])
+
+
+def _unused_commits(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """Where an end is missing, or is only a branch or a day, a commit that was passed over may be that end."""
+    refs = _torch_refs(facts)
+    ends = [ends[MAIN] for ends in (plan.good, plan.bad) if MAIN in ends]
+    used = [ref for ref in refs if any(is_same(ref.text, end) for end in ends)]
+    suspects = {ref.text for ref in facts.sides.refs if ref.objection}
+    accounted_for = suspects | {ref.text for ref in used}
+    # A nightly's own commit stands for the one on main that it was cut from.
+    unused = [ref for ref in refs if ref.form >= Form.COMMIT and not ref.side and ref.text not in accounted_for]
+    if not unused or MAIN not in plan.bad:
+        return
+    for side, ends_of_side in ((BAD, plan.bad), (GOOD, plan.good)):
+        if not any(ref.text == ends_of_side.get(MAIN) and ref.form >= Form.VERSION for ref in used):
+            text = f"{_shown(unused[0])} may be the {side} end"
+            yield Question(text, [f"--{side}", f"--without {unused[0].text}"])
+            return
+
+
+def _unused_packages(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """If PyTorch is not seen to move and a package is, the package may be what broke."""
+    if MAIN not in plan.bad or plan.good:
+        return
+    first: dict[str, Ref] = {}
+    for ref in facts.sides.refs:
+        if ref.objection or ref.repo in (MAIN, OTHER, *section("followers")):
+            continue
+        other = first.setdefault(ref.repo, ref)
+        is_alike = (other.form is Form.VERSION) == (ref.form is Form.VERSION)
+        if is_alike and not is_same(other.text, ref.text) and (ref.side != other.side or ref.form > Form.VERSION):
+            text = f"{ref.repo} may be what changed, from or to {_shown(other)} and {_shown(ref)}"
+            yield Question(text, [f"--good {ref.repo}", "--good", f"--without {ref.repo}"])
+
+
+def _device(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """The cpu is taken only where nothing hints at another device."""
+    lacking = [case for case in plan.cases if case.keys().isdisjoint({"device", "script"})]
+    if lacking and (sign := facts.signs.accelerator):
+        models = list(dict.fromkeys(case["model"] for case in lacking if "model" in case))
+        yield Question(f"the report names no device, and {sign.name} suggests an accelerator", ["--device"], models)
+
+
+def _measure(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """The title says what regressed, so at least one case must be about that."""
+    titled = [each.value for each in facts.statements if each.name == MEASURE and each.weight is Weight.TITLE]
+    cases = [case for case in plan.cases if "model" in case]
+    if titled and cases and not any(_is_about(case, measure) for case in cases for measure in titled):
+        text = f"the title is about {titled[0]}, and no case that was read is"
+        yield Question(text, ["--scenario", "--measure"])
+
+
+def _is_about(case: Settings, measure: str) -> bool:
+    if case.get("kind") == "crash":  # a run of any sort can end in one
+        return True
+    is_timed = case.get("scenario") == "performance"
+    if measure in ("accuracy", "performance"):
+        return is_timed == (measure == "performance")
+    return is_timed and case.get("measure", "latency") == measure
+
+
+def _variables(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A variable may be needed though it stands in no known command. One that makes the failure go away is not."""
+    in_commands = {place.line for _, place in (*facts.transcript.commands, *facts.tests)}
+    for place in facts.signs.assignments:
+        if place.line in in_commands or _is_workaround(place):
+            continue
+        for name, value in assignments(place.text).items():
+            if _may_matter(name, value, plan.cases):
+                text = f"{place.name} sets {name}, which may matter and which a report cannot do"
+                yield Question(text, [f"--env {name}", f"--without {name}"])
+
+
+def _is_workaround(place: Place) -> bool:
+    return {mark.side for mark in marks_in(place.text) if mark.is_verdict} == {GOOD}
+
+
+def _may_matter(name: str, value: str, cases: list[Settings]) -> bool:
+    if not cases or written("variables.idle").fullmatch(name) or not written("variables.weighty").fullmatch(name):
+        return False
+    if setting := section("variables.settings").get(name):
+        return value == "1" and not any(case.keys() >= setting.keys() for case in cases)
+    return True
+
+
+def _silent_script(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A script that only prints a wrong result passes at every commit."""
+    is_silent = any("script" in case and not checks_itself(case["script"]) for case in plan.cases)
+    is_asked = any("--metric" in question.flags for question in plan.questions)
+    if is_silent and not is_asked and not facts.signs.crash:
+        text = "its script checks nothing; add an assert in a saved plan, and delete this question there"
+        yield Question(text, ["--run", "--metric"])

@@ -1,0 +1,35 @@
+"""Hints in a report that settle nothing by themselves, but can put a plan in doubt."""
+
+import re
+from dataclasses import dataclass, field
+
+from bisect_tool.triage.places import Place
+from bisect_tool.triage.verdicts import without_urls
+from bisect_tool.triage.vocabulary import find
+
+# In characters. A report shows its signs early, and a log can be far longer.
+_MOST_TEXT = 100_000
+_SETS_VARIABLE = re.compile(r"[$>+ ]*(?:(?:export|env|set) )?[A-Z]\w+=")
+
+
+@dataclass
+class Signs:
+    # The first place that hints at each.
+    accelerator: Place | None = None
+    crash: Place | None = None
+    # The lines that may set a variable.
+    assignments: list[Place] = field(default_factory=list)
+    _text_left: int = _MOST_TEXT
+
+    def read(self, place: Place, *, is_log: bool) -> None:
+        self._text_left -= len(place.text)
+        if self._text_left < 0:
+            return
+        text = without_urls(place.text)
+        if not self.accelerator and find("signs.accelerator", text):
+            self.accelerator = place
+        if not self.crash and find("signs.crash", text):
+            self.crash = place
+        # A log often advises a variable that nobody has set.
+        if "=" in text and (not is_log or _SETS_VARIABLE.match(text)):
+            self.assignments.append(place)
