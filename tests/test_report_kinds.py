@@ -134,7 +134,7 @@ def test_ends_of_other_projects(text, good, bad):
          "model device", ["alexnet cuda", "dla102 cuda"]),
         ("# T\n- test_eval[drq-cpu-eager]: +9%\n- test_eval[vgg16-cpu-jit]: +9%\n- test_eval[dcgan-cpu-eager]: -9%\n"
          '"test_eval[dcgan-cpu-eager]": 1.0\n"test_eval[dcgan-cpu-eager]": 2.0', "model", ["drq"]),
-        ("# T\n" + table("torchbench_bf16_training | vgg16", " | dcgan", "torchbench_fp16_inference | drq"),
+        ("# [xpu] T\n" + table("torchbench_bf16_training | vgg16", " | dcgan", "torchbench_fp16_inference | drq"),
          "model dtype", ["vgg16 bfloat16", "dcgan bfloat16", "drq float16"]),
         ("# T\n" + table("model | result", "vgg16 | X") + "```\nxpu  eval  vgg16\nfail_accuracy\n```", "device", ["xpu"]),
         ("# T\nSee https://github.com/intel/intel-xpu-backend-for-triton/pull/1\npytest test/test_a.py", "device", ["xpu"]),

@@ -82,7 +82,9 @@ def _column(heading: str, place: Place) -> Column:
 
     refs = [ref for ref in refs_in(f": {_BETWEEN_VERSIONS.sub(' / ', heading)}", place) if ref.owner != "other"]
     roles = [mark.side for mark in marks_in(heading) if not mark.is_verdict]
-    if len(set(roles)) == 2:
+    if len(set(roles)) == 1 and not refs and re.search(r"(?i)\b(vs|versus)\b", heading):  # `XPU vs. baseline`
+        column.numerator = BAD
+    elif len(set(roles)) == 2:
         column.numerator = roles[0]
     elif len(refs) == 2:
         column.numerator = GOOD if is_older(refs[0].text, refs[1].text) else BAD

@@ -16,6 +16,10 @@ class UnreadableRowError(Exception):
     """Its text says what is wrong with the row."""
 
 
+class HarmlessRowError(UnreadableRowError):
+    """The row was understood, and its change is taken for no loss."""
+
+
 class Figure(NamedTuple):
     column: Column
     value: float
@@ -31,6 +35,8 @@ class Hints(NamedTuple):
     ratio_better: str | None = None
     # Which way is better by the table's own figures, where no word tells.
     by_trend: str | None = None
+    # Whether a note explains rows of stars, which the table may then lack.
+    has_stars: bool = False
 
 
 class _Change(NamedTuple):
@@ -79,9 +85,9 @@ def _distinct_settings(figures: list[Figure]) -> list[Settings]:
 def _refuse_doubts(changes: list[_Change]) -> None:
     speeds = [change for change in changes if change.column.measure in (None, "latency")]
     if any(change.is_by_custom and change.kept > 1 / KEPT_SHARE for change in speeds):
-        raise UnreadableRowError("its ratio is above 1, which is taken for a gain")
+        raise HarmlessRowError("its ratio is above 1, which is taken for a gain")
     if speeds and all(change.kept < 1 for change in speeds):
-        raise UnreadableRowError(f"it loses under {1 - KEPT_SHARE:.0%}, which is taken for noise")
+        raise HarmlessRowError(f"it loses under {1 - KEPT_SHARE:.0%}, which is taken for noise")
 
 
 def _preference(change: _Change, hints: Hints) -> tuple[bool, bool]:

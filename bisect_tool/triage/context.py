@@ -25,6 +25,7 @@ class Context:
     def __init__(self, facts: Facts) -> None:
         statements = facts.statements + _implied_devices(facts)
         self._throughout = weightiest([statement for statement in statements if statement.name != MEASURE])
+        self._eager = _eager_only(facts)
         # A title's several values all fail. Elsewhere they may be only mentioned, unless the text says otherwise.
         self._vouched = {each.name for each in statements if each.adds or each.weight is Weight.TITLE}
         self._measures = measure_levels(statements)
@@ -37,7 +38,7 @@ class Context:
         if "model" not in merged(failure):
             return self._completed_program(failure)
         questions: list[Question] = []
-        failure = with_measure([*failure, *self._throughout], self._measures, questions)
+        failure = with_measure([*failure, *self._throughout, *self._eager], self._measures, questions)
         failure = [*self._added(failure), *map(_without_rivals, self._without_guesses(failure, questions))]
         return Completed(self._with_one_device(failure, questions), questions)
 
@@ -108,6 +109,13 @@ class Context:
 def _without_rivals(said: Said) -> Said:
     """A title that names two suites or backends says nothing of one case. A suite is then found from the model."""
     return said.without(*(name for name in ("suite", "backend") if isinstance(said.settings.get(name), tuple)))
+
+
+def _eager_only(facts: Facts) -> Failure:
+    """A model is compiled by default, but not in a report that speaks only of eager mode."""
+    if facts.signs.eager and not facts.signs.compiled and not facts.transcript.commands:
+        return [Said({"backend": "eager", "freezing": False}, facts.signs.eager)]
+    return []
 
 
 def _implied_devices(facts: Facts) -> list[Statement]:

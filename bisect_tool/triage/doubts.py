@@ -22,7 +22,8 @@ _OWN_TESTS = ("test/", "third_party/")
 
 def add_doubts(plan: Plan, facts: Facts) -> None:
     """A flag that a question already asks for is not asked for again."""
-    for check in (_foreign_ends, _unused_commits, _unused_packages, _device, _measure, _variables, _silent_script):
+    of_ends = (_foreign_ends, _unused_refs, _suspect_as_end, _unused_packages)
+    for check in (*of_ends, _device, _measure, _variables, _silent_script, _lost_rows):
         for question in check(plan, facts):
             if not any(question.flags[0] in other.flags for other in plan.questions):
                 plan.questions.append(question)
@@ -54,15 +55,13 @@ def _foreign_ends(plan: Plan, facts: Facts) -> Iterator[Question]:
             yield Question(f"nothing says that {_shown(own[0])} is a commit of PyTorch's", [f"--{side}"])
 
 
-def _unused_commits(plan: Plan, facts: Facts) -> Iterator[Question]:
-    """Where an end is missing, or is only a branch or a day, a commit that was passed over may be that end."""
+def _unused_refs(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """Where an end is missing, or is only a branch or a day, a ref that was passed over may be that end."""
     refs = _torch_refs(facts)
     ends = [ends[MAIN] for ends in (plan.good, plan.bad) if MAIN in ends]
     used = [ref for ref in refs if any(is_same(ref.text, end) for end in ends)]
-    suspects = {ref.text for ref in facts.sides.refs if ref.objection}
-    accounted_for = suspects | {ref.text for ref in used}
-    # A nightly's own commit stands for the one on main that it was cut from.
-    unused = [ref for ref in refs if ref.form >= Form.COMMIT and not ref.side and ref.text not in accounted_for]
+    accounted_for = {ref.text for ref in facts.sides.refs if ref.objection} | {ref.text for ref in used}
+    unused = [ref for ref in refs if not ref.side and ref.text not in accounted_for and _could_be_an_end(ref, used)]
     if not unused or MAIN not in plan.bad:
         return
     for side, ends_of_side in ((BAD, plan.bad), (GOOD, plan.good)):
@@ -70,6 +69,21 @@ def _unused_commits(plan: Plan, facts: Facts) -> Iterator[Question]:
             text = f"{_shown(unused[0])} may be the {side} end"
             yield Question(text, [f"--{side}", f"--without {unused[0].text}"])
             return
+
+
+def _could_be_an_end(ref: Ref, ends: list[Ref]) -> bool:
+    """A version may only describe the reporter's machine, unless a sentence sets it beside an end."""
+    if ref.form is Form.VERSION:
+        return any(end.place == ref.place and end.form is Form.VERSION for end in ends)
+    # A nightly's own commit stands for the one on main that it was cut from.
+    return ref.form >= Form.COMMIT
+
+
+def _suspect_as_end(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """Beside an exact good end, a suspected commit may be meant as the bad one, sooner than today's nightly."""
+    suspects = [ref for ref in facts.sides.refs if ref.objection and ref.repo == MAIN and ref.form >= Form.COMMIT]
+    if suspects and MAIN in plan.good and plan.bad.get(MAIN) in ("main", "nightly"):
+        yield Question(f"{_shown(suspects[0])} may be the bad end", ["--bad", f"--without {suspects[0].text}"])
 
 
 def _unused_packages(plan: Plan, facts: Facts) -> Iterator[Question]:
@@ -135,6 +149,13 @@ def _may_matter(name: str, value: str, cases: list[Settings]) -> bool:
     if setting := section("variables.settings").get(name):
         return value == "1" and not any(case.keys() >= setting.keys() for case in cases)
     return True
+
+
+def _lost_rows(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A few odd rows are only listed. If they outnumber the cases, the table has not been understood."""
+    if plan.cases and len(facts.lost_rows) > len(plan.cases):
+        text = f"{len(facts.lost_rows)} rows could not be read, from {facts.lost_rows[0].name} on"
+        yield Question(text, ["--without rows", "--model"])
 
 
 def _silent_script(plan: Plan, facts: Facts) -> Iterator[Question]:

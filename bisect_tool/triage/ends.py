@@ -77,6 +77,8 @@ def _pair(refs: list[Ref]) -> _Pair:
     # A ref that is on both sides, as in "2.5 works in eager and fails compiled", yields to one that is not.
     bads = _apart_from(bads, goods) or bads
     goods = _apart_from(goods, bads) or goods
+    # A title names the version that fails, unless it says otherwise.
+    goods = _apart_from(goods, [ref for ref in exact if ref.is_in_title and not ref.side]) or goods
     # "Works in 2.4, fails in 2.5, works again in 2.7" is about the regression.
     goods = [good for good in goods if not any(is_older(bad.text, good.text) for bad in bads)] or goods
     pair.good = _best(goods, GOOD, pair, newest=True)
@@ -139,7 +141,7 @@ def _refined(bad: Ref, others: list[Ref]) -> Ref:
 
 def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
     """A report that shows one ref is describing the failure. Of two versions, the older is the good one."""
-    named = [ref for ref in refs if ref.owner or not is_series(ref.text)]
+    named = [ref for ref in refs if ref.owner or not is_series(ref.text) or ref.text.startswith("release/")]
     versions = _distinct([ref for ref in refs if ref.form is Form.VERSION and (ref in named or len(refs) > 1)])
     versions.sort(key=lambda ref: age(ref.text))
     commits = [ref for ref in named if ref.form > Form.VERSION and _is_known_commit(ref, pair)]

@@ -19,7 +19,7 @@ from bisect_tool.triage.sides import Sides
 from bisect_tool.triage.signs import Signs
 from bisect_tool.triage.statements import Statement, holds_throughout, implied_devices, statements_in, weightiest
 from bisect_tool.triage.table import Table
-from bisect_tool.triage.transcripts import Transcript, as_signal
+from bisect_tool.triage.transcripts import Transcript, as_signal, benchmarks_in
 from bisect_tool.triage.verdicts import marks_for, without_urls
 from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, kind_of, models_in, word_count, words
 
@@ -37,6 +37,7 @@ _TEST_PASSED = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL|XPASS)\b")
 _OLD_TO_NEW = re.compile(
     r"(?<![\w.,])(?P<old>\d{1,9}(?:\.\d+)?) ?[A-Za-z/]{0,12} ?(?:->|→|=>) ?(?P<new>\d{1,9}(?:\.\d+)?)(?![.,]?\d)"
 )
+_STRUCK = re.compile(r"~~[^~]+~~")
 _BULLET = re.compile(r"[-*•\s`]*(?:\[[ xX]\]|\d+[.)])?[\s`*]*")
 
 
@@ -75,6 +76,8 @@ class Facts:
     scripts: list[Script] = field(default_factory=list)
     # Lines that look like failures, and in which no model or test was made out.
     strays: list[Place] = field(default_factory=list)
+    # Rows that may be failures, and that could not be read.
+    lost_rows: list[Place] = field(default_factory=list)
 
 
 def gather(text: str, title: str) -> Facts:
@@ -106,7 +109,7 @@ class _Gatherer:
         table = with_true_header(table)
         columns = columns_of(table)
         rows = [Place(table.line, " | ".join(row), number) for number, row in enumerate(table.rows, start=1)]
-        for row in rows:
+        for row in [Place(table.line, " | ".join(table.header)), *rows]:
             facts.signs.read(row, is_log=True)
         if table.rows and as_signal(table.rows[0]):
             self._read_signals(table, rows)
@@ -154,6 +157,8 @@ class _Gatherer:
         if not line.is_log and not self._has_prose_left(line.text):
             line = line._replace(is_log=True)
 
+        if "~~" in line.text and not line.is_log:
+            line = self._without_struck_text(line)
         facts.signs.read(line.place, is_log=line.is_log)
         is_run = facts.transcript.read_line(line.place, facts.sides.side)
         is_title = not facts.title and not is_run and not line.is_log
@@ -165,6 +170,13 @@ class _Gatherer:
         if len(facts.mentions) + len(facts.tests) + len(facts.strays) > 2 * MOST_CASES:
             raise InputError(f"the report lists more than {2 * MOST_CASES:,} failures, which is the limit; split it")
 
+    def _without_struck_text(self, line: Line) -> Line:
+        """People strike out what has been fixed or was mistaken."""
+        kept = _STRUCK.sub("", line.text)
+        if kept != line.text:
+            self.facts.unread.append(line.place.unread("what is struck out is not read"))
+        return line._replace(text=kept)
+
     def _read_words(self, line: Line, is_title: bool) -> None:
         facts = self.facts
         facts.statements += implied_devices(line)
@@ -175,6 +187,9 @@ class _Gatherer:
         if not line.is_log:
             facts.prose.append(line)
         if self._read_tests(line.place):
+            return
+        if "test_" in line.text and not line.is_log and (benchmarks := benchmarks_in(line.text)):
+            facts.mentions += [Mention(case["model"], [Said(case, line.place)], None, True) for case in benchmarks]
             return
         if is_own and TEST_NAME.search(line.text):
             facts.test_names.append(line.place)

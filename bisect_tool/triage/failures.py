@@ -23,22 +23,24 @@ _OF_ITS_MODEL = ("model", "suite", "batch_size")
 _MOST_COMMANDS_COMPARED = 64
 # Enough to show what kind of line they are.
 _MOST_STRAYS_LISTED = 50
+_STARS_NOTE = re.compile(r"(?:above|before) (?:the )?first \*")
 
 
 def failures_of(facts: Facts) -> list[Failure]:
-    known = set(facts.transcript.models)
+    known = facts.transcript.models - facts.transcript.undecided
     if facts.tables:
         known = {model for table in facts.tables for model in models_of(table.table, table.columns)}
         failures = [failure for table in facts.tables for failure in _of_table(table, facts)]
         _pass_over_runs(facts, known)
     else:
-        failures = list(facts.transcript.failures())
+        listed = _listed_by_model(facts)
+        failures = [each for failure in facts.transcript.failures() for each in _with_own_lines(failure, listed)]
 
     mentions = [mention for mention in facts.mentions if mention.side != GOOD and not _is_among(mention.model, known)]
     chosen = [mention for mention in mentions if not facts.tables and _is_a_case(mention, facts)]
     # A title or a sentence says less of a model than its own line does.
-    listed = {mention.model for mention in chosen if mention.is_listed}
-    chosen = [mention for mention in chosen if mention.is_listed or mention.model not in listed]
+    with_lines = {mention.model.lower() for mention in chosen if mention.is_listed}
+    chosen = [mention for mention in chosen if mention.is_listed or mention.model.lower() not in with_lines]
     for mention in chosen:
         failures += _with_commands(mention.said, facts)
     failures += _tests(facts)
@@ -59,10 +61,29 @@ def failures_of(facts: Facts) -> list[Failure]:
     return failures
 
 
+def _listed_by_model(facts: Facts) -> dict[str, list[Mention]]:
+    listed: dict[str, list[Mention]] = {}
+    for mention in facts.mentions:
+        if mention.is_listed and mention.side != GOOD:
+            listed.setdefault(mention.model, []).append(mention)
+    return listed
+
+
+def _with_own_lines(failure: Failure, listed: dict[str, list[Mention]]) -> list[Failure]:
+    """The runner's output lacks settings such as the dtype, which a list of the failing models may give."""
+    own = merged(failure)
+    completed = []
+    for mention in listed.get(own["model"], [])[:_MOST_COMMANDS_COMPARED]:
+        stated = merged(mention.said[1:])
+        if stated.keys() - own.keys() and all(own.get(name, value) == value for name, value in stated.items()):
+            completed.append([*failure, *mention.said[1:]])
+    return completed or [failure]
+
+
 def _of_table(captioned: Captioned, facts: Facts) -> list[Failure]:
     table, columns, caption = captioned
     failures = []
-    rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread))
+    rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread, facts.lost_rows))
     refuse_too_many(len(rows) // 2)  # some may be the same case twice
     for row in rows:
         failures += _with_commands([row, *caption], facts)
@@ -78,7 +99,8 @@ def _hints(captioned: Captioned, facts: Facts) -> Hints:
         measure = "accuracy"
     better = next(filter(None, map(better_way, texts)), None)
     definitions = [_ratio_better(line.text) for line in facts.prose if "ratio" in line.text.lower()]
-    return Hints(measure, better, next(filter(None, definitions), None))
+    has_stars = any(_STARS_NOTE.search(line.text) for line in facts.prose)
+    return Hints(measure, better, next(filter(None, definitions), None), has_stars=has_stars)
 
 
 def _ratio_better(text: str) -> str | None:

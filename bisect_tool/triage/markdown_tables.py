@@ -36,8 +36,11 @@ def read_markdown_table(lines: list[str], start: int) -> Reading | None:
 
     refuse_excess(end - first_row, sum(line.count("|") - 1 for line in lines[start:end]))
     header = _cells(lines[start])
-    # Where the header has no pipe at its edge, one at the start of a row comes after an empty cell.
+    # Where the table has no pipe at its edge, one at the start of a line comes after an empty cell.
     has_edge = lines[start].lstrip().startswith("|")
+    if has_edge and _RULER.fullmatch(lines[start + 1][:LONGEST_HEADER]) and len(_cells(lines[start + 1])) > len(header):
+        header = ["", *header]
+        has_edge = False
     rows = [_cells(line if has_edge or line.count("|") >= len(header) else f"|{line}") for line in lines[first_row:end]]
     if len(rows) == 1:  # it may be many, without their line breaks
         rows = unfolded_rows(rows[0], len(header)) or rows

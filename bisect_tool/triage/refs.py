@@ -73,6 +73,7 @@ class Ref:
     note: str = ""
     # The date in its line or row, which puts a hash in its place in time.
     day: str = ""
+    is_in_title: bool = False
 
     @property
     def repo(self) -> str:

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from bisect_tool.triage.columns import Column
-from bisect_tool.triage.comparisons import Figure, Hints, UnreadableRowError, better_by_trend, compares, worsenings
+from bisect_tool.triage.comparisons import (
+    Figure,
+    HarmlessRowError,
+    Hints,
+    UnreadableRowError,
+    better_by_trend,
+    compares,
+    worsenings,
+)
 from bisect_tool.triage.figures import better_way, measure_in, number_in, worsening
 from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.table import Row, Table
@@ -38,12 +46,14 @@ def models_of(table: Table, columns: list[Column]) -> set[str]:
     return {name.lower() for row in table.rows for cell in row[index : index + 1] for name in _models(cell)}
 
 
-def failures_in(table: Table, columns: list[Column], hints: Hints, unread: list[str]) -> Iterator[Said]:
+def failures_in(
+    table: Table, columns: list[Column], hints: Hints, unread: list[str], lost: list[Place]
+) -> Iterator[Said]:
     """Where rows of stars divide a table, those above the first ran on many threads and those below on one."""
     sample = [_figures(list(zip(columns, row, strict=False))) for row in table.rows[:_ROWS_FOR_A_TREND]]
     hints = hints._replace(by_trend=better_by_trend(sample))
     above: Settings = {}
-    if any(_is_stars(row) for row in table.rows):
+    if hints.has_stars or any(_is_stars(row) for row in table.rows):
         above = {"threads": "multiple"}
     for number, row in enumerate(_filled_down(table.rows, columns), start=1):
         if _is_stars(row):
@@ -54,6 +64,8 @@ def failures_in(table: Table, columns: list[Column], hints: Hints, unread: list[
             cases = _cases_of_row(columns, row, hints)
         except UnreadableRowError as error:
             unread.append(place.unread(error))
+            if not isinstance(error, HarmlessRowError):
+                lost.append(place)
             continue
         for case in cases:
             yield Said(above | case, place)
@@ -115,7 +127,8 @@ def _settings(cells: Cells) -> Settings:
         elif role == "batch_size":
             own[role] = cell
         elif role and role in section("settings"):
-            stated = _settings_in(cell + _IMPLIED_WORDS.get(role, ""))
+            spelt_out = section("abbreviations").get(cell.lower(), cell)
+            stated = _settings_in(spelt_out + _IMPLIED_WORDS.get(role, ""))
             settings |= stated
             own[role] = stated.get(role) or cell.lower()
     return settings | own

@@ -100,11 +100,22 @@ class Sides:
         is_label = word_count(rest) <= _MOST_WORDS_IN_LABEL
         _read_sentences(text, refs)
         if is_label:
+            self._recall_sides(refs)
             self._apply_section(refs)
+        for ref in refs:
+            ref.is_in_title = is_title
         # A date or a branch that is on no side is only mentioned.
         self._keep([ref for ref in refs if ref.form >= Form.VERSION or ref.side])
         if not (is_title and line.is_heading) and (refs or not line.is_log) and line.number:
             self._open_section(line, rest, refs, is_label)
+
+    def _recall_sides(self, refs: list[Ref]) -> None:
+        """A ref that a sentence has judged keeps its side where it heads a list."""
+        for ref in refs:
+            judged = [old for old in self.refs if old.text == ref.text and old.strength is Strength.VERDICT]
+            judged = [old for old in judged if not old.objection]
+            if not ref.side and len({(old.repo, old.side) for old in judged}) == 1 and judged[0].repo == ref.repo:
+                ref.put(judged[0].side, Strength.SECTION)
 
     def _apply_section(self, refs: list[Ref]) -> None:
         section = self._section
@@ -123,7 +134,9 @@ class Sides:
         is_qualified = is_label and side and not refs and _is_plain(re.split(r"\b(?:for|of)\b", rest)[0])
         introduces = line.is_heading or rest.rstrip(" *_").endswith(":") or is_qualified
         if refs and is_label:
-            if side and all(ref.side == side for ref in refs):
+            if len(refs) == 1 and refs[0].form is Form.VERSION and refs[0].side and not words(rest):
+                self._section = _Section(refs[0].side, self._section.owner)
+            elif side and all(ref.side == side for ref in refs):
                 given = tuple(ref.repo for ref in refs if ref.form >= Form.VERSION)
                 self._section = _Section(side, self._section.owner, given=given)
         elif is_label and words(rest) and (is_plain or introduces):

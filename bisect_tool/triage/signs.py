@@ -1,11 +1,11 @@
-"""Hints in a report that settle nothing by themselves, but can put a plan in doubt."""
+"""Hints in a report that count only where nothing plainer does, or that put a plan in doubt."""
 
 import re
 from dataclasses import dataclass, field
 
 from bisect_tool.triage.places import Place
 from bisect_tool.triage.verdicts import without_urls
-from bisect_tool.triage.vocabulary import find
+from bisect_tool.triage.vocabulary import find, meanings
 
 # In characters. A report shows its signs early, and a log can be far longer.
 _MOST_TEXT = 100_000
@@ -17,6 +17,8 @@ class Signs:
     # The first place that hints at each.
     accelerator: Place | None = None
     crash: Place | None = None
+    eager: Place | None = None
+    compiled: Place | None = None
     # The lines that may set a variable.
     assignments: list[Place] = field(default_factory=list)
     _text_left: int = _MOST_TEXT
@@ -30,6 +32,12 @@ class Signs:
             self.accelerator = place
         if not self.crash and find("signs.crash", text):
             self.crash = place
+        if not self.compiled:
+            ways = meanings("execution", text)
+            if "compiled" in ways:
+                self.compiled = place
+            if "eager" in ways and not is_log:
+                self.eager = self.eager or place
         # A log often advises a variable that nobody has set.
         if "=" in text and (not is_log or _SETS_VARIABLE.match(text)):
             self.assignments.append(place)

@@ -57,10 +57,24 @@ def table_blocks(raw_rows: list[Row]) -> list[Block]:
         return []
     start = _header_index(rows)
     header = rows[start]
-    titles = [" ".join(row) for row in rows[:start]]
+    above = rows[:start]
+    if above and len(above[-1]) == len(header) and sum(map(bool, above[-1])) > 1:
+        header = _under_groups(header, above.pop())
+    titles = [" ".join(row) for row in above]
     # A long table may repeat its header.
-    body = [row for row in rows[start + 1 :] if row != header]
+    body = [row for row in rows[start + 1 :] if row != rows[start]]
     return [*titles, Table(header, body)]
+
+
+def _under_groups(header: Row, groups: Row) -> Row:
+    """The row above a header can name groups of columns, each in its group's first cell."""
+    headings = []
+    group = ""
+    for heading, above in zip(header, groups, strict=True):
+        group = above or group
+        is_own = role_of(heading) not in (None, "status") or "ratio" in heading.lower()
+        headings.append(heading if is_own else f"{group} {heading}".strip())
+    return headings
 
 
 def _tidied(row: Row) -> Row:

@@ -31,11 +31,15 @@ _COMPARISON = re.compile(
 )
 # The same for a model that needs no attention: `vgg16  PASS`.
 _CI_PASS = re.compile(r"\S+\s+(?:PASS|XFAIL|PASS_BUT_FLAKY)")
+# The name of one of TorchBench's results: `test_eval[dcgan-cpu-eager]_latency`.
+_BENCHMARK = re.compile(
+    r"test_(?P<mode>eval|train)\[(?P<model>[\w.-]+?)-(?P<device>cpu|cuda|xpu)(?:-(?P<backend>\w+))?\](?P<metric>\w*)"
+)
 # TorchBench's signal of a change, `- test_eval[dcgan-cpu-eager]: +12.1%`, or a figure of one of two commits,
 # `"test_eval[dcgan-cpu-eager]_latency": 4.1`, or of both, `4.1 -> 5.2`.
 _SIGNAL = re.compile(
-    r"(?i)[-*•\s\"`]*test_(?P<mode>eval|train)\[(?P<model>[\w.-]+?)-(?P<device>cpu|cuda|xpu)(?:-(?P<backend>\w+))?\]"
-    r"(?P<metric>\w*)[\"`]?\s*:\s*(?P<figure>[-+]?\d+(?:\.\d+)?)\s*(?P<percent>%)?"
+    rf"(?i)[-*•\s\"`]*{_BENCHMARK.pattern}"
+    r"[\"`]?\s*:\s*(?P<figure>[-+]?\d+(?:\.\d+)?)\s*(?P<percent>%)?"
     r"(?:\w*\s*(?:->|→|=>)\s*(?P<later>\d+(?:\.\d+)?))?"
 )
 # XPU's CI: `==== Summary for timm_models amp_bf16 training accuracy ====`,
@@ -50,6 +54,17 @@ _IDENTIFYING = ("suite", "model", "mode", "dtype", "device", "threads", "shape",
 # A call's status before any output, and when the runner has started on it but given no result.
 _NO_OUTPUT = ""
 _NO_RESULT = "unknown"
+
+
+def _benchmark_settings(name: re.Match[str]) -> Settings:
+    settings = settings_in(f"torchbench {name['mode']} {name['device']}") | {"model": name["model"]}
+    settings |= {"backend": (name["backend"] or "eager").lower(), "freezing": False}
+    return settings | worsening(measure_in(name["metric"]))
+
+
+def benchmarks_in(text: str) -> list[Settings]:
+    """The cases that a sentence names as TorchBench does."""
+    return [_benchmark_settings(name) for name in _BENCHMARK.finditer(text)]
 
 
 def as_signal(cells: list[str]) -> str | None:
@@ -109,6 +124,14 @@ class Transcript:
         """The commands and lines of output that name a device."""
         every = [*self.commands, *(said for call in self._calls if call.side != GOOD for said in call.said)]
         return [said for said in every if "device" in said.settings]
+
+    @property
+    def undecided(self) -> set[str]:
+        """The models that the runner started on, and showed nothing for."""
+        is_open = {merged(call.said)["model"].lower() for call in self._calls if call.status == _NO_RESULT}
+        return is_open - {
+            merged(call.said)["model"].lower() for call in self._calls if call.status != _NO_RESULT or call.kind
+        }
 
     def read_line(self, place: Place, side: str | None) -> bool:
         """Returns whether the line was a command or its output."""
@@ -170,9 +193,7 @@ class Transcript:
         return True
 
     def _read_signal(self, signal: re.Match[str], place: Place) -> None:
-        settings = settings_in(f"torchbench {signal['mode']} {signal['device']}") | {"model": signal["model"]}
-        settings |= {"backend": (signal["backend"] or "eager").lower(), "freezing": False}
-        settings |= worsening(measure_in(signal["metric"]))
+        settings = _benchmark_settings(signal)
         self.models.add(signal["model"].lower())
 
         figure = float(signal["figure"])

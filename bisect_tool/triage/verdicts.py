@@ -16,6 +16,10 @@ _URL = re.compile(r"https?://[^\s)>\]]+")
 _SENTENCE_END = re.compile(r"(?<!\bvs)(?<!\be\.g)[.!?;](?=\s|$)|\s[-•]\s(?=[A-Z*])")
 # A remark in brackets right behind a subject, with no subject of its own.
 _ASIDE = re.compile(rf"(?<={_MASK})[`* ]{{0,3}}\([^(){_MASK}]{{1,80}}\)")
+# A longer one that stands elsewhere, and says nothing of the subject after it.
+_REMARK = re.compile(
+    rf"(?<![{_MASK}`*] )(?<!{_MASK})\((?:[^() {_MASK}]{{1,30}} ){{3,20}}[^(){_MASK}]{{1,30}}\)(?=[`* ]*{_MASK})"
+)
 _NEGATION_REACH = 3
 # No list of subjects is longer, and the limit bounds the work on a line of commas.
 _CLAUSES_IN_REACH = 10
@@ -98,6 +102,7 @@ def marks_for(text: str, subjects: list[Word]) -> dict[Word, Mark]:
     marks = _marks_in_asides(masked, subjects)
     # What an aside says is about its own subject alone.
     masked = blanked(masked, [Word("", mark.start, mark.end) for mark in marks.values()])
+    masked = _REMARK.sub(lambda remark: " " * len(remark[0]), masked)
     clauses = _clauses(masked, subjects)
     for index, clause in enumerate(clauses):
         if clause.marks:

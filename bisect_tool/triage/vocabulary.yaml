@@ -10,7 +10,7 @@ settings:
     huggingface: hugging ?face
     timm_models: timm
   mode:
-    inference: inference|eval
+    inference: inference|infer|eval
     training: training|train
   dtype:
     amp_bf16: (amp|autocast) (bf16|bfloat16)|(bf16|bfloat16) (amp|autocast)
@@ -39,7 +39,7 @@ settings:
     static: static
     dynamic: dynamic
   wrapper:
-    cpp: (cpp|c) wrapper
+    cpp: (cpp|c) ?wrapper
     default: (default|python) wrapper
   backend:
     aot_inductor: aot ?inductor|aoti
@@ -47,6 +47,13 @@ settings:
   max_autotune:
     "true": max ?autotun(e|ing)
 
+# What a cell may say for a setting, beside the words above.
+abbreviations: {inf: inference, hf: huggingface, tb: torchbench, st: single, mt: multiple}
+# A report that speaks of the first and never of the second is about uncompiled runs.
+execution:
+  none: (than|vs|versus|match\w*|from|with|to|against) (the )?eager
+  eager: eager(?= (mode|eval|inference|train|run|perf|latency))
+  compiled: \w*inductor|compil\w+|aoti?|export\w*|triton
 # A value that is a form of another, which it then replaces.
 forms: {aot_inductor: inductor, amp_bf16: amp, amp_fp16: amp, rocm: cuda, qat: int8, dynamic_int8: int8}
 # Values that no case can have, by their names in a message.
@@ -120,10 +127,10 @@ marks:
   bad_role:
     - new baseline
     - (upgrad|updat|mov|switch|bump)\w* (\w+ )?to
-    - target|new|newer|current|cur|latest|now|after|since|starting|treatment|sha1|actual
+    - target|new|newer|current|cur|latest|now|after|since|starting|onwards?|treatment|sha1|actual
   good_role:
-    - (downgrad|revert|roll\w* back|go\w* back)\w* (\w+ )?to
-    - refer|reference|ref|base|baseline|old|older|prev|previous|previously|earlier|last|before|control
+    - (downgrad|revert|pin|roll\w* back|go\w* back)\w* (\w+ )?to
+    - refer|reference|ref|base|baseline|old|older|prev|previous|previously|earlier|last|before|control|parent
 # These tell runs apart only in a label or a heading. In a sentence, "last week" may be when the failure began.
 periods:
   good: last (week|night|month)|yesterday
@@ -225,6 +232,7 @@ variables:
     - \w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|\w*(CACHE|CACHES|CACHE_DIR|HOME|TOKEN)|(PYTHON)?PATH|HF_HUB_\w+|\w+_(PROXY|proxy)
     - TORCH_LOGS\w*|TORCH_TRACE|TORCH_COMPILE_DEBUG|TORCHDYNAMO_VERBOSE|TORCH_SHOW_CPP_STACKTRACES|CUDA_LAUNCH_BLOCKING
     - OMP_NUM_THREADS|KMP_\w+|MALLOC_CONF|CORES|PYTORCH_OPINFO_SAMPLE_INPUT_INDEX|PYTORCH_TEST_WITH_SLOW
+    - TORCHINDUCTOR_FREEZING
   # These change what PyTorch does, so they may matter even outside a command.
   weighty: (PY)?TORCH\w*_\w+|(TRITON|AOTI?|ATEN|ONEDNN|DNNL|MKL|SYCL|IGC|CUBLAS|CUDNN|NVIDIA)_\w+
 runner_flags:
