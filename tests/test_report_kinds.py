@@ -170,7 +170,7 @@ def test_refs_as_headings_give_the_ends_and_the_direction(rows):
         (f"# T\ngood commit: {B}\nbad commit: {B}\n{RUN}", "--good", {"good": {"": A}}),
         (f"# Latency and memory are worse\n{ENDS}{TIMED}", "--measure", {"measure": "memory"}),
         (f"# Accuracy and performance\n{ENDS}" + table("suite | model", "torchbench | vgg16"), "--scenario", {"scenario": "accuracy"}),
-        (f"# T\n{ENDS}" + table("model | result", "vgg16 | X") + "\nWe ran fp16 and bf16.", "--dtype", {"dtype": "bf16"}),
+        (f"# [cpu] T\n{ENDS}" + table("model | result", "vgg16 | X") + "\nWe ran fp16 and bf16.", "--dtype", {"dtype": "bf16"}),
         (f"# QAT is slower\n{ENDS}" + table("model | ratio", "vgg16 | 0.5"), "--dtype", {"dtype": "int8"}),
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--env MY_SWITCH", {"env": {"MY_SWITCH": "1"}}),
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--without MY_SWITCH", {"without": ["MY_SWITCH"]}),

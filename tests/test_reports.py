@@ -122,7 +122,8 @@ def test_a_report_sets_no_command_file_or_variable_and_drops_no_row_in_silence()
         "../x.py",
         "$(id)",
     }
-    assert [question.flags[0] for question in plan.questions] == ["--env LD_PRELOAD", "--runner-arg --baseline"]
+    flags = [question.flags[0] for question in plan.questions]
+    assert flags == ["--env LD_PRELOAD", "--runner-arg --baseline", "--without rows"]
 
 
 @given(

@@ -1,13 +1,14 @@
 """What the columns of a table of results mean, by their headings and their cells."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cmp_to_key
 
 from bisect_tool.triage.figures import better_way, measure_in
 from bisect_tool.triage.headings import role_of
 from bisect_tool.triage.places import Place
-from bisect_tool.triage.refs import Ref, Strength, refs_in
+from bisect_tool.triage.refs import OTHER, Ref, Strength, refs_in
 from bisect_tool.triage.table import Table
 from bisect_tool.triage.verdicts import marks_in, side_of
 from bisect_tool.triage.versions import Form, is_older, is_same
@@ -58,16 +59,17 @@ def with_true_header(table: Table) -> Table:
     return table
 
 
-def columns_of(table: Table) -> list[Column]:
+def columns_of(table: Table, known: Sequence[Ref] = ()) -> list[Column]:
+    """`known` has the refs that the text above the table names."""
     place = Place(table.line, " | ".join(table.header))
-    columns = [_column(heading, place) for heading in table.header]
+    columns = [_column(heading, place, known) for heading in table.header]
     if not any(column.role == "model" for column in columns):
         _find_models(table, columns)
     _order_refs(table, columns)
     return columns
 
 
-def _column(heading: str, place: Place) -> Column:
+def _column(heading: str, place: Place, known: Sequence[Ref]) -> Column:
     column = Column(heading, role_of(heading))
     if not column.holds_results:
         return column
@@ -80,13 +82,13 @@ def _column(heading: str, place: Place) -> Column:
     if {"eager", "compiled"} <= set(column.traits):  # one over the other
         column.better = "higher"
 
-    refs = [ref for ref in refs_in(f": {_BETWEEN_VERSIONS.sub(' / ', heading)}", place) if ref.owner != "other"]
+    refs = _refs_in_heading(heading, place, known)
     roles = [mark.side for mark in marks_in(heading) if not mark.is_verdict]
     if len(set(roles)) == 1 and not refs and re.search(r"(?i)\b(vs|versus)\b", heading):  # `XPU vs. baseline`
         column.numerator = BAD
     elif len(set(roles)) == 2:
         column.numerator = roles[0]
-    elif len(refs) == 2:
+    elif len(refs) == 2 and refs[0].form is refs[1].form:
         column.numerator = GOOD if is_older(refs[0].text, refs[1].text) else BAD
         column.compared = refs
         refs[0].put(column.numerator, Strength.ORDER)
@@ -98,6 +100,17 @@ def _column(heading: str, place: Place) -> Column:
         is_named = roles or re.search(r"(?i)\b(good|bad)\b", heading)
         column.side = side_of(heading) if is_named else None
     return column
+
+
+def _refs_in_heading(heading: str, place: Place, known: Sequence[Ref]) -> list[Ref]:
+    """In `inductor norm 2.8.0`, the unknown word is no project's name if the text has spoken of that version."""
+    refs: dict[str, Ref] = {}
+    for ref in refs_in(f": {_BETWEEN_VERSIONS.sub(' / ', heading)}", place):
+        if ref.owner == OTHER:
+            ref.owner = next((other.owner for other in known if is_same(ref.text, other.text)), OTHER)
+        if ref.owner != OTHER:
+            refs.setdefault(ref.text, ref)
+    return list(refs.values())
 
 
 def _cells(table: Table, index: int) -> list[str]:

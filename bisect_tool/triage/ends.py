@@ -92,7 +92,18 @@ def _pair(refs: list[Ref]) -> _Pair:
         pair.bad = _refined(pair.bad, [*bads, *unsided])
     _fill_from_unsided(pair, _apart_from(unsided, bads))
     _fill_from_loose(pair, [ref for ref in refs if ref.form < Form.VERSION])
+    pair.good = _commit_of_day(pair.good, unsided)
+    pair.bad = _commit_of_day(pair.bad, unsided)
     return pair
+
+
+def _commit_of_day(end: Ref | None, refs: list[Ref]) -> Ref | None:
+    """An end that is a day becomes the commit that the report gives for that day."""
+    of_day = [ref for ref in refs if end and ref.form >= Form.COMMIT and ref.day == end.text]
+    if end and len(of_day) == 1:
+        of_day[0].put(end.side, end.strength)
+        return of_day[0]
+    return end
 
 
 def _forget_overreaching_sections(refs: list[Ref]) -> None:

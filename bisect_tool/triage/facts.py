@@ -107,7 +107,7 @@ class _Gatherer:
     def read_table(self, table: Table) -> None:
         facts = self.facts
         table = with_true_header(table)
-        columns = columns_of(table)
+        columns = columns_of(table, facts.sides.refs)
         rows = [Place(table.line, " | ".join(row), number) for number, row in enumerate(table.rows, start=1)]
         for row in [Place(table.line, " | ".join(table.header)), *rows]:
             facts.signs.read(row, is_log=True)

@@ -38,10 +38,7 @@ def failures_of(facts: Facts) -> list[Failure]:
 
     mentions = [mention for mention in facts.mentions if mention.side != GOOD and not _is_among(mention.model, known)]
     chosen = [mention for mention in mentions if not facts.tables and _is_a_case(mention, facts)]
-    # A title or a sentence says less of a model than its own line does.
-    with_lines = {mention.model.lower() for mention in chosen if mention.is_listed}
-    chosen = [mention for mention in chosen if mention.is_listed or mention.model.lower() not in with_lines]
-    for mention in chosen:
+    for mention in _plainest(chosen, facts):
         failures += _with_commands(mention.said, facts)
     failures += _tests(facts)
     if not failures:
@@ -154,6 +151,17 @@ def _is_among(model: str, models: set[str]) -> bool:
     return name in models or any(other.startswith(name) or name.startswith(f"{other}.") for other in models)
 
 
+def _plainest(mentions: list[Mention], facts: Facts) -> list[Mention]:
+    """A model's own line says more of it than a sentence does, and a sentence more than the title."""
+    ranks = [(mention.is_listed, not _is_in_title(mention, facts)) for mention in mentions]
+    best = dict(sorted((mention.model.lower(), rank) for mention, rank in zip(mentions, ranks, strict=True)))
+    return [mention for mention, rank in zip(mentions, ranks, strict=True) if rank == best[mention.model.lower()]]
+
+
+def _is_in_title(mention: Mention, facts: Facts) -> bool:
+    return mention.said[0].place.text == facts.title
+
+
 def _is_a_case(mention: Mention, facts: Facts) -> bool:
     """A user's own script may have a `resnet50` too, so there must be some sign of the benchmark suites."""
     has_commands = bool(facts.transcript.commands)
@@ -161,10 +169,9 @@ def _is_a_case(mention: Mention, facts: Facts) -> bool:
         return False
     if mention.is_listed:
         return True
-    is_title = mention.said[0].place.text == facts.title
     if has_commands and facts.transcript.models:
         return mention.side == BAD
-    return (mention.side == BAD or is_title) and (has_commands or _speaks_of_suites(facts))
+    return (mention.side == BAD or _is_in_title(mention, facts)) and (has_commands or _speaks_of_suites(facts))
 
 
 def _speaks_of_suites(facts: Facts) -> bool:

@@ -72,6 +72,10 @@ def _scenario(levels: list[Said], questions: list[Question]) -> str | None:
     if not levels:
         return None
     values = _values(levels[0])
+    # A line that speaks of both yields to a title that speaks of one.
+    titled = next((_values(level) for level in levels if level.place.line <= 1), values)
+    if "accuracy" in values and len(titled) == 1:
+        values = titled
     if "accuracy" not in values:
         return "performance"
     if len(values) == 1:

@@ -22,6 +22,7 @@ TEST_FILE = re.compile(r"(?<![\w./\\-])(?:[\w.-]*[/\\])*test_\w+\.py\b")
 TEST_NAME = re.compile(r"(?<![a-zA-Z0-9])test_\w")
 # Looking for this first is far quicker on a long log.
 _SIGN_OF_A_TEST = re.compile(r"[:.,]test|pytest|::Test")
+_BEFORE_QUOTED = re.compile(r"https?://[^\s%]{1,200}/(?=[\w.-]+%)")
 _TESTS_FOLDER = re.compile(r"(?:^|/)(tests?/.*)")
 
 
@@ -34,8 +35,8 @@ def relative(path: str) -> str:
 
 
 def tests_in(text: str) -> list[str]:
-    # A link to a dashboard holds the id in its query.
-    text = unquote(text)
+    # A link to a dashboard holds the id in its path or its query.
+    text = unquote(_BEFORE_QUOTED.sub(" ", text))
     if not _SIGN_OF_A_TEST.search(text):
         return []
     nodes = [relative(node["path"]) + node["names"] for node in _NODE.finditer(text) if "::test" in node[0].lower()]

@@ -19,7 +19,7 @@ _REF = re.compile(
     r"https?://[^\s/]+/[\w.-]+/(?P<project>[\w.-]+)/(?:commits?|tree|compare)/(?P<linked>[0-9a-f]{7,40})\b"
     # Any other URL is matched without a group, so that nothing inside it is taken for a ref.
     r"|https?://[^\s)>\]]+"
-    r"|(?:(?<![\w./+-])|(?<=\.\.)|(?<=torch-)|(?<=torch)|(?<=\bpt))(?:"
+    r"|(?:(?<![\w./+-])|(?<=\.\.)|(?<=torch-)|(?<=torch)|(?<=\bpt)|(?<=[- ]git))(?:"
     r"(?P<date>20\d\d(?:[-/_]\d\d[-/_]\d\d|[01]\d[0-3]\d))(?![\w:]| \d\d:)"
     # 1a2b3c4, unless it is part of a path, a file's name or a version
     r"|(?P<hash>[0-9a-f]{7,40})(?![\w/-]|\.\w)"

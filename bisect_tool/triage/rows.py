@@ -97,6 +97,9 @@ def _cases_of_row(columns: list[Column], row: Row, hints: Hints) -> list[Setting
     if any(row[len(columns) :]) and columns[-1].role != "reason":
         raise UnreadableRowError("it has more cells than the header")
     cells = [(column, cell) for column, cell in zip(columns, row, strict=False) if cell.lower() not in _BLANK]
+    lacks_results = any(column.holds_results and column.heading for column in columns[len(row) :])
+    if lacks_results and not any(column.holds_results or column.role == "reason" for column, _ in cells):
+        raise UnreadableRowError("it ends before its result")
     name = _text_of(cells, "model")
     settings = _settings(cells)
     if suite := _SUITE_PREFIX.match(name):

@@ -30,6 +30,7 @@ _LABEL = re.compile(r"[-*#\s]*(?P<label>[A-Za-z][\w /]{1,30})[*\s]*:")
 _CODE = re.compile(r"(?<![\w./@-])(?:@[\w-]+|[\w-]*(?:\.[a-z_]\w+)+|(?:[\w.-]*/){3,}[\w.-]*)")
 # In prose these words have other senses, so they count only in a title, a label or a caption.
 _NOT_IN_PROSE = ("suite", "backend")
+_OF_A_CONFIG = ("shape", "wrapper", "max_autotune")
 _NEEDS_NOUN = {"shape": "shape"}
 _DEVICE_WORD = re.compile(r"(?:/whl/(?:\w+/)?| -d ?|--devices?[ =])(\w+)")
 _MOST_WORDS_AFTER_LABEL = 12
@@ -61,6 +62,8 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
     text = _CODE.sub(lambda code: " " * len(code[0]), without_urls(line.text))
     text = blanked(text, models_in(text))
     named = setting_words(text) + [(MEASURE, word) for word in find("measures", text)]
+    if "config" in text and find("all_configs", text):
+        named = [(name, word) for name, word in named if name not in _OF_A_CONFIG]
     labelled = _labelled(text)
     if "backend" in labelled and (eager := re.search(r"(?i):\W*eager\W*$", text)):
         named.append(("backend", Word("eager", *eager.span())))

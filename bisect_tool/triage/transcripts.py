@@ -19,7 +19,9 @@ _USUAL_COMMAND = 250
 # What the legacy script's arguments start with.
 _LEGACY_FIRST_ARGUMENT = re.compile(r"(?i)(single|multiple|all|torchbench|huggingface|timm_models)[\s/]")
 # The runner, as it starts on a model: `cpu  eval  resnet18`. The result follows on this line or a later one.
-_STARTED = re.compile(r"(?i)(?P<device>cpu|cuda|xpu)\s+(?P<mode>eval|train)\s+(?P<model>\S+)\s*(?P<rest>.*)")
+_STARTED = re.compile(
+    r"(?i)(?:loading model.*\])?(?P<device>cpu|cuda|xpu)\s+(?P<mode>eval|train)\s+(?P<model>\S+)\s*(?P<rest>.*)"
+)
 # The runner's result for accuracy: `pass`, `fail_accuracy`, `eager_fail_to_run`.
 _STATUS = re.compile(r"(?i)pass(_due_to_skip)?|(eager_|model_)\w+|fail_\w+|warmup_failed|oom|timeout")
 # The runner's result for performance: `1.234x`.

@@ -16,6 +16,7 @@ SUITES = ("torchbench", "huggingface", "timm_models")
 LONGEST_TITLE = 500
 
 _PUNCTUATION = re.compile(r"[^A-Za-z0-9√✓✔✅✗✘❌]")
+_SHARE_PASSED = re.compile(r"(?P<passed>\d+) ?/ ?(?P<runs>\d+) pass(ed)?")
 # timm adds the tag of the weights, as in `.fb_in1k`.
 _NAME = re.compile(r"\w+(?:\.[a-z][a-z_]{0,30}\d\w+)?", re.ASCII)
 # No model's name is longer, and the patterns are slow on a word that is.
@@ -123,7 +124,8 @@ def models_in(text: str) -> list[Word]:
     found = []
     for name in _NAME.finditer(text):
         stem = name[0].partition(".")[0]
-        if stem in _model_names() or (len(stem) < _LONGEST_NAME and written("model_patterns").fullmatch(stem)):
+        is_known = stem in _model_names() or (stem in section("common_names") and "torchbench" in text.lower())
+        if is_known or (len(stem) < _LONGEST_NAME and written("model_patterns").fullmatch(stem)):
             found.append(Word(name[0], *name.span()))
     return found
 
@@ -171,6 +173,8 @@ def kind_of(reason: str) -> str | None:
 def status_of(cell: str) -> str | None:
     """`passing`, `excused` or `failing`, or None where the text is no status. Of `pass -> fail`, the last counts."""
     status = re.split(r"->|→|=>", cell[:LONGEST_TITLE])[-1].strip().lower()
+    if share := _SHARE_PASSED.fullmatch(status):
+        return "passing" if share["passed"] == share["runs"] else "failing"
     for name in section("statuses"):
         if written(f"statuses.{name}").fullmatch(status):
             return str(name)

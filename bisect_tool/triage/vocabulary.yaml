@@ -83,6 +83,7 @@ measures:
     - (at|during) compile time
     - (each|every|this|first|same|second) time
     - run ?time error
+    - perf(ormance)? (nightly|dashboard|test nightly)
   compile_time:
     - compil(e|ation|ing) (times?|latency)
     - slow(er)? (to compile|compil(e|ation))
@@ -144,6 +145,8 @@ joints:
     - (but )?not(?= (on|in|with|for|under|(py)?torch|0+)\b)
   but: but|while|whereas|however|though|although|yet
   and: and|or
+# Where all of them fail, the default one does, and those that the line goes on to list say nothing.
+all_configs: (all|every|each)( \w+){0,2} config(uration)?s?
 # Words that add a value to those that fail.
 additions: also|too|as well|same|both|likewise
 
@@ -173,7 +176,7 @@ device_repositories: {torch-xpu-ops: xpu, intel-xpu-backend: xpu, github.com/ROC
 # Words that can stand between a project's name and its ref.
 ref_words:
   - commits?|versions?|ver|v|sha|hash|id|git|rev(ision)?|tag|branch|head|pin(ned)?|nightly|nightlies|main|master
-  - releases?|stable|builds?|wheels?|info|sw|is|was|at|from|to|used|installed
+  - releases?|stable|builds?|wheels?|bump|update|upgrade|info|sw|is|was|at|from|to|used|installed
 # Words before a ref that are no project's name.
 lead_words:
   - the|a|an|in|on|with|of|for|and|or|but|vs|than|between|until|till|through|up|under|as|by|both|also|only|not|even
@@ -262,6 +265,8 @@ models: >-
   nvidia_deeprecommender opacus_cifar10 pnasnet5large pytorch_CycleGAN_and_pix2pix pytorch_stargan pytorch_unet sam_fast
   soft_actor_critic speech_transformer stable_diffusion_text_encoder stable_diffusion_unet swsl_resnext101_32x16d
   tacotron2 torch_multimodal_clip tts_angular vision_maskrcnn yolov3
+# These are a suite's models only in a line that names TorchBench.
+common_names: [llama, llava, sam, phi_1_5, simple_gpt, lit_llama]
 
 # What people say to the bot.
 mentions:
