@@ -40,7 +40,7 @@ settings:
     dynamic: dynamic
   wrapper:
     cpp: (cpp|c) ?wrapper
-    default: (default|python) wrapper
+    default: (default|python)( wrapper|(?= cpp wrapper))
   backend:
     aot_inductor: aot ?inductor|aoti
     inductor: inductor
