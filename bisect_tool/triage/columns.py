@@ -59,6 +59,10 @@ def with_true_header(table: Table) -> Table:
     return table
 
 
+def with_model(table: Table, model: str) -> Table:
+    return Table(["model", *table.header], [[model, *row] for row in table.rows], table.line)
+
+
 def columns_of(table: Table, known: Sequence[Ref] = ()) -> list[Column]:
     """`known` has the refs that the text above the table names."""
     place = Place(table.line, " | ".join(table.header))

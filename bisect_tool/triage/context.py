@@ -5,13 +5,13 @@ from typing import NamedTuple
 from bisect_tool.triage.facts import Facts
 from bisect_tool.triage.measures import measure_levels, questions_of_program, with_measure
 from bisect_tool.triage.places import Failure, Place, Said, merged
-from bisect_tool.triage.plan import MAIN, Question
+from bisect_tool.triage.plan import MAIN, Question, flag_for
 from bisect_tool.triage.scripts import parses
 from bisect_tool.triage.statements import MEASURE, Statement, Weight, weightiest
 from bisect_tool.triage.vocabulary import grouped, meanings, section
 
 # A failure that is said to have several values of one of these is a case for each.
-_MULTIPLYING = ("dtype", "mode", "shape", "wrapper", "threads")
+_MULTIPLYING = ("dtype", "mode", "shape", "wrapper", "threads", "batch_size")
 
 
 class Completed(NamedTuple):
@@ -53,7 +53,7 @@ class Context:
             [(name, values)] = said.settings.items()
             if name in _MULTIPLYING and name not in self._vouched and isinstance(values, tuple) and own[name] is values:
                 questions.append(
-                    Question(f"the {name} could be {' or '.join(values)} ({said.place.name})", [f"--{name}"])
+                    Question(f"the {name} could be {' or '.join(values)} ({said.place.name})", [flag_for(name)])
                 )
                 failure = [each.without(name) for each in failure]
         return failure

@@ -185,7 +185,9 @@ def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:
     is_a_bystander = (
         pair.bad and not pair.bad.side and pair.bad.form is Form.VERSION and not is_prerelease(pair.bad.text)
     )
-    if bads and is_a_bystander:
+    # Two days that are given together are closer than a day and a release.
+    has_own_day = pair.good and any(ref.form is Form.DATE and ref.place == pair.good.place for ref in bads)
+    if (bads and is_a_bystander) or (has_own_day and pair.good in goods and pair.bad and is_series(pair.bad.text)):
         pair.bad = None
     if pair.bad:
         return

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line, blocks
-from bisect_tool.triage.columns import Column, columns_of, with_true_header
+from bisect_tool.triage.columns import Column, columns_of, with_model, with_true_header
 from bisect_tool.triage.commands import assignments
 from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way
 from bisect_tool.triage.node_ids import TEST_FILE, TEST_NAME, tests_in
 from bisect_tool.triage.places import Failure, Place, Said
 from bisect_tool.triage.plan import MOST_CASES
 from bisect_tool.triage.repro import with_variables
-from bisect_tool.triage.rows import is_case_table
+from bisect_tool.triage.rows import is_case_table, is_of_one_model
 from bisect_tool.triage.scripts import Script
 from bisect_tool.triage.sides import Sides
 from bisect_tool.triage.signs import Signs
@@ -116,6 +116,10 @@ class _Gatherer:
             return
         holds_tests = [self._read_tests(row) for row in rows]
         holds_refs = not self._has_results(table, columns) and facts.sides.read_table(table)
+        models = {mention.model for mention in facts.mentions}
+        if len(models) == 1 and not holds_refs and is_of_one_model(columns):
+            table = with_model(table, *models)
+            columns = columns_of(table, facts.sides.refs)
         if is_case_table(columns) and not holds_refs and not any(holds_tests):
             facts.sides.read_headings(columns)
             facts.tables.append(Captioned(table, columns, self._caption + self._heading))

@@ -29,6 +29,10 @@ def refuse_too_many(cases: int) -> None:
         raise InputError(f"there are more than {MOST_CASES:,} cases, which is the limit; split the report")
 
 
+def flag_for(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
 @dataclass(frozen=True)
 class Question:
     """Something that a report leaves open, and that nothing may be run on."""

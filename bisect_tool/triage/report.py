@@ -12,7 +12,7 @@ from bisect_tool.triage.facts import gather
 from bisect_tool.triage.failures import failures_of
 from bisect_tool.triage.node_ids import DISABLED
 from bisect_tool.triage.places import merged
-from bisect_tool.triage.plan import MAIN, MOST_CASES, NO_DEVICE, Plan, Question, refuse_too_many
+from bisect_tool.triage.plan import MAIN, MOST_CASES, NO_DEVICE, Plan, Question, flag_for, refuse_too_many
 from bisect_tool.triage.scripts import checks_itself
 from bisect_tool.triage.sources import Sources
 from bisect_tool.triage.untrusted import as_data
@@ -86,7 +86,7 @@ def _add_shared(plan: Plan, completed: Completed) -> None:
         plan.shared_questions.append(_take_out(settings, unsupported))
     for name, value in list(settings.items()):
         if isinstance(value, tuple):
-            plan.shared_questions.append(Question(f"the {name} could be {' or '.join(value)}", [f"--{name}"]))
+            plan.shared_questions.append(Question(f"the {name} could be {' or '.join(value)}", [flag_for(name)]))
             del settings[name]
     # A command that makes no case has been listed as unread.
     with suppress(InputError):

@@ -40,6 +40,17 @@ def is_case_table(columns: list[Column]) -> bool:
     return any(column.role == "model" for column in columns)
 
 
+def is_of_one_model(columns: list[Column]) -> bool:
+    """Whether it has results by setting, and leaves the model to the text."""
+    roles = {column.role for column in columns}
+    has_results = "status" in roles or any(column.is_comparison or column.side for column in columns)
+    return (
+        has_results
+        and roles.isdisjoint({"model", "suite"})
+        and not roles.isdisjoint({"batch_size", *section("settings")})
+    )
+
+
 def models_of(table: Table, columns: list[Column]) -> set[str]:
     """Those that pass too, in lower case."""
     index = [column.role for column in columns].index("model")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bisect_tool.errors import InputError
 from bisect_tool.model.case import normalised, overridden
-from bisect_tool.triage.plan import MAIN, NO_DEVICE, Plan, Question
+from bisect_tool.triage.plan import MAIN, NO_DEVICE, Plan, Question, flag_for
 from bisect_tool.triage.versions import is_same
 from bisect_tool.triage.vocabulary import Settings
 
@@ -91,7 +91,7 @@ def _chosen_cases(plan: Plan, flags: Settings) -> tuple[list[Settings], list[Que
 
 def _given(good: Mapping[str, str], bad: Mapping[str, str], flags: Settings, without: Sequence[str]) -> set[str]:
     """The flags, spelt as a question names them."""
-    given = {f"--{name}" for name in flags}
+    given = set(map(flag_for, flags))
     for side, ends in (("good", good), ("bad", bad)):
         given |= {f"--{side}" if repo == MAIN else f"--{side} {repo}" for repo in ends}
     given |= {f"--env {name}" for name in flags.get("env", ())}

@@ -33,6 +33,8 @@ _NOT_IN_PROSE = ("suite", "backend")
 _OF_A_CONFIG = ("shape", "wrapper", "max_autotune")
 _NEEDS_NOUN = {"shape": "shape"}
 _DEVICE_WORD = re.compile(r"(?:/whl/(?:\w+/)?| -d ?|--devices?[ =])(\w+)")
+# `Batch size used: 2`, `bs=2`
+_BATCH_SIZE = re.compile(r"(?i)\b(?:batch[ _-]?size|bs)(?: used| of| is)?[*`:= ]{0,6}([1-9]\d{0,5})\b(?![.,]\d)")
 _MOST_WORDS_AFTER_LABEL = 12
 
 
@@ -62,6 +64,7 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
     text = _CODE.sub(lambda code: " " * len(code[0]), without_urls(line.text))
     text = blanked(text, models_in(text))
     named = setting_words(text) + [(MEASURE, word) for word in find("measures", text)]
+    named += [("batch_size", Word(size[1], *size.span())) for size in _BATCH_SIZE.finditer(text)]
     if "config" in text and find("all_configs", text):
         named = [(name, word) for name, word in named if name not in _OF_A_CONFIG]
     labelled = _labelled(text)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bisect_tool.errors import InputError
-from bisect_tool.triage.headings import is_header, role_of
+from bisect_tool.triage.headings import is_header, is_heading, role_of
 
 # Only a title or two stands above a header, so a later row that looks like one is data.
 _ROWS_SEARCHED_FOR_HEADER = 5
@@ -85,6 +85,9 @@ def _header_index(rows: list[Row]) -> int:
     for index, row in enumerate(rows[:_ROWS_SEARCHED_FOR_HEADER]):
         if is_header(row):
             return index
+    # Under a row that names groups of columns, and so has gaps.
+    if len(rows) > 1 and "" in rows[0][1:] and all(map(is_heading, rows[1])):
+        return 1
     return 0
 
 

@@ -46,6 +46,8 @@ settings:
     inductor: inductor
   max_autotune:
     "true": max ?autotun(e|ing)
+  channels_last:
+    "true": channels last
 
 # What a cell may say for a setting, beside the words above.
 abbreviations: {inf: inference, hf: huggingface, tb: torchbench, st: single, mt: multiple}
