@@ -12,10 +12,11 @@ from bisect_tool.triage.vocabulary import SUITES, models_in
 # These two limits are beyond any real command.
 _LONGEST_ASSIGNMENTS = 500
 _MOST_CHOICES = 64
-_SCRIPT = re.compile(rf"(?i){LEGACY_SCRIPT.pattern}|(?<!\w){RUNNER_SCRIPT.pattern}(?=\s+-)")
+_SCRIPT = re.compile(rf"(?i){LEGACY_SCRIPT.pattern}|(?<!\w){RUNNER_SCRIPT.pattern}(?=[\"']?\s+-)")
 _ASSIGNMENT = re.compile(r"""(?<![\w=.,-])(?P<name>[A-Z][A-Z0-9_]+)=(?P<value>"[^"]*"|'[^']*'|[^\s;`]*)""")
 # `export A=1 B=2`, or Windows' `set A=1`
 _EXPORT = re.compile(r"(?:^|[$#>;&] *|^[-*] +`?)(?:export|set) +[A-Z]")
+_POWERSHELL = re.compile(r"\$env:(\w+) ?= ?")
 # A suite or its placeholder, which tells a call of the legacy script from a mention of it.
 _SUITE = re.compile(rf"(?i)(?:{'|'.join(SUITES)}|\W*suite\W*)(?:/\w+)*")
 _SENTENCE_MARKS = ".,;:)"
@@ -33,6 +34,8 @@ def assignments(text: str) -> dict[str, str]:
 
 def exported(line: str) -> dict[str, str]:
     """The variables that the line sets for those below it."""
+    if "$env:" in line:
+        line = _POWERSHELL.sub(r"; set \1=", line)
     return assignments(line) if "=" in line and _EXPORT.search(line) else {}
 
 
@@ -43,7 +46,7 @@ def commands_in(line: str) -> list[Command]:
     for script, following in pairwise([*scripts, None]):
         assert script is not None
         # A command in a sentence ends where its code span does.
-        rest = line[script.end() : following.start() if following else None].partition("`")[0]
+        rest = line[script.end() : following.start() if following else None].partition("`")[0].lstrip("\"'")
         lead = line[max(start, script.start() - _LONGEST_ASSIGNMENTS) : script.start()].rpartition("`")[2]
         start = script.end()
         is_legacy = LEGACY_SCRIPT.fullmatch(script[0])

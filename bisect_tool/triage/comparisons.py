@@ -131,6 +131,9 @@ def _is_ratio(figure: Figure) -> bool:
     if _is_change(figure):
         return False
     is_bare = column.heading.lower() in ("eager", "inductor") and figure.value < _LARGEST_BARE_RATIO
+    is_bare = is_bare or (
+        "speedup" in column.traits and not column.side and not column.ref and figure.value < 1 / KEPT_SHARE
+    )
     return bool(column.numerator or is_bare or ("ratio" in column.traits and not column.side and not column.ref))
 
 

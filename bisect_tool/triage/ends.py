@@ -180,6 +180,7 @@ def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:
     goods = [ref for ref in refs if ref.side == GOOD and ref.form is Form.DATE]
     pair.good = pair.good or _best(goods, GOOD, pair, newest=True)
     bads = [ref for ref in refs if ref.side == BAD]
+    bads = _apart_from(bads, goods) or bads
     nightlies = [ref for ref in bads if series(ref.text)]
     # "Fails on nightly" is not about the release that the reporter's environment happens to show.
     is_a_bystander = (

@@ -12,6 +12,7 @@ from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way
 from bisect_tool.triage.node_ids import TEST_FILE, TEST_NAME, tests_in
 from bisect_tool.triage.places import Failure, Place, Said
 from bisect_tool.triage.plan import MOST_CASES
+from bisect_tool.triage.refs import may_hold_ref
 from bisect_tool.triage.repro import with_variables
 from bisect_tool.triage.rows import is_case_table, is_of_one_model
 from bisect_tool.triage.scripts import Script
@@ -20,8 +21,8 @@ from bisect_tool.triage.signs import Signs
 from bisect_tool.triage.statements import Statement, holds_throughout, implied_devices, statements_in, weightiest
 from bisect_tool.triage.table import Table
 from bisect_tool.triage.transcripts import Transcript, as_signal, benchmarks_in
-from bisect_tool.triage.verdicts import marks_for, without_urls
-from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, kind_of, models_in, word_count, words
+from bisect_tool.triage.verdicts import marks_for, marks_in, without_urls
+from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, find, kind_of, models_in, word_count, words
 
 # Of a longer line, only the start is read. This keeps the patterns quick.
 LONGEST_LINE = 5000
@@ -207,7 +208,7 @@ class _Gatherer:
         if ".py" in text and "test_" in text:
             self.facts.test_files += [Said({"test": path}, place) for path in TEST_FILE.findall(text)]
         tests = tests_in(text)
-        if tests and not _TEST_PASSED.search(text):
+        if tests and not _has_passed(text):
             variables = self.facts.transcript.variables | assignments(text)
             self.facts.tests += [Said(with_variables({"test": test}, variables), place) for test in tests]
         return bool(tests)
@@ -248,6 +249,13 @@ class _Gatherer:
             if is_listed:
                 said += self._caption + self._heading
             self.facts.mentions.append(Mention(model.meaning, said, side, is_listed))
+
+
+def _has_passed(text: str) -> bool:
+    if _TEST_PASSED.search(text):
+        return True
+    is_unharmed = bool(find("unharmed", text)) and not may_hold_ref(text)
+    return is_unharmed and all(mark.side == GOOD for mark in marks_in(text))
 
 
 def _side_by_figures(text: str, title: str) -> str | None:

@@ -25,6 +25,8 @@ def role_of(heading: str) -> str | None:
         return None
     if role := meaning_of("columns", heading):
         return role
+    if meaning_of("columns", heading.partition("(")[0]) == "model":
+        return "model"
     roles = set(meanings("columns", heading))
     if len(roles) > 1 and roles.isdisjoint({"model", "status", "reason"}) and not words(without(heading, "columns")):
         return "category"

@@ -100,7 +100,7 @@ def _is_stars(row: Row) -> bool:
 def _models(cell: str) -> list[str]:
     if result := _RESULT_NAME.fullmatch(cell):
         return [result["model"]]
-    return re.split(r", ?", _SUITE_PREFIX.sub("", cell))
+    return re.split(r", ?", _SUITE_PREFIX.sub("", cell.partition(" (")[0]))
 
 
 def _cases_of_row(columns: list[Column], row: Row, hints: Hints) -> list[Settings]:
@@ -112,7 +112,7 @@ def _cases_of_row(columns: list[Column], row: Row, hints: Hints) -> list[Setting
     if lacks_results and not any(column.holds_results or column.role == "reason" for column, _ in cells):
         raise UnreadableRowError("it ends before its result")
     name = _text_of(cells, "model")
-    settings = _settings(cells)
+    settings = _settings_in(name.partition(" (")[2]) | _settings(cells)
     if suite := _SUITE_PREFIX.match(name):
         settings["suite"] = suite[1]
     if result := _RESULT_NAME.fullmatch(name):

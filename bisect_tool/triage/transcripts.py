@@ -40,8 +40,8 @@ _BENCHMARK = re.compile(
 # TorchBench's signal of a change, `- test_eval[dcgan-cpu-eager]: +12.1%`, or a figure of one of two commits,
 # `"test_eval[dcgan-cpu-eager]_latency": 4.1`, or of both, `4.1 -> 5.2`.
 _SIGNAL = re.compile(
-    rf"(?i)[-*•\s\"`]*{_BENCHMARK.pattern}"
-    r"[\"`]?\s*:\s*(?P<figure>[-+]?\d+(?:\.\d+)?)\s*(?P<percent>%)?"
+    rf"(?i){_BENCHMARK.pattern}"
+    r"[\"`]?[\s:]{1,200}(?P<figure>[-+]?\d+(?:\.\d+)?)\s*(?P<percent>%)?"
     r"(?:\w*\s*(?:->|→|=>)\s*(?P<later>\d+(?:\.\d+)?))?"
 )
 # XPU's CI: `==== Summary for timm_models amp_bf16 training accuracy ====`,
@@ -74,7 +74,7 @@ def as_signal(cells: list[str]) -> str | None:
     figures = [cell for cell in cells[1:] if number_in(cell) is not None]
     changes = [figure for figure in figures if "%" in figure]
     line = f"{cells[0]}: {changes[0] if changes else ' -> '.join(figures[:2])}"
-    return line if _SIGNAL.match(line) else None
+    return line if _SIGNAL.search(line) else None
 
 
 def _identity(settings: Settings) -> tuple[object, ...]:
@@ -177,8 +177,9 @@ class Transcript:
         return call
 
     def _read_output(self, line: str, place: Place, side: str | None) -> bool:
-        if signal := _SIGNAL.match(line):
-            self._read_signal(signal, place)
+        if "test_" in line.lower() and (signals := list(_SIGNAL.finditer(line))):
+            for signal in signals:
+                self._read_signal(signal, place)
         elif summary := _SUMMARY.fullmatch(line[:200]):
             scenario = "performance" if "performance" in line.lower() else "accuracy"
             self._context = [Said(settings_in(summary[1]) | {"scenario": scenario}, place)]

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, find, meanings, spaced, without
+from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, find, meanings, spaced, without, words
 
 # A subject is masked with this, so that its own dots and words count for nothing. vocabulary.yaml knows it too.
 _MASK = "0"
@@ -141,15 +141,15 @@ def _clauses(masked: str, subjects: list[Word]) -> list[_Clause]:
         elif event == "unlike" or (event == "but" and clauses[-1].joint != "."):  # as in ", but"
             clauses[-1].joint = event
     for clause in clauses:
-        _drop_trailing_roles(clause)
+        _drop_trailing_roles(clause, masked)
     return clauses
 
 
-def _drop_trailing_roles(clause: _Clause) -> None:
+def _drop_trailing_roles(clause: _Clause, masked: str) -> None:
     """A role stands before its subject or right behind it. In "A was used after a rerun", `after` is no role."""
     has_subject = clause.has_subject
     while has_subject and isinstance(last := clause.items[-1], Mark) and not last.is_verdict:
-        if last.start - clause.items[-2].end <= len(" (the "):
+        if words(masked[clause.items[-2].end : last.start]) in ("", "the", "is", "as", "was"):
             return
         clause.items.pop()
 

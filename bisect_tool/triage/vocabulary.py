@@ -15,7 +15,7 @@ SUITES = ("torchbench", "huggingface", "timm_models")
 # A title, a caption or a cell says what it has to say within this many characters. A log's line can be far longer.
 LONGEST_TITLE = 500
 
-_PUNCTUATION = re.compile(r"[^A-Za-z0-9√✓✔✅✗✘❌]")
+_PUNCTUATION = re.compile(r"[^A-Za-z0-9,√✓✔✅✗✘❌]")
 _SHARE_PASSED = re.compile(r"(?P<passed>\d+) ?/ ?(?P<runs>\d+) pass(ed)?")
 # timm adds the tag of the weights, as in `.fb_in1k`.
 _NAME = re.compile(r"\w+(?:\.[a-z][a-z_]{0,30}\d\w+)?", re.ASCII)
@@ -70,8 +70,11 @@ def written(topic: str) -> re.Pattern[str]:
 
 
 def spaced(text: str) -> str:
-    """In lower case, with a space for each mark of punctuation, so that every word keeps its place."""
-    return _PUNCTUATION.sub(" ", text).lower()
+    """In lower case, with a space for each mark of punctuation, so that every word keeps its place.
+
+    A comma becomes a tab, which no phrase spans: `fp16, amp` is not `fp16 amp`.
+    """
+    return _PUNCTUATION.sub(" ", text).replace(",", "\t").lower()
 
 
 def words(text: str) -> str:

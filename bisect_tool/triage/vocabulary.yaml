@@ -149,6 +149,8 @@ joints:
   and: and|or
 # Where all of them fail, the default one does, and those that the line goes on to list say nothing.
 all_configs: (all|every|each)( \w+){0,2} config(uration)?s?
+# A test that is named with these, and with no ref, is no failure.
+unharmed: still (pass|work)\w*|(is|are) (fine|ok|unaffected|not affected)
 # Words that add a value to those that fail.
 additions: also|too|as well|same|both|likewise
 
@@ -178,7 +180,7 @@ device_repositories: {torch-xpu-ops: xpu, intel-xpu-backend: xpu, github.com/ROC
 # Words that can stand between a project's name and its ref.
 ref_words:
   - commits?|versions?|ver|v|sha|hash|id|git|rev(ision)?|tag|branch|head|pin(ned)?|nightly|nightlies|main|master
-  - releases?|stable|builds?|wheels?|bump|update|upgrade|info|sw|is|was|at|from|to|used|installed
+  - releases?|stable|builds?|wheels?|bump|update|upgrade|info|sw|is|was|at|from|to|used|installed|stays?|remains?|kept
 # Words before a ref that are no project's name.
 lead_words:
   - the|a|an|in|on|with|of|for|and|or|but|vs|than|between|until|till|through|up|under|as|by|both|also|only|not|even
@@ -210,6 +212,7 @@ headings:
   ratio: ratio|relative|vs|versus
   loss: drop|regression|slow ?down|degradation|loss
   change: change|delta|diff(erence)?|gap
+  speedup: speed ?up
   expected: expected
   eager: eager
   compiled: inductor|ind|compiled?
