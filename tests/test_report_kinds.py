@@ -64,6 +64,12 @@ def planned(text, good=None, without=(), **flags):
         ("There are regressions compared with pytorch 2.6 rc1 wheels after a rerun.\ntorch 2.7.0", "2.6-rc1", "2.7.0"),
         ("v2.7.0-rc1 works and v2.7.0-rc2 fails.", "v2.7.0-rc1", "v2.7.0-rc2"),
         ("It fails on 2.7.0, and vllm 2.1.0 works.", None, "2.7.0"),
+        (f"We set {A} (our usual build, fine) beside {B}.", A, B),
+        (table("Day | Commit | Job", f"2026-01-01 | {C} | green", f"2026-01-02 | {A} | green", f"2026-01-03 | {B} | red", f"2026-01-04 | {D} | red"), A, B),
+        (table("Run | PyTorch", f"This week | {B}", f"Last week | {A}"), A, B),
+        ("(I take it for a new bug) 2.6.0 does not have this problem, but 2.7.0 onward has.", "2.6.0", "2.7.0"),
+        (f"2.6.0 works and 2.7.0 fails.\n- 2.7.0\n  - torch: {B}\n- 2.6.0\n  - torch: {A}", A, B),
+        ("~~It works in 2.5.0.~~ It fails in 2.7.0.", None, "2.7.0"),
     ],
 )  # fmt: skip
 def test_ends_in_words(text, good, bad):
@@ -82,6 +88,7 @@ def test_ends_in_words(text, good, bad):
          {"pytorch": A, "torch-xpu-ops": C}, {"pytorch": B, "torch-xpu-ops": D}),
         (f"Passing: pytorch@{A} + xpu-ops@{C}; failing: pytorch@{B} + xpu-ops@{D}",
          {"pytorch": A, "torch-xpu-ops": C}, {"pytorch": B, "torch-xpu-ops": D}),
+        (f"Triton-git{D} is slower than Triton-git{C} was after a rerun.", {"triton": C}, {"triton": D}),
         (f"{ENDS}Good torchvision: 0.20.0\nBad torchvision: 0.21.0", {"pytorch": A}, {"pytorch": B}),
     ],
 )  # fmt: skip
@@ -128,6 +135,19 @@ def test_ends_of_other_projects(text, good, bad):
         ("# T\n```\nFAILED /work/lib/tests/test_a.py::test_b[1/x] - KeyError\nPASSED tests/test_a.py::test_c\n```", "test", ["tests/test_a.py::test_b[1/x]"]),
         ("# DISABLED test_b (__main__.TestA)\nSee test_a.py::TestA::test_other", "test", ["test/test_a.py::TestA::test_b"]),
         ("# T\npip install torch -i https://example.org/whl/cu126\npytest -v tests/test_a.py", "test device", ["tests/test_a.py cuda"]),
+        ("# T\n~~test/test_a.py::test_b~~\ntest/test_a.py::test_c\n`test/test_a.py::test_d` still passes.", "test", ["test/test_a.py::test_c"]),
+        ("# DISABLED test_b (__main__.TestA)\nhttps://ci.example.org/failure/io%2Ftest_a.py%3A%3ATestA%3A%3Atest_b", "test", ["test/io/test_a.py::TestA::test_b"]),
+        (f"# T\n{RUN.replace(' --float32', ' ^' + chr(10) + '  --float32')}", "model dtype", ["alexnet float32"]),
+        (f"# T\n{LEGACY.format('single', '{amp,float32}')}", "dtype", ["amp", "float32"]),
+        (f"# T\n{RUN}\nAffected: fp16, amp_bf16", "dtype", ["float32", "float16", "amp_bf16"]),
+        (f"# T\nWe use a batch size of 4.\n{RUN}", "batch_size", ["4"]),
+        ("# [cpu] vgg16 is slower" + table("batch | latency before | latency after", "1 | 2 | 3", "8 | 5 | 5"), "model batch_size", ["vgg16 1"]),
+        ("# [cpu] Slower in eager mode" + table("model | mode | ratio", "vgg16 | inf | 0.5"), "mode backend", ["inference eager"]),
+        ("# [cpu] torchbench memory grew\n- vgg16: 2 GB -> 3 GB\n- dcgan: 2 GB -> 2 GB", "model measure", ["vgg16 memory"]),
+        ("# T\n- vgg16: bf16\n```\ncuda train vgg16\nfail_accuracy\n```", "mode dtype", ["training bfloat16"]),
+        ("# T\n" + table("Test | Delta", "test_eval[vgg16-cpu-eager] | +9%", "test_eval[drq-cpu-eager] | -9%"), "model", ["vgg16"]),
+        ("# T\n" + table("Model | XPU vs. baseline", "timm_models/dla102 | 0.7", "torchbench/drq | 1.0"), "suite model", ["timm_models dla102"]),
+        ("# T\n" + table("Model | fp32 | bf16", "training | training", "vgg16 | pass | X"), "mode dtype", ["training bfloat16"]),
         ("# T\n- tests/io/test_a:test_b", "test", ["tests/io/test_a.py::test_b"]),
         ("# T\n```\nbash our_script.sh bf16 training xpu vit_small_patch16.augreg_in1k\n```", "model dtype device", ["vit_small_patch16.augreg_in1k bfloat16 xpu"]),
         (f"# T\n{RUN}\n== Summary for timm_models amp training accuracy ==\nReal failed models: 1 [['dla102', 'fail_accuracy']]",
@@ -172,6 +192,15 @@ def test_refs_as_headings_give_the_ends_and_the_direction(rows):
         (f"# Accuracy and performance\n{ENDS}" + table("suite | model", "torchbench | vgg16"), "--scenario", {"scenario": "accuracy"}),
         (f"# [cpu] T\n{ENDS}" + table("model | result", "vgg16 | X") + "\nWe ran fp16 and bf16.", "--dtype", {"dtype": "bf16"}),
         (f"# QAT is slower\n{ENDS}" + table("model | ratio", "vgg16 | 0.5"), "--dtype", {"dtype": "int8"}),
+        (f"# T\n{ENDS}The GPU job broke." + table("model | result", "vgg16 | X"), "--device", {"device": "cuda"}),
+        (f"# T\n{ENDS}We tried batch size 1 and batch size 8.\n{RUN}", "--batch-size", {"batch_size": 8}),
+        (f"# Wrong results\n{ENDS}{TIMED}", "--scenario", {"scenario": "accuracy"}),
+        (f"# T\nbad commit: {B}\nWe also built {A}.\n{RUN}", "--good", {"good": {"": A}}),
+        (f"# T\nbad commit: {B}\nWe also built {A}.\n{RUN}", f"--without {A}", {"without": [A]}),
+        (f"# T\nbad commit: {B}\ntriton: {C}\ntriton: {D}\n{RUN}", "--without triton", {"without": ["triton"]}),
+        (f"# T\nIt passes on torch 2.6.0.\n{ENDS}pytest tests/test_a.py", "--good", {"good": {"": "2.6.0"}}),
+        (f"# T\n{ENDS}It needs TORCH_SWITCH=1.\n{RUN}", "--env TORCH_SWITCH", {"env": {"TORCH_SWITCH": "1"}}),
+        (f"# T\n{ENDS}" + table("model | result", "vgg16 | X", "drq | odd", "dcgan | odd"), "--without rows", {"without": ["rows"]}),
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--env MY_SWITCH", {"env": {"MY_SWITCH": "1"}}),
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--without MY_SWITCH", {"without": ["MY_SWITCH"]}),
         (f"# T\n{ENDS}{RUN} --inductor-config a=1", "--runner-arg --inductor-config", {"runner_args": ["--inductor-config=a=1"]}),
@@ -181,6 +210,17 @@ def test_nothing_runs_on_a_guess_and_the_named_flag_settles_it(text, flag, reply
     with pytest.raises(InputError, match=f"{flag}.*Understood: .*bad {B}"):
         planned(text)
     assert planned(text, **reply).questions == []
+
+
+def test_a_variable_that_makes_the_failure_go_away_is_not_asked_about():
+    assert planned(f"# T\n{ENDS}With TORCH_SWITCH=1 it passes.\n{RUN}").questions == []
+
+
+@pytest.mark.parametrize(("title", "questions"), [("It prints other numbers", 1), ("It raises an IndexError", 0)])
+def test_a_script_that_checks_nothing_needs_an_error_to_show(title, questions):
+    plan = read_report(f"# {title}\n{ENDS}\n    import torch\n    print(torch.ones(1))\n")
+    assert plan.cases == [{"script": "import torch\nprint(torch.ones(1))\n"}]
+    assert len(plan.questions) == questions
 
 
 def test_a_model_that_only_a_flag_names_gets_the_reports_settings_and_questions():

@@ -12,7 +12,7 @@ from bisect_tool.triage.refs import OTHER, Ref, Strength, refs_in
 from bisect_tool.triage.table import Table
 from bisect_tool.triage.verdicts import marks_in, side_of
 from bisect_tool.triage.versions import Form, is_older, is_same
-from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, meanings, models_in, settings_in
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, meaning_of, meanings, models_in, settings_in
 
 # Enough rows to tell what a column holds.
 _ROWS_SAMPLED = 20
@@ -56,6 +56,13 @@ def with_true_header(table: Table) -> Table:
     """Markdown must have a header, so a table that has none gets its first row there."""
     if any(" " not in cell and models_in(cell) for cell in table.header):
         return Table([""] * len(table.header), [table.header, *table.rows], table.line)
+    # A second row of headings, such as `training` under each dtype. A merged first heading leaves it a cell short.
+    second = table.rows[0] if table.rows else []
+    if 1 < len(second) <= len(table.header) and all(meaning_of("settings.mode", cell) for cell in second if cell):
+        below = [""] * (len(table.header) - len(second)) + second
+        return Table(
+            [" ".join(pair).strip() for pair in zip(table.header, below, strict=True)], table.rows[1:], table.line
+        )
     return table
 
 

@@ -8,7 +8,7 @@ from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import MAIN, Question, flag_for
 from bisect_tool.triage.scripts import parses
 from bisect_tool.triage.statements import MEASURE, Statement, Weight, weightiest
-from bisect_tool.triage.vocabulary import grouped, meanings, section
+from bisect_tool.triage.vocabulary import find, grouped, meanings, section
 
 # A failure that is said to have several values of one of these is a case for each.
 _MULTIPLYING = ("dtype", "mode", "shape", "wrapper", "threads", "batch_size")
@@ -97,7 +97,8 @@ class Context:
         if "script" in own:  # it would name an accelerator if it used one
             devices = [statement for statement in devices if statement.weight >= Weight.TITLE]
         else:
-            in_name = meanings("settings.device", own["test"].partition("::")[2])
+            # PyTorch appends the device, so in `test_compare_cpu_xpu` it is the last.
+            in_name = [word.meaning for word in find("settings.device", own["test"].partition("::")[2])][-1:]
             failure = [*failure, Said(grouped([("device", device) for device in in_name]), failure[0].place)]
         questions = questions_of_program(self._measures) if "script" in own else []
         if not parses(own.get("script", "")):

@@ -11,10 +11,11 @@ from bisect_tool.triage.places import Place
 from bisect_tool.triage.plan import MAIN, NO_DEVICE, Plan, Question
 from bisect_tool.triage.refs import OTHER, Ref
 from bisect_tool.triage.scripts import checks_itself
+from bisect_tool.triage.sides import MOST_WORDS_IN_LABEL
 from bisect_tool.triage.statements import MEASURE, Weight
 from bisect_tool.triage.verdicts import marks_in
 from bisect_tool.triage.versions import Form, is_same
-from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, section, written
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, section, word_count, written
 
 # Where PyTorch's own tests are. Any other test is another project's.
 _OWN_TESTS = ("test/", "third_party/")
@@ -45,13 +46,16 @@ def _foreign_ends(plan: Plan, facts: Facts) -> Iterator[Question]:
     tests = [case["test"] for case in plan.cases if "test" in case]
     is_of_another = any(not test.startswith(_OWN_TESTS) for test in tests)
     names_another = any(project.meaning != MAIN for project in find("projects", facts.title))
+    has_moving_package = any(repo != MAIN and ref != plan.good.get(repo) for repo, ref in plan.bad.items())
     for side, ends in ((GOOD, plan.good), (BAD, plan.bad)):
         own = [ref for ref in refs if is_same(ref.text, ends.get(MAIN, ""))]
         if not own or any(ref.owner or ref.form <= Form.VERSION for ref in own):
             continue
         is_unsided = not any(ref.side for ref in own)
         has_rival = any(ref.owner and ref.side == side for ref in refs)
-        if (is_of_another and has_rival) or (is_unsided and (is_of_another or names_another)):
+        is_in_prose = all(word_count(ref.place.text) > MOST_WORDS_IN_LABEL for ref in own)
+        is_weak = is_unsided and (is_of_another or names_another)
+        if is_weak or (is_of_another and has_rival) or (is_in_prose and has_moving_package):
             yield Question(f"nothing says that {_shown(own[0])} is a commit of PyTorch's", [f"--{side}"])
 
 

@@ -222,11 +222,12 @@ class _Gatherer:
             models = models_in(without_urls(line.text))
         is_item = bool(models) and is_short and _starts_with(line.text, models[0])
         is_listed = bool(models) and not is_title and (has_status or is_command or is_item)
+        is_benchmark = is_command and any(said.name == "suite" for said in stated)
         if models:
             self._add_mentions(line, models, weightiest(stated), is_listed)
-        elif (has_status and not is_title) or (is_command and any(said.name == "suite" for said in stated)):
+        elif (has_status and not is_title) or is_benchmark:
             self.facts.strays.append(line.place)
-        if is_listed or line.is_log:
+        if is_listed or (line.is_log and not is_benchmark):
             return
         self.facts.statements += filter(holds_throughout, stated)
         if line.is_heading:

@@ -23,10 +23,10 @@ def role_of(heading: str) -> str | None:
     """What a column holds, or None for figures and the like. `Dtype / Mode` holds a category."""
     if len(heading) > _LONGEST_HEADING:
         return None
-    if role := meaning_of("columns", heading):
-        return role
     if meaning_of("columns", heading.partition("(")[0]) == "model":
         return "model"
+    if role := meaning_of("columns", heading):
+        return role
     roles = set(meanings("columns", heading))
     if len(roles) > 1 and roles.isdisjoint({"model", "status", "reason"}) and not words(without(heading, "columns")):
         return "category"

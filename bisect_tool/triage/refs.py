@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from bisect_tool.triage.places import Place
+from bisect_tool.triage.places import LONGEST_QUOTE, Place
 from bisect_tool.triage.plan import MAIN
 from bisect_tool.triage.versions import Form, age, could_be_torch, is_series, series
 from bisect_tool.triage.vocabulary import Word, find, meaning_of, meanings, spaced, without, words
@@ -19,7 +19,7 @@ _REF = re.compile(
     r"https?://[^\s/]+/[\w.-]+/(?P<project>[\w.-]+)/(?:commits?|tree|compare)/(?P<linked>[0-9a-f]{7,40})\b"
     # Any other URL is matched without a group, so that nothing inside it is taken for a ref.
     r"|https?://[^\s)>\]]+"
-    r"|(?:(?<![\w./+-])|(?<=\.\.)|(?<=torch-)|(?<=torch)|(?<=\bpt)|(?<=[- ]git))(?:"
+    r"|(?:(?<![\w./+-])|(?<=\.\.)|(?<=torch-)|(?<=triton-)|(?<=triton-xpu-)|(?<=torch)|(?<=\bpt)|(?<=[- ]git))(?:"
     r"(?P<date>20\d\d(?:[-/_]\d\d[-/_]\d\d|[01]\d[0-3]\d))(?![\w:]| \d\d:)"
     # 1a2b3c4, unless it is part of a path, a file's name or a version
     r"|(?P<hash>[0-9a-f]{7,40})(?![\w/-]|\.\w)"
@@ -124,7 +124,7 @@ def refs_in(text: str, place: Place, owner: str = "") -> list[Ref]:
 
 
 def _dated(refs: list[Ref], place: Place) -> list[Ref]:
-    if len(refs) == 1 and len(days := _DAY.findall(place.text)) == 1:
+    if len(refs) == 1 and len(days := _DAY.findall(place.text[:LONGEST_QUOTE])) == 1:
         refs[0].day = days[0]
     return refs
 
@@ -158,7 +158,8 @@ def _version_form(version: str, last_words: list[str], rest: str) -> Form | None
 def _is_hash(word: str, lead: str) -> bool:
     """A number or a word can be all hexadecimal digits too, so those need a label."""
     if re.search(r"\d", word) and not re.fullmatch(r"\d+(e\d{1,2})?", word):
-        return len(word) != len("0123456789abcdef" * 2)  # which is an MD5 or a UUID
+        is_like_md5 = len(word) == len("0123456789abcdef" * 2)  # or a UUID
+        return not is_like_md5 or words(lead).endswith("commit")
     return len(word) < 10 and bool(re.search(r"\b(commit|sha|\w*torch\w*|ops|triton|good|bad)$", words(lead)))
 
 
@@ -208,8 +209,9 @@ def _inherited_owner(ref: Ref, earlier: list[Ref], text: str) -> str:
             return other.owner
     sentence = re.split(r"\.\s", text[max(0, ref.word.start - 2 * _OWNER_REACH) : ref.word.start])[-1]
     named = [project for project in meanings("projects", sentence) if project != OTHER]
-    if ref.form is Form.VERSION and not could_be_torch(ref.text) and named and not is_series(ref.text):
-        return named[-1]
+    packages = [project for project in named if project != MAIN]
+    if ref.form is Form.VERSION and not could_be_torch(ref.text) and packages and not is_series(ref.text):
+        return packages[-1]
     if ref.form > Form.VERSION and named in (["triton"], ["torch-xpu-ops"]):
         return named[0]
     return ""

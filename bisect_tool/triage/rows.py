@@ -136,7 +136,8 @@ def _settings(cells: Cells) -> Settings:
     own: Settings = {}
     for column, cell in cells:
         role = column.role
-        if role == "category" or (role is None and not _status_of(cell) and number_in(cell) is None):
+        is_category = role == "category" or (role == "mode" and _scenario(cell))
+        if is_category or (role is None and not _status_of(cell) and number_in(cell) is None):
             settings |= _settings_in(cell) | _scenario(cell)
         elif role == "batch_size":
             own[role] = cell

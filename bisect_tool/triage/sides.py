@@ -17,7 +17,7 @@ from bisect_tool.triage.vocabulary import BAD, GOOD, blanked, fails, find, meani
 # A report is anyone's text, and refs are compared with each other. docs/triage.md gives users this limit.
 MOST_REFS = 300
 # With more words than this beside its refs, a line is a sentence, and not a label such as `Last baseline SW info`.
-_MOST_WORDS_IN_LABEL = 8
+MOST_WORDS_IN_LABEL = 8
 # A log's line names a ref only in a label: `SHA1: 1a2b3c4`, `[pip3] torch==2.7.1`, `torch   2.7.1`.
 # Or it is just a wheel's version, as a script prints it.
 _LOG_LABEL = re.compile(
@@ -97,7 +97,7 @@ class Sides:
         if line.is_log:
             refs = [ref for ref in refs if ref.form >= Form.VERSION and (ref.owner or not _is_figure(ref))]
         rest = blanked(without_urls(text), [ref.word for ref in refs])
-        is_label = word_count(rest) <= _MOST_WORDS_IN_LABEL
+        is_label = word_count(rest) <= MOST_WORDS_IN_LABEL
         _read_sentences(text, refs)
         if is_label:
             self._recall_sides(refs)
@@ -264,7 +264,7 @@ def _read_range(text: str, first: Ref, second: Ref) -> None:
 def _range_opening(lead_words: list[str], between: str) -> str | None:
     if _ARROW.fullmatch(between):
         return "from"
-    if re.search(r"[.;!]\s", between) or word_count(between) > _MOST_WORDS_IN_LABEL:
+    if re.search(r"[.;!]\s", between) or word_count(between) > MOST_WORDS_IN_LABEL:
         return None
     for opening, joint in _RANGES:
         if opening in lead_words and joint in words(between).split():

@@ -32,6 +32,7 @@ _CODE = re.compile(r"(?<![\w./@-])(?:@[\w-]+|[\w-]*(?:\.[a-z_]\w+)+|(?:[\w.-]*/)
 _NOT_IN_PROSE = ("suite", "backend")
 _OF_A_CONFIG = ("shape", "wrapper", "max_autotune")
 _NEEDS_NOUN = {"shape": "shape"}
+_DEVICE_ERROR = re.compile(r"Error: (CUDA|XPU|MPS) (?:error|out of memory|backend)")
 _DEVICE_WORD = re.compile(r"(?:/whl/(?:\w+/)?| -d ?|--devices?[ =])(\w+)")
 # `Batch size used: 2`, `bs=2`
 _BATCH_SIZE = re.compile(r"(?i)\b(?:batch[ _-]?size|bs)(?: used| of| is)?[*`:= ]{0,6}([1-9]\d{0,5})\b(?![.,]\d)")
@@ -93,11 +94,12 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
 
 
 def implied_devices(line: Line) -> list[Statement]:
-    """From any program's `--device cuda`, an index such as `/whl/nightly/cu126`, or a link to a device's repository."""
+    """From any program's `--device cuda`, an index such as `/whl/cu126`, a device's error or its repository."""
     text = line.text
     devices = [device for name, device in section("device_repositories").items() if name in text]
     if "/whl/" in text or " -d" in text or "--device" in text:
         devices += [device for word in _DEVICE_WORD.findall(text) for device in meanings("wheel_devices", word)]
+    devices += [device.lower() for device in _DEVICE_ERROR.findall(text)]
     return [Statement("device", device, Weight.IMPLIED, line.place) for device in devices]
 
 

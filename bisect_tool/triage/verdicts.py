@@ -149,7 +149,7 @@ def _drop_trailing_roles(clause: _Clause, masked: str) -> None:
     """A role stands before its subject or right behind it. In "A was used after a rerun", `after` is no role."""
     has_subject = clause.has_subject
     while has_subject and isinstance(last := clause.items[-1], Mark) and not last.is_verdict:
-        if words(masked[clause.items[-2].end : last.start]) in ("", "the", "is", "as", "was"):
+        if words(masked[clause.items[-2].end : last.start]) in ("", "the", "is", "as"):
             return
         clause.items.pop()
 

@@ -54,7 +54,7 @@ abbreviations: {inf: inference, hf: huggingface, tb: torchbench, st: single, mt:
 # A report that speaks of the first and never of the second is about uncompiled runs.
 execution:
   none: (than|vs|versus|match\w*|from|with|to|against) (the )?eager
-  eager: eager(?= (mode|eval|inference|train|run|perf|latency))
+  eager: eager(?= (mode|eval|inference|train|perf|latency))
   compiled: \w*inductor|compil\w+|aoti?|export\w*|triton
 # A value that is a form of another, which it then replaces.
 forms: {aot_inductor: inductor, amp_bf16: amp, amp_fp16: amp, rocm: cuda, qat: int8, dynamic_int8: int8}
