@@ -148,6 +148,9 @@ def test_ends_of_other_projects(text, good, bad):
         ("# T\n" + table("Test | Delta", "test_eval[vgg16-cpu-eager] | +9%", "test_eval[drq-cpu-eager] | -9%"), "model", ["vgg16"]),
         ("# T\n" + table("Model | XPU vs. baseline", "timm_models/dla102 | 0.7", "torchbench/drq | 1.0"), "suite model", ["timm_models dla102"]),
         ("# T\n" + table("Model | fp32 | bf16", "training | training", "vgg16 | pass | X"), "mode dtype", ["training bfloat16"]),
+        ("# T\n" + table("Model | Error | Other card", "vgg16 | fail_accuracy | pass"), "model kind", ["vgg16 accuracy"]),
+        ("# T\n" + table("Model | PT2.6 | PT2.7 | PT2.7, old driver", "vgg16 | pass | X | X"), "model", ["vgg16"]),
+        ("# PyTorch 2.7 is slower\n" + table("Model | ratio (higher means 2.7 wins)", "vgg16 | 0.5"), "model", ["vgg16"]),
         ("# T\n- tests/io/test_a:test_b", "test", ["tests/io/test_a.py::test_b"]),
         ("# T\n```\nbash our_script.sh bf16 training xpu vit_small_patch16.augreg_in1k\n```", "model dtype device", ["vit_small_patch16.augreg_in1k bfloat16 xpu"]),
         (f"# T\n{RUN}\n== Summary for timm_models amp training accuracy ==\nReal failed models: 1 [['dla102', 'fail_accuracy']]",
@@ -246,6 +249,11 @@ def test_a_tasks_accuracy_is_not_taken_for_a_speed():
 def test_a_ratio_that_shows_no_clear_loss_is_listed(cell):
     plan = read_report("# T\n" + table("model | ratio", f"vgg16 | {cell}"))
     assert plan.cases == [] and len(plan.unread) == 1
+
+
+def test_a_table_whose_failures_make_no_case_is_listed():
+    plan = read_report("# T\n" + table("model | old | new", "vgg16 | X | X"))
+    assert plan.cases == [] and "none is taken for a new one" in plan.unread[0]
 
 
 def test_a_plan_may_have_only_a_packages_ends():

@@ -106,7 +106,7 @@ def _column(heading: str, place: Place, known: Sequence[Ref]) -> Column:
         refs[1].put(GOOD if column.numerator == BAD else BAD, Strength.ORDER)
     elif "expected" in column.traits:
         column.side = GOOD
-    else:
+    elif "ratio" not in column.traits or roles or column.measure == "memory":  # whose figure is a compression ratio
         column.ref = refs[0] if refs else None
         is_named = roles or re.search(r"(?i)\b(good|bad)\b", heading)
         column.side = side_of(heading) if is_named else None
@@ -138,6 +138,12 @@ def _find_models(table: Table, columns: list[Column]) -> None:
             return
 
 
+def _repeats_newest(ref: Ref, oldest_first: list[Ref]) -> bool:
+    """As `2.11 with the old driver` does beside `2.10` and `2.11`. Such a column is neither end."""
+    same = [other for other in oldest_first if is_same(other.text, ref.text)]
+    return len(same) > 1 and is_older(oldest_first[0].text, ref.text)
+
+
 def _order_refs(table: Table, columns: list[Column]) -> None:
     """Of columns headed by refs, the oldest is the good end and the newest the bad. Hashes go by their failures."""
     headed = [(column.ref, index) for index, column in enumerate(columns) if column.ref]
@@ -152,7 +158,9 @@ def _order_refs(table: Table, columns: list[Column]) -> None:
     is_ordered = refs and compare(refs[0], refs[-1])
     for ref, index in headed:
         column = columns[index]
-        if not column.side and is_ordered and is_same(ref.text, refs[0].text):
+        if column.side == GOOD and _repeats_newest(ref, refs):
+            column.side = None
+        elif not column.side and is_ordered and is_same(ref.text, refs[0].text):
             column.side = GOOD
         elif not column.side and is_ordered and is_same(ref.text, refs[-1].text):
             column.side = BAD

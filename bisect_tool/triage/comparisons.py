@@ -131,10 +131,10 @@ def _is_ratio(figure: Figure) -> bool:
     if _is_change(figure):
         return False
     is_bare = column.heading.lower() in ("eager", "inductor") and figure.value < _LARGEST_BARE_RATIO
-    is_bare = is_bare or (
-        "speedup" in column.traits and not column.side and not column.ref and figure.value < 1 / KEPT_SHARE
-    )
-    return bool(column.numerator or is_bare or ("ratio" in column.traits and not column.side and not column.ref))
+    is_of_an_end = column.side or column.ref
+    # A larger speed-up may be the one over eager mode, which says nothing of a change.
+    is_small_speedup = "speedup" in column.traits and figure.value < 1 / KEPT_SHARE
+    return bool(column.numerator or is_bare or (not is_of_an_end and ("ratio" in column.traits or is_small_speedup)))
 
 
 def _is_change(figure: Figure) -> bool:

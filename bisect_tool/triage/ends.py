@@ -187,8 +187,10 @@ def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:
         pair.bad and not pair.bad.side and pair.bad.form is Form.VERSION and not is_prerelease(pair.bad.text)
     )
     # Two days that are given together are closer than a day and a release.
-    has_own_day = pair.good and any(ref.form is Form.DATE and ref.place == pair.good.place for ref in bads)
-    if (bads and is_a_bystander) or (has_own_day and pair.good in goods and pair.bad and is_series(pair.bad.text)):
+    good_day_places = [ref.place for ref in goods if ref is pair.good]
+    has_own_day = any(ref.form is Form.DATE and ref.place in good_day_places for ref in bads)
+    is_a_release = pair.bad and is_series(pair.bad.text)
+    if (bads and is_a_bystander) or (has_own_day and is_a_release):
         pair.bad = None
     if pair.bad:
         return

@@ -10,12 +10,12 @@ from bisect_tool.triage.comparisons import Hints
 from bisect_tool.triage.facts import Captioned, Facts, Mention
 from bisect_tool.triage.figures import HIGHER, LOWER, better_way, measure_in
 from bisect_tool.triage.node_ids import DISABLED, relative
-from bisect_tool.triage.places import Failure, Said, merged
+from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import refuse_too_many
 from bisect_tool.triage.rows import failures_in, models_of
 from bisect_tool.triage.scripts import checks_itself, parses
 from bisect_tool.triage.verdicts import marks_in
-from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, meanings, setting_words
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, find, meanings, setting_words
 
 # What a command says of its own model and run, and not of another that it is only an example for.
 _OF_ITS_MODEL = ("model", "suite", "batch_size")
@@ -23,6 +23,7 @@ _OF_ITS_MODEL = ("model", "suite", "batch_size")
 _MOST_COMMANDS_COMPARED = 64
 # Enough to show what kind of line they are.
 _MOST_STRAYS_LISTED = 50
+_ROWS_SAMPLED = 20
 _STARS_NOTE = re.compile(r"(?:above|before) (?:the )?first \*")
 
 
@@ -82,6 +83,9 @@ def _of_table(captioned: Captioned, facts: Facts) -> list[Failure]:
     failures = []
     rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread, facts.lost_rows))
     refuse_too_many(len(rows) // 2)  # some may be the same case twice
+    if not rows and any(fails(cell) for row in table.rows[:_ROWS_SAMPLED] for cell in row):
+        place = Place(table.line, " | ".join(table.header))
+        facts.unread.append(place.unread("its table has failures, and none is taken for a new one"))
     for row in rows:
         failures += _with_commands([row, *caption], facts)
     return failures

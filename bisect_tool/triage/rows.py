@@ -44,11 +44,8 @@ def is_of_one_model(columns: list[Column]) -> bool:
     """Whether it has results by setting, and leaves the model to the text."""
     roles = {column.role for column in columns}
     has_results = "status" in roles or any(column.is_comparison or column.side for column in columns)
-    return (
-        has_results
-        and roles.isdisjoint({"model", "suite"})
-        and not roles.isdisjoint({"batch_size", *section("settings")})
-    )
+    has_settings = not roles.isdisjoint({"batch_size", *section("settings")})
+    return has_results and has_settings and roles.isdisjoint({"model", "suite"})
 
 
 def models_of(table: Table, columns: list[Column]) -> set[str]:
@@ -177,7 +174,9 @@ def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Setting
     for column, cell in results:
         if (column.role == "status" or column.side) and not _status_of(cell) and column.side != GOOD:
             raise UnreadableRowError(f"{cell[:LONGEST_VALUE_SHOWN]!r} is no status")
-    if statuses:
+    # Beside an error, a column that passes and is of no end is only a comparison, as with another card.
+    is_aside = all(not (column.role or column.side) and _status_of(cell) == "passing" for column, cell in statuses)
+    if statuses and not (is_aside and kind_of(reason)):
         return _failures_by_status(statuses, reason)
     if not reason and any(column.role == "status" or column.side for column in columns):
         raise UnreadableRowError("it has no status")

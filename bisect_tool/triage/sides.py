@@ -112,10 +112,10 @@ class Sides:
     def _recall_sides(self, refs: list[Ref]) -> None:
         """A ref that a sentence has judged keeps its side where it heads a list."""
         for ref in refs:
-            judged = [old for old in self.refs if old.text == ref.text and old.strength is Strength.VERDICT]
-            judged = [old for old in judged if not old.objection]
-            if not ref.side and len({(old.repo, old.side) for old in judged}) == 1 and judged[0].repo == ref.repo:
-                ref.put(judged[0].side, Strength.SECTION)
+            same = [old for old in self.refs if old.text == ref.text and old.repo == ref.repo]
+            sides = {old.side for old in same if old.strength is Strength.VERDICT and not old.objection}
+            if not ref.side and len(sides) == 1:
+                ref.put(sides.pop(), Strength.SECTION)
 
     def _apply_section(self, refs: list[Ref]) -> None:
         section = self._section
@@ -134,7 +134,8 @@ class Sides:
         is_qualified = is_label and side and not refs and _is_plain(re.split(r"\b(?:for|of)\b", rest)[0])
         introduces = line.is_heading or rest.rstrip(" *_").endswith(":") or is_qualified
         if refs and is_label:
-            if len(refs) == 1 and refs[0].form is Form.VERSION and refs[0].side and not words(rest):
+            heads_a_list = len(refs) == 1 and refs[0].form is Form.VERSION and not words(rest)
+            if heads_a_list and refs[0].side:
                 self._section = _Section(refs[0].side, self._section.owner)
             elif side and all(ref.side == side for ref in refs):
                 given = tuple(ref.repo for ref in refs if ref.form >= Form.VERSION)

@@ -7,8 +7,11 @@ from bisect_tool.triage.places import Place
 from bisect_tool.triage.verdicts import without_urls
 from bisect_tool.triage.vocabulary import find, meanings
 
-# In characters. A report shows its signs early, and a log can be far longer.
-_MOST_TEXT = 100_000
+# In characters. It is more than an issue can hold, though a log can be far longer.
+_MOST_TEXT = 70_000
+# Each may become a question.
+_MOST_ASSIGNMENTS = 50
+_ASSIGNMENT = re.compile(r"[A-Z0-9]=")
 _SETS_VARIABLE = re.compile(r"[$>+ ]*(?:(?:export|env|set) )?[A-Z]\w+=")
 
 
@@ -39,5 +42,6 @@ class Signs:
             if "eager" in ways and not is_log:
                 self.eager = self.eager or place
         # A log often advises a variable that nobody has set.
-        if "=" in text and (not is_log or _SETS_VARIABLE.match(text)):
+        may_set = _ASSIGNMENT.search(text) and (not is_log or _SETS_VARIABLE.match(text))
+        if may_set and len(self.assignments) < _MOST_ASSIGNMENTS:
             self.assignments.append(place)

@@ -118,6 +118,7 @@ class Transcript:
         self._first_figures: dict[tuple[object, ...], float] = {}
         self._has_signals = False
         self._cost = 0
+        self._runs = 0
         # The cases that CI calls flaky, whatever the runner printed for them.
         self._flaky: set[tuple[object, ...]] = set()
 
@@ -168,9 +169,13 @@ class Transcript:
             if "model" in settings:
                 self._current.append(self._add_call([], side))
 
-    def _add_call(self, said: Failure, side: str | None, status: str = _NO_OUTPUT) -> Call:
-        if len(self._calls) >= MOST_RUNS:
+    def _count_run(self) -> None:
+        self._runs += 1
+        if self._runs > MOST_RUNS:
             raise InputError(f"the report shows more than {MOST_RUNS:,} runs, which is the limit; split it")
+
+    def _add_call(self, said: Failure, side: str | None, status: str = _NO_OUTPUT) -> Call:
+        self._count_run()
         call = Call([*said, *self._context], side, status)
         self._calls.append(call)
         self.models.add(merged(call.said)["model"].lower())
@@ -196,6 +201,7 @@ class Transcript:
         return True
 
     def _read_signal(self, signal: re.Match[str], place: Place) -> None:
+        self._count_run()
         settings = _benchmark_settings(signal)
         self.models.add(signal["model"].lower())
 

@@ -29,7 +29,7 @@ settings:
     none: host( (cpu|is|intel|xeon))+
     cpu: cpus?|xeon
     cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx|a[456]000|h20|tesla|geforce
-    xpu: xpu|pvc|bmg|lnl|[ab][57][578]0|b[567]0|max 1[15][05]0|arc|intel gpus?
+    xpu: xpu|pvc|bmg|lnl|ptl|arl|[ab][57][578]0|b[567]0|max 1[15][05]0|arc|intel gpus?
     rocm: rocm|mi[23]\d\dx?|amd gpus?
     mps: mps
   threads:
@@ -128,12 +128,13 @@ marks:
     - reproduc(es|ed|ible)|occur(s|red)?|happen(s|ed)?|present|observed|seen|appear(s|ed)?|persists|exists?
     - "[✗✘❌]"
   bad_role:
-    - new baseline
+    - new baseline|end(?= commit)
     - (upgrad|updat|mov|switch|bump)\w* (\w+ )?to
     - target|new|newer|current|cur|latest|now|after|since|starting|onwards?|treatment|sha1|actual
   good_role:
     - (downgrad|revert|pin|roll\w* back|go\w* back)\w* (\w+ )?to
     - refer|reference|ref|base|baseline|old|older|prev|previous|previously|earlier|last|before|control|parent
+    - (begin|start)(?= commit)
 # These tell runs apart only in a label or a heading. In a sentence, "last week" may be when the failure began.
 periods:
   good: last (week|night|month)|yesterday
