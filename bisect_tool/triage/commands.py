@@ -12,10 +12,11 @@ from bisect_tool.triage.vocabulary import SUITES, models_in
 # These two limits are beyond any real command.
 _LONGEST_ASSIGNMENTS = 500
 _MOST_CHOICES = 64
-_SCRIPT = re.compile(rf"(?i){LEGACY_SCRIPT.pattern}|(?<!\w){RUNNER_SCRIPT.pattern}(?=\s+-)")
+_SCRIPT = re.compile(rf"(?i){LEGACY_SCRIPT.pattern}|(?<!\w){RUNNER_SCRIPT.pattern}(?=[\"']?\s+-)")
 _ASSIGNMENT = re.compile(r"""(?<![\w=.,-])(?P<name>[A-Z][A-Z0-9_]+)=(?P<value>"[^"]*"|'[^']*'|[^\s;`]*)""")
 # `export A=1 B=2`, or Windows' `set A=1`
 _EXPORT = re.compile(r"(?:^|[$#>;&] *|^[-*] +`?)(?:export|set) +[A-Z]")
+_POWERSHELL = re.compile(r"\$env:(\w+) ?= ?")
 # A suite or its placeholder, which tells a call of the legacy script from a mention of it.
 _SUITE = re.compile(rf"(?i)(?:{'|'.join(SUITES)}|\W*suite\W*)(?:/\w+)*")
 _SENTENCE_MARKS = ".,;:)"
@@ -33,6 +34,8 @@ def assignments(text: str) -> dict[str, str]:
 
 def exported(line: str) -> dict[str, str]:
     """The variables that the line sets for those below it."""
+    if "$env:" in line:
+        line = _POWERSHELL.sub(r"; set \1=", line)
     return assignments(line) if "=" in line and _EXPORT.search(line) else {}
 
 
@@ -43,7 +46,7 @@ def commands_in(line: str) -> list[Command]:
     for script, following in pairwise([*scripts, None]):
         assert script is not None
         # A command in a sentence ends where its code span does.
-        rest = line[script.end() : following.start() if following else None].partition("`")[0]
+        rest = line[script.end() : following.start() if following else None].partition("`")[0].lstrip("\"'")
         lead = line[max(start, script.start() - _LONGEST_ASSIGNMENTS) : script.start()].rpartition("`")[2]
         start = script.end()
         is_legacy = LEGACY_SCRIPT.fullmatch(script[0])
@@ -55,17 +58,21 @@ def commands_in(line: str) -> list[Command]:
 
 
 def _choices(word: str) -> list[str]:
-    """`static/dynamic` and `--float16/--bfloat16` are choices. A path is not."""
+    """`static/dynamic`, `{amp,float32}` and `--float16/--bfloat16` are choices. A path is not."""
     flag, equals, value = word.rpartition("=")
-    parts = value.split("/")
+    parts = _parts(value)
     if len(parts) == 1:
         return [word]
     flags = [f"--{part.lstrip('-')}" for part in parts]
-    if word.startswith("--") and all(map(is_switch, flags)):
+    if value.lstrip("[{<(").startswith("--") and all(map(is_switch, flags)):
         return flags
     if all(is_legacy_word(part) or _is_model(part) for part in parts):
         return [flag + equals + part for part in parts]
     return [word]
+
+
+def _parts(word: str) -> list[str]:
+    return [part.strip("[]{}<>()") for part in re.split(r"[/|,]", word)]
 
 
 def _is_model(word: str) -> bool:
@@ -87,7 +94,7 @@ def _legacy_arguments(all_words: list[str]) -> list[str]:
     if suite is None:
         return []
     for index in range(suite + 2, len(words)):
-        if all(map(is_legacy_word, words[index].split("/"))):
+        if all(map(is_legacy_word, _parts(words[index]))):
             continue
         # An unknown word that comes last, or among the settings, is a mistake to be reported.
         has_batch_size = any(word.isdecimal() for word in words[suite + 2 : index])

@@ -5,13 +5,13 @@ from typing import NamedTuple
 from bisect_tool.triage.facts import Facts
 from bisect_tool.triage.measures import measure_levels, questions_of_program, with_measure
 from bisect_tool.triage.places import Failure, Place, Said, merged
-from bisect_tool.triage.plan import MAIN, Question
+from bisect_tool.triage.plan import MAIN, Question, flag_for
 from bisect_tool.triage.scripts import parses
 from bisect_tool.triage.statements import MEASURE, Statement, Weight, weightiest
-from bisect_tool.triage.vocabulary import grouped, meanings, section
+from bisect_tool.triage.vocabulary import find, grouped, meanings, section
 
 # A failure that is said to have several values of one of these is a case for each.
-_MULTIPLYING = ("dtype", "mode", "shape", "wrapper", "threads")
+_MULTIPLYING = ("dtype", "mode", "shape", "wrapper", "threads", "batch_size")
 
 
 class Completed(NamedTuple):
@@ -25,6 +25,7 @@ class Context:
     def __init__(self, facts: Facts) -> None:
         statements = facts.statements + _implied_devices(facts)
         self._throughout = weightiest([statement for statement in statements if statement.name != MEASURE])
+        self._eager = _eager_only(facts)
         # A title's several values all fail. Elsewhere they may be only mentioned, unless the text says otherwise.
         self._vouched = {each.name for each in statements if each.adds or each.weight is Weight.TITLE}
         self._measures = measure_levels(statements)
@@ -37,7 +38,7 @@ class Context:
         if "model" not in merged(failure):
             return self._completed_program(failure)
         questions: list[Question] = []
-        failure = with_measure([*failure, *self._throughout], self._measures, questions)
+        failure = with_measure([*failure, *self._throughout, *self._eager], self._measures, questions)
         failure = [*self._added(failure), *map(_without_rivals, self._without_guesses(failure, questions))]
         return Completed(self._with_one_device(failure, questions), questions)
 
@@ -52,7 +53,7 @@ class Context:
             [(name, values)] = said.settings.items()
             if name in _MULTIPLYING and name not in self._vouched and isinstance(values, tuple) and own[name] is values:
                 questions.append(
-                    Question(f"the {name} could be {' or '.join(values)} ({said.place.name})", [f"--{name}"])
+                    Question(f"the {name} could be {' or '.join(values)} ({said.place.name})", [flag_for(name)])
                 )
                 failure = [each.without(name) for each in failure]
         return failure
@@ -96,7 +97,8 @@ class Context:
         if "script" in own:  # it would name an accelerator if it used one
             devices = [statement for statement in devices if statement.weight >= Weight.TITLE]
         else:
-            in_name = meanings("settings.device", own["test"].partition("::")[2])
+            # PyTorch appends the device, so in `test_compare_cpu_xpu` it is the last.
+            in_name = [word.meaning for word in find("settings.device", own["test"].partition("::")[2])][-1:]
             failure = [*failure, Said(grouped([("device", device) for device in in_name]), failure[0].place)]
         questions = questions_of_program(self._measures) if "script" in own else []
         if not parses(own.get("script", "")):
@@ -108,6 +110,13 @@ class Context:
 def _without_rivals(said: Said) -> Said:
     """A title that names two suites or backends says nothing of one case. A suite is then found from the model."""
     return said.without(*(name for name in ("suite", "backend") if isinstance(said.settings.get(name), tuple)))
+
+
+def _eager_only(facts: Facts) -> Failure:
+    """A model is compiled by default, but not in a report that speaks only of eager mode."""
+    if facts.signs.eager and not facts.signs.compiled and not facts.transcript.commands:
+        return [Said({"backend": "eager", "freezing": False}, facts.signs.eager)]
+    return []
 
 
 def _implied_devices(facts: Facts) -> list[Statement]:

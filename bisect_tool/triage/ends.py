@@ -77,6 +77,8 @@ def _pair(refs: list[Ref]) -> _Pair:
     # A ref that is on both sides, as in "2.5 works in eager and fails compiled", yields to one that is not.
     bads = _apart_from(bads, goods) or bads
     goods = _apart_from(goods, bads) or goods
+    # A title names the version that fails, unless it says otherwise.
+    goods = _apart_from(goods, [ref for ref in exact if ref.is_in_title and not ref.side]) or goods
     # "Works in 2.4, fails in 2.5, works again in 2.7" is about the regression.
     goods = [good for good in goods if not any(is_older(bad.text, good.text) for bad in bads)] or goods
     pair.good = _best(goods, GOOD, pair, newest=True)
@@ -90,7 +92,18 @@ def _pair(refs: list[Ref]) -> _Pair:
         pair.bad = _refined(pair.bad, [*bads, *unsided])
     _fill_from_unsided(pair, _apart_from(unsided, bads))
     _fill_from_loose(pair, [ref for ref in refs if ref.form < Form.VERSION])
+    pair.good = _commit_of_day(pair.good, unsided)
+    pair.bad = _commit_of_day(pair.bad, unsided)
     return pair
+
+
+def _commit_of_day(end: Ref | None, refs: list[Ref]) -> Ref | None:
+    """An end that is a day becomes the commit that the report gives for that day."""
+    of_day = [ref for ref in refs if end and ref.form >= Form.COMMIT and ref.day == end.text]
+    if end and len(of_day) == 1:
+        of_day[0].put(end.side, end.strength)
+        return of_day[0]
+    return end
 
 
 def _forget_overreaching_sections(refs: list[Ref]) -> None:
@@ -117,13 +130,13 @@ def _distinct(refs: list[Ref]) -> list[Ref]:
 
 
 def _best(refs: list[Ref], side: str, pair: _Pair, *, newest: bool) -> Ref | None:
-    """The most exact, and of those the most plainly stated. Versions then go by time; rival hashes are a question."""
+    """The most exact, and of those the most plainly stated. Rivals go by time, and without one are a question."""
     if not refs:
         return None
     top = max((ref.form, ref.strength) for ref in refs)
     rivals = _distinct([ref for ref in refs if (ref.form, ref.strength) == top])
-    by_age = sorted(rivals, key=lambda ref: age(ref.text), reverse=newest)
-    if len(rivals) > 1 and age(by_age[0].text) == age(by_age[1].text):
+    by_age = sorted(rivals, key=lambda ref: ref.age, reverse=newest)
+    if len(rivals) > 1 and (by_age[0].age == by_age[1].age or not all(ref.age for ref in rivals)):
         pair.ask(side, f"several refs could be the {side} end", rivals)
     return by_age[0]
 
@@ -139,10 +152,10 @@ def _refined(bad: Ref, others: list[Ref]) -> Ref:
 
 def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
     """A report that shows one ref is describing the failure. Of two versions, the older is the good one."""
-    named = [ref for ref in refs if ref.owner or not is_series(ref.text)]
+    named = [ref for ref in refs if ref.owner or not is_series(ref.text) or ref.text.startswith("release/")]
     versions = _distinct([ref for ref in refs if ref.form is Form.VERSION and (ref in named or len(refs) > 1)])
     versions.sort(key=lambda ref: age(ref.text))
-    commits = [ref for ref in named if ref.form > Form.VERSION and (ref.owner or _is_called_commit(ref))]
+    commits = [ref for ref in named if ref.form > Form.VERSION and _is_known_commit(ref, pair)]
     if not pair.bad:
         later = [ref for ref in versions if not (pair.good and is_older(ref.text, pair.good.text))]
         is_a_span = len(later) > 1 and is_older(later[0].text, later[-1].text)
@@ -156,8 +169,10 @@ def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
             pair.good = older[0]
 
 
-def _is_called_commit(ref: Ref) -> bool:
-    return "commit" in words(ref.place.text[: ref.word.start]).split()[-3:]
+def _is_known_commit(ref: Ref, pair: _Pair) -> bool:
+    """A bare hash can be anything's. It counts where it is called a commit, or set beside the good end."""
+    is_beside_good = pair.good and pair.good.place == ref.place
+    return bool(ref.owner or is_beside_good or "commit" in words(ref.place.text[: ref.word.start]).split()[-3:])
 
 
 def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:
@@ -165,12 +180,17 @@ def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:
     goods = [ref for ref in refs if ref.side == GOOD and ref.form is Form.DATE]
     pair.good = pair.good or _best(goods, GOOD, pair, newest=True)
     bads = [ref for ref in refs if ref.side == BAD]
+    bads = _apart_from(bads, goods) or bads
     nightlies = [ref for ref in bads if series(ref.text)]
     # "Fails on nightly" is not about the release that the reporter's environment happens to show.
     is_a_bystander = (
         pair.bad and not pair.bad.side and pair.bad.form is Form.VERSION and not is_prerelease(pair.bad.text)
     )
-    if bads and is_a_bystander:
+    # Two days that are given together are closer than a day and a release.
+    good_day_places = [ref.place for ref in goods if ref is pair.good]
+    has_own_day = any(ref.form is Form.DATE and ref.place in good_day_places for ref in bads)
+    is_a_release = pair.bad and is_series(pair.bad.text)
+    if (bads and is_a_bystander) or (has_own_day and is_a_release):
         pair.bad = None
     if pair.bad:
         return

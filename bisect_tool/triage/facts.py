@@ -6,20 +6,23 @@ from typing import NamedTuple
 
 from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line, blocks
-from bisect_tool.triage.columns import Column, columns_of, with_true_header
+from bisect_tool.triage.columns import Column, columns_of, with_model, with_true_header
 from bisect_tool.triage.commands import assignments
+from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way
 from bisect_tool.triage.node_ids import TEST_FILE, TEST_NAME, tests_in
 from bisect_tool.triage.places import Failure, Place, Said
 from bisect_tool.triage.plan import MOST_CASES
+from bisect_tool.triage.refs import may_hold_ref
 from bisect_tool.triage.repro import with_variables
-from bisect_tool.triage.rows import is_case_table
+from bisect_tool.triage.rows import is_case_table, is_of_one_model
 from bisect_tool.triage.scripts import Script
 from bisect_tool.triage.sides import Sides
+from bisect_tool.triage.signs import Signs
 from bisect_tool.triage.statements import Statement, holds_throughout, implied_devices, statements_in, weightiest
 from bisect_tool.triage.table import Table
-from bisect_tool.triage.transcripts import Transcript
-from bisect_tool.triage.verdicts import marks_for, without_urls
-from bisect_tool.triage.vocabulary import GOOD, Word, blanked, kind_of, models_in, word_count, words
+from bisect_tool.triage.transcripts import Transcript, as_signal, benchmarks_in
+from bisect_tool.triage.verdicts import marks_for, marks_in, without_urls
+from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, find, kind_of, models_in, word_count, words
 
 # Of a longer line, only the start is read. This keeps the patterns quick.
 LONGEST_LINE = 5000
@@ -32,6 +35,10 @@ _FAILURE = re.compile(r"fail_accuracy|fail_to_(?:run|load)|run_fail|two_runs_dif
 _LONGEST_SHORT_LINE = 200
 _COMMAND = re.compile(r"[$`> ]*(?:bash|sh|python[\d.]*|pytest) ")
 _TEST_PASSED = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL|XPASS)\b")
+_OLD_TO_NEW = re.compile(
+    r"(?<![\w.,])(?P<old>\d{1,9}(?:\.\d+)?) ?[A-Za-z/]{0,12} ?(?:->|→|=>) ?(?P<new>\d{1,9}(?:\.\d+)?)(?![.,]?\d)"
+)
+_STRUCK = re.compile(r"~~[^~]+~~")
 _BULLET = re.compile(r"[-*•\s`]*(?:\[[ xX]\]|\d+[.)])?[\s`*]*")
 
 
@@ -57,6 +64,7 @@ class Facts:
     unread: list[str]
     transcript: Transcript
     sides: Sides = field(default_factory=Sides)
+    signs: Signs = field(default_factory=Signs)
     title: str = ""
     prose: list[Line] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
@@ -69,6 +77,8 @@ class Facts:
     scripts: list[Script] = field(default_factory=list)
     # Lines that look like failures, and in which no model or test was made out.
     strays: list[Place] = field(default_factory=list)
+    # Rows that may be failures, and that could not be read.
+    lost_rows: list[Place] = field(default_factory=list)
 
 
 def gather(text: str, title: str) -> Facts:
@@ -98,10 +108,19 @@ class _Gatherer:
     def read_table(self, table: Table) -> None:
         facts = self.facts
         table = with_true_header(table)
-        columns = columns_of(table)
+        columns = columns_of(table, facts.sides.refs)
         rows = [Place(table.line, " | ".join(row), number) for number, row in enumerate(table.rows, start=1)]
+        for row in [Place(table.line, " | ".join(table.header)), *rows]:
+            facts.signs.read(row, is_log=True)
+        if table.rows and as_signal(table.rows[0]):
+            self._read_signals(table, rows)
+            return
         holds_tests = [self._read_tests(row) for row in rows]
         holds_refs = not self._has_results(table, columns) and facts.sides.read_table(table)
+        models = {mention.model for mention in facts.mentions}
+        if len(models) == 1 and not holds_refs and is_of_one_model(columns):
+            table = with_model(table, *models)
+            columns = columns_of(table, facts.sides.refs)
         if is_case_table(columns) and not holds_refs and not any(holds_tests):
             facts.sides.read_headings(columns)
             facts.tables.append(Captioned(table, columns, self._caption + self._heading))
@@ -110,6 +129,13 @@ class _Gatherer:
             self._read_other_rows(table, unused, holds_refs)
         facts.sides.end_table()
         self._caption = []
+
+    def _read_signals(self, table: Table, places: list[Place]) -> None:
+        for row, place in zip(table.rows, places, strict=True):
+            if signal := as_signal(row):
+                self.facts.transcript.read_line(place._replace(text=signal), None)
+            else:
+                self.facts.unread.append(place.unread("it is no signal, as the first row is"))
 
     def _has_results(self, table: Table, columns: list[Column]) -> bool:
         """A table of software has a column `name` as well, but PyTorch is in it."""
@@ -136,6 +162,9 @@ class _Gatherer:
         if not line.is_log and not self._has_prose_left(line.text):
             line = line._replace(is_log=True)
 
+        if "~~" in line.text and not line.is_log:
+            line = self._without_struck_text(line)
+        facts.signs.read(line.place, is_log=line.is_log)
         is_run = facts.transcript.read_line(line.place, facts.sides.side)
         is_title = not facts.title and not is_run and not line.is_log
         if is_title:
@@ -145,6 +174,13 @@ class _Gatherer:
             self._read_words(line, is_title)
         if len(facts.mentions) + len(facts.tests) + len(facts.strays) > 2 * MOST_CASES:
             raise InputError(f"the report lists more than {2 * MOST_CASES:,} failures, which is the limit; split it")
+
+    def _without_struck_text(self, line: Line) -> Line:
+        """People strike out what has been fixed or was mistaken."""
+        kept = _STRUCK.sub("", line.text)
+        if kept != line.text:
+            self.facts.unread.append(line.place.unread("what is struck out is not read"))
+        return line._replace(text=kept)
 
     def _read_words(self, line: Line, is_title: bool) -> None:
         facts = self.facts
@@ -156,6 +192,9 @@ class _Gatherer:
         if not line.is_log:
             facts.prose.append(line)
         if self._read_tests(line.place):
+            return
+        if "test_" in line.text and not line.is_log and (benchmarks := benchmarks_in(line.text)):
+            facts.mentions += [Mention(case["model"], [Said(case, line.place)], None, True) for case in benchmarks]
             return
         if is_own and TEST_NAME.search(line.text):
             facts.test_names.append(line.place)
@@ -169,7 +208,7 @@ class _Gatherer:
         if ".py" in text and "test_" in text:
             self.facts.test_files += [Said({"test": path}, place) for path in TEST_FILE.findall(text)]
         tests = tests_in(text)
-        if tests and not _TEST_PASSED.search(text):
+        if tests and not _has_passed(text):
             variables = self.facts.transcript.variables | assignments(text)
             self.facts.tests += [Said(with_variables({"test": test}, variables), place) for test in tests]
         return bool(tests)
@@ -183,11 +222,12 @@ class _Gatherer:
             models = models_in(without_urls(line.text))
         is_item = bool(models) and is_short and _starts_with(line.text, models[0])
         is_listed = bool(models) and not is_title and (has_status or is_command or is_item)
+        is_benchmark = is_command and any(said.name == "suite" for said in stated)
         if models:
             self._add_mentions(line, models, weightiest(stated), is_listed)
-        elif (has_status and not is_title) or (is_command and any(said.name == "suite" for said in stated)):
+        elif (has_status and not is_title) or is_benchmark:
             self.facts.strays.append(line.place)
-        if is_listed or line.is_log:
+        if is_listed or (line.is_log and not is_benchmark):
             return
         self.facts.statements += filter(holds_throughout, stated)
         if line.is_heading:
@@ -202,12 +242,35 @@ class _Gatherer:
         for model in models:
             mark = marks.get(model)
             side = mark.side if mark and mark.is_verdict else None
+            if len(models) == 1:
+                side = _side_by_figures(line.text, self.facts.title) or side
             if is_listed and not side and self.facts.sides.introduced == GOOD:
                 side = GOOD
             said = [Said({"model": model.meaning, **({"kind": kind} if kind else {})}, line.place), *own]
             if is_listed:
                 said += self._caption + self._heading
             self.facts.mentions.append(Mention(model.meaning, said, side, is_listed))
+
+
+def _has_passed(text: str) -> bool:
+    if _TEST_PASSED.search(text):
+        return True
+    is_unharmed = bool(find("unharmed", text)) and not may_hold_ref(text)
+    return is_unharmed and all(mark.side == GOOD for mark in marks_in(text))
+
+
+def _side_by_figures(text: str, title: str) -> str | None:
+    """For an item such as `vgg16: 12 ms -> 19 ms`."""
+    moved = _OLD_TO_NEW.search(text)
+    if not moved:
+        return None
+    old, new = float(moved["old"]), float(moved["new"])
+    if min(old, new) >= KEPT_SHARE * max(old, new):
+        return GOOD
+    better = better_way(text[moved.start() :]) or better_way(title)
+    if not better:
+        return None
+    return GOOD if (new > old) == (better == HIGHER) else BAD
 
 
 def _starts_with(text: str, word: Word) -> bool:

@@ -10,12 +10,12 @@ from bisect_tool.triage.comparisons import Hints
 from bisect_tool.triage.facts import Captioned, Facts, Mention
 from bisect_tool.triage.figures import HIGHER, LOWER, better_way, measure_in
 from bisect_tool.triage.node_ids import DISABLED, relative
-from bisect_tool.triage.places import Failure, Said, merged
+from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import refuse_too_many
 from bisect_tool.triage.rows import failures_in, models_of
 from bisect_tool.triage.scripts import checks_itself, parses
 from bisect_tool.triage.verdicts import marks_in
-from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, meanings, setting_words
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, find, meanings, setting_words
 
 # What a command says of its own model and run, and not of another that it is only an example for.
 _OF_ITS_MODEL = ("model", "suite", "batch_size")
@@ -23,20 +23,23 @@ _OF_ITS_MODEL = ("model", "suite", "batch_size")
 _MOST_COMMANDS_COMPARED = 64
 # Enough to show what kind of line they are.
 _MOST_STRAYS_LISTED = 50
+_ROWS_SAMPLED = 20
+_STARS_NOTE = re.compile(r"(?:above|before) (?:the )?first \*")
 
 
 def failures_of(facts: Facts) -> list[Failure]:
-    known = set(facts.transcript.models)
+    known = facts.transcript.models - facts.transcript.undecided
     if facts.tables:
         known = {model for table in facts.tables for model in models_of(table.table, table.columns)}
         failures = [failure for table in facts.tables for failure in _of_table(table, facts)]
         _pass_over_runs(facts, known)
     else:
-        failures = list(facts.transcript.failures())
+        listed = _listed_by_model(facts)
+        failures = [each for failure in facts.transcript.failures() for each in _with_own_lines(failure, listed)]
 
     mentions = [mention for mention in facts.mentions if mention.side != GOOD and not _is_among(mention.model, known)]
     chosen = [mention for mention in mentions if not facts.tables and _is_a_case(mention, facts)]
-    for mention in chosen:
+    for mention in _plainest(chosen, facts):
         failures += _with_commands(mention.said, facts)
     failures += _tests(facts)
     if not failures:
@@ -56,11 +59,33 @@ def failures_of(facts: Facts) -> list[Failure]:
     return failures
 
 
+def _listed_by_model(facts: Facts) -> dict[str, list[Mention]]:
+    listed: dict[str, list[Mention]] = {}
+    for mention in facts.mentions:
+        if mention.is_listed and mention.side != GOOD:
+            listed.setdefault(mention.model, []).append(mention)
+    return listed
+
+
+def _with_own_lines(failure: Failure, listed: dict[str, list[Mention]]) -> list[Failure]:
+    """The runner's output lacks settings such as the dtype, which a list of the failing models may give."""
+    own = merged(failure)
+    completed = []
+    for mention in listed.get(own["model"], [])[:_MOST_COMMANDS_COMPARED]:
+        stated = merged(mention.said[1:])
+        if stated.keys() - own.keys() and all(own.get(name, value) == value for name, value in stated.items()):
+            completed.append([*failure, *mention.said[1:]])
+    return completed or [failure]
+
+
 def _of_table(captioned: Captioned, facts: Facts) -> list[Failure]:
     table, columns, caption = captioned
     failures = []
-    rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread))
+    rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread, facts.lost_rows))
     refuse_too_many(len(rows) // 2)  # some may be the same case twice
+    if not rows and any(fails(cell) for row in table.rows[:_ROWS_SAMPLED] for cell in row):
+        place = Place(table.line, " | ".join(table.header))
+        facts.unread.append(place.unread("its table has failures, and none is taken for a new one"))
     for row in rows:
         failures += _with_commands([row, *caption], facts)
     return failures
@@ -75,7 +100,8 @@ def _hints(captioned: Captioned, facts: Facts) -> Hints:
         measure = "accuracy"
     better = next(filter(None, map(better_way, texts)), None)
     definitions = [_ratio_better(line.text) for line in facts.prose if "ratio" in line.text.lower()]
-    return Hints(measure, better, next(filter(None, definitions), None))
+    has_stars = any(_STARS_NOTE.search(line.text) for line in facts.prose)
+    return Hints(measure, better, next(filter(None, definitions), None), has_stars=has_stars)
 
 
 def _ratio_better(text: str) -> str | None:
@@ -129,6 +155,17 @@ def _is_among(model: str, models: set[str]) -> bool:
     return name in models or any(other.startswith(name) or name.startswith(f"{other}.") for other in models)
 
 
+def _plainest(mentions: list[Mention], facts: Facts) -> list[Mention]:
+    """A model's own line says more of it than a sentence does, and a sentence more than the title."""
+    ranks = [(mention.is_listed, not _is_in_title(mention, facts)) for mention in mentions]
+    best = dict(sorted((mention.model.lower(), rank) for mention, rank in zip(mentions, ranks, strict=True)))
+    return [mention for mention, rank in zip(mentions, ranks, strict=True) if rank == best[mention.model.lower()]]
+
+
+def _is_in_title(mention: Mention, facts: Facts) -> bool:
+    return mention.said[0].place.text == facts.title
+
+
 def _is_a_case(mention: Mention, facts: Facts) -> bool:
     """A user's own script may have a `resnet50` too, so there must be some sign of the benchmark suites."""
     has_commands = bool(facts.transcript.commands)
@@ -136,10 +173,9 @@ def _is_a_case(mention: Mention, facts: Facts) -> bool:
         return False
     if mention.is_listed:
         return True
-    is_title = mention.said[0].place.text == facts.title
     if has_commands and facts.transcript.models:
         return mention.side == BAD
-    return (mention.side == BAD or is_title) and (has_commands or _speaks_of_suites(facts))
+    return (mention.side == BAD or _is_in_title(mention, facts)) and (has_commands or _speaks_of_suites(facts))
 
 
 def _speaks_of_suites(facts: Facts) -> bool:

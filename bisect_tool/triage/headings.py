@@ -23,6 +23,8 @@ def role_of(heading: str) -> str | None:
     """What a column holds, or None for figures and the like. `Dtype / Mode` holds a category."""
     if len(heading) > _LONGEST_HEADING:
         return None
+    if meaning_of("columns", heading.partition("(")[0]) == "model":
+        return "model"
     if role := meaning_of("columns", heading):
         return role
     roles = set(meanings("columns", heading))

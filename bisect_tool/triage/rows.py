@@ -5,12 +5,20 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from bisect_tool.triage.columns import Column
-from bisect_tool.triage.comparisons import Figure, Hints, UnreadableRowError, better_by_trend, compares, worsenings
+from bisect_tool.triage.comparisons import (
+    Figure,
+    HarmlessRowError,
+    Hints,
+    UnreadableRowError,
+    better_by_trend,
+    compares,
+    worsenings,
+)
 from bisect_tool.triage.figures import better_way, measure_in, number_in, worsening
 from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.table import Row, Table
 from bisect_tool.triage.untrusted import LONGEST_VALUE_SHOWN, MODEL_NAME
-from bisect_tool.triage.vocabulary import GOOD, Settings, kind_of, meanings, section, settings_in, status_of
+from bisect_tool.triage.vocabulary import GOOD, SUITES, Settings, kind_of, meanings, section, settings_in, status_of
 
 _ROWS_FOR_A_TREND = 100
 _BLANK = ("", "/", "-", "n/a", "na", "nan")
@@ -18,6 +26,8 @@ _BLANK = ("", "/", "-", "n/a", "na", "nan")
 _IMPLIED_WORDS = {"threads": " thread", "wrapper": " wrapper"}
 # TorchBench names a result after its model, mode and figure: `alexnet-eval_throughput`.
 _RESULT_NAME = re.compile(r"(?P<model>.+?)(?P<rest>-(?:eval|train)[-_]\w+)")
+# `timm_models/dla102`
+_SUITE_PREFIX = re.compile(rf"^({'|'.join(SUITES)}) ?[/:] ?")
 
 # A row's cells that are not blank, each with its column.
 Cells = list[tuple[Column, str]]
@@ -30,18 +40,28 @@ def is_case_table(columns: list[Column]) -> bool:
     return any(column.role == "model" for column in columns)
 
 
+def is_of_one_model(columns: list[Column]) -> bool:
+    """Whether it has results by setting, and leaves the model to the text."""
+    roles = {column.role for column in columns}
+    has_results = "status" in roles or any(column.is_comparison or column.side for column in columns)
+    has_settings = not roles.isdisjoint({"batch_size", *section("settings")})
+    return has_results and has_settings and roles.isdisjoint({"model", "suite"})
+
+
 def models_of(table: Table, columns: list[Column]) -> set[str]:
     """Those that pass too, in lower case."""
     index = [column.role for column in columns].index("model")
     return {name.lower() for row in table.rows for cell in row[index : index + 1] for name in _models(cell)}
 
 
-def failures_in(table: Table, columns: list[Column], hints: Hints, unread: list[str]) -> Iterator[Said]:
+def failures_in(
+    table: Table, columns: list[Column], hints: Hints, unread: list[str], lost: list[Place]
+) -> Iterator[Said]:
     """Where rows of stars divide a table, those above the first ran on many threads and those below on one."""
     sample = [_figures(list(zip(columns, row, strict=False))) for row in table.rows[:_ROWS_FOR_A_TREND]]
     hints = hints._replace(by_trend=better_by_trend(sample))
     above: Settings = {}
-    if any(_is_stars(row) for row in table.rows):
+    if hints.has_stars or any(_is_stars(row) for row in table.rows):
         above = {"threads": "multiple"}
     for number, row in enumerate(_filled_down(table.rows, columns), start=1):
         if _is_stars(row):
@@ -52,6 +72,8 @@ def failures_in(table: Table, columns: list[Column], hints: Hints, unread: list[
             cases = _cases_of_row(columns, row, hints)
         except UnreadableRowError as error:
             unread.append(place.unread(error))
+            if not isinstance(error, HarmlessRowError):
+                lost.append(place)
             continue
         for case in cases:
             yield Said(above | case, place)
@@ -75,7 +97,7 @@ def _is_stars(row: Row) -> bool:
 def _models(cell: str) -> list[str]:
     if result := _RESULT_NAME.fullmatch(cell):
         return [result["model"]]
-    return re.split(r", ?", cell)
+    return re.split(r", ?", _SUITE_PREFIX.sub("", cell.partition(" (")[0]))
 
 
 def _cases_of_row(columns: list[Column], row: Row, hints: Hints) -> list[Settings]:
@@ -83,8 +105,13 @@ def _cases_of_row(columns: list[Column], row: Row, hints: Hints) -> list[Setting
     if any(row[len(columns) :]) and columns[-1].role != "reason":
         raise UnreadableRowError("it has more cells than the header")
     cells = [(column, cell) for column, cell in zip(columns, row, strict=False) if cell.lower() not in _BLANK]
+    lacks_results = any(column.holds_results and column.heading for column in columns[len(row) :])
+    if lacks_results and not any(column.holds_results or column.role == "reason" for column, _ in cells):
+        raise UnreadableRowError("it ends before its result")
     name = _text_of(cells, "model")
-    settings = _settings(cells)
+    settings = _settings_in(name.partition(" (")[2]) | _settings(cells)
+    if suite := _SUITE_PREFIX.match(name):
+        settings["suite"] = suite[1]
     if result := _RESULT_NAME.fullmatch(name):
         settings = settings_in(result["rest"]) | settings
         hints = hints._replace(better=better_way(result["rest"]), measure=measure_in(result["rest"]))
@@ -106,12 +133,14 @@ def _settings(cells: Cells) -> Settings:
     own: Settings = {}
     for column, cell in cells:
         role = column.role
-        if role == "category" or (role is None and not _status_of(cell) and number_in(cell) is None):
+        is_category = role == "category" or (role == "mode" and _scenario(cell))
+        if is_category or (role is None and not _status_of(cell) and number_in(cell) is None):
             settings |= _settings_in(cell) | _scenario(cell)
         elif role == "batch_size":
             own[role] = cell
         elif role and role in section("settings"):
-            stated = _settings_in(cell + _IMPLIED_WORDS.get(role, ""))
+            spelt_out = section("abbreviations").get(cell.lower(), cell)
+            stated = _settings_in(spelt_out + _IMPLIED_WORDS.get(role, ""))
             settings |= stated
             own[role] = stated.get(role) or cell.lower()
     return settings | own
@@ -145,7 +174,9 @@ def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Setting
     for column, cell in results:
         if (column.role == "status" or column.side) and not _status_of(cell) and column.side != GOOD:
             raise UnreadableRowError(f"{cell[:LONGEST_VALUE_SHOWN]!r} is no status")
-    if statuses:
+    # Beside an error, a column that passes and is of no end is only a comparison, as with another card.
+    is_aside = all(not (column.role or column.side) and _status_of(cell) == "passing" for column, cell in statuses)
+    if statuses and not (is_aside and kind_of(reason)):
         return _failures_by_status(statuses, reason)
     if not reason and any(column.role == "status" or column.side for column in columns):
         raise UnreadableRowError("it has no status")

@@ -17,7 +17,7 @@ from bisect_tool.triage.vocabulary import BAD, GOOD, blanked, fails, find, meani
 # A report is anyone's text, and refs are compared with each other. docs/triage.md gives users this limit.
 MOST_REFS = 300
 # With more words than this beside its refs, a line is a sentence, and not a label such as `Last baseline SW info`.
-_MOST_WORDS_IN_LABEL = 8
+MOST_WORDS_IN_LABEL = 8
 # A log's line names a ref only in a label: `SHA1: 1a2b3c4`, `[pip3] torch==2.7.1`, `torch   2.7.1`.
 # Or it is just a wheel's version, as a script prints it.
 _LOG_LABEL = re.compile(
@@ -97,14 +97,25 @@ class Sides:
         if line.is_log:
             refs = [ref for ref in refs if ref.form >= Form.VERSION and (ref.owner or not _is_figure(ref))]
         rest = blanked(without_urls(text), [ref.word for ref in refs])
-        is_label = word_count(rest) <= _MOST_WORDS_IN_LABEL
+        is_label = word_count(rest) <= MOST_WORDS_IN_LABEL
         _read_sentences(text, refs)
         if is_label:
+            self._recall_sides(refs)
             self._apply_section(refs)
+        for ref in refs:
+            ref.is_in_title = is_title
         # A date or a branch that is on no side is only mentioned.
         self._keep([ref for ref in refs if ref.form >= Form.VERSION or ref.side])
         if not (is_title and line.is_heading) and (refs or not line.is_log) and line.number:
             self._open_section(line, rest, refs, is_label)
+
+    def _recall_sides(self, refs: list[Ref]) -> None:
+        """A ref that a sentence has judged keeps its side where it heads a list."""
+        for ref in refs:
+            same = [old for old in self.refs if old.text == ref.text and old.repo == ref.repo]
+            sides = {old.side for old in same if old.strength is Strength.VERDICT and not old.objection}
+            if not ref.side and len(sides) == 1:
+                ref.put(sides.pop(), Strength.SECTION)
 
     def _apply_section(self, refs: list[Ref]) -> None:
         section = self._section
@@ -123,7 +134,10 @@ class Sides:
         is_qualified = is_label and side and not refs and _is_plain(re.split(r"\b(?:for|of)\b", rest)[0])
         introduces = line.is_heading or rest.rstrip(" *_").endswith(":") or is_qualified
         if refs and is_label:
-            if side and all(ref.side == side for ref in refs):
+            heads_a_list = len(refs) == 1 and refs[0].form is Form.VERSION and not words(rest)
+            if heads_a_list and refs[0].side:
+                self._section = _Section(refs[0].side, self._section.owner)
+            elif side and all(ref.side == side for ref in refs):
                 given = tuple(ref.repo for ref in refs if ref.form >= Form.VERSION)
                 self._section = _Section(side, self._section.owner, given=given)
         elif is_label and words(rest) and (is_plain or introduces):
@@ -251,7 +265,7 @@ def _read_range(text: str, first: Ref, second: Ref) -> None:
 def _range_opening(lead_words: list[str], between: str) -> str | None:
     if _ARROW.fullmatch(between):
         return "from"
-    if re.search(r"[.;!]\s", between) or word_count(between) > _MOST_WORDS_IN_LABEL:
+    if re.search(r"[.;!]\s", between) or word_count(between) > MOST_WORDS_IN_LABEL:
         return None
     for opening, joint in _RANGES:
         if opening in lead_words and joint in words(between).split():

@@ -30,8 +30,12 @@ _LABEL = re.compile(r"[-*#\s]*(?P<label>[A-Za-z][\w /]{1,30})[*\s]*:")
 _CODE = re.compile(r"(?<![\w./@-])(?:@[\w-]+|[\w-]*(?:\.[a-z_]\w+)+|(?:[\w.-]*/){3,}[\w.-]*)")
 # In prose these words have other senses, so they count only in a title, a label or a caption.
 _NOT_IN_PROSE = ("suite", "backend")
+_OF_A_CONFIG = ("shape", "wrapper", "max_autotune")
 _NEEDS_NOUN = {"shape": "shape"}
+_DEVICE_ERROR = re.compile(r"Error: (CUDA|XPU|MPS) (?:error|out of memory|backend)")
 _DEVICE_WORD = re.compile(r"(?:/whl/(?:\w+/)?| -d ?|--devices?[ =])(\w+)")
+# `Batch size used: 2`, `bs=2`
+_BATCH_SIZE = re.compile(r"(?i)\b(?:batch[ _-]?size|bs)(?: used| of| is)?[*`:= ]{0,6}([1-9]\d{0,5})\b(?![.,]\d)")
 _MOST_WORDS_AFTER_LABEL = 12
 
 
@@ -61,6 +65,9 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
     text = _CODE.sub(lambda code: " " * len(code[0]), without_urls(line.text))
     text = blanked(text, models_in(text))
     named = setting_words(text) + [(MEASURE, word) for word in find("measures", text)]
+    named += [("batch_size", Word(size[1], *size.span())) for size in _BATCH_SIZE.finditer(text)]
+    if "config" in text and find("all_configs", text):
+        named = [(name, word) for name, word in named if name not in _OF_A_CONFIG]
     labelled = _labelled(text)
     if "backend" in labelled and (eager := re.search(r"(?i):\W*eager\W*$", text)):
         named.append(("backend", Word("eager", *eager.span())))
@@ -87,11 +94,12 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
 
 
 def implied_devices(line: Line) -> list[Statement]:
-    """From any program's `--device cuda`, an index such as `/whl/nightly/cu126`, or a link to a device's repository."""
+    """From any program's `--device cuda`, an index such as `/whl/cu126`, a device's error or its repository."""
     text = line.text
     devices = [device for name, device in section("device_repositories").items() if name in text]
     if "/whl/" in text or " -d" in text or "--device" in text:
         devices += [device for word in _DEVICE_WORD.findall(text) for device in meanings("wheel_devices", word)]
+    devices += [device.lower() for device in _DEVICE_ERROR.findall(text)]
     return [Statement("device", device, Weight.IMPLIED, line.place) for device in devices]
 
 

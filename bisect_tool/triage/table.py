@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bisect_tool.errors import InputError
-from bisect_tool.triage.headings import is_header, role_of
+from bisect_tool.triage.headings import is_header, is_heading, role_of
 
 # Only a title or two stands above a header, so a later row that looks like one is data.
 _ROWS_SEARCHED_FOR_HEADER = 5
@@ -57,10 +57,24 @@ def table_blocks(raw_rows: list[Row]) -> list[Block]:
         return []
     start = _header_index(rows)
     header = rows[start]
-    titles = [" ".join(row) for row in rows[:start]]
+    above = rows[:start]
+    if above and len(above[-1]) == len(header) and sum(map(bool, above[-1])) > 1:
+        header = _under_groups(header, above.pop())
+    titles = [" ".join(row) for row in above]
     # A long table may repeat its header.
-    body = [row for row in rows[start + 1 :] if row != header]
+    body = [row for row in rows[start + 1 :] if row != rows[start]]
     return [*titles, Table(header, body)]
+
+
+def _under_groups(header: Row, groups: Row) -> Row:
+    """The row above a header can name groups of columns, each in its group's first cell."""
+    headings = []
+    group = ""
+    for heading, above in zip(header, groups, strict=True):
+        group = above or group
+        is_own = role_of(heading) not in (None, "status") or "ratio" in heading.lower()
+        headings.append(heading if is_own else f"{group} {heading}".strip())
+    return headings
 
 
 def _tidied(row: Row) -> Row:
@@ -71,6 +85,9 @@ def _header_index(rows: list[Row]) -> int:
     for index, row in enumerate(rows[:_ROWS_SEARCHED_FOR_HEADER]):
         if is_header(row):
             return index
+    # Under a row that names groups of columns, and so has gaps.
+    if len(rows) > 1 and "" in rows[0][1:] and all(map(is_heading, rows[1])):
+        return 1
     return 0
 
 

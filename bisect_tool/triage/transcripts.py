@@ -19,7 +19,9 @@ _USUAL_COMMAND = 250
 # What the legacy script's arguments start with.
 _LEGACY_FIRST_ARGUMENT = re.compile(r"(?i)(single|multiple|all|torchbench|huggingface|timm_models)[\s/]")
 # The runner, as it starts on a model: `cpu  eval  resnet18`. The result follows on this line or a later one.
-_STARTED = re.compile(r"(?i)(?P<device>cpu|cuda|xpu)\s+(?P<mode>eval|train)\s+(?P<model>\S+)\s*(?P<rest>.*)")
+_STARTED = re.compile(
+    r"(?i)(?:loading model.*\])?(?P<device>cpu|cuda|xpu)\s+(?P<mode>eval|train)\s+(?P<model>\S+)\s*(?P<rest>.*)"
+)
 # The runner's result for accuracy: `pass`, `fail_accuracy`, `eager_fail_to_run`.
 _STATUS = re.compile(r"(?i)pass(_due_to_skip)?|(eager_|model_)\w+|fail_\w+|warmup_failed|oom|timeout")
 # The runner's result for performance: `1.234x`.
@@ -31,11 +33,16 @@ _COMPARISON = re.compile(
 )
 # The same for a model that needs no attention: `vgg16  PASS`.
 _CI_PASS = re.compile(r"\S+\s+(?:PASS|XFAIL|PASS_BUT_FLAKY)")
+# The name of one of TorchBench's results: `test_eval[dcgan-cpu-eager]_latency`.
+_BENCHMARK = re.compile(
+    r"test_(?P<mode>eval|train)\[(?P<model>[\w.-]+?)-(?P<device>cpu|cuda|xpu)(?:-(?P<backend>\w+))?\](?P<metric>\w*)"
+)
 # TorchBench's signal of a change, `- test_eval[dcgan-cpu-eager]: +12.1%`, or a figure of one of two commits,
-# `"test_eval[dcgan-cpu-eager]_latency": 4.1`.
+# `"test_eval[dcgan-cpu-eager]_latency": 4.1`, or of both, `4.1 -> 5.2`.
 _SIGNAL = re.compile(
-    r"(?i)[-*•\s\"`]*test_(?P<mode>eval|train)\[(?P<model>[\w.-]+?)-(?P<device>cpu|cuda|xpu)(?:-(?P<backend>\w+))?\]"
-    r"(?P<metric>\w*)[\"`]?\s*:\s*(?P<figure>[-+]?\d+(?:\.\d+)?)\s*(?P<percent>%)?"
+    rf"(?i){_BENCHMARK.pattern}"
+    r"[\"`]?[\s:]{1,200}(?P<figure>[-+]?\d+(?:\.\d+)?)\s*(?P<percent>%)?"
+    r"(?:\w*\s*(?:->|→|=>)\s*(?P<later>\d+(?:\.\d+)?))?"
 )
 # XPU's CI: `==== Summary for timm_models amp_bf16 training accuracy ====`,
 # and below that `Real failed models: 1 , [['dla102', 'fail_accuracy']]`.
@@ -49,6 +56,25 @@ _IDENTIFYING = ("suite", "model", "mode", "dtype", "device", "threads", "shape",
 # A call's status before any output, and when the runner has started on it but given no result.
 _NO_OUTPUT = ""
 _NO_RESULT = "unknown"
+
+
+def _benchmark_settings(name: re.Match[str]) -> Settings:
+    settings = settings_in(f"torchbench {name['mode']} {name['device']}") | {"model": name["model"]}
+    settings |= {"backend": (name["backend"] or "eager").lower(), "freezing": False}
+    return settings | worsening(measure_in(name["metric"]))
+
+
+def benchmarks_in(text: str) -> list[Settings]:
+    """The cases that a sentence names as TorchBench does."""
+    return [_benchmark_settings(name) for name in _BENCHMARK.finditer(text)]
+
+
+def as_signal(cells: list[str]) -> str | None:
+    """A table's row as the line that TorchBench writes for a signal, if it is one."""
+    figures = [cell for cell in cells[1:] if number_in(cell) is not None]
+    changes = [figure for figure in figures if "%" in figure]
+    line = f"{cells[0]}: {changes[0] if changes else ' -> '.join(figures[:2])}"
+    return line if _SIGNAL.search(line) else None
 
 
 def _identity(settings: Settings) -> tuple[object, ...]:
@@ -92,6 +118,7 @@ class Transcript:
         self._first_figures: dict[tuple[object, ...], float] = {}
         self._has_signals = False
         self._cost = 0
+        self._runs = 0
         # The cases that CI calls flaky, whatever the runner printed for them.
         self._flaky: set[tuple[object, ...]] = set()
 
@@ -100,6 +127,14 @@ class Transcript:
         """The commands and lines of output that name a device."""
         every = [*self.commands, *(said for call in self._calls if call.side != GOOD for said in call.said)]
         return [said for said in every if "device" in said.settings]
+
+    @property
+    def undecided(self) -> set[str]:
+        """The models that the runner started on, and showed nothing for."""
+        is_open = {merged(call.said)["model"].lower() for call in self._calls if call.status == _NO_RESULT}
+        return is_open - {
+            merged(call.said)["model"].lower() for call in self._calls if call.status != _NO_RESULT or call.kind
+        }
 
     def read_line(self, place: Place, side: str | None) -> bool:
         """Returns whether the line was a command or its output."""
@@ -134,17 +169,22 @@ class Transcript:
             if "model" in settings:
                 self._current.append(self._add_call([], side))
 
-    def _add_call(self, said: Failure, side: str | None, status: str = _NO_OUTPUT) -> Call:
-        if len(self._calls) >= MOST_RUNS:
+    def _count_run(self) -> None:
+        self._runs += 1
+        if self._runs > MOST_RUNS:
             raise InputError(f"the report shows more than {MOST_RUNS:,} runs, which is the limit; split it")
+
+    def _add_call(self, said: Failure, side: str | None, status: str = _NO_OUTPUT) -> Call:
+        self._count_run()
         call = Call([*said, *self._context], side, status)
         self._calls.append(call)
         self.models.add(merged(call.said)["model"].lower())
         return call
 
     def _read_output(self, line: str, place: Place, side: str | None) -> bool:
-        if signal := _SIGNAL.match(line):
-            self._read_signal(signal, place)
+        if "test_" in line.lower() and (signals := list(_SIGNAL.finditer(line))):
+            for signal in signals:
+                self._read_signal(signal, place)
         elif summary := _SUMMARY.fullmatch(line[:200]):
             scenario = "performance" if "performance" in line.lower() else "accuracy"
             self._context = [Said(settings_in(summary[1]) | {"scenario": scenario}, place)]
@@ -161,14 +201,15 @@ class Transcript:
         return True
 
     def _read_signal(self, signal: re.Match[str], place: Place) -> None:
-        settings = settings_in(f"torchbench {signal['mode']} {signal['device']}") | {"model": signal["model"]}
-        settings |= {"backend": (signal["backend"] or "eager").lower(), "freezing": False}
-        settings |= worsening(measure_in(signal["metric"]))
+        self._count_run()
+        settings = _benchmark_settings(signal)
         self.models.add(signal["model"].lower())
 
         figure = float(signal["figure"])
         key = tuple(settings.items())
-        if signal["percent"]:
+        if signal["later"]:
+            is_worse = figure < KEPT_SHARE * float(signal["later"])
+        elif signal["percent"]:
             self._has_signals = True
             is_worse = figure > 0
         elif self._has_signals:  # they are of the ends, and these figures of commits in between

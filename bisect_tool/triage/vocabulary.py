@@ -15,7 +15,8 @@ SUITES = ("torchbench", "huggingface", "timm_models")
 # A title, a caption or a cell says what it has to say within this many characters. A log's line can be far longer.
 LONGEST_TITLE = 500
 
-_PUNCTUATION = re.compile(r"[^A-Za-z0-9√✓✔✅✗✘❌]")
+_PUNCTUATION = re.compile(r"[^A-Za-z0-9,√✓✔✅✗✘❌]")
+_SHARE_PASSED = re.compile(r"(?P<passed>\d+) ?/ ?(?P<runs>\d+) pass(ed)?")
 # timm adds the tag of the weights, as in `.fb_in1k`.
 _NAME = re.compile(r"\w+(?:\.[a-z][a-z_]{0,30}\d\w+)?", re.ASCII)
 # No model's name is longer, and the patterns are slow on a word that is.
@@ -69,8 +70,11 @@ def written(topic: str) -> re.Pattern[str]:
 
 
 def spaced(text: str) -> str:
-    """In lower case, with a space for each mark of punctuation, so that every word keeps its place."""
-    return _PUNCTUATION.sub(" ", text).lower()
+    """In lower case, with a space for each mark of punctuation, so that every word keeps its place.
+
+    A comma becomes a tab, which no phrase spans: `fp16, amp` is not `fp16 amp`.
+    """
+    return _PUNCTUATION.sub(" ", text).replace(",", "\t").lower()
 
 
 def words(text: str) -> str:
@@ -123,7 +127,8 @@ def models_in(text: str) -> list[Word]:
     found = []
     for name in _NAME.finditer(text):
         stem = name[0].partition(".")[0]
-        if stem in _model_names() or (len(stem) < _LONGEST_NAME and written("model_patterns").fullmatch(stem)):
+        is_known = stem in _model_names() or (stem in section("common_names") and "torchbench" in text.lower())
+        if is_known or (len(stem) < _LONGEST_NAME and written("model_patterns").fullmatch(stem)):
             found.append(Word(name[0], *name.span()))
     return found
 
@@ -171,6 +176,8 @@ def kind_of(reason: str) -> str | None:
 def status_of(cell: str) -> str | None:
     """`passing`, `excused` or `failing`, or None where the text is no status. Of `pass -> fail`, the last counts."""
     status = re.split(r"->|→|=>", cell[:LONGEST_TITLE])[-1].strip().lower()
+    if share := _SHARE_PASSED.fullmatch(status):
+        return "passing" if share["passed"] == share["runs"] else "failing"
     for name in section("statuses"):
         if written(f"statuses.{name}").fullmatch(status):
             return str(name)

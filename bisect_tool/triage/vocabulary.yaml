@@ -10,7 +10,7 @@ settings:
     huggingface: hugging ?face
     timm_models: timm
   mode:
-    inference: inference|eval
+    inference: inference|infer|eval
     training: training|train
   dtype:
     amp_bf16: (amp|autocast) (bf16|bfloat16)|(bf16|bfloat16) (amp|autocast)
@@ -26,9 +26,10 @@ settings:
     int4: int4
     int8: int8|ptq|pt2e|(static|post training) quant\w*
   device:
+    none: host( (cpu|is|intel|xeon))+
     cpu: cpus?|xeon
-    cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx
-    xpu: xpu|pvc|bmg|lnl|[ab][57][578]0|b[567]0|max 1[15][05]0|arc|intel gpus?
+    cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx|a[456]000|h20|tesla|geforce
+    xpu: xpu|pvc|bmg|lnl|ptl|arl|[ab][57][578]0|b[567]0|max 1[15][05]0|arc|intel gpus?
     rocm: rocm|mi[23]\d\dx?|amd gpus?
     mps: mps
   threads:
@@ -38,20 +39,37 @@ settings:
     static: static
     dynamic: dynamic
   wrapper:
-    cpp: (cpp|c) wrapper
-    default: (default|python) wrapper
+    cpp: (cpp|c) ?wrapper
+    default: (default|python)( wrapper|(?= cpp wrapper))
   backend:
     aot_inductor: aot ?inductor|aoti
     inductor: inductor
   max_autotune:
     "true": max ?autotun(e|ing)
+  channels_last:
+    "true": channels last
 
+# What a cell may say for a setting, beside the words above.
+abbreviations: {inf: inference, hf: huggingface, tb: torchbench, st: single, mt: multiple}
+# A report that speaks of the first and never of the second is about uncompiled runs.
+execution:
+  none: (than|vs|versus|match\w*|from|with|to|against) (the )?eager
+  eager: eager(?= (mode|eval|inference|train|perf|latency))
+  compiled: \w*inductor|compil\w+|aoti?|export\w*|triton
 # A value that is a form of another, which it then replaces.
 forms: {aot_inductor: inductor, amp_bf16: amp, amp_fp16: amp, rocm: cuda, qat: int8, dynamic_int8: int8}
 # Values that no case can have, by their names in a message.
 unsupported:
   dtype: {qat: QAT, dynamic_int8: dynamic quantization, fp8: fp8, int4: int4}
   backend: {jit: TorchScript}
+# Hints that settle nothing, but for which a plan asks.
+signs:
+  accelerator:
+    none: (is )?cuda (available|runtime version|used to build|module loading|none)|rocm used to build|gpu models and|cudnn version|no cuda
+    any: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|t4|l4|fp16|float16
+  crash:
+    none: error logs?|(relative|absolute|max|numerical) error
+    any: \w*(error|exception)s?|traceback|crash\w*|seg ?faults?|segmentation|abort\w*|raise[sd]|throws|hangs?|assert\w*|fails? to
 # As in a wheel's version, after the plus.
 wheel_devices:
   cpu: cpu
@@ -67,6 +85,7 @@ measures:
     - (at|during) compile time
     - (each|every|this|first|same|second) time
     - run ?time error
+    - perf(ormance)? (nightly|dashboard|test nightly)
   compile_time:
     - compil(e|ation|ing) (times?|latency)
     - slow(er)? (to compile|compil(e|ation))
@@ -95,7 +114,7 @@ marks:
     - describe the bug
     - error logs?
   good_verdict:
-    - work(s|ed|ing)?
+    - work(s|ed|ing)?|r[au]ns? through
     - pass(es|ed|ing)?
     - succe(ss|eds?|eded|ssful|ssfully)
     - (goes|went) away
@@ -109,12 +128,17 @@ marks:
     - reproduc(es|ed|ible)|occur(s|red)?|happen(s|ed)?|present|observed|seen|appear(s|ed)?|persists|exists?
     - "[✗✘❌]"
   bad_role:
-    - new baseline
+    - new baseline|end(?= commit)
     - (upgrad|updat|mov|switch|bump)\w* (\w+ )?to
-    - target|new|newer|current|cur|latest|now|after|since|starting|treatment|sha1|actual
+    - target|new|newer|current|cur|latest|now|after|since|starting|onwards?|treatment|sha1|actual
   good_role:
-    - (downgrad|revert|roll\w* back|go\w* back)\w* (\w+ )?to
-    - refer|reference|ref|base|baseline|old|older|prev|previous|previously|earlier|last|before|control
+    - (downgrad|revert|pin|roll\w* back|go\w* back)\w* (\w+ )?to
+    - refer|reference|ref|base|baseline|old|older|prev|previous|previously|earlier|last|before|control|parent
+    - (begin|start)(?= commit)
+# These tell runs apart only in a label or a heading. In a sentence, "last week" may be when the failure began.
+periods:
+  good: last (week|night|month)|yesterday
+  bad: this (week|night|month)|today
 # These turn a verdict that follows within three words.
 negations: not|no|never|without|t|cannot|stop(s|ped)?|unable
 # What divides a sentence into clauses, beside a comma. After `unlike`, the verdict is the opposite one.
@@ -124,6 +148,10 @@ joints:
     - (but )?not(?= (on|in|with|for|under|(py)?torch|0+)\b)
   but: but|while|whereas|however|though|although|yet
   and: and|or
+# Where all of them fail, the default one does, and those that the line goes on to list say nothing.
+all_configs: (all|every|each)( \w+){0,2} config(uration)?s?
+# A test that is named with these, and with no ref, is no failure.
+unharmed: still (pass|work)\w*|(is|are) (fine|ok|unaffected|not affected)
 # Words that add a value to those that fail.
 additions: also|too|as well|same|both|likewise
 
@@ -140,6 +168,7 @@ projects:
   numpy: numpy
   other:
     - torch ?(text|data|rec|metrics|tune|titan|codec|xla|npu|tensorrt)|pytorch lightning|dynamo benchmarks
+    - (our|my) (own )?(repo|repository|project|library|code|fork)
     - python|cuda|cudnn|nccl|rocm|hip|driver|bundle|oneapi|onednn|mkl|ipex|intel extension for pytorch
     - gcc|clang|cmake|g?libc|ubuntu|macos|os|kernel|docker|vllm|sglang|diffusers|deepspeed|executorch|onnx\w*
   pytorch: (py|lib)?torch|pt
@@ -152,7 +181,7 @@ device_repositories: {torch-xpu-ops: xpu, intel-xpu-backend: xpu, github.com/ROC
 # Words that can stand between a project's name and its ref.
 ref_words:
   - commits?|versions?|ver|v|sha|hash|id|git|rev(ision)?|tag|branch|head|pin(ned)?|nightly|nightlies|main|master
-  - releases?|stable|builds?|wheels?|info|sw|is|was|at|from|to|used|installed
+  - releases?|stable|builds?|wheels?|bump|update|upgrade|info|sw|is|was|at|from|to|used|installed|stays?|remains?|kept
 # Words before a ref that are no project's name.
 lead_words:
   - the|a|an|in|on|with|of|for|and|or|but|vs|than|between|until|till|through|up|under|as|by|both|also|only|not|even
@@ -181,18 +210,19 @@ columns:
   status: (\w+ )?(result|status|outcome)( \w+)?|accuracy|acc|perf|performance
 # Words in the heading of a figure.
 headings:
-  ratio: ratio|relative
+  ratio: ratio|relative|vs|versus
   loss: drop|regression|slow ?down|degradation|loss
   change: change|delta|diff(erence)?|gap
+  speedup: speed ?up
   expected: expected
   eager: eager
   compiled: inductor|ind|compiled?
 
 # These are matched in the text as it stands, in either case.
 statuses:
-  passing: (new_)?pass(ed|es)?|pass_due_to_skip|ok|success|[√✓✔✅]\ufe0f?( pass(ed)?)?
+  passing: (new_)?pass(ed|es)?|pass_due_to_skip|ok|success|green|good|works|[√✓✔✅]\ufe0f?( pass(ed)?)?
   excused: xfail|improved|\w+_but_flaky|(known|expected)[_ ]fail\w*|skip(ped)?
-  failing: '[x×✗✘✕❌]\ufe0f?( fail(ed)?)?|(new[_ ])?fail(ed|s|ure)?|regress\w*'
+  failing: '[x×✗✘✕❌]\ufe0f?( fail(ed)?)?|(new[_ ])?fail(ed|s|ure)?|regress\w*|red|bad|broken'
 kinds:
   accuracy: fail_accuracy|rmse|accuracy fail|similarity score|eager_two_runs_differ|not_bitwise
   crash:
@@ -211,6 +241,9 @@ variables:
     - \w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|\w*(CACHE|CACHES|CACHE_DIR|HOME|TOKEN)|(PYTHON)?PATH|HF_HUB_\w+|\w+_(PROXY|proxy)
     - TORCH_LOGS\w*|TORCH_TRACE|TORCH_COMPILE_DEBUG|TORCHDYNAMO_VERBOSE|TORCH_SHOW_CPP_STACKTRACES|CUDA_LAUNCH_BLOCKING
     - OMP_NUM_THREADS|KMP_\w+|MALLOC_CONF|CORES|PYTORCH_OPINFO_SAMPLE_INPUT_INDEX|PYTORCH_TEST_WITH_SLOW
+    - TORCHINDUCTOR_FREEZING
+  # These change what PyTorch does, so they may matter even outside a command.
+  weighty: (PY)?TORCH\w*_\w+|(TRITON|AOTI?|ATEN|ONEDNN|DNNL|MKL|SYCL|IGC|CUBLAS|CUDNN|NVIDIA)_\w+
 runner_flags:
   # These name no file and run no code, so they are passed on.
   harmless:
@@ -238,6 +271,8 @@ models: >-
   nvidia_deeprecommender opacus_cifar10 pnasnet5large pytorch_CycleGAN_and_pix2pix pytorch_stargan pytorch_unet sam_fast
   soft_actor_critic speech_transformer stable_diffusion_text_encoder stable_diffusion_unet swsl_resnext101_32x16d
   tacotron2 torch_multimodal_clip tts_angular vision_maskrcnn yolov3
+# These are a suite's models only in a line that names TorchBench.
+common_names: [llama, llava, sam, phi_1_5, simple_gpt, lit_llama]
 
 # What people say to the bot.
 mentions:
