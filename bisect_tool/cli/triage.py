@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 @click.argument("sources", metavar="FILE|DIR|-|ISSUE-URL", nargs=-1, required=True)
 @click.option("--plan", "only_plan", is_flag=True, help="Run nothing; print a plan that can be edited and given back.")
 @click.option(
-    "--without", metavar="NAME", multiple=True, help="Go on without this variable or runner flag of the report's."
+    "--without",
+    metavar="NAME",
+    multiple=True,
+    help="Go on without the report's variable, runner flag, ref or package of this name, or its unread `rows`.",
 )
 @options.ends
 @options.case
