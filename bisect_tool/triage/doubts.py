@@ -23,7 +23,7 @@ _OWN_TESTS = ("test/", "third_party/")
 
 def add_doubts(plan: Plan, facts: Facts) -> None:
     """A flag that a question already asks for is not asked for again."""
-    of_ends = (_foreign_ends, _unused_refs, _suspect_as_end, _unused_packages)
+    of_ends = (_foreign_ends, _unused_refs, _earlier_bad_end, _suspect_as_end, _unused_packages)
     for check in (*of_ends, _device, _measure, _variables, _silent_script, _lost_rows):
         for question in check(plan, facts):
             if not any(question.flags[0] in other.flags for other in plan.questions):
@@ -66,7 +66,7 @@ def _unused_refs(plan: Plan, facts: Facts) -> Iterator[Question]:
     used = [ref for ref in refs if any(is_same(ref.text, end) for end in ends)]
     accounted_for = {ref.text for ref in facts.sides.refs if ref.objection} | {ref.text for ref in used}
     unused = [ref for ref in refs if not ref.side and ref.text not in accounted_for and _could_be_an_end(ref, used)]
-    if not unused or MAIN not in plan.bad:
+    if not unused or not plan.bad:
         return
     for side, ends_of_side in ((BAD, plan.bad), (GOOD, plan.good)):
         if not any(ref.text == ends_of_side.get(MAIN) and ref.form >= Form.VERSION for ref in used):
@@ -81,6 +81,17 @@ def _could_be_an_end(ref: Ref, ends: list[Ref]) -> bool:
         return any(end.place == ref.place and end.form is Form.VERSION for end in ends)
     # A nightly's own commit stands for the one on main that it was cut from.
     return ref.form >= Form.COMMIT
+
+
+def _earlier_bad_end(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """Where a table has results for two bad refs, the later may hold a fix as well, which would mislead a search."""
+    called_bad = {ref.text for ref in facts.sides.refs if ref.side == BAD}
+    between = [column.ref for table in facts.tables for column in table.columns if column.ref and not column.side]
+    for ref in between:
+        end = plan.bad.get(ref.repo)
+        if end and ref.text in called_bad and not is_same(ref.text, end):
+            flag = "--bad" if ref.repo == MAIN else f"--bad {ref.repo}"
+            yield Question(f"{_shown(ref)} is bad too, and may be the bad end", [flag, f"--without {ref.text}"])
 
 
 def _suspect_as_end(plan: Plan, facts: Facts) -> Iterator[Question]:

@@ -180,7 +180,7 @@ def _owner(ref: Ref, linked_project: str | None, lead: str) -> str:
         clones = _CLONE.findall(ref.place.text)
         return (meaning_of("projects", clones[-1]) if clones else None) or OTHER
     lead = re.split(r"[,;]|\.\s", lead)[-1]
-    name = without(lead, "ref_words", "marks")
+    name = without(lead, "constancy", "ref_words", "marks")
     end = len(spaced(name).rstrip())
     projects = find("projects", lead)
     if projects and projects[-1].end >= end:

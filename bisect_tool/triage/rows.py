@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 from bisect_tool.triage.columns import Column
@@ -18,7 +19,17 @@ from bisect_tool.triage.figures import better_way, measure_in, number_in, worsen
 from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.table import Row, Table
 from bisect_tool.triage.untrusted import LONGEST_VALUE_SHOWN, MODEL_NAME
-from bisect_tool.triage.vocabulary import GOOD, SUITES, Settings, kind_of, meanings, section, settings_in, status_of
+from bisect_tool.triage.vocabulary import (
+    BAD,
+    GOOD,
+    SUITES,
+    Settings,
+    kind_of,
+    meanings,
+    section,
+    settings_in,
+    status_of,
+)
 
 _ROWS_FOR_A_TREND = 100
 _BLANK = ("", "/", "-", "n/a", "na", "nan")
@@ -116,7 +127,7 @@ def _cases_of_row(columns: list[Column], row: Row, hints: Hints) -> list[Setting
         settings = settings_in(result["rest"]) | settings
         hints = hints._replace(better=better_way(result["rest"]), measure=measure_in(result["rest"]))
 
-    failures = _failures(columns, cells, hints)
+    failures = _failures_or_recovery(columns, cells, hints)
     models = _models(name)
     if failures and not all(map(MODEL_NAME.fullmatch, models)):
         raise UnreadableRowError("it names no model")
@@ -158,6 +169,31 @@ def _scenario(text: str) -> Settings:
 def _figures(cells: Cells) -> list[Figure]:
     numbers = [(column, cell, number_in(cell)) for column, cell in cells if column.holds_results]
     return [Figure(column, value, "%" in cell) for column, cell, value in numbers if value is not None]
+
+
+def _failures_or_recovery(columns: list[Column], cells: Cells, hints: Hints) -> list[Settings]:
+    """A row that fails only at a ref between the ends makes no case, but the plan must say so."""
+    try:
+        failures = _failures(columns, cells, hints)
+    except HarmlessRowError:
+        _refuse_recovery(columns, cells, hints)
+        raise
+    if not failures:
+        _refuse_recovery(columns, cells, hints)
+    return failures
+
+
+def _refuse_recovery(columns: list[Column], cells: Cells, hints: Hints) -> None:
+    before_bad_end = [(column, cell) for column, cell in cells if column.side != BAD]
+    for column, cell in cells:
+        if column.side or not column.ref:
+            continue
+        try:
+            failures = _failures(columns, [*before_bad_end, (replace(column, side=BAD), cell)], hints)
+        except UnreadableRowError:
+            continue
+        if failures:
+            raise HarmlessRowError(f"it fails at {column.ref.text} and has recovered at the bad end")
 
 
 def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Settings]:

@@ -137,8 +137,8 @@ marks:
     - (begin|start)(?= commit)
 # These tell runs apart only in a label or a heading. In a sentence, "last week" may be when the failure began.
 periods:
-  good: last (week|night|month)|yesterday
-  bad: this (week|night|month)|today
+  good: (last (week|night|month)|yesterday)( s)?
+  bad: (this (week|night|month)|today)( s)?
 # These turn a verdict that follows within three words.
 negations: not|no|never|without|t|cannot|stop(s|ped)?|unable
 # What divides a sentence into clauses, beside a comma. After `unlike`, the verdict is the opposite one.
@@ -182,6 +182,8 @@ device_repositories: {torch-xpu-ops: xpu, intel-xpu-backend: xpu, github.com/ROC
 ref_words:
   - commits?|versions?|ver|v|sha|hash|id|git|rev(ision)?|tag|branch|head|pin(ned)?|nightly|nightlies|main|master
   - releases?|stable|builds?|wheels?|bump|update|upgrade|info|sw|is|was|at|from|to|used|installed|stays?|remains?|kept
+# Between a project's name and its ref, these say that it did not move: "PyTorch is the same in both runs (1a2b3c4)".
+constancy: (the )?same|(in|for|on) both( runs| cases| builds)?|throughout|unchanged|identical|fixed|held|stayed|(did|was|is) not (change|touch|move)\w*
 # Words before a ref that are no project's name.
 lead_words:
   - the|a|an|in|on|with|of|for|and|or|but|vs|than|between|until|till|through|up|under|as|by|both|also|only|not|even
