@@ -18,6 +18,8 @@ from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, meaning_of
 _ROWS_SAMPLED = 20
 # As in `2.9/2.10`, which would otherwise be taken for a path.
 _BETWEEN_VERSIONS = re.compile(r"(?<=\d)/(?=\d)")
+# As in `EagerRatio`.
+_WITHIN_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 
 
 @dataclass
@@ -84,9 +86,10 @@ def _column(heading: str, place: Place, known: Sequence[Ref]) -> Column:
     column = Column(heading, role_of(heading))
     if not column.holds_results:
         return column
-    column.traits = meanings("headings", heading)
-    column.measure = measure_in(heading)
-    column.better = better_way(heading)
+    spelt_out = _WITHIN_CAMEL_CASE.sub(" ", heading)
+    column.traits = meanings("headings", spelt_out)
+    column.measure = measure_in(spelt_out)
+    column.better = better_way(spelt_out)
     # A heading says just `cpp` for the wrapper.
     stated = settings_in(re.sub(r"(?i)cpp(?![\W_]*wrapper)", "cpp wrapper", heading))
     column.settings = {name: value for name, value in stated.items() if value != "inductor"}

@@ -35,8 +35,13 @@ _FAILURE = re.compile(r"fail_accuracy|fail_to_(?:run|load)|run_fail|two_runs_dif
 _LONGEST_SHORT_LINE = 200
 _COMMAND = re.compile(r"[$`> ]*(?:bash|sh|python[\d.]*|pytest) ")
 _TEST_PASSED = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL|XPASS)\b")
-_OLD_TO_NEW = re.compile(
-    r"(?<![\w.,])(?P<old>\d{1,9}(?:\.\d+)?) ?[A-Za-z/]{0,12} ?(?:->|→|=>) ?(?P<new>\d{1,9}(?:\.\d+)?)(?![.,]?\d)"
+_FIGURE = r"(?<![\w.,])(?P<{}>\d{{1,9}}(?:\.\d+)?)(?![.,]?\d) ?[A-Za-z/]{{0,12}}"
+_OLD, _NEW = _FIGURE.format("old"), _FIGURE.format("new")
+# `12 ms -> 19 ms`, `from 12 ms to 19 ms`, and `19 ms, up from 12 ms` or `19 ms (was 12 ms)`
+_MOVES = (
+    re.compile(rf"{_OLD} ?(?:->|→|=>) ?{_NEW}"),
+    re.compile(rf"(?<=from ){_OLD} to {_NEW}"),
+    re.compile(rf"{_NEW}[, (]{{1,3}}(?:(?:up|down) from|was|previously) {_OLD}"),
 )
 _STRUCK = re.compile(r"~~[^~]+~~")
 _BULLET = re.compile(r"[-*•\s`]*(?:\[[ xX]\]|\d+[.)])?[\s`*]*")
@@ -148,6 +153,8 @@ class _Gatherer:
                 self.facts.statements += statements_in(Line(table.line, ": ".join(cells)))
             if not holds_refs and ("fail" in row.text.lower() or models_in(row.text[:LONGEST_LINE])):
                 self.facts.unread.append(row.unread("no column names the model"))
+                if models_in(row.text[:LONGEST_LINE]):
+                    self.facts.lost_rows.append(row)
 
     def _has_prose_left(self, text: str) -> bool:
         self._prose_left -= len(text)
@@ -261,8 +268,9 @@ def _has_passed(text: str) -> bool:
 
 def _side_by_figures(text: str, title: str) -> str | None:
     """For an item such as `vgg16: 12 ms -> 19 ms`."""
-    moved = _OLD_TO_NEW.search(text)
-    if not moved:
+    moved = next(filter(None, (move.search(text) for move in _MOVES)), None)
+    # Without an arrow, versions look the same: "from 2.6 to 2.7".
+    if not moved or not (re.search(r"[>→]", moved[0]) or better_way(moved[0]) or "." not in moved[0]):
         return None
     old, new = float(moved["old"]), float(moved["new"])
     if min(old, new) >= KEPT_SHARE * max(old, new):

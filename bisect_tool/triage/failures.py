@@ -99,7 +99,7 @@ def _hints(captioned: Captioned, facts: Facts) -> Hints:
     if texts[0] != facts.title and meanings("measures", texts[0]) == ["accuracy"]:
         measure = "accuracy"
     better = next(filter(None, map(better_way, texts)), None)
-    definitions = [_ratio_better(line.text) for line in facts.prose if "ratio" in line.text.lower()]
+    definitions = [_ratio_better(line.text) for line in facts.prose if find("ratio_definitions", line.text)]
     has_stars = any(_STARS_NOTE.search(line.text) for line in facts.prose)
     return Hints(measure, better, next(filter(None, definitions), None), has_stars=has_stars)
 

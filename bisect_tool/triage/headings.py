@@ -28,6 +28,8 @@ def role_of(heading: str) -> str | None:
     if role := meaning_of("columns", heading):
         return role
     roles = set(meanings("columns", heading))
+    if roles == {"suite", "model"} and not words(without(heading, "columns")):
+        return "model"
     if len(roles) > 1 and roles.isdisjoint({"model", "status", "reason"}) and not words(without(heading, "columns")):
         return "category"
     return None

@@ -39,6 +39,7 @@ _NOT_A_BRANCH = re.compile(r"(?i)\W*(run|job|test|ci|loop|thread|process|functio
 _CHECKOUT = re.compile(r"git (checkout|reset)( --?\w+)* $")
 _DAY = re.compile(r"\b20\d\d-\d\d-\d\d\b")
 _CLONE = re.compile(r"(?:git clone \S*/|\bcd )([\w-]+)")
+_REMARK = re.compile(r"(?P<name>[\w-]+)[*` ]*(?P<remark>\([^()]*\))\W*$")
 _NIGHTLY_BESIDE = re.compile(r"(?i)[\s(`-]*(nightl|dev\b|pre-?release)")
 
 
@@ -179,7 +180,7 @@ def _owner(ref: Ref, linked_project: str | None, lead: str) -> str:
     if _CHECKOUT.search(lead):
         clones = _CLONE.findall(ref.place.text)
         return (meaning_of("projects", clones[-1]) if clones else None) or OTHER
-    lead = re.split(r"[,;]|\.\s", lead)[-1]
+    lead = re.split(r"[,;]|\.\s", _without_remark(lead))[-1]
     name = without(lead, "constancy", "ref_words", "marks")
     end = len(spaced(name).rstrip())
     projects = find("projects", lead)
@@ -196,6 +197,14 @@ def _owner(ref: Ref, linked_project: str | None, lead: str) -> str:
         return OTHER
     is_labelled = ref.form > Form.VERSION and re.search(r"[:=@]\W*$", lead)
     return OTHER if is_labelled and not find("marks", lead) and "commit" not in lead.lower() else ""
+
+
+def _without_remark(lead: str) -> str:
+    """A remark in brackets does not part a project from its ref: `PyTorch (built here): 1a2b3c4`."""
+    remark = _REMARK.search(lead)
+    if remark and meaning_of("projects", remark["name"]) and not project_in(remark["remark"]):
+        return lead[: remark.start("remark")] + lead[remark.end("remark") :]
+    return lead
 
 
 def _inherited_owner(ref: Ref, earlier: list[Ref], text: str) -> str:

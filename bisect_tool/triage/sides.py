@@ -220,7 +220,7 @@ def _read_sentences(text: str, refs: list[Ref]) -> None:
         elif find("fixes", lead) or _is_suspected(ref, lead, text[start:]):
             ref.objection = _SUSPECTED
     if not marks:
-        _read_periods(text, refs)
+        _read_label_roles(text, refs)
     for repo in {ref.repo for ref in refs}:
         own = [ref for ref in refs if ref.repo == repo and ref.form > Form.MOVING]
         # A date beside a hash only says when that was.
@@ -229,14 +229,14 @@ def _read_sentences(text: str, refs: list[Ref]) -> None:
             _read_range(text, first, second)
 
 
-def _read_periods(text: str, refs: list[Ref]) -> None:
-    """A period that labels refs is their role: `Last week pytorch: A triton: B`. "It began last week in A" has none."""
-    for period in find("periods", text):
-        later = [ref for ref in refs if ref.word.start >= period.end]
-        is_in_a_sentence = re.search(r"\b[a-z]+ $", text[: period.start])
-        if later and not is_in_a_sentence and _is_plain(without_urls(text[period.end : later[0].word.start])):
+def _read_label_roles(text: str, refs: list[Ref]) -> None:
+    """As in `Last week pytorch: A triton: B`. Within a sentence, as in "it began last week in A", they are no roles."""
+    for role in find("label_roles", text):
+        later = [ref for ref in refs if ref.word.start >= role.end]
+        is_in_a_sentence = re.search(r"\b[a-z]+ $", text[: role.start])
+        if later and not is_in_a_sentence and _is_plain(without_urls(text[role.end : later[0].word.start])):
             for ref in later:
-                ref.put(period.meaning, Strength.ROLE)
+                ref.put(role.meaning, Strength.ROLE)
 
 
 def _is_suspected(ref: Ref, lead: str, rest: str) -> bool:

@@ -88,8 +88,8 @@ def side_of(text: str) -> str | None:
     """The side of a label or a heading."""
     if marks := marks_in(text):
         return _strongest(marks).side
-    periods = meanings("periods", text)
-    return periods[0] if len(periods) == 1 else None
+    roles = meanings("label_roles", text)
+    return roles[0] if len(roles) == 1 else None
 
 
 def _strongest(nearest_first: list[Mark]) -> Mark:

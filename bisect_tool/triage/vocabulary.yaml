@@ -120,24 +120,28 @@ marks:
     - (goes|went) away
     - (fixes|resolves|solves|restores|avoids)( \w+)?( (issue|problem|error|bug|regression))?
     - good|fine|all ?right|ok|okay|green|healthy|correct|correctly|clean|cleanly|unaffected|unchanged|fast|faster|as expected
+    - (get|gets|got) through|(used to|still) (runs?|compiles?|builds?)|same as before|no change
+    - match(es|ed)?|agree[sd]?|accurate|(is|are|was|were) right|right (answer|result|output|number)s?
     - "[√✓✔✅]"
   bad_verdict:
     - fail\w*|broke|broken|breaks?|crash\w*|regress\w*|degrad\w*|drop(s|ped)?|fell|worse|slow(er|s|ed| ?downs?)?
     - bad|red|wrong|incorrect\w*|affected|mismatch\w*|nans?|oom|hangs?|seg ?faults?|segmentation fault
     - \w*errors?|errored|exceptions?|raise[sd]|throws|bugs?|issues?|problems?
     - reproduc(es|ed|ible)|occur(s|red)?|happen(s|ed)?|present|observed|seen|appear(s|ed)?|persists|exists?
+    - (no longer|not|t) (runs?|compiles?)(?! +(it|the|this|that|them|any)\b)|differ(s|ed)?|diverg\w+|disagree\w*|inaccurate|dies|died|aborts
+    - (result|outcome|behaviou?r) is the same|same (result|outcome|behaviou?r|thing|story|goes)
     - "[✗✘❌]"
   bad_role:
     - new baseline|end(?= commit)
     - (upgrad|updat|mov|switch|bump)\w* (\w+ )?to
-    - target|new|newer|current|cur|latest|now|after|since|starting|onwards?|treatment|sha1|actual
+    - target|new|newer|current|cur|latest|now|after|since|starting|onwards?|treatment|sha1|actual|this run
   good_role:
     - (downgrad|revert|pin|roll\w* back|go\w* back)\w* (\w+ )?to
     - refer|reference|ref|base|baseline|old|older|prev|previous|previously|earlier|last|before|control|parent
     - (begin|start)(?= commit)
 # These tell runs apart only in a label or a heading. In a sentence, "last week" may be when the failure began.
-periods:
-  good: (last (week|night|month)|yesterday)( s)?
+label_roles:
+  good: (last (week|night|month)|yesterday)( s)?|compared (to|with|against)
   bad: (this (week|night|month)|today)( s)?
 # These turn a verdict that follows within three words.
 negations: not|no|never|without|t|cannot|stop(s|ped)?|unable
@@ -146,6 +150,8 @@ joints:
   unlike:
     - than|compared? (to|with)|relative to|against|vs|versus|unlike
     - (but )?not(?= (on|in|with|for|under|(py)?torch|0+)\b)
+    # "an error that A does not"
+    - (that|which|but|while|whereas|and)(?= (\w+ ){0,2}0+ (does|did|is|was)( not|n t)\b)
   but: but|while|whereas|however|though|although|yet
   and: and|or
 # Where all of them fail, the default one does, and those that the line goes on to list say nothing.
@@ -212,13 +218,15 @@ columns:
   status: (\w+ )?(result|status|outcome)( \w+)?|accuracy|acc|perf|performance
 # Words in the heading of a figure.
 headings:
-  ratio: ratio|relative|vs|versus
+  ratio: ratio|relative|vs|versus|(?<=\s)x
   loss: drop|regression|slow ?down|degradation|loss
   change: change|delta|diff(erence)?|gap
   speedup: speed ?up
   expected: expected
   eager: eager
   compiled: inductor|ind|compiled?
+# A sentence with one of these may say which way a table's ratios are better.
+ratio_definitions: ratios?|divided by|values?|numbers|figures
 
 # These are matched in the text as it stands, in either case.
 statuses:
