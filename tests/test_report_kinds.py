@@ -69,6 +69,12 @@ def planned(text, good=None, without=(), **flags):
         (table("Run | PyTorch", f"This week | {B}", f"Last week | {A}"), A, B),
         ("(I take it for a new bug) 2.6.0 does not have this problem, but 2.7.0 onward has.", "2.6.0", "2.7.0"),
         (f"2.6.0 works and 2.7.0 fails.\n- 2.7.0\n  - torch: {B}\n- 2.6.0\n  - torch: {A}", A, B),
+        ("2.7.0 raises an error that 2.6.0 does not.", "2.6.0", "2.7.0"),
+        ("A regression from 2.6.0: on 2.7.0 it crashes.", "2.6.0", "2.7.0"),
+        ("2.7 is broken. I also checked 2.6, and the outputs match.", "2.6", "2.7"),
+        (f"Shows up in:\npytorch: {B}\nNot yet seen in:\npytorch: {A}", A, B),
+        (f"Used to run with:\npytorch: {A}\nNo longer runs with:\npytorch: {B}", A, B),
+        (f"It began last week in commit {B}.", None, B),
         ("~~It works in 2.5.0.~~ It fails in 2.7.0.", None, "2.7.0"),
     ],
 )  # fmt: skip
@@ -81,6 +87,12 @@ def test_ends_in_words(text, good, bad):
     ("text", "good", "bad"),
     [
         (f"Good Triton commit: {C}\nBad Triton commit: {D}\nPyTorch: {A}", {"pytorch": A, "triton": C}, {"pytorch": A, "triton": D}),
+        (f"Same PyTorch in both runs ({A}).\nTriton: good {C}, bad {D}", {"pytorch": A, "triton": C}, {"pytorch": A, "triton": D}),
+        (f"PyTorch (built here): {A}\nTriton: good {C}, bad {D}", {"pytorch": A, "triton": C}, {"pytorch": A, "triton": D}),
+        (f"Last week pytorch: {A} xpu-ops: {C}\nThis week pytorch: {B} xpu-ops: {D}",
+         {"pytorch": A, "torch-xpu-ops": C}, {"pytorch": B, "torch-xpu-ops": D}),
+        (f"Reference (PVC, driver 8) pytorch: {A} xpu-ops: {C} Failing (PVC, driver 8) pytorch: {B} xpu-ops: {D}",
+         {"pytorch": A, "torch-xpu-ops": C}, {"pytorch": B, "torch-xpu-ops": D}),
         (f"Triton: good {C}, bad {D}", {"triton": C}, {"triton": D}),
         ("transformers 4.44.0 works, but 4.45.0 fails.\ntorch 2.6.0",
          {"pytorch": "2.6.0", "transformers": "4.44.0"}, {"pytorch": "2.6.0", "transformers": "4.45.0"}),
@@ -100,6 +112,19 @@ def test_ends_of_other_projects(text, good, bad):
 @pytest.mark.parametrize(
     ("text", "keys", "cases"),
     [
+        ("# T\n- Runs on: CUDA\n- CPU: EPYC 9654\n" + table("model | result", "vgg16 | X"), "device", ["cuda"]),
+        ("# T\n" + table("model | today | yesterday", "vgg16 | X | pass", "drq | pass | X"), "model", ["vgg16"]),
+        ("# T\n" + table("Suite / Model | input batch | EagerRatio", "torchbench / vgg16 | 4 | 0.7"),
+         "suite model batch_size backend", ["torchbench vgg16 4 eager"]),
+        ("# T\n" + table("Model | Change", "vgg16 | 28% slower", "drq | 30% faster"), "model kind", ["vgg16 drop"]),
+        ("# T\nThe numbers are this run's latency divided by the previous run's."
+         + table("Model | Inductor x", "vgg16 | 1.6", "drq | 0.7"), "model", ["vgg16"]),
+        ("# [cpu] Memory grew\n- vgg16: 9 GB, up from 6 GB\n- drq: 2 GB, down from 3 GB", "model measure", ["vgg16 memory"]),
+        (f"# T\n{RUN}\nIt fails in float32 and float16 (bfloat16 is fine).", "dtype", ["float32", "float16"]),
+        (f"# T\n{RUN}\nIt happens for float16 too, never for bfloat16.", "dtype", ["float32", "float16"]),
+        (f"# T\n{RUN}\nData types: float32, float16", "dtype", ["float32", "float16"]),
+        (f"# T\nTry {LEGACY.format('single', 'amp')} too. But {LEGACY.format('multiple', 'amp')} passes.",
+         "threads backend", ["single inductor"]),
         ("# T\n**Platform**: ROCm\n" + table("model | result", "vgg16 | fail_accuracy"), "model device", ["vgg16 rocm"]),
         ("# T\nIt passes on the CPU but fails on XPU.\n" + table("model | result", "vgg16 | X"), "model device", ["vgg16 xpu"]),
         ("# T\n" + table("Item | Value", "Device | XPU") + table("model | result", "vgg16 | X"), "model device", ["vgg16 xpu"]),
@@ -195,6 +220,8 @@ def test_refs_as_headings_give_the_ends_and_the_direction(rows):
         (f"# Accuracy and performance\n{ENDS}" + table("suite | model", "torchbench | vgg16"), "--scenario", {"scenario": "accuracy"}),
         (f"# [cpu] T\n{ENDS}" + table("model | result", "vgg16 | X") + "\nWe ran fp16 and bf16.", "--dtype", {"dtype": "bf16"}),
         (f"# QAT is slower\n{ENDS}" + table("model | ratio", "vgg16 | 0.5"), "--dtype", {"dtype": "int8"}),
+        (f"# Quantized models\n{ENDS}" + table("model | ratio", "vgg16 | 0.5"), "--dtype", {"dtype": "int8"}),
+        (f"# T\n{ENDS}We looked at float32 and bfloat16.\n{RUN}", "--without bfloat16", {"without": ["bfloat16"]}),
         (f"# T\n{ENDS}The GPU job broke." + table("model | result", "vgg16 | X"), "--device", {"device": "cuda"}),
         (f"# T\n{ENDS}We tried batch size 1 and batch size 8.\n{RUN}", "--batch-size", {"batch_size": 8}),
         (f"# Wrong results\n{ENDS}{TIMED}", "--scenario", {"scenario": "accuracy"}),
@@ -213,6 +240,17 @@ def test_nothing_runs_on_a_guess_and_the_named_flag_settles_it(text, flag, reply
     with pytest.raises(InputError, match=f"{flag}.*Understood: .*bad {B}"):
         planned(text)
     assert planned(text, **reply).questions == []
+
+
+@pytest.mark.parametrize("rows", [("vgg16 | 10 | 20 | 20", "drq | 10 | 20 | 10"), ("vgg16 | pass | X | X", "drq | pass | X | pass")])  # fmt: skip
+def test_of_two_bad_refs_it_asks_which_and_lists_the_row_that_recovered(rows):
+    text = f"# [xpu] Latency\nTriton 3.1.0 works. Triton 3.2.0+git{C} fails.\nBad Triton commit: {D}\n"
+    text += table(f"model | triton 3.1.0 | triton 3.2.0+git{C} | triton 3.2.0 ({D})", *rows)
+    with pytest.raises(InputError, match=f"git{C} .* is bad too.*--bad triton"):
+        planned(text)
+    plan = planned(text, without=[f"3.2.0+git{C}"])
+    assert [case["model"] for case in plan.cases] == ["vgg16"]
+    assert any("drq" in entry and "has recovered" in entry for entry in plan.unread)
 
 
 def test_a_variable_that_makes_the_failure_go_away_is_not_asked_about():

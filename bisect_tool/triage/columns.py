@@ -12,7 +12,7 @@ from bisect_tool.triage.refs import OTHER, Ref, Strength, refs_in
 from bisect_tool.triage.table import Table
 from bisect_tool.triage.verdicts import marks_in, side_of
 from bisect_tool.triage.versions import Form, is_older, is_same
-from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, meaning_of, meanings, models_in, settings_in
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, find, meaning_of, meanings, models_in, settings_in
 
 # Enough rows to tell what a column holds.
 _ROWS_SAMPLED = 20
@@ -48,6 +48,10 @@ class Column:
     @property
     def is_comparison(self) -> bool:
         return bool(self.numerator or {"ratio", "loss", "change"}.intersection(self.traits))
+
+    @property
+    def is_of_a_backend(self) -> bool:
+        return bool({"eager", "compiled"}.intersection(self.traits))
 
     @property
     def is_eager(self) -> bool:
@@ -111,7 +115,7 @@ def _column(heading: str, place: Place, known: Sequence[Ref]) -> Column:
         column.side = GOOD
     elif "ratio" not in column.traits or roles or column.measure == "memory":  # whose figure is a compression ratio
         column.ref = refs[0] if refs else None
-        is_named = roles or re.search(r"(?i)\b(good|bad)\b", heading)
+        is_named = roles or re.search(r"(?i)\b(good|bad)\b", heading) or find("label_roles", heading)
         column.side = side_of(heading) if is_named else None
     return column
 

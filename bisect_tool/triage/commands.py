@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bisect_tool.triage.legacy_line import is_legacy_word
 from bisect_tool.triage.repro import LEGACY_SCRIPT, RUNNER_SCRIPT
 from bisect_tool.triage.runner_line import is_switch
-from bisect_tool.triage.vocabulary import SUITES, models_in
+from bisect_tool.triage.vocabulary import SUITES, meaning_of, models_in
 
 # These two limits are beyond any real command.
 _LONGEST_ASSIGNMENTS = 500
@@ -19,13 +19,15 @@ _EXPORT = re.compile(r"(?:^|[$#>;&] *|^[-*] +`?)(?:export|set) +[A-Z]")
 _POWERSHELL = re.compile(r"\$env:(\w+) ?= ?")
 # A suite or its placeholder, which tells a call of the legacy script from a mention of it.
 _SUITE = re.compile(rf"(?i)(?:{'|'.join(SUITES)}|\W*suite\W*)(?:/\w+)*")
-_SENTENCE_MARKS = ".,;:)"
+_SENTENCE_MARKS = ".,;:)!"
 
 
 class Command(NamedTuple):
     # One for each combination of its choices.
     lines: list[str]
     variables: dict[str, str]
+    # Its sentence ends by saying that it does.
+    passes: bool
 
 
 def assignments(text: str) -> dict[str, str]:
@@ -45,16 +47,23 @@ def commands_in(line: str) -> list[Command]:
     start = 0
     for script, following in pairwise([*scripts, None]):
         assert script is not None
+        tail = line[script.end() : following.start() if following else None].lstrip("\"'")
         # A command in a sentence ends where its code span does.
-        rest = line[script.end() : following.start() if following else None].partition("`")[0].lstrip("\"'")
+        rest = tail.partition("`")[0]
         lead = line[max(start, script.start() - _LONGEST_ASSIGNMENTS) : script.start()].rpartition("`")[2]
         start = script.end()
         is_legacy = LEGACY_SCRIPT.fullmatch(script[0])
         arguments = _legacy_arguments(rest.split()) if is_legacy else _runner_arguments(rest.split())
         if arguments:
             combinations = islice(product(*map(_choices, arguments)), _MOST_CHOICES)
-            commands.append(Command([" ".join([script[0], *words]) for words in combinations], assignments(lead)))
+            lines = [" ".join([script[0], *words]) for words in combinations]
+            commands.append(Command(lines, assignments(lead), _is_said_to_pass(tail.split()[len(arguments) :])))
     return commands
+
+
+def _is_said_to_pass(words_after: list[str]) -> bool:
+    """Only by a bare verdict: "passes on 2.6" and "used to pass" are said of a command that fails."""
+    return meaning_of("passing_command", " ".join(_until_sentence_ends(words_after))) is not None
 
 
 def _choices(word: str) -> list[str]:
@@ -98,8 +107,12 @@ def _legacy_arguments(all_words: list[str]) -> list[str]:
             continue
         # An unknown word that comes last, or among the settings, is a mistake to be reported.
         has_batch_size = any(word.isdecimal() for word in words[suite + 2 : index])
-        is_last = index + 1 == len(words)
-        if not is_last and (has_batch_size or not is_legacy_word(words[index + 1])):
+        if index + 1 == len(words):
+            ends_a_sentence = all_words[index].endswith(tuple(_SENTENCE_MARKS))
+            is_prose = (ends_a_sentence and has_batch_size) or meaning_of("marks", words[index])
+        else:
+            is_prose = has_batch_size or not is_legacy_word(words[index + 1])
+        if is_prose:
             return words[: index - 1] if words[index - 1] == "on" else words[:index]
     return words
 

@@ -130,8 +130,9 @@ def _is_ratio(figure: Figure) -> bool:
     column = figure.column
     if _is_change(figure):
         return False
-    is_bare = column.heading.lower() in ("eager", "inductor") and figure.value < _LARGEST_BARE_RATIO
     is_of_an_end = column.side or column.ref
+    names_only_a_backend = column.is_of_a_backend and not (is_of_an_end or column.measure or column.better)
+    is_bare = names_only_a_backend and figure.value < _LARGEST_BARE_RATIO
     # A larger speed-up may be the one over eager mode, which says nothing of a change.
     is_small_speedup = "speedup" in column.traits and figure.value < 1 / KEPT_SHARE
     return bool(column.numerator or is_bare or (not is_of_an_end and ("ratio" in column.traits or is_small_speedup)))
@@ -161,8 +162,7 @@ def _sort(figure: Figure) -> tuple[object, ...]:
 
 def _better(column: Column, hints: Hints) -> str | None:
     # A column that is named only after a backend, such as `inductor_new`, has its latency.
-    is_of_a_backend = {"eager", "compiled"}.intersection(column.traits)
-    return column.better or hints.better or (LOWER if is_of_a_backend else hints.by_trend)
+    return column.better or hints.better or (LOWER if column.is_of_a_backend else hints.by_trend)
 
 
 def _kept(new: float, old: float, better: str) -> float:

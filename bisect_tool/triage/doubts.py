@@ -24,7 +24,7 @@ _OWN_TESTS = ("test/", "third_party/")
 def add_doubts(plan: Plan, facts: Facts) -> None:
     """A flag that a question already asks for is not asked for again."""
     of_ends = (_foreign_ends, _unused_refs, _earlier_bad_end, _suspect_as_end, _unused_packages)
-    for check in (*of_ends, _device, _measure, _variables, _silent_script, _lost_rows):
+    for check in (*of_ends, _device, _quantization, _other_dtypes, _measure, _variables, _silent_script, _lost_rows):
         for question in check(plan, facts):
             if not any(question.flags[0] in other.flags for other in plan.questions):
                 plan.questions.append(question)
@@ -86,12 +86,12 @@ def _could_be_an_end(ref: Ref, ends: list[Ref]) -> bool:
 def _earlier_bad_end(plan: Plan, facts: Facts) -> Iterator[Question]:
     """Where a table has results for two bad refs, the later may hold a fix as well, which would mislead a search."""
     called_bad = {ref.text for ref in facts.sides.refs if ref.side == BAD}
-    between = [column.ref for table in facts.tables for column in table.columns if column.ref and not column.side]
-    for ref in between:
-        end = plan.bad.get(ref.repo)
-        if end and ref.text in called_bad and not is_same(ref.text, end):
-            flag = "--bad" if ref.repo == MAIN else f"--bad {ref.repo}"
-            yield Question(f"{_shown(ref)} is bad too, and may be the bad end", [flag, f"--without {ref.text}"])
+    for table, columns, _ in facts.tables:
+        for ref in [column.ref for column in columns if column.ref and not column.side]:
+            end = plan.bad.get(ref.repo, ref.text)
+            if ref.text in called_bad and not is_same(ref.text, end) and any(end in cell for cell in table.header):
+                flag = "--bad" if ref.repo == MAIN else f"--bad {ref.repo}"
+                yield Question(f"{_shown(ref)} is bad too, and may be the bad end", [flag, f"--without {ref.text}"])
 
 
 def _suspect_as_end(plan: Plan, facts: Facts) -> Iterator[Question]:
@@ -122,6 +122,30 @@ def _device(plan: Plan, facts: Facts) -> Iterator[Question]:
     if lacking and (sign := facts.signs.accelerator):
         models = list(dict.fromkeys(case["model"] for case in lacking if "model" in case))
         yield Question(f"the report names no device, and {sign.name} suggests an accelerator", ["--device"], models)
+
+
+def _quantization(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """There are several sorts, and a case without a dtype would run none of them."""
+    texts = [facts.title, *(" ".join(table.table.header) for table in facts.tables)]
+    lacking = [case["model"] for case in plan.cases if "model" in case and "dtype" not in case]
+    is_asked = any("--dtype" in question.flags for question in plan.questions)
+    if lacking and not is_asked and any(find("signs.quantization", text) for text in texts):
+        text = "the report is about quantized models, and does not say of which sort"
+        yield Question(text, ["--dtype", "--run"], list(dict.fromkeys(lacking)))
+
+
+def _other_dtypes(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A line that sets another dtype beside a case's, and does not say that it works, may mean that it fails too."""
+    planned = {case["dtype"] for case in plan.cases if "dtype" in case}
+    # `amp_bf16` covers "amp" and "bfloat16" alike.
+    if facts.tables or any(dtype.startswith("amp") for dtype in planned):
+        return
+    stated = [each for each in facts.statements if each.name == "dtype"]
+    places = {each.place for each in stated if each.value in planned}
+    for other in stated:
+        if other.value not in planned and other.place in places:
+            text = f"{other.place.name} names {other.value} too, and does not say whether it fails"
+            yield Question(text, ["--dtype", f"--without {other.value}"])
 
 
 def _measure(plan: Plan, facts: Facts) -> Iterator[Question]:

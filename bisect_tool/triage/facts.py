@@ -18,7 +18,14 @@ from bisect_tool.triage.rows import is_case_table, is_of_one_model
 from bisect_tool.triage.scripts import Script
 from bisect_tool.triage.sides import Sides
 from bisect_tool.triage.signs import Signs
-from bisect_tool.triage.statements import Statement, holds_throughout, implied_devices, statements_in, weightiest
+from bisect_tool.triage.statements import (
+    Statement,
+    Weight,
+    holds_throughout,
+    implied_devices,
+    statements_in,
+    weightiest,
+)
 from bisect_tool.triage.table import Table
 from bisect_tool.triage.transcripts import Transcript, as_signal, benchmarks_in
 from bisect_tool.triage.verdicts import marks_for, marks_in, without_urls
@@ -241,7 +248,7 @@ class _Gatherer:
             self._heading = [] if is_title else weightiest(stated)
             self._caption = []
         elif is_short and not is_title:
-            self._caption = weightiest(stated) or self._caption
+            self._caption = weightiest([said for said in stated if said.weight > Weight.IMPLIED]) or self._caption
 
     def _add_mentions(self, line: Line, models: list[Word], own: Failure, is_listed: bool) -> None:
         marks = marks_for(line.text, models)

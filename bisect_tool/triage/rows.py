@@ -19,6 +19,7 @@ from bisect_tool.triage.figures import better_way, measure_in, number_in, worsen
 from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.table import Row, Table
 from bisect_tool.triage.untrusted import LONGEST_VALUE_SHOWN, MODEL_NAME
+from bisect_tool.triage.verdicts import side_of
 from bisect_tool.triage.vocabulary import (
     BAD,
     GOOD,
@@ -167,8 +168,18 @@ def _scenario(text: str) -> Settings:
 
 
 def _figures(cells: Cells) -> list[Figure]:
-    numbers = [(column, cell, number_in(cell)) for column, cell in cells if column.holds_results]
-    return [Figure(column, value, "%" in cell) for column, cell, value in numbers if value is not None]
+    return [figure for column, cell in cells if column.holds_results and (figure := _figure(column, cell))]
+
+
+def _figure(column: Column, cell: str) -> Figure | None:
+    if (value := number_in(cell)) is not None:
+        return Figure(column, value, "%" in cell)
+    # A cell such as `28% slower` says for itself which way it went.
+    amount, _, verdict = cell.rpartition(" ")
+    if (value := number_in(amount)) is not None and amount.endswith(("%", "x")) and (side := side_of(verdict)):
+        traits = [trait for trait in column.traits if trait != "ratio"]
+        return Figure(replace(column, traits=[*traits, "loss"]), value if side == BAD else 0, "%" in cell)
+    return None
 
 
 def _failures_or_recovery(columns: list[Column], cells: Cells, hints: Hints) -> list[Settings]:

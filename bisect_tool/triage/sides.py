@@ -32,6 +32,8 @@ _VERSUS = re.compile(r"(?i)\W*(vs|versus)\W+([\w-]+\W*)?")
 _RANGES = (("from", "to"), ("between", "and"), ("to", "from"))
 # "It worked before 2.5" says that 2.5 does not.
 _BOUNDARY = re.compile(r"(?i)\b(before|prior to|older than|earlier than|below) ((py)?torch[ =]*)?(version )?$")
+# "A regression from 2.5" says that 2.5 works.
+_ORIGIN = re.compile(r"(?i)\bregress\w* from ((py)?torch[ =]*)?(version )?$")
 # In characters. Of a sentence that leads to a ref, only the end speaks of that.
 _LAST_CLAUSE = 50
 _SUSPECTED = "a suspected cause or a fix is neither end"
@@ -217,6 +219,8 @@ def _read_sentences(text: str, refs: list[Ref]) -> None:
             ref.put(mark.side, Strength.VERDICT if mark.is_verdict else Strength.ROLE)
         if _BOUNDARY.search(lead):
             ref.put(BAD, Strength.ROLE)
+        elif _ORIGIN.search(lead):
+            ref.put(GOOD, Strength.ROLE)
         elif find("fixes", lead) or _is_suspected(ref, lead, text[start:]):
             ref.objection = _SUSPECTED
     if not marks:

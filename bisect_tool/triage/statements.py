@@ -26,6 +26,8 @@ from bisect_tool.triage.vocabulary import (
 MEASURE = "measure"
 # `- **Device**: XPU`, `Failing dtypes: ...`
 _LABEL = re.compile(r"[-*#\s]*(?P<label>[A-Za-z][\w /]{1,30})[*\s]*:")
+# `CPU: EPYC 9654` describes the machine, which has one whatever the run's device.
+_PROCESSOR = re.compile(r"(?i)[-*\s]*cpu[*\s]*:[*\s]*[a-z]")
 # Code and paths are not the reporter's words: `torch.cuda.synchronize`, `aten/src/ATen/cpu/vec.h`, `@someone`.
 _CODE = re.compile(r"(?<![\w./@-])(?:@[\w-]+|[\w-]*(?:\.[a-z_]\w+)+|(?:[\w.-]*/){3,}[\w.-]*)")
 # In prose these words have other senses, so they count only in a title, a label or a caption.
@@ -86,9 +88,13 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
         weight = Weight.FAILING if is_failing else Weight.PROSE
         if name in labelled:
             weight = Weight.LABEL
+        elif name == "device" and word not in verdicts and _PROCESSOR.match(text):
+            weight = Weight.IMPLIED
         elif is_title:
             weight = Weight.TITLE
         adds = is_failing and not is_title and (failing.count(name) > 1 or bool(find("additions", text)))
+        # `Data types: float32, bfloat16` lists what the report is about.
+        adds |= name in labelled and sum(other == name for other, _ in named) > 1 and not is_title
         statements.append(Statement(name, word.meaning, weight, line.place, adds))
     return statements
 

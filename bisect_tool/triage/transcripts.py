@@ -167,7 +167,7 @@ class Transcript:
             self._context = [Said(settings, place)]
             self.commands += self._context
             if "model" in settings:
-                self._current.append(self._add_call([], side))
+                self._current.append(self._add_call([], side, "pass" if command.passes else _NO_OUTPUT))
 
     def _count_run(self) -> None:
         self._runs += 1

@@ -20,6 +20,8 @@ _ASIDE = re.compile(rf"(?<={_MASK})[`* ]{{0,3}}\([^(){_MASK}]{{1,80}}\)")
 _REMARK = re.compile(
     rf"(?<![{_MASK}`*] )(?<!{_MASK})\((?:[^() {_MASK}]{{1,30}} ){{3,20}}[^(){_MASK}]{{1,30}}\)(?=[`* ]*{_MASK})"
 )
+_BRACKET = re.compile(r"\([^()]{1,80}\)")
+_SUBJECT = re.compile(rf"(?<![\w.]){_MASK}{{3,}}(?!\w)")
 _NEGATION_REACH = 3
 # No list of subjects is longer, and the limit bounds the work on a line of commas.
 _CLAUSES_IN_REACH = 10
@@ -128,6 +130,7 @@ def _marks_in_asides(masked: str, subjects: list[Word]) -> dict[Word, Mark]:
 def _clauses(masked: str, subjects: list[Word]) -> list[_Clause]:
     joints = [(word.start, word.meaning) for word in find("joints", masked)]
     joints += [(comma.start(), "and") for comma in re.finditer(",", masked)]
+    joints = _with_brackets(joints, masked)
     joints += [(end.start(), ".") for end in _SENTENCE_END.finditer(masked)]
     items: list[Mark | Word] = [*subjects, *marks_in(masked)]
     events: list[tuple[int, str | Mark | Word]] = [*joints, *((item.start, item) for item in items)]
@@ -143,6 +146,18 @@ def _clauses(masked: str, subjects: list[Word]) -> list[_Clause]:
     for clause in clauses:
         _drop_trailing_roles(clause, masked)
     return clauses
+
+
+def _with_brackets(joints: list[tuple[int, str]], masked: str) -> list[tuple[int, str]]:
+    """A bracket with a subject and its verdict is a clause. One with neither, as `(PVC, driver 8)`, divides nothing."""
+    for bracket in _BRACKET.finditer(masked):
+        has_subject = _SUBJECT.search(bracket[0])
+        has_marks = marks_in(bracket[0])
+        if has_subject and has_marks and "," not in bracket[0]:
+            joints = [*joints, (bracket.start(), "but")]
+        elif not (has_subject or has_marks):
+            joints = [joint for joint in joints if not bracket.start() < joint[0] < bracket.end()]
+    return joints
 
 
 def _drop_trailing_roles(clause: _Clause, masked: str) -> None:

@@ -67,6 +67,7 @@ signs:
   accelerator:
     none: (is )?cuda (available|runtime version|used to build|module loading|none)|rocm used to build|gpu models and|cudnn version|no cuda
     any: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|t4|l4|fp16|float16
+  quantization: quant(i[sz]\w+)?
   crash:
     none: error logs?|(relative|absolute|max|numerical) error
     any: \w*(error|exception)s?|traceback|crash\w*|seg ?faults?|segmentation|abort\w*|raise[sd]|throws|hangs?|assert\w*|fails? to
@@ -121,14 +122,16 @@ marks:
     - (fixes|resolves|solves|restores|avoids)( \w+)?( (issue|problem|error|bug|regression))?
     - good|fine|all ?right|ok|okay|green|healthy|correct|correctly|clean|cleanly|unaffected|unchanged|fast|faster|as expected
     - (get|gets|got) through|(used to|still) (runs?|compiles?|builds?)|same as before|no change
+    - r[au]ns? to (the end|completion)|completes|finishes|(is|was) well
     - match(es|ed)?|agree[sd]?|accurate|(is|are|was|were) right|right (answer|result|output|number)s?
     - "[√✓✔✅]"
   bad_verdict:
     - fail\w*|broke|broken|breaks?|crash\w*|regress\w*|degrad\w*|drop(s|ped)?|fell|worse|slow(er|s|ed| ?downs?)?
     - bad|red|wrong|incorrect\w*|affected|mismatch\w*|nans?|oom|hangs?|seg ?faults?|segmentation fault
-    - \w*errors?|errored|exceptions?|raise[sd]|throws|bugs?|issues?|problems?
+    - \w*errors?|errored|exceptions?|raise[sd]|throws|bugs?|issues?|problems?|trouble|garbage
     - reproduc(es|ed|ible)|occur(s|red)?|happen(s|ed)?|present|observed|seen|appear(s|ed)?|persists|exists?
     - (no longer|not|t) (runs?|compiles?)(?! +(it|the|this|that|them|any)\b)|differ(s|ed)?|diverg\w+|disagree\w*|inaccurate|dies|died|aborts
+    - (shows?|showed|turns?|turned) up|(falls?|fell) over|(blows?|blew) up|(?<=yet\s)there|ko|(is|was) missed
     - (result|outcome|behaviou?r) is the same|same (result|outcome|behaviou?r|thing|story|goes)
     - "[✗✘❌]"
   bad_role:
@@ -137,27 +140,29 @@ marks:
     - target|new|newer|current|cur|latest|now|after|since|starting|onwards?|treatment|sha1|actual|this run
   good_role:
     - (downgrad|revert|pin|roll\w* back|go\w* back)\w* (\w+ )?to
-    - refer|reference|ref|base|baseline|old|older|prev|previous|previously|earlier|last|before|control|parent
+    - refer|reference|ref|base|baseline|old|older|prev|previous|previously|prior(?! to)|preceding|earlier|last|before|control|parent
     - (begin|start)(?= commit)
 # These tell runs apart only in a label or a heading. In a sentence, "last week" may be when the failure began.
 label_roles:
-  good: (last (week|night|month)|yesterday)( s)?|compared (to|with|against)
-  bad: (this (week|night|month)|today)( s)?
+  good: (last (week|night|month)|yesterday)( s)?|compared (to|with|against)|^(was|then|from)$
+  bad: (this (week|night|month)|today|tonight)( s)?|^(is|to)$
 # These turn a verdict that follows within three words.
-negations: not|no|never|without|t|cannot|stop(s|ped)?|unable
+negations: (not|t)( yet)?|no|never|without|cannot|stop(s|ped)?|unable
 # What divides a sentence into clauses, beside a comma. After `unlike`, the verdict is the opposite one.
 joints:
   unlike:
     - than|compared? (to|with)|relative to|against|vs|versus|unlike
-    - (but )?not(?= (on|in|with|for|under|(py)?torch|0+)\b)
+    - (but )?(not|never)(?= (on|in|with|for|under|(py)?torch|0+)\b)
     # "an error that A does not"
     - (that|which|but|while|whereas|and)(?= (\w+ ){0,2}0+ (does|did|is|was)( not|n t)\b)
-  but: but|while|whereas|however|though|although|yet
+  but: but|while|whereas|however|though|although|(?<!not\s)yet
   and: and|or
 # Where all of them fail, the default one does, and those that the line goes on to list say nothing.
 all_configs: (all|every|each)( \w+){0,2} config(uration)?s?
 # A test that is named with these, and with no ref, is no failure.
 unharmed: still (pass|work)\w*|(is|are) (fine|ok|unaffected|not affected)
+# A command in a sentence that ends with just these is no failure.
+passing_command: (still )?(passes|works( fine)?|is (still )?(fine|ok|unaffected|not affected))
 # Words that add a value to those that fail.
 additions: also|too|as well|same|both|likewise
 
@@ -194,6 +199,7 @@ constancy: (the )?same|(in|for|on) both( runs| cases| builds)?|throughout|unchan
 lead_words:
   - the|a|an|in|on|with|of|for|and|or|but|vs|than|between|until|till|through|up|under|as|by|both|also|only|not|even
   - us(e|es|ing)|tr(y|ied|ying)|test(ed|ing)?|r[au]n|running|install(ing)?|while|whereas|however|against|like|e g
+  - i|we|then|ha(s|ve|d)|got|[a-z]{3,}ed
   - first|known|still|env|environment|image|set ?up|results?|it|this|that|where|when|date|range|window
 # A ref beside these is a guess at the cause, or a fix, and no end.
 suspicions: suspect\w*|guilty|culprit|caus(e|ed|es|ing)|introduc\w+|bisect\w*|revert\w*|related|cherry|due to|blame\w*
@@ -208,11 +214,11 @@ columns:
   threads: threads?( mode)?
   dtype: dtypes?|dt|precisions?|data ?types?
   mode: modes?|phase
-  device: dev|devices?|platforms?|hardware|card|gpu|accelerator
+  device: dev|devices?|platforms?|hardware|card|gpu|accelerator|(runs?|ran|running) on
   shape: shapes?
   wrapper: wrapper
   backend: backend|compiler
-  batch_size: batch( ?size)?|bs
+  batch_size: ((input|mini|global|eval|train) ?)?(batch( ?sizes?)?|bsz?)
   category: category|config(uration)?|scenario|job|settings?|set ?up
   reason: (\w+ )?(reason|failure|error|message|log|comment|note)s?( \w+)*
   status: (\w+ )?(result|status|outcome)( \w+)?|accuracy|acc|perf|performance
@@ -223,8 +229,8 @@ headings:
   change: change|delta|diff(erence)?|gap
   speedup: speed ?up
   expected: expected
-  eager: eager
-  compiled: inductor|ind|compiled?
+  eager: eager|eag
+  compiled: inductor|ind|compiled?|comp
 # A sentence with one of these may say which way a table's ratios are better.
 ratio_definitions: ratios?|divided by|values?|numbers|figures
 
