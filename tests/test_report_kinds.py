@@ -122,7 +122,7 @@ def test_ends_of_other_projects(text, good, bad):
         ("# [cpu] Memory grew\n- vgg16: 9 GB, up from 6 GB\n- drq: 2 GB, down from 3 GB", "model measure", ["vgg16 memory"]),
         (f"# T\n{RUN}\nIt fails in float32 and float16 (bfloat16 is fine).", "dtype", ["float32", "float16"]),
         (f"# T\n{RUN}\nIt happens for float16 too, never for bfloat16.", "dtype", ["float32", "float16"]),
-        (f"# T\n{RUN}\nData types: float32, float16", "dtype", ["float32", "float16"]),
+        (f"# T\n{RUN}\nData types: float32, float16 (bfloat16 is fine)", "dtype", ["float32", "float16"]),
         (f"# T\nTry {LEGACY.format('single', 'amp')} too. But {LEGACY.format('multiple', 'amp')} passes.",
          "threads backend", ["single inductor"]),
         ("# T\n**Platform**: ROCm\n" + table("model | result", "vgg16 | fail_accuracy"), "model device", ["vgg16 rocm"]),
@@ -242,15 +242,23 @@ def test_nothing_runs_on_a_guess_and_the_named_flag_settles_it(text, flag, reply
     assert planned(text, **reply).questions == []
 
 
-@pytest.mark.parametrize("rows", [("vgg16 | 10 | 20 | 20", "drq | 10 | 20 | 10"), ("vgg16 | pass | X | X", "drq | pass | X | pass")])  # fmt: skip
-def test_of_two_bad_refs_it_asks_which_and_lists_the_row_that_recovered(rows):
+FAILING_IN_BETWEEN = [("vgg16 | 10 | 20 | 20", "drq | 10 | 20 | 10"), ("vgg16 | pass | X | X", "drq | pass | X | pass")]
+
+
+@pytest.mark.parametrize("rows", FAILING_IN_BETWEEN)
+def test_results_for_two_bad_refs_are_a_question(rows):
     text = f"# [xpu] Latency\nTriton 3.1.0 works. Triton 3.2.0+git{C} fails.\nBad Triton commit: {D}\n"
     text += table(f"model | triton 3.1.0 | triton 3.2.0+git{C} | triton 3.2.0 ({D})", *rows)
     with pytest.raises(InputError, match=f"git{C} .* is bad too.*--bad triton"):
         planned(text)
-    plan = planned(text, without=[f"3.2.0+git{C}"])
+    assert planned(text, without=[f"3.2.0+git{C}"]).bad == {"triton": D}
+
+
+@pytest.mark.parametrize("rows", FAILING_IN_BETWEEN)
+def test_a_row_that_has_recovered_at_the_bad_end_is_listed(rows):
+    plan = planned("# Latency\n" + table("model | torch 2.5.0 | torch 2.6.0 | torch 2.7.0", *rows))
     assert [case["model"] for case in plan.cases] == ["vgg16"]
-    assert any("drq" in entry and "has recovered" in entry for entry in plan.unread)
+    assert any("drq" in entry and "fails at 2.6.0 and has recovered" in entry for entry in plan.unread)
 
 
 def test_a_variable_that_makes_the_failure_go_away_is_not_asked_about():

@@ -23,7 +23,7 @@ _OWN_TESTS = ("test/", "third_party/")
 
 def add_doubts(plan: Plan, facts: Facts) -> None:
     """A flag that a question already asks for is not asked for again."""
-    of_ends = (_foreign_ends, _unused_refs, _earlier_bad_end, _suspect_as_end, _unused_packages)
+    of_ends = (_foreign_ends, _unused_refs, _second_bad_ref, _suspect_as_end, _unused_packages)
     for check in (*of_ends, _device, _quantization, _other_dtypes, _measure, _variables, _silent_script, _lost_rows):
         for question in check(plan, facts):
             if not any(question.flags[0] in other.flags for other in plan.questions):
@@ -83,13 +83,14 @@ def _could_be_an_end(ref: Ref, ends: list[Ref]) -> bool:
     return ref.form >= Form.COMMIT
 
 
-def _earlier_bad_end(plan: Plan, facts: Facts) -> Iterator[Question]:
-    """Where a table has results for two bad refs, the later may hold a fix as well, which would mislead a search."""
+def _second_bad_ref(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """Where a table has results for two bad refs, a row may fail at only one, so the choice matters."""
     called_bad = {ref.text for ref in facts.sides.refs if ref.side == BAD}
-    for table, columns, _ in facts.tables:
-        for ref in [column.ref for column in columns if column.ref and not column.side]:
+    for table in facts.tables:
+        for ref, heading in [(column.ref, column.heading) for column in table.columns if column.ref]:
             end = plan.bad.get(ref.repo, ref.text)
-            if ref.text in called_bad and not is_same(ref.text, end) and any(end in cell for cell in table.header):
+            heads_another = end not in heading and any(end in other for other in table.table.header)
+            if heads_another and ref.text in called_bad and not is_same(ref.text, end):
                 flag = "--bad" if ref.repo == MAIN else f"--bad {ref.repo}"
                 yield Question(f"{_shown(ref)} is bad too, and may be the bad end", [flag, f"--without {ref.text}"])
 

@@ -79,6 +79,7 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
     marks = marks_for(text, [word for name, word in named if name != MEASURE])
     verdicts = {word: mark.side for word, mark in marks.items() if mark.is_verdict}
     failing = [name for name, word in named if verdicts.get(word) == BAD]
+    passing = [name for name, word in named if verdicts.get(word) == GOOD]
 
     statements = []
     for name, word in named:
@@ -93,8 +94,8 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
         elif is_title:
             weight = Weight.TITLE
         adds = is_failing and not is_title and (failing.count(name) > 1 or bool(find("additions", text)))
-        # `Data types: float32, bfloat16` lists what the report is about.
-        adds |= name in labelled and sum(other == name for other, _ in named) > 1 and not is_title
+        # In `Dtypes: float32, bfloat16 (float16 is fine)`, the exception shows that the rest fail.
+        adds |= name in labelled and name in passing and not is_title
         statements.append(Statement(name, word.meaning, weight, line.place, adds))
     return statements
 

@@ -132,6 +132,7 @@ marks:
     - reproduc(es|ed|ible)|occur(s|red)?|happen(s|ed)?|present|observed|seen|appear(s|ed)?|persists|exists?
     - (no longer|not|t) (runs?|compiles?)(?! +(it|the|this|that|them|any)\b)|differ(s|ed)?|diverg\w+|disagree\w*|inaccurate|dies|died|aborts
     - (shows?|showed|turns?|turned) up|(falls?|fell) over|(blows?|blew) up|(?<=yet\s)there|ko|(is|was) missed
+    - miss(es|ed)? the (\w+ )?(check|tolerance)
     - (result|outcome|behaviou?r) is the same|same (result|outcome|behaviou?r|thing|story|goes)
     - "[✗✘❌]"
   bad_role:
