@@ -109,7 +109,7 @@ def _legacy_arguments(all_words: list[str]) -> list[str]:
         has_batch_size = any(word.isdecimal() for word in words[suite + 2 : index])
         if index + 1 == len(words):
             ends_a_sentence = all_words[index].endswith(tuple(_SENTENCE_MARKS))
-            is_prose = (ends_a_sentence and has_batch_size) or meaning_of("marks", words[index])
+            is_prose = (ends_a_sentence and has_batch_size) or bool(meaning_of("marks", words[index]))
         else:
             is_prose = has_batch_size or not is_legacy_word(words[index + 1])
         if is_prose:

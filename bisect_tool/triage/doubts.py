@@ -90,7 +90,7 @@ def _second_bad_ref(plan: Plan, facts: Facts) -> Iterator[Question]:
         for ref, heading in [(column.ref, column.heading) for column in table.columns if column.ref]:
             end = plan.bad.get(ref.repo, ref.text)
             heads_another = end not in heading and any(end in other for other in table.table.header)
-            if heads_another and ref.text in called_bad and not is_same(ref.text, end):
+            if heads_another and ref.side != GOOD and ref.text in called_bad and not is_same(ref.text, end):
                 flag = "--bad" if ref.repo == MAIN else f"--bad {ref.repo}"
                 yield Question(f"{_shown(ref)} is bad too, and may be the bad end", [flag, f"--without {ref.text}"])
 
