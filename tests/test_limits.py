@@ -39,7 +39,6 @@ TOO_MUCH = {
     "tables.html": ("<table></table>" * 501, "500 tables"),
     "tabs.txt": ("name\taccuracy" + "\t" * 60_000, "50,000 cells"),
     "lines.txt": ("<p>a" * 50_001, "50,000 lines"),
-    "log.txt": (("a line of a build's log " * 5 + "\n") * 40_000, "1,000,000 characters"),
     "refs.txt": ("".join(f"commit a{n:06}\n" for n in range(301)), "300 refs"),
     "quote.csv": ('name,accuracy\n"' + ("a" * 1000 + "\n") * 200, "CSV"),
 }

@@ -19,8 +19,6 @@ from bisect_tool.triage.table import Block, Reading, Table, refuse_excess, table
 # A report is anyone's text, and every line is looked at. docs/triage.md gives users these limits.
 MOST_LINES = 50_000
 MOST_TABLES = 500
-# In characters, outside HTML tables, which have limits of their own. More could not be read within 2 s.
-MOST_TEXT = 1_000_000
 # Each is parsed, so later blocks of code are read as logs.
 _MOST_SCRIPTS = 8
 
@@ -86,10 +84,6 @@ def blocks(text: str) -> Iterator[Line | Table | Script]:
         raise InputError(f"the report has more than {MOST_LINES:,} lines, which is the limit; keep the part that fails")
     if text.lower().count("<table") > MOST_TABLES:
         raise InputError(f"the report has more than {MOST_TABLES} tables, which is the limit; split it")
-    if len(_HTML_TABLE.sub("", text)) > MOST_TEXT:
-        raise InputError(
-            f"the report has more than {MOST_TEXT:,} characters of text, which is the limit; keep the part that fails"
-        )
     rows = 0
     cells = 0
     for block in _Layout().blocks(textwrap.dedent(_QUOTE_MARKS.sub("", _PADDING.sub(_SOME_PADDING, text)))):
