@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bisect_tool.model.reproducer import Reproducer
+
 Judgement = Literal["numerics_moved", "rule_changed", "borderline", "crash", "slower"]
 
 
@@ -72,6 +74,9 @@ class Explanation:
     workarounds: tuple[Workaround, ...] = ()
     untried: tuple[UntriedSwitch, ...] = ()
     tip: Tip | None = None
+    reproducer: Reproducer | None = None
+    # Why a model has none, as a sentence.
+    reproducer_trouble: str | None = None
     # False if its time ran out.
     complete: bool = True
     summary: tuple[str, ...] = ()
