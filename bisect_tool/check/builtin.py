@@ -59,12 +59,18 @@ def _read_outcome(result_file: Path) -> Outcome:
     return replace(outcome, figures=finite_only(outcome.figures))
 
 
+def importable_payload(environment: Environment) -> Path:
+    """The folder to import it from."""
+    folder = environment.scratch / "path"
+    shutil.copytree(payload.FOLDER, folder / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+    return folder
+
+
 def run_builtin(spec: CheckSpec, environment: Environment) -> CheckRun:
-    import_folder = environment.scratch / "path"
+    import_folder = importable_payload(environment)
     case_file = environment.scratch / "case.json"
     result_file = environment.scratch / "result.json"
     case_file.write_text(json.dumps(_settings(spec)))
-    shutil.copytree(payload.FOLDER, import_folder / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
 
     command = [environment.python, "-c", _LAUNCH, str(import_folder), str(case_file), str(result_file)]
     done = spec.start(environment, command)

@@ -63,7 +63,7 @@ def run_command(spec: CheckSpec, environment: Environment) -> CheckRun:
 def run_script(spec: CheckSpec, environment: Environment) -> CheckRun:
     """From a file, since Triton and TorchScript read their functions' source."""
     script = environment.scratch / "script" / "script.py"
-    script.parent.mkdir()
+    script.parent.mkdir(exist_ok=True)
     script.write_text(spec.case.script or "", "utf-8")
     done = spec.start(environment, [environment.python, script])
     return CheckRun(_command_outcome(spec.case, done, environment.is_own), done.output)

@@ -1,5 +1,6 @@
 """Choosing the kind of check that a case asks for."""
 
+from bisect_tool.check.repro import recording, run_reproducer, run_shrinker
 import json
 import re
 import shlex
@@ -14,7 +15,7 @@ from bisect_tool.check.pytest_check import pytest_arguments, run_test
 from bisect_tool.check.runner import run_runner
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
 from bisect_tool.check.signature import crash_cause
-from bisect_tool.check.spec import CheckRun, CheckSpec, shown_command
+from bisect_tool.check.spec import CheckRun, CheckSpec, Errand, shown_command
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import Device, Project, Suite
@@ -38,6 +39,12 @@ def matched_signature(case: Case) -> str | None:
 
 
 def _run(spec: CheckSpec, environment: Environment) -> CheckRun:
+    if spec.errand is Errand.SHRINK:
+        return run_shrinker(spec, environment)
+    if spec.errand is Errand.VERIFY:
+        return run_reproducer(spec, environment)
+    if spec.errand is Errand.RECORD:
+        spec = recording(spec, environment)
     if spec.case.run:
         return run_command(spec, environment)
     if spec.case.test:

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,14 @@ from bisect_tool.recipe import CheckRecipe, Device, Suite
 # These are keyed by too little to tell two commits apart, so each check starts with them empty.
 COMPILE_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "PYTORCH_KERNEL_CACHE_PATH")
 SHARED_CACHES = ("FX_GRAPH", "AUTOGRAD", "AUTOTUNE", "BUNDLED_AUTOTUNE")
+
+
+class Errand(Enum):
+    """What runs in a check's place, to make a reproducer."""
+
+    RECORD = auto()
+    SHRINK = auto()
+    VERIFY = auto()
 
 
 class CheckRun(NamedTuple):
@@ -50,10 +59,11 @@ class CheckSpec:
     recipe: CheckRecipe | None = None
     # The cores or the card that this check has to itself.
     slot: tuple[str, ...] = ()
-    # Extra settings for the built-in check.
+    # Extra settings for the built-in check, or for the shrinker.
     probing: dict[str, Any] = field(default_factory=dict)
     # The timeout is the user's, so that to be slow is to fail.
     has_time_limit: bool = False
+    errand: Errand | None = None
 
     @property
     def may_time_the_compiler(self) -> bool:

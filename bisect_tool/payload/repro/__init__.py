@@ -1,0 +1,1 @@
+"""From a failing model to a short script: `record` it where it passes, and `shrink` that where it fails."""

@@ -1,0 +1,206 @@
+"""Shrinks recorded programs to the least that still fails. Usage: -m PACKAGE.repro.shrink ORDER.json FOLDER.
+
+It leaves its drafts in numbered folders there, best first, and what it knows of them in `result.json`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .program import Program, RaisesInEagerError
+from .random_tensors import lookalike
+from .script import Draft, Script, Setting
+from .trials import OutOfTimeError, Trials, Verdict, write
+
+# Of the time, this much is for dropping calls, and the rest for random inputs and for dropping settings.
+_SHARE_FOR_CALLS = 0.75
+# Some part of a large model is often just over the threshold by rounding alone. So while a part keeps half of the
+# whole's error, or this multiple of the threshold, that part is followed.
+_CLEAR_MARGIN = 10
+# With more real tensors than this, they are not tried one by one.
+_MOST_TENSORS_TRIED = 8
+
+
+def smaller(numbers: Sequence[int]) -> Iterator[list[int]]:
+    """Parts to try, most promising first: the halves, the middle, then all but one chunk, down to all but one call."""
+    numbers = list(numbers)
+    half, quarter = (len(numbers) + 1) // 2, len(numbers) // 4
+    if len(numbers) < 2:
+        return
+    yield numbers[:half]
+    yield numbers[half:]
+    # Operators that fail together are most often neighbours, and a cut through the middle may have parted them.
+    yield numbers[quarter : quarter + half]
+    size = half
+    while size > 1:
+        size = (size + 1) // 2
+        for start in range(0, len(numbers), size):
+            yield numbers[:start] + numbers[start + size :]
+
+
+class Shrinker:
+    def __init__(self, order: dict[str, Any]) -> None:
+        self._order = order
+        self._trials = Trials(order["tolerance"])
+        self._began = time.monotonic()
+        self._deadline = self._began + _SHARE_FOR_CALLS * order["seconds"]
+        self._verdicts: dict[tuple[Any, ...], Verdict] = {}
+        self.calls_recorded = 0
+        self.is_complete = True
+        # The latest draft that has failed, with its verdict.
+        self.best: tuple[Draft, Verdict] | None = None
+
+    def drafts(self) -> list[tuple[Draft, Verdict]]:
+        """The simplest, and then the same calls with their real tensors and all the settings."""
+        with contextlib.closing(self._trials):
+            with self._as_time_allows():
+                self._find_a_failing_program()
+                self._drop_calls()
+            if not self.best:
+                return []
+            faithful = self.best
+            self._deadline = self._began + self._order["seconds"]
+            with self._as_time_allows():
+                self._draw_inputs_at_random()
+                self._drop_settings()
+        return [self.best] if self.best is faithful else [self.best, faithful]
+
+    @contextlib.contextmanager
+    def _as_time_allows(self) -> Iterator[None]:
+        try:
+            yield
+        except OutOfTimeError:
+            self.is_complete = False
+
+    @property
+    def _draft(self) -> Draft:
+        assert self.best
+        return self.best[0]
+
+    def _find_a_failing_program(self) -> None:
+        for path in sorted(Path(self._order["programs"]).glob("*.pt")):
+            program = torch.load(path, weights_only=False)  # record.py wrote it
+            self.calls_recorded += len(program.calls)
+            if not self.best:
+                numbers = [call.number for call in program.calls if call.number not in self._order["without"]]
+                self._try_part(Draft(program, self._settings_for(program)), numbers, least_margin=0)
+
+    def _settings_for(self, program: Program) -> tuple[Setting, ...]:
+        settings = [Setting(*setting) for setting in self._order["settings"]]
+        if program.autocast:
+            settings.append(Setting("autocast", "dtype", program.autocast))
+        if program.is_dynamic:
+            settings.append(Setting("compile", "dynamic", True))
+        return tuple(settings)
+
+    def _drop_calls(self) -> None:
+        if not self.best:
+            return
+        for least_margin in (min(self.best[1].margin / 2, _CLEAR_MARGIN), 0):
+            while self._drop_some_calls(least_margin):
+                pass
+        plain = replace(self._draft.program, kept_results=frozenset())
+        if plain.outputs != self._draft.program.outputs:
+            self._try(replace(self._draft, program=plain))
+
+    def _drop_some_calls(self, least_margin: float) -> bool:
+        draft = self._draft
+        numbers = [call.number for call in draft.program.calls]
+        return any(self._try_part(draft, part, least_margin) for part in smaller(numbers))
+
+    def _try_part(self, draft: Draft, numbers: list[int], least_margin: float) -> bool:
+        if not numbers:
+            return False
+        try:
+            part = draft.program.only(set(numbers))
+        except RaisesInEagerError as error:  # it ran where it was recorded, so this call is the first to try
+            part = draft.program.only({error.call.number})
+        is_new = not self.best or len(part.calls) < len(self._draft.program.calls)
+        return is_new and self._try(replace(draft, program=part), least_margin)
+
+    def _draw_inputs_at_random(self) -> None:
+        lookalikes = {name: lookalike(tensor) for name, tensor in self._draft.program.inputs.items()}
+        sources = {name: source for name, source in lookalikes.items() if source}
+        if not sources or self._try(replace(self._draft, random=sources)) or len(sources) > _MOST_TENSORS_TRIED:
+            return
+        for name, source in sources.items():
+            self._try(replace(self._draft, random={**self._draft.random, name: source}))
+
+    def _drop_settings(self) -> None:
+        # Without its backend, a script would test another compiler.
+        for setting in [one for one in self._draft.settings if one.name != "backend"]:
+            others = tuple(one for one in self._draft.settings if one != setting)
+            self._try(replace(self._draft, settings=others))
+
+    def _try(self, draft: Draft, least_margin: float = 0) -> bool:
+        """A draft that has the case's failure becomes the best."""
+        program = draft.program
+        key = (tuple(program.calls), tuple(program.outputs), draft.settings, tuple(draft.random))
+        if key not in self._verdicts:
+            self._verdicts[key] = self._verdict(draft)
+        verdict = self._verdicts[key]
+        if not self._is_the_failure(verdict) or verdict.margin < least_margin:
+            return False
+        self.best = (draft, verdict)
+        return True
+
+    def _verdict(self, draft: Draft) -> Verdict:
+        for _ in range(self._order["tries"]):
+            verdict = self._trials.run(draft, self._deadline)
+            if self._is_the_failure(verdict):
+                break
+        operators = [call.operator for call in draft.program.calls]
+        seconds = time.monotonic() - self._began
+        print(f"{seconds:.0f} s: {len(operators)} calls from {operators[0]} to {operators[-1]}: {verdict}", flush=True)
+        return verdict
+
+    def _is_the_failure(self, verdict: Verdict) -> bool:
+        crash = self._order["crash"]
+        if crash is None:
+            return verdict.comparison is not None
+        return bool(verdict.crash) and crash in (verdict.crash, "")
+
+
+def _save(draft: Draft, verdict: Verdict, folder: Path) -> dict[str, Any]:
+    script = Script(draft)
+    if verdict.comparison:
+        text = script.for_wrong_result(verdict.comparison)
+    else:
+        text = script.for_crash(in_eager=verdict.in_eager)
+    folder.mkdir()
+    write(script, text, folder / "repro.py")
+    calls = draft.program.calls
+    return {
+        "folder": folder.name,
+        "calls": [call.number for call in calls],
+        "operators": [call.operator for call in calls],
+        "layers": [call.layer for call in calls],
+    }
+
+
+def main() -> None:
+    order_file, folder = map(Path, sys.argv[1:])
+    order = json.loads(order_file.read_text("utf-8"))
+    # A draft that sets no such variable must be tried without it.
+    for scope, name, _ in order["settings"]:
+        if scope == "environ":
+            os.environ.pop(name, None)
+
+    shrinker = Shrinker(order)
+    drafts = [_save(*found, folder / str(rank)) for rank, found in enumerate(shrinker.drafts(), start=1)]
+    result = {"drafts": drafts, "calls_recorded": shrinker.calls_recorded, "is_complete": shrinker.is_complete}
+    (folder / "result.json").write_text(json.dumps(result), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,163 @@
+"""Running drafts under the case's own rule. They run in a process apart, which a crash may take with it."""
+
+from __future__ import annotations
+
+import math
+import multiprocessing
+import os
+import signal
+import tempfile
+import time
+import traceback
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ..compare import judge, snapshot
+from .script import TENSORS, Comparison, Draft, Script
+
+# The script's tolerance lies so many times above eager's own largest error, unless that would hide the bug.
+_ROOM_FOR_ROUNDING = 10
+
+
+class OutOfTimeError(Exception):
+    pass
+
+
+class Verdict(NamedTuple):
+    """The `margin` is the error over its threshold. `crash` is the type of an exception, or a signal's name."""
+
+    margin: float = 0.0
+    comparison: Comparison | None = None
+    crash: str = ""
+    in_eager: bool = False
+
+
+def write(script: Script, text: str, path: Path) -> None:
+    path.write_text(text, encoding="utf-8")
+    if script.tensors:
+        torch.save(script.tensors, path.with_name(TENSORS))
+
+
+class Trials:
+    """The process is kept from one draft to the next, since its first compile takes several times as long."""
+
+    def __init__(self, tolerance: float) -> None:
+        self._tolerance = tolerance
+        self._preamble: list[str] | None = None
+        self._process: Any = None
+        self._pipe: Any = None
+
+    def run(self, draft: Draft, deadline: float) -> Verdict:
+        script = Script(draft)
+        if script.preamble != self._preamble:
+            self._start(draft, script.preamble)
+        with tempfile.TemporaryDirectory() as folder:
+            write(script, script.for_trial(), Path(folder, "draft.py"))
+            Path(folder, "exact.py").write_text(Script(draft, in_float64=True).for_trial(), encoding="utf-8")
+            self._pipe.send((folder, script.results, self._tolerance))
+            return self._answer(deadline)
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.join()
+        self._process = self._preamble = None
+
+    def _start(self, draft: Draft, preamble: list[str]) -> None:
+        self.close()
+        # Neither OpenMP nor CUDA survives a fork.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs,))
+        variables = draft.settings_in("environ")
+        os.environ.update(variables)
+        self._process.start()
+        for name in variables:
+            del os.environ[name]
+        theirs.close()
+        self._preamble = preamble
+
+    def _answer(self, deadline: float) -> Verdict:
+        if not self._pipe.poll(max(0.0, deadline - time.monotonic())):
+            self.close()
+            raise OutOfTimeError
+        try:
+            verdict: Verdict = self._pipe.recv()
+        except EOFError:
+            self._process.join()
+            code = self._process.exitcode
+            self.close()
+            return Verdict(crash=signal.Signals(-code).name if code < 0 else f"exit {code}")
+        # An error on a card can spoil every later call.
+        if verdict.crash in ("AcceleratorError", "OutOfMemoryError"):
+            self.close()
+        return verdict
+
+
+def _serve(pipe: Any) -> None:
+    import torch._dynamo
+
+    while True:
+        request = pipe.recv()
+        torch._dynamo.reset()
+        pipe.send(_trial(*request))
+
+
+def _results(folder: str, name: str, *, compiled: bool) -> dict[str, Any]:
+    namespace: dict[str, Any] = {"__name__": "__main__", "__file__": os.path.join(folder, name)}
+    exec(compile(Path(folder, name).read_text("utf-8"), namespace["__file__"], "exec"), namespace)
+    return snapshot(namespace["run"](compiled))
+
+
+def _trial(folder: str, expressions: list[str], tolerance: float) -> Verdict:
+    eager = None
+    try:
+        eager = _results(folder, "draft.py", compiled=False)
+        compiled = _results(folder, "draft.py", compiled=True)
+    except Exception as error:
+        traceback.print_exc(limit=-1, chain=False)
+        return Verdict(crash=type(error).__name__, in_eager=eager is None)
+    try:
+        exact = _results(folder, "exact.py", compiled=False)
+    except Exception:  # then the rule goes by cosine similarity
+        exact = {}
+
+    wrong = []
+    for path, expression in zip(eager, expressions):
+        judgement = judge({path: eager[path]}, {path: compiled[path]}, exact, tolerance)
+        if judgement.trouble:
+            wrong.append(Verdict(judgement.margin, _comparison(expression, path, eager, compiled, exact, tolerance)))
+    return max(wrong, key=lambda verdict: verdict.margin, default=Verdict())
+
+
+def _comparison(
+    expression: str, path: str, eager: dict[str, Any], compiled: dict[str, Any], exact: dict[str, Any], tolerance: float
+) -> Comparison:
+    """The case's rule needs a run in float64. The script has a plain tolerance, between rounding and the bug."""
+    reference = eager[path]
+    if not torch.is_tensor(reference) or not (reference.is_floating_point() or reference.is_complex()):
+        return Comparison(expression, 0, allows_nan=False)
+    rounding = _largest_difference(reference, exact.get(path))
+    tolerance = _one_digit(max(tolerance, _ROOM_FOR_ROUNDING * rounding))
+    error = _largest_difference(reference, compiled[path])
+    # Where the values agree up to rounding, the fault is a NaN, a shape or a dtype.
+    if error > 2 * rounding:
+        tolerance = min(tolerance, _one_digit(error / 2))
+    return Comparison(expression, tolerance, bool(reference.isnan().any()))
+
+
+def _largest_difference(first: Any, second: Any) -> float:
+    if not torch.is_tensor(second) or second.shape != first.shape or not first.numel():
+        return 0.0
+    wide = torch.complex128 if first.is_complex() else torch.float64
+    return float((first.to(wide) - second.to(wide)).abs().nan_to_num(0, 0, 0).max())
+
+
+def _one_digit(number: float) -> float:
+    """Rounded down, but for the error in a number such as 0.0003."""
+    if not number:
+        return 0.0
+    unit = 10.0 ** math.floor(math.log10(number))
+    return math.floor(number / unit + 1e-9) * unit
