@@ -50,10 +50,19 @@ def test_judgements(before, after, expected):
 def test_a_finished_run_is_explained_down_to_one_hunk_and_its_fix(project, tool):
     lab = project({12: both(NOISE, PYTHON_BUG), 20: PYTHON_FIX})
     tool(*lab.flags(bad=16))
-    why = tool("explain", lab.root / "out")["explanation"]
+    result = tool("explain", lab.root / "out")
+    why = result["explanation"]
     assert (why["files"], why["hunks"], why["undo_passes"], why["fixed_by"]) == ([COMPILER], 1, True, lab.shas[20])
     changed = [line for line in (lab.root / "out" / "cause.patch").read_text().splitlines()[4:] if line[:1] in "+-"]
     assert (changed, lab.count("build")) == (["-FACTOR = 1", "+FACTOR = 2"], 0)
+
+    guilty = lab.shas[12][:12]
+    verdicts = {probe["label"]: probe["verdict"] for probe in result["probes"] if probe["aside"].startswith("explain")}
+    assert "" not in verdicts
+    assert verdicts[f"the parent of {guilty} plus the commit's change to {COMPILER} (hunk 1 of 3)"] == "pass"
+    failing = f"the parent of {guilty} plus the commit's change to {COMPILER} (hunk 2 of 3)"
+    assert verdicts[failing] == "fail"
+    assert f"fail  {failing}" in next((lab.root / "out").glob("run-*.log")).read_text()
 
 
 def rename_the_compiler(files):

@@ -81,7 +81,7 @@ class Observation:
     log: str | None = None
     # The part of the set-up that is done only once.
     install_seconds: float = 0.0
-    # What it tested, where that is a setting of packages and not a commit of the project.
+    # What it tested, where that is not just a commit of the project: a setting of packages, or an experiment.
     label: str = ""
 
     @property

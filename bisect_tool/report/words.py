@@ -1,7 +1,7 @@
 """Small phrases that every kind of report shares."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from bisect_tool.model import Observation, Outcome
 
@@ -21,6 +21,13 @@ def printable(text: str) -> str:
 def joined(separator: str, *parts: str | None) -> str:
     """Those that are not empty."""
     return separator.join(part for part in parts if part)
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    """As in a sentence: `a, b and c`, or `a, b and 5 more`."""
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return joined(" and ", ", ".join(items[:-1]), *items[-1:])
 
 
 def count(number: int, noun: str) -> str:

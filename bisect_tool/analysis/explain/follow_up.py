@@ -5,6 +5,7 @@ from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.model.explanation import Tip
 from bisect_tool.plan.commit_axis import CommitPlanner
+from bisect_tool.report.words import short
 
 
 def follow_up(engine: Engine, planner: CommitPlanner, found: CaseSearch) -> Tip | None:
@@ -39,7 +40,8 @@ def _without_a_build(engine: Engine, search: CaseSearch) -> ProbeSpec | None:
     base = free[0].base
     revision = plan.line.revisions[0]
     exact = base.key == plan.line.keys[0]
-    return ProbeSpec(search.case, search.key, revision, base, plan.source(base, revision), exact=exact)
+    label = f"{short(revision.commit)}, the tip of the default branch"
+    return ProbeSpec(search.case, search.key, revision, base, plan.source(base, revision), exact=exact, label=label)
 
 
 def _tip_after(search: CaseSearch, tip: str) -> Tip:

@@ -90,6 +90,6 @@ def margins_over_seeds(experiments: Experiments, failure: Outcome | None) -> Ite
         return
     for seed in SEEDS:
         for side, probe in (("before", experiments.passing), ("after", experiments.failing)):
-            outcome = experiments.repeat(probe, Variation(probing={"seed": seed, "reseed": True}))
+            outcome = experiments.repeat(probe, Variation(f"with seed {seed}", probing={"seed": seed, "reseed": True}))
             if outcome.margin is not None:
                 yield side, outcome.margin

@@ -5,14 +5,17 @@ from dataclasses import replace
 from itertools import chain
 from typing import TypeVar
 
-from bisect_tool.analysis.explain.experiments import Experiments
+from bisect_tool.analysis.explain.experiments import Experiments, Sources
 from bisect_tool.environments.trees import Trees
 from bisect_tool.history.diff import Hunk, join_hunks, split_hunks
 from bisect_tool.history.trees import diff, shipped_paths
 from bisect_tool.model import Binaries, Revision
 from bisect_tool.model.explanation import Cause
+from bisect_tool.report.words import listed
 
 T = TypeVar("T")
+# As many as fit in a line of progress.
+MOST_FILES_IN_A_LABEL = 3
 
 
 def fewest(items: Sequence[T], suffice: Callable[[list[T]], bool], kept: Sequence[T] = ()) -> list[T]:
@@ -38,14 +41,13 @@ class Narrowing:
         parent, commit = experiments.passing, experiments.failing
         if not step.forward:
             parent, commit = commit, parent
-        self._parent = experiments.revision(parent.position)
-        self._old_base = parent.base
+        self._parent = experiments.sources(parent)
         self._new_base = commit.base
 
         self._hunks_by_path = {}
         for path in shipped_paths(trees.repository, trees.kinds, step.commit):
             # Without context, so that neighbouring changes come apart.
-            text = diff(trees.repository, self._parent.commit, step.commit, [path], context=0)
+            text = diff(trees.repository, self._parent.revision.commit, step.commit, [path], context=0)
             self._hunks_by_path[path] = split_hunks(path, text)
         self._native = {path for path in self._hunks_by_path if trees.kinds.is_native(path)}
         # It always flips the check, so it can be reported whenever time runs out.
@@ -68,7 +70,7 @@ class Narrowing:
 
     def cause(self) -> Cause:
         files = sorted({hunk.path for hunk in self._best})
-        before = self._trees.of(self._parent)
+        before = self._trees.of(self._parent.revision)
         after = self._trees.of(self._parent_with(self._best))
         return Cause(
             files=tuple(files),
@@ -82,7 +84,18 @@ class Narrowing:
         return [hunk for path in paths for hunk in self._hunks_by_path[path]]
 
     def _parent_with(self, hunks: Sequence[Hunk]) -> Revision:
-        return replace(self._parent, diff=join_hunks(hunks))
+        return replace(self._parent.revision, diff=join_hunks(hunks))
+
+    def _name_with(self, hunks: Sequence[Hunk]) -> str:
+        places = []
+        for path in sorted({hunk.path for hunk in hunks}):
+            of_file = self._hunks_by_path[path]
+            numbers = [str(number) for number, hunk in enumerate(of_file, start=1) if hunk in hunks]
+            if len(numbers) == len(of_file):
+                places.append(path)
+            else:
+                places.append(f"{path} (hunk {'+'.join(numbers)} of {len(of_file)})")
+        return f"{self._parent.name} plus the commit's change to {listed(places, MOST_FILES_IN_A_LABEL)}"
 
     def _files_flip(self, paths: Iterable[str]) -> bool:
         return self._flips(self._hunks_of(paths))
@@ -93,7 +106,8 @@ class Narrowing:
             self._lacked_a_build = True
             return False
         the_commit_fails = self._experiments.step.forward
-        if self._experiments.fails(self._parent_with(hunks), base) is not the_commit_fails:
+        edited = Sources(self._parent.position, self._parent_with(hunks), base, self._name_with(hunks))
+        if self._experiments.fails(edited) is not the_commit_fails:
             return False
         self._best = min(hunks, self._best, key=len)
         return True
@@ -101,7 +115,7 @@ class Narrowing:
     def _base_for(self, hunks: Sequence[Hunk]) -> Binaries | None:
         native = {hunk for hunk in hunks if hunk.path in self._native}
         if not native:
-            return self._old_base
+            return self._parent.base
         if len(native) == len(self._hunks_of(self._native)):
             return self._new_base
         return self._experiments.build_of(self._parent_with(hunks))

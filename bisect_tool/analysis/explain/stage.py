@@ -31,7 +31,9 @@ def _by_the_bisector(experiments: Experiments) -> Location | None:
     case = experiments.case
     if not case.is_builtin or case.backend != "inductor" or experiments.tries > 1:
         return None
-    outcome = experiments.repeat(experiments.failing, Variation(probing={"locate": True}))
+    outcome = experiments.repeat(
+        experiments.failing, Variation("under PyTorch's compiler bisector", probing={"locate": True})
+    )
     # That probe catches whatever is raised under the compiler, but it cannot catch a signal.
     if experiments.evidence.is_the_failure(outcome) and outcome.symptom != "signal":
         return Location(EAGER)
@@ -48,6 +50,11 @@ def _by_the_bisector(experiments: Experiments) -> Location | None:
 
 def _by_backends(experiments: Experiments) -> Location:
     for backend, stage in STAGES.items():
-        if experiments.repeat(experiments.failing, Variation(case={"backend": backend})).verdict == "fail":
+        if (
+            experiments.repeat(
+                experiments.failing, Variation(f"with backend {backend}", case={"backend": backend})
+            ).verdict
+            == "fail"
+        ):
             return Location(stage, backend)
     return Location(INDUCTOR, experiments.case.backend)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bisect_tool.analysis.explain.experiments import Experiments, Variation
 from bisect_tool.analysis.explain.stage import INDUCTOR
@@ -20,7 +20,12 @@ class _Setting(NamedTuple):
     """How a user would set a switch, and how the probe does."""
 
     shown: str
-    variation: Variation
+    case: dict[str, Any] | None = None
+    probing: dict[str, Any] | None = None
+
+    @property
+    def variation(self) -> Variation:
+        return Variation(f"with {self.shown}", self.case, self.probing)
 
 
 def try_each(
@@ -29,7 +34,7 @@ def try_each(
     """A switch under which it fails as before gives nothing."""
     operator = _operator(location, failure)
     reaches_inductor = location is None or location.stage == INDUCTOR
-    failing = experiments.failing
+    failing = experiments.sources(experiments.failing)
     for switch in switches:
         if switch.inductor and not reaches_inductor:
             continue
@@ -39,7 +44,7 @@ def try_each(
         if not setting:
             yield UntriedSwitch(switch.name, "only the command itself can set that")
             continue
-        trouble = experiments.first_trouble(experiments.revision(failing.position), failing.base, setting.variation)
+        trouble = experiments.first_trouble(failing, setting.variation)
         if trouble is None:
             yield Workaround(switch.name, setting.shown)
         elif not experiments.evidence.is_the_failure(trouble):
@@ -72,19 +77,19 @@ def _is_relevant(case: Case, switch: Switch, operator: str | None) -> bool:
 def _setting(case: Case, switch: Switch, operator: str | None) -> _Setting | None:
     """None where this case has no way to set it."""
     if switch.freezing_off and not case.is_command:
-        return _Setting("--no-freezing", Variation(case={"freezing": False}))
+        return _Setting("--no-freezing", case={"freezing": False})
     if switch.env:
         env = {name: value.replace("{operator}", operator or "") for name, value in switch.env.items()}
         shown = " ".join(f"{name}={value}" for name, value in env.items())
         merged = tuple(sorted({**dict(case.env), **env}.items()))
-        return _Setting(shown, Variation(case={"env": merged}))
+        return _Setting(shown, case={"env": merged})
 
     config = switch.config
     shown = "; ".join(f"torch._inductor.config.{name} = {value}" for name, value in config.items())
     if config and case.uses_runner:
         flags = tuple(f"--inductor-config={name}={value}" for name, value in config.items())
-        return _Setting(shown, Variation(case={"runner_args": case.runner_args + flags}))
+        return _Setting(shown, case={"runner_args": case.runner_args + flags})
     if config and case.is_builtin:
         values = {name: json.loads(value.lower()) for name, value in config.items()}
-        return _Setting(shown, Variation(probing={"switches": values}))
+        return _Setting(shown, probing={"switches": values})
     return None

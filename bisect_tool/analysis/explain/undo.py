@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bisect_tool.analysis.explain.experiments import Experiments
+from bisect_tool.analysis.explain.experiments import Experiments, Sources
 from bisect_tool.environments.trees import Trees
 from bisect_tool.history.trees import MisfitError
 from bisect_tool.model import Binaries, Revision
@@ -16,7 +16,7 @@ def undo(experiments: Experiments, trees: Trees) -> Undoing:
     if experiments.edge == last:  # undoing the bad end's own commit gives its parent, which was seen to pass
         return Undoing(passes=True)
 
-    revision = replace(experiments.revision(last), undo=experiments.step.commit)
+    revision = replace(experiments.plan.line.revisions[last], undo=experiments.step.commit)
     try:
         trees.of(revision)
     except MisfitError:
@@ -24,7 +24,7 @@ def undo(experiments: Experiments, trees: Trees) -> Undoing:
     base = _base_for(experiments, revision)
     if not base:
         return Undoing(trouble="Undoing it on top of the bad end needs a build; give --max-builds to allow one.")
-    fails = experiments.fails(revision, base)
+    fails = experiments.fails(Sources(last, revision, base, f"the bad end with {experiments.commit_name} undone"))
     if fails is None:
         return Undoing()
     return Undoing(passes=not fails)
