@@ -1,6 +1,5 @@
 """Choosing the kind of check that a case asks for."""
 
-from bisect_tool.check.repro import recording, run_reproducer, run_shrinker
 import json
 import re
 import shlex
@@ -12,6 +11,7 @@ from bisect_tool.check.builtin import run_builtin
 from bisect_tool.check.command import recipe_command, run_command, run_recipe, run_script
 from bisect_tool.check.compilers import tally
 from bisect_tool.check.pytest_check import pytest_arguments, run_test
+from bisect_tool.check.repro import recording, run_reproducer, run_shrinker
 from bisect_tool.check.runner import run_runner
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
 from bisect_tool.check.signature import crash_cause

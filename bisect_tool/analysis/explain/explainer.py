@@ -8,6 +8,7 @@ from bisect_tool.analysis.explain import judge, stage, switches
 from bisect_tool.analysis.explain.experiments import Experiments
 from bisect_tool.analysis.explain.follow_up import follow_up
 from bisect_tool.analysis.explain.narrow import Narrowing
+from bisect_tool.analysis.explain.reproducer import NoReproducerError, Reproducing, can_be_shrunk
 from bisect_tool.analysis.explain.summary import sentences
 from bisect_tool.analysis.explain.undo import undo
 from bisect_tool.analysis.results import Results
@@ -72,6 +73,9 @@ class Explainer:
             why = replace(why, undoing=undo(experiments, self.trees))
             yield why
 
+        why = self._with_reproducer(experiments, result, why)
+        yield why
+
         self.tell(Note("Narrowing the commit to the fewest files and hunks."))
         narrowing = Narrowing(experiments, self.trees)
         try:
@@ -91,6 +95,15 @@ class Explainer:
 
         self.tell(Note("Trying other seeds and workarounds."))
         yield from self._variations(experiments, result, why)
+
+    def _with_reproducer(self, experiments: Experiments, result: BisectResult, why: Explanation) -> Explanation:
+        if not result.failure or not can_be_shrunk(experiments.case, result.failure):
+            return why
+        self.tell(Note("Shrinking the model to a short script."))
+        try:
+            return replace(why, reproducer=Reproducing(experiments, result.failure, self.seconds).run())
+        except NoReproducerError as error:
+            return replace(why, reproducer_trouble=str(error))
 
     def _variations(self, experiments: Experiments, result: BisectResult, why: Explanation) -> Iterator[Explanation]:
         for side, margin in judge.margins_over_seeds(experiments, result.failure):

@@ -154,7 +154,9 @@ class Reproducing:
             raise NoReproducerError(f"{trouble}, so there is no script: {seen.outcome.signature}.")
         return folder_beside(self._experiments.out / seen.log)
 
-    def _reproducer(self, draft: _Draft, result: dict[str, Any], passed: Observation, failed: Observation) -> Reproducer:
+    def _reproducer(
+        self, draft: _Draft, result: dict[str, Any], passed: Observation, failed: Observation
+    ) -> Reproducer:
         return Reproducer(
             script=draft.script,
             operators=tuple(draft.operators),

@@ -12,6 +12,8 @@ import torch
 # In a call's source, {t3} is a tensor, and {n32} is a 32 that Dynamo took for a dynamic size.
 _TENSOR = re.compile(r"\{(t\d+)\}")
 DYNAMIC_SIZE = re.compile(r"\{n(\d+)\}")
+# The name of a result that is no tensor.
+NOTHING = "t0"
 
 
 class Call(NamedTuple):
@@ -60,6 +62,8 @@ class Program:
     inputs: dict[str, Any] = field(default_factory=dict)
     # The tensors that do not depend on the model's inputs, and so can be frozen, each with a word such as `bias`.
     weights: dict[str, str] = field(default_factory=dict)
+    # The tensors that require a gradient.
+    differentiable: set[str] = field(default_factory=set)
     # The results that something outside the program needs, though its own calls read them too.
     kept_results: frozenset[str] = frozenset()
     is_dynamic: bool = False
@@ -77,7 +81,7 @@ class Program:
             for name in set(call.reads) - self.kept_results:
                 unread.pop(name, None)
             unread.update(dict.fromkeys(call.results or call.writes))
-        return list(unread)
+        return [name for name in unread if name != NOTHING]
 
     def only(self, numbers: Collection[int]) -> Program:
         """Those calls alone. What the others gave them becomes their inputs, with the values that it really had."""

@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..subject import tensors_in
-from .program import Call, Program, copy_of
+from .program import NOTHING, Call, Program, copy_of
 from .source import DynamicSize, UnwritableError, Writer
 
 # The host names the folder for the programs in this variable.
@@ -137,6 +137,7 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         self._inherit(read, [*results, *written])
         if source and (results or written):
             writes = tuple(self._name_of(tensor) for tensor in written)
+            program.differentiable.update(name for name, one in zip(writes, written) if one.requires_grad)
             unpacks = isinstance(returned, (tuple, list))
             # Each item of a sequence gets a name, since there may be a None among the tensors.
             items = returned if unpacks else results
@@ -170,9 +171,11 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
 
     def _new_name(self, item: Any) -> str:
         if not torch.is_tensor(item):
-            return "t0"
+            return NOTHING
         name = f"t{next(self._tensor_numbers) + 1}"
         self._names[item] = name
+        if item.requires_grad:
+            self._programs[-1].differentiable.add(name)
         word = self._weights.get(item, "constant")
         if word:
             self._programs[-1].weights[name] = word

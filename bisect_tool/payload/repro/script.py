@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .program import DYNAMIC_SIZE, Program, with_names
+from .program import DYNAMIC_SIZE, NOTHING, Program, with_names
 from .random_tensors import with_steps
 from .source import literal
 
@@ -51,14 +51,15 @@ class Script:
         self._program = program = draft.program
         self._in_float64 = in_float64
         self._written = {name for call in program.calls for name in call.writes}
+        self._trains = program.has_gradients and not program.differentiable.isdisjoint(program.outputs)
         # A parameter cannot be changed in place, so one that is becomes an argument.
         self._weights = [name for name in program.inputs if name in program.weights and not self._needs_clone(name)]
         self._arguments = [name for name in program.inputs if name not in self._weights]
         self._is_module = bool(self._weights or draft.settings_in("aot"))
-        results = [name for call in program.calls for name in call.results if name != "t0"]
+        results = [name for call in program.calls for name in call.results if name != NOTHING]
         stems = {name: program.weights[name] for name in self._weights}
         stems.update(dict.fromkeys(self._arguments, "x"), **dict.fromkeys(results, "y"))
-        self._names = {**_numbered(stems), "t0": "_"}
+        self._names = {**_numbered(stems), NOTHING: "_"}
 
     @property
     def tensors(self) -> dict[str, Any]:
@@ -187,7 +188,7 @@ class Script:
         passed = [self._names[name] + ".clone()" * self._needs_clone(name) for name in self._arguments]
         target = "output" if len(self._program.outputs) == 1 else "outputs"
         lines = [*self._compilation(passed), f"{target} = forward({', '.join(passed)})"]
-        contexts = [] if self._program.has_gradients else ["torch.no_grad()"]
+        contexts = [] if self._trains else ["torch.no_grad()"]
         if not self._in_float64:
             dtypes = self._draft.settings_in("autocast").values()
             contexts += [f'torch.autocast("{self._program.device}", torch.{dtype})' for dtype in dtypes]
@@ -206,7 +207,7 @@ class Script:
         return [f"forward = torch.compile({', '.join(['model', *keywords])}) if compiled else model"]
 
     def _backward(self) -> list[str]:
-        if not any(map(self._has_gradient, self._program.inputs)):
+        if not self._trains:
             return []
         # Not randn_like, which would give other numbers for another layout.
         if len(self._program.outputs) == 1:
@@ -214,10 +215,12 @@ class Script:
         return ["sum((y * torch.randn(y.shape).to(y)).sum() for y in outputs if y.requires_grad).backward()"]
 
     def _has_gradient(self, name: str) -> bool:
-        return self._program.has_gradients and bool(self._program.inputs[name].requires_grad)
+        return self._trains and bool(self._program.inputs[name].requires_grad)
 
     def _needs_clone(self, name: str) -> bool:
-        return name in self._written and self._has_gradient(name)
+        """Autograd lets no leaf be changed in place, and an argument may be changed through a view of it."""
+        may_change = name in self._written if name in self._program.weights else bool(self._written)
+        return may_change and self._has_gradient(name)
 
 
 def _numbered(stems: dict[str, str]) -> dict[str, str]:

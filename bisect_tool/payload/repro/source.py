@@ -73,7 +73,10 @@ class Writer:
             return f"{tensor}[{self._index(args[1])}] = {self._value(args[2])}"
         is_binary = len(args) == 2 and not kwargs
         if is_binary and name in _REFLECTED_SIGNS:
-            return f"({self._value(args[1])}) {_REFLECTED_SIGNS[name]} {tensor}"
+            other = self._value(args[1])
+            if other.startswith("-"):  # -2 ** x is -(2 ** x)
+                other = f"({other})"
+            return f"{other} {_REFLECTED_SIGNS[name]} {tensor}"
         plain_name = name[2:-2] if name.startswith("__") else name
         if is_binary and plain_name in _SIGNS:
             return f"{tensor} {_SIGNS[plain_name]} {self._value(args[1])}"
