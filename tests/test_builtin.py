@@ -117,18 +117,21 @@ def test_what_is_no_pass(check, flags, settings, code, signature):
 
 # Each float32 call is further from float64 than the last. Random offsets would now and then fall within its allowance.
 DRIFTS = "if y.dtype == torch.float32: Model.calls = getattr(Model, 'calls', -1) + 1; y = y + Model.calls**4"
+ANOTHER_UNDER_THE_BISECTOR = "x.add_(compiled); assert not CompilerBisector.bisection_enabled"
 
 
 @pytest.mark.parametrize(
     ("body", "probing", "expected"),
     [
-        ("x.add_(compiled)", {}, {"symptom": "wrong_result", "in_eager": False}),
+        ("x.add_(compiled)", {}, {"symptom": "wrong_result", "in_eager": False, "output": "inputs/0"}),
         (DRIFTS, {}, {"symptom": "wrong_result", "in_eager": True}),
         ("x.add_(compiled)", {"locate": True}, {"signature": "", "location": {"backend": "eager", "subsystem": None, "detail": None}}),
+        (ANOTHER_UNDER_THE_BISECTOR, {"locate": True}, {"verdict": "pass", "location": None}),
     ],
 )  # fmt: skip
 def test_the_outcome_says_how_and_where_it_went_wrong(tmp_path, body, probing, expected):
-    (tmp_path / "model.py").write_text(MODEL.format(body=body, build=""))
+    imports = "from torch._inductor.compiler_bisector import CompilerBisector" if probing else ""
+    (tmp_path / "model.py").write_text(imports + MODEL.format(body=body, build=""))
     case = Case(model=str(tmp_path / "model.py"), backend="aot_eager")
     spec = CheckSpec(case, Recipes().device("cpu"), tmp_path, tmp_path / "log", probing=probing)
     outcome = run_check(spec, Environment(sys.executable, dict(os.environ), tmp_path))

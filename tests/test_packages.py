@@ -67,6 +67,9 @@ def test_releases_lead_to_the_commit_without_a_build(tool, index, still, tmp_pat
     assert Path(result["out"], "guilty_commit.log").read_text().split()[0] == shas[6]
     assert tool(*shlex.split(result["reproduce"])[1:])["verdict"] == "fail"
     assert tool(*ends, "--repo", "lib=lib")["checks"] == result["checks"]
+    why = tool("explain", result["out"])["explanation"]
+    assert (why["files"], why["minimal"], why["undo_passes"]) == (["src/lib/__init__.py"], True, True)
+    assert f"lib {shas[6][:12]}" in Path(result["out"], "report.md").read_text()
 
     forecast = tool(*ends, "--dry-run")
     assert (forecast["good"], forecast["commits"], forecast["unit"], forecast["builds"]) == (
@@ -264,7 +267,9 @@ def test_a_vendors_library_that_only_the_wheels_require(project, tool, index):
         files = {"torch/__init__.py": "", "torch/version.py": f"git_version = {lab.shas[commit]!r}\n"}
         make_wheel(lab.wheels, "torch", f"2.50.0.dev2026030{day}+cpu", files, [requires])
     code = "import importlib.util as u, sys; sys.exit(u.find_spec('vendor') and not __import__('vendor').OK)"
-    result = tool(*lab.flags(run=f'python -c "{code}"'), "--steady")
+    make_wheel(index, "held", "1.0")
+    result = tool(*lab.flags(run=f'python -c "{code}"'), "--steady", "--good", "held=1.0", "--bad", "held=1.0")
+    assert result["reproduce"].endswith("--package held=1.0 --package vendor=9.2")
     assert (found(result), result["guilty"], result["via"]) == (("vendor", "9.1", "9.2"), None, lab.shas[5])
 
 
@@ -278,7 +283,18 @@ def test_a_companions_pin_is_followed_and_its_bump_is_named(project, tool, index
     lab = project(edits, commits=8)
     ends = ["--good", lab.shas[0], "--bad", "main", "--repo", "transformers=transformers"]
     result = tool(
-        *lab.places, *ends, "--model", "LayoutLMForSequenceClassification", "--steady", "--python", sys.executable
+        *lab.places,
+        *ends,
+        "--model",
+        "LayoutLMForSequenceClassification",
+        "--steady",
+        "--python",
+        sys.executable,
+        "--explain",
+    )
+    assert (result["explanation"]["files"], result["explanation"]["stage"]) == (
+        ["src/transformers/__init__.py"],
+        "Dynamo",
     )
     assert (found(result), result["guilty"], result["via"]) == (("transformers", "1.1", "1.2"), shas[7], lab.shas[4])
     assert (result["good"]["commit"], result["builds"]) == (lab.shas[0], 0)

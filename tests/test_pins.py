@@ -29,8 +29,10 @@ def fetching(folder, more=""):
 def test_a_commit_that_moves_a_pin_leads_inside_it(project, tool, tmp_path):
     ops = library(tmp_path / "ops", 6)
     lab = project({0: both(fetching(tmp_path / "ops"), write(PIN, ops[0] + "\n")), 13: write(PIN, ops[8] + "\n")})
-    result = tool(*lab.flags(), "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")
+    result = tool(*lab.flags(), "--repo", f"torch-xpu-ops={tmp_path / 'ops'}", "--explain")
     assert (result["repo"], result["guilty"], result["via"]) == ("torch-xpu-ops", ops[6], lab.shas[13])
+    assert result["explanation"]["workarounds"] == [] and result["probes"][-1]["verdict"] == "fail"
+    assert result["probes"][-1]["label"].startswith(f"torch-xpu-ops {ops[6][:12]} with ")
     assert result["builds"] == lab.count("build") <= 8
     assert tool(*shlex.split(result["reproduce"])[1:])["verdict"] == "fail"
 

@@ -103,7 +103,10 @@ def test_a_setting_is_never_dropped_in_silence(project, tool):
 
 
 def test_the_headline_command_sets_the_model_up_once_per_torch(project, tool, index):
-    lab = project({12: PYTHON_BUG})
+    names_the_key = change(
+        RUNNER, "print(status)", "print('Accuracy failed for key name logits', file=sys.stderr); print(status)"
+    )
+    lab = project({0: names_the_key, 12: PYTHON_BUG})
     for day in range(1, 5):
         vision = {"torchvision/__init__.py": f"FOR = '2.50.0.dev2026030{day}+cpu'"}
         make_wheel(lab.wheels, "torchvision", f"0.9.dev2026030{day}+cpu", vision, [f"torch==2.50.0.dev2026030{day}"])
@@ -121,6 +124,13 @@ def test_the_headline_command_sets_the_model_up_once_per_torch(project, tool, in
     assert result["margin"] == pytest.approx(1 / 0.03001) and result["author"] == "Test Author"
     name = f"torchbench-{MODEL}-inference-float32-static-default-accuracy-multiple-crash_guilty_commit.log"
     assert lab.shas[12] in (lab.root / "out" / name).read_text()
+
+    report = (lab.root / "out" / "report.md").read_text()
+    line = "TORCHINDUCTOR_FREEZING=1 python benchmarks/dynamo/torchbench.py --accuracy --inference --float32 --inductor"
+    wanted = [f"{line} -d cpu --freezing --only={MODEL}", f"| Parent | {lab.shas[11]} |", lab.shas[0][:12], "`logits`"]
+    wanted += ["freezing on", "shape static", "torchvision 0.9.dev2026030", "helps: the bad end passes"]
+    assert [text for text in wanted if text not in report] == []
+    assert "work dir" not in report and str(lab.root) in result["reproduce"]
 
 
 def test_a_tighter_tolerance_is_the_trigger_of_a_borderline_failure_and_names_no_author(project, tool):
@@ -216,5 +226,17 @@ def test_a_switch_that_the_runner_refuses_is_said_to_be_untried(project, tool):
     lab = project({0: backends, 2: helps}, commits=2, per_day=2)
     why = headline(tool, lab, lab.torchbench(), "--explain")["explanation"]
     assert why["workarounds"] == [{"name": "no vectorisation", "setting": "ATEN_CPU_CAPABILITY=default"}]
+    assert why["stage"] == "Inductor"
     assert [one["name"] for one in why["untried"]] == ["no pattern matcher"]
     assert any('"no pattern matcher" could not be tried: the runner refuses' in line for line in why["summary"])
+
+
+@pytest.mark.parametrize(
+    ("under_a_backend", "reason"),
+    [("1 / 0", "something else goes wrong (ZeroDivisionError"), ("1", "neither side of the commit passes")],
+)
+def test_no_stage_is_named_where_the_backends_fail_for_reasons_of_their_own(project, tool, under_a_backend, reason):
+    backends = change(RUNNER, "error = abs(", f"error = {under_a_backend} if args.backend == 'eager' else abs(")
+    lab = project({0: backends, 1: PYTHON_BUG}, commits=1, per_day=1)
+    why = headline(tool, lab, lab.torchbench(), "--explain", "--steady", "--backend", "aot_eager")["explanation"]
+    assert why["stage"] is None and f"with backend eager, {reason}" in " ".join(why["summary"])

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from bisect_tool.analysis.changed_tests import ChangedTests
 from bisect_tool.analysis.companion_pins import GoodEndsOwnPins
+from bisect_tool.analysis.conditions import Conditions
+from bisect_tool.analysis.convictions import Convictions
 from bisect_tool.analysis.differences import BinaryDifferences
 from bisect_tool.analysis.explain.explainer import Explainer
 from bisect_tool.analysis.packages.descent import PackageDescent
@@ -41,6 +43,7 @@ class Analysis:
         self._catalog = catalog
         self._tell = tell
         self._results = Results(planner.request, engine, planner.python.version)
+        self._convictions = Convictions()
 
     def search(
         self, plan: SearchPlan, cases: Sequence[PreparedCase], folders: Sequence[Path]
@@ -63,24 +66,26 @@ class Analysis:
         return self._results.recounted(result, search)
 
     def refiners(self) -> list[Refiner]:
-        """In the order in which they run. All of them work on commits."""
+        """In the order in which they run."""
+        return [*self._refiners_of_commits(), Conditions(self._planner, self._convictions)]
+
+    def _refiners_of_commits(self) -> list[Refiner]:
         planner = self._planner
         if not isinstance(planner, CommitPlanner):
             return []
+        engine, results, convictions, tell = self._engine, self._results, self._convictions, self._tell
         refiners: list[Refiner] = [
-            GoodEndsOwnPins(self._engine, self._environments, self._results),
-            PinDescent(self._request, planner.refs.repository, planner.cache, self._engine, self._results, self._tell),
+            GoodEndsOwnPins(engine, self._environments, results),
+            PinDescent(self._request, planner.refs.repository, planner.cache, engine, results, convictions, tell),
         ]
         if isinstance(self._environments, LayeredEnvironments):
             layered = self._environments
             refiners.append(BinaryDifferences(layered))
-            refiners.append(PackageDescent(planner, self._engine, layered, self._results, self._catalog, self._tell))
+            refiners.append(PackageDescent(planner, engine, layered, results, convictions, self._catalog, tell))
         return refiners
 
     def explainer(self) -> Refiner | None:
         """The last refiner, if it was asked for."""
-        planner = self._planner
-        if not self._request.explain or not isinstance(planner, CommitPlanner):
+        if not self._request.explain or not isinstance(self._planner, CommitPlanner):
             return None
-        trees = self._environments.trees
-        return Explainer(self._engine, planner, trees, self._results, self._tell, self._request.explain_time)
+        return Explainer(self._engine, self._planner, self._environments, self._results, self._convictions, self._tell)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bisect_tool.check.pytest_check import TEST_FROM
 from bisect_tool.model import BisectResult, Case
-from bisect_tool.model.packages import Packages, package_name
+from bisect_tool.model.packages import Package, Packages, package_name
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.request import CI, PROJECT, Request
 from bisect_tool.plan.search_plan import SearchPlan
@@ -36,14 +36,43 @@ def reproduction(request: Request, plan: SearchPlan, prepared: PreparedCase, pro
 
 def with_packages(result: BisectResult, request: Request, packages: Packages) -> BisectResult:
     """Its command gets the bad environment, the packages that `request` names as they are here, and the guilty one."""
+    named = set(map(package_name, request.pinned_ends))
+    return _with_package_flags(result, request, [one for one in packages.chosen if one.name in named])
+
+
+def with_held_packages(result: BisectResult, request: Request, held: Packages | None) -> BisectResult:
+    """The same for a search of torch, whose `request` no longer names the packages that the user holds still."""
+    chosen = held.chosen if held else ()
+    # An environment's own packages come with its flag, and only those that the user named bring requirements.
+    named = [one for one in chosen if one.brings_requirements or not request.bad_env]
+    return _with_package_flags(result, request, named)
+
+
+def _with_package_flags(result: BisectResult, request: Request, named: Iterable[Package]) -> BisectResult:
     if not result.reproduce:
         return result
-    refs = {name: packages[name].ref for name in map(package_name, request.pinned_ends) if name in packages.names}
+    refs = {package.name: package.ref for package in named}
     if result.package:
         refs[result.package.name] = result.guilty or result.package.first_bad
     words = _repeated("--packages", filter(None, [request.bad_env]))
     words += _repeated("--package", (f"{name}={ref}" for name, ref in refs.items() if ref))
     return replace(result, reproduce=f"{result.reproduce} {shlex.join(words)}".rstrip())
+
+
+def for_another_machine(command: str, request: Request) -> str:
+    """Without the flags that only say where this machine keeps things."""
+    local_flags = {"--wheels", "--python", "--runner", "--torchbench", "--commit-wheels"}
+    # With --build there is no default repository to fall back on.
+    if not request.project.build:
+        local_flags.add("--repo")
+    kept = []
+    words = iter(shlex.split(command))
+    for word in words:
+        if word not in local_flags:
+            kept.append(word)
+        elif (value := next(words, "")) == CI or _HTTP.match(value):
+            kept += [word, value]
+    return shlex.join(kept)
 
 
 def _repeated(flag: str, values: Iterable[object]) -> list[str]:

@@ -5,8 +5,12 @@ from dataclasses import replace
 
 from bisect_tool.api import BisectResult, Case, CheckResult
 from bisect_tool.bot.order import FLAGS
+from bisect_tool.model.explanation import Explanation
+from bisect_tool.model.reproducer import SCRIPT
 from bisect_tool.report import markdown
+from bisect_tool.report.cases import case_rows
 from bisect_tool.report.folder import long_log, long_log_name
+from bisect_tool.report.local_paths import without_folders
 from bisect_tool.report.story import grouped
 from bisect_tool.report.words import short
 from bisect_tool.triage.settle import OpenQuestionError, understood
@@ -16,6 +20,7 @@ LIMIT = 56_000
 RECHECK_LIMIT = 8_000
 # Other people's text has no limit of its own. With these, one result still fits several times over.
 LONGEST_PATCH = 6000
+LONGEST_SCRIPT = 12_000
 LONGEST_NOTE = 1000
 LONGEST_ERROR = 1500
 LONGEST_LINE = 300
@@ -33,6 +38,7 @@ STOPPED = (
     "### Stopped\n\nThe job was cancelled or failed. Comment again with the same request, and it goes on from here."
 )
 CUT = "The rest does not fit in a comment. It is in the run's folder on the runner."
+LONG_SCRIPT = f"{SCRIPT} is too long for a comment. It is in the run's folder on the runner."
 _ON_TRUNK = {"pass": "passes", "fail": "still fails", "skip": "could not be tested"}
 _BETWEEN_PARTS = "\n\n"
 
@@ -45,20 +51,24 @@ def answer(results: Sequence[BisectResult], unread: Sequence[str], account: Sequ
         parts.append(RESUME)
     if len(results) > 1 or unread:
         parts += markdown.batch_parts(results, unread)
-    parts += [markdown.markdown(members[0]) for members in grouped(results).values()]
+    for members in grouped(results).values():
+        parts += markdown.result_parts(members[0])
     parts += _folded_lines("How the report was read", account)
 
     room = LIMIT - sum(map(_size, parts)) - ROOM_AT_THE_END
     for_each_log = max(SHORTEST_LOG, room // len(results) - ROOM_AROUND_A_LOG)
     for result in results:
-        parts.append(markdown.folded(long_log_name(result), _shortened(long_log(result), for_each_log)))
+        # The log's own command is for the machine that ran it.
+        log = long_log(replace(result, reproduce=None))
+        parts.append(markdown.folded(long_log_name(result), _shortened(without_folders(log), for_each_log)))
     return _fitted(parts, LIMIT)
 
 
 def recheck(tip: str, checks: Sequence[tuple[Case, CheckResult]]) -> str:
     parts = [f"### On trunk, at {short(tip)}"]
+    names = case_rows([case for case, _ in checks])
     for case, result in checks:
-        name = markdown.code(f"{case.name} {case.mode} {case.dtype}")
+        name = markdown.code(names[case])
         row = f"- {name} {_ON_TRUNK[result.outcome.verdict]} "
         if result.outcome.signature:
             row += markdown.code(result.outcome.signature[:LONGEST_SIGNATURE])
@@ -112,11 +122,23 @@ def _brief(result: BisectResult) -> BisectResult:
     if commit := result.commit:
         commit = replace(commit, subject=commit.subject[:LONGEST_LINE], author=commit.author[:LONGEST_AUTHOR])
         result = replace(result, commit=commit)
-    why = result.explanation
-    if why and why.cause:
-        cause = replace(why.cause, patch=_shortened(why.cause.patch, LONGEST_PATCH))
-        result = replace(result, explanation=replace(why, cause=cause))
+    if result.explanation:
+        result = replace(result, explanation=_brief_explanation(result.explanation))
     return result
+
+
+def _brief_explanation(why: Explanation) -> Explanation:
+    if why.cause:
+        why = replace(why, cause=replace(why.cause, patch=_shortened(why.cause.patch, LONGEST_PATCH)))
+    reproducer = why.reproducer
+    if not reproducer:
+        return why
+    if reproducer.code_diff:
+        reproducer = replace(reproducer, code_diff=_shortened(without_folders(reproducer.code_diff), LONGEST_PATCH))
+    # Part of a script is of no use.
+    if _size(reproducer.script) > LONGEST_SCRIPT:
+        return replace(why, reproducer=replace(reproducer, script=""), summary=(*why.summary, LONG_SCRIPT))
+    return replace(why, reproducer=reproducer)
 
 
 def _size(text: str) -> int:

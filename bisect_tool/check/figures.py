@@ -13,6 +13,8 @@ USUAL_TOLERANCE = 1e-4
 _SMALL_TENSOR = 1000
 _SMALL_TENSOR_MULTIPLIER = 3.0
 _MULTIPLIER = 2.0
+# An output's name is shown on one line.
+_LONGEST_NAME = 200
 
 # `RMSE (res-fp64): 0.04, (ref-fp64): 0.01 and shape=torch.Size([1, 1000]). ... multiplier: 2.0, tol: 0.001`
 _RMSE = re.compile(
@@ -20,6 +22,7 @@ _RMSE = re.compile(
     rf"(?: and shape=torch.Size\(\[(?P<shape>[\d, ]*)\]\))?"
     rf"(?:.*multiplier: (?P<multiplier>{NUMBER}),? tol: (?P<tolerance>{NUMBER}))?"
 )
+_FAILING_KEY = re.compile(r"Accuracy failed for key name (\S+)")
 # The comma of `1,234.5`, but not that of `1,5`
 _THOUSANDS_SEPARATOR = re.compile(r",(?=\d{3}(\D|$))")
 
@@ -61,6 +64,12 @@ def _usual_multiplier(shape: str) -> float:
     if math.prod(sizes) < _SMALL_TENSOR:
         return _SMALL_TENSOR_MULTIPLIER
     return _MULTIPLIER
+
+
+def failing_output(text: str) -> str | None:
+    """The last that `torch._dynamo.utils.same` named. It names only the values of a dict, such as gradients."""
+    names: list[str] = _FAILING_KEY.findall(text)
+    return names[-1][:_LONGEST_NAME] if names else None
 
 
 def accuracy_figures(text: str, tolerance: float) -> dict[str, float]:

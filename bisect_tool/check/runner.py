@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from bisect_tool.check import signature
-from bisect_tool.check.figures import accuracy_figures, is_usable, parse_figure
+from bisect_tool.check.figures import accuracy_figures, failing_output, is_usable, parse_figure
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
 from bisect_tool.check.signature import Cause
 from bisect_tool.check.spec import CheckRun, CheckSpec
@@ -166,7 +166,10 @@ def _reported_trouble(status: str, done: Finished, tolerance: float, own_environ
         return Outcome("skip", status, remedy="the runner does not check this model's accuracy; choose another check")
     if status in WRONG_RESULTS:
         figures = accuracy_figures(done.output, tolerance)
-        return Outcome("fail", status, figures=figures, symptom="wrong_result", in_eager=_in_eager(status))
+        output = failing_output(done.output)
+        return Outcome(
+            "fail", status, figures=figures, symptom="wrong_result", in_eager=_in_eager(status), output=output
+        )
     exception = signature.exception_cause(done.stderr) or signature.exception_cause(done.stdout)
     cause = _under_status(status, exception)
     return Outcome("fail", cause.signature, symptom=cause.symptom, in_eager=_in_eager(status))

@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from bisect_tool.analysis.conditions import Conditions
+from bisect_tool.analysis.convictions import Convictions
+from bisect_tool.analysis.explain.explainer import Explainer
 from bisect_tool.analysis.packages.narrowing import Narrowing, TorchIsGuilty
 from bisect_tool.analysis.packages.stages import Stages
 from bisect_tool.analysis.reproduction import with_packages
@@ -156,9 +159,9 @@ class PackageSearch:
 
     def of(self, prepared: PreparedCase, out: Path) -> BisectResult | HeldPackages:
         run, ends = self.run, self.packages.ends
-        request = self.packages.planner.request
-        results = Results(request, self.engine, self.packages.planner.python.version)
-        stages = Stages(self.engine, results, ends.for_case(prepared), out)
+        planner = self.packages.planner
+        results = Results(planner.request, self.engine, planner.python.version)
+        stages = Stages(self.engine, results, Convictions(), ends.for_case(prepared), out)
         narrowing = Narrowing(run.request, stages, self.packages.catalog, self.environments, run.tell)
         good, bad = ends.settings
         answer = narrowing.between(good, bad, self.packages.groups)
@@ -167,7 +170,21 @@ class PackageSearch:
 
         if answer.status in ("good_fails", "not_reproduced") and (what_else := ends.ends.what_else_differs()):
             answer = answer.with_first_note(f"The packages explain nothing here. {what_else}")
-        for flag, is_given in (("--explain", request.explain), ("--suspect", request.suspects)):
-            if is_given:
-                answer = answer.with_notes(f"{flag} has no effect on a search of packages.")
-        return with_packages(answer, run.asked, bad.packages)
+        if planner.request.suspects:
+            answer = answer.with_notes("--suspect has no effect on a search of packages.")
+        return self._refined(with_packages(answer, run.asked, bad.packages), stages)
+
+    def _refined(self, result: BisectResult, stages: Stages) -> BisectResult:
+        planner = self.packages.planner
+        convictions = stages.convictions
+        search = convictions.search_of(result)
+        if not search:
+            return result
+        search.keys |= stages.keys  # later stages count towards the cost too
+        result = Conditions(planner, convictions).refine(search, result)
+        if not planner.request.explain:
+            return result
+        if not result.commit:
+            return result.with_notes("--explain needs a commit, and these are releases.")
+        explainer = Explainer(self.engine, planner, self.environments, stages.results, convictions, self.run.tell)
+        return explainer.refine(search, result)

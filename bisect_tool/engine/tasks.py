@@ -13,11 +13,15 @@ from bisect_tool.history.trees import MisfitError
 from bisect_tool.host.trouble import AbsentDeviceError
 from bisect_tool.model import BuildRecord, Outcome, Revision
 from bisect_tool.model.environment import Environment
+from bisect_tool.model.packages import TRITON, package_name
+from bisect_tool.model.probe import BESIDE_TORCH
 from bisect_tool.model.trace import Trace
-from bisect_tool.recipe import Device
+from bisect_tool.recipe import Device, Project
 
 # A card, or a set of cores, that one check has to itself. Empty for the whole machine.
 Slot = tuple[str, ...]
+# These can change what torch computes, whatever the case.
+_OF_NOTE = (TRITON, "numpy", "torchao")
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,8 @@ class CheckTask:
             trace = tracing.result() if tracing else None
             if environment.site:
                 facts["imported"] = _imported_from(environment.site, environment.scratch)
+            if pins := self._pins_of_note(environment, environments.setup.project):
+                facts[BESIDE_TORCH] = " ".join(pins)
         return Checked(
             outcome,
             seconds=seconds,
@@ -105,6 +111,13 @@ class CheckTask:
             trace=trace,
             builds=environment.builds,
         )
+
+    def _pins_of_note(self, environment: Environment, project: Project) -> list[str]:
+        """Torch's companions, and the packages that the user named. A whole environment would swell the journal."""
+        names = {*project.companions, *_OF_NOTE}
+        for packages in filter(None, [self.needs.packages, self.revision.packages]):
+            names |= {package.name for package in packages.chosen if package.brings_requirements}
+        return [f"{name}=={version}" for name, version in environment.packages.items() if package_name(name) in names]
 
 
 Task = BuildTask | CheckTask

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -33,6 +34,13 @@ SOURCE_FOLDERS = [".", "python"]
 _PLAIN_FILE = "100644"
 
 
+@dataclass(frozen=True)
+class EditedCommit(PackageCommit):
+    """With some hunks applied. It is a class apart, since a plain commit's fields make up names in journals."""
+
+    diff: bytes | None = None
+
+
 class PackageCommits:
     def __init__(self, setup: Setup, installer: Installer, native: NativeCompanions, steps: Steps) -> None:
         self._setup, self._installer, self._native, self._steps = setup, installer, native, steps
@@ -42,7 +50,8 @@ class PackageCommits:
     def _opened(self, at: PackageCommit) -> Iterator[tuple[Repository, str]]:
         """Its repository and its tree."""
         with Repository.open(at.location, self._installer.cache, update=False) as repository:
-            revision = Revision(at.commit).undoing(at.undone)
+            diff = at.diff if isinstance(at, EditedCommit) else None
+            revision = Revision(at.commit, diff=diff).undoing(at.undone)
             yield repository, tree_of(repository, PACKAGE_PATHS, revision)
 
     def lay_over(self, site: Path, name: str, at: PackageCommit) -> None:

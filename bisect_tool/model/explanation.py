@@ -7,6 +7,7 @@ from typing import Literal
 from bisect_tool.model.reproducer import Reproducer
 
 Judgement = Literal["numerics_moved", "rule_changed", "borderline", "crash", "slower"]
+BAD_END = "the bad end"
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Undoing:
 
     passes: bool | None = None
     trouble: str | None = None
+    # What it is undone on top of. For a package, that is the last of its commits that were searched.
+    end: str = BAD_END
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,8 @@ class Explanation:
     undoing: Undoing = Undoing()
     cause: Cause | None = None
     location: Location | None = None
+    # Why the stage is not known, though it was looked for.
+    location_trouble: str | None = None
     judgement: Judgement | None = None
     # The error over its threshold, "before" and "after" the commit: with the usual seed, and with others.
     margins: Mapping[str, float | None] = field(default_factory=dict)

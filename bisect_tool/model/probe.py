@@ -11,6 +11,8 @@ Verdict = Literal["pass", "fail", "skip"]
 Symptom = Literal["wrong_result", "exception", "missing_module", "signal", "timeout", "other"]
 # An error within a tenth of its threshold was near it before, so any commit could have tipped it over.
 BORDERLINE = 1.1
+# The key of `Observation.torch` that holds its `versions`, as `NAME==VERSION` with spaces between.
+BESIDE_TORCH = "beside"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Outcome:
     location: dict[str, str | None] | None = None
     # What the compiler once took over the kernels that this check reused.
     spared_seconds: float = 0.0
+    # The name of the output that is wrong, such as `logits` or `gradients/conv.weight`.
+    output: str | None = None
 
     @property
     def margin(self) -> float | None:
@@ -95,6 +99,12 @@ class Observation:
     @property
     def is_overlay(self) -> bool:
         return self.rung == "overlay"
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the packages beside torch that bear on a verdict."""
+        pins = [pin.partition("==") for pin in self.torch.get(BESIDE_TORCH, "").split()]
+        return {name: version for name, _, version in pins}
 
     @property
     def hardware(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from bisect_tool.model.case import Case
-from bisect_tool.model.explanation import Explanation
+from bisect_tool.model.explanation import Explanation, Undoing
 from bisect_tool.model.line import Commit
 from bisect_tool.model.measure import Kind
 from bisect_tool.model.probe import Observation, Outcome
@@ -139,6 +139,12 @@ class BisectResult:
     steady: bool = False
     counts: Counts | None = None
     package: GuiltyPackage | None = None
+    undoing: Undoing = field(default_factory=Undoing)
+    # For whoever is to see it fail elsewhere: every setting, the packages' versions, and a command that needs no file
+    # of this run's.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)
+    command: str | None = None
 
     @property
     def guilty(self) -> str | None:

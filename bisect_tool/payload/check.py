@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 from . import measures, subject
-from .compare import Judgement, judge, snapshot
+from .compare import Finding, Judgement, judge, snapshot, worst
 from .locate import locate
 from .quantize import quantized
 from .trial import Trial, UnsupportedError, configure, seed_everything
@@ -89,23 +89,23 @@ def _expected_tolerance(case: dict[str, Any]) -> float:
     return EXPECTED_LOW_PRECISION_TOLERANCE
 
 
-def accuracy(trial: Trial, eager: dict[str, Any], exact: dict[str, Any]) -> Judgement:
+def accuracy(trial: Trial, eager: dict[str, Any], exact: dict[str, Any]) -> Finding:
     """Run the model compiled, and compare what it gives with the references."""
     tolerance = trial.tolerance
     if trial.quantized and "tolerance" not in trial.case["options"]:
         tolerance = INT8_TOLERANCE
     result = trial.run(compiled=True)
-    judgement = judge(eager, result, exact, tolerance)
-    if judgement.trouble or not trial.case["expected"]:
-        return judgement
+    finding = worst(eager, result, exact, tolerance)
+    if finding.judgement.trouble or not trial.case["expected"]:
+        return finding
 
     # The file takes eager's place as well, or a fault that eager shares would excuse itself.
     outputs = {path: result[path] for path in _output_paths(result)}
     wanted = {path: exact[path].to(output.dtype) for path, output in outputs.items()}
-    against_file = judge(wanted, outputs, exact, _expected_tolerance(trial.case))
+    against_file, wrong_path = worst(wanted, outputs, exact, _expected_tolerance(trial.case))
     if against_file.trouble:
-        return Judgement("not the expected outputs", against_file.figures)
-    return judgement
+        return Finding(Judgement("not the expected outputs", against_file.figures), wrong_path)
+    return finding
 
 
 def trials(case: dict[str, Any]) -> Trials:
@@ -151,13 +151,19 @@ def check(case: dict[str, Any]) -> dict[str, Any]:
     if judge(eager, trial.run(), exact, trial.tolerance).trouble:
         return {"verdict": "fail", "signature": "eager_two_runs_differ", "symptom": "wrong_result", "in_eager": True}
     if case["locate"]:
-        location = locate(lambda: not accuracy(trial, eager, exact).trouble)
+        location = locate(lambda: accuracy(trial, eager, exact).judgement.trouble)
         return {"verdict": "pass", "signature": "", "location": location}
 
-    trouble, figures = accuracy(trial, eager, exact)
+    (trouble, figures), path = accuracy(trial, eager, exact)
     if not trouble:
         return {"verdict": "pass", "signature": "", "figures": figures}
-    return {"verdict": "fail", "signature": f"fail_accuracy: {trouble}", "figures": figures, "symptom": "wrong_result"}
+    return {
+        "verdict": "fail",
+        "signature": f"fail_accuracy: {trouble}",
+        "figures": figures,
+        "symptom": "wrong_result",
+        "output": path and path.partition("/")[2],
+    }
 
 
 def main() -> None:

@@ -178,10 +178,20 @@ def _judge_leaf(eager: Any, result: Any, exact: Any, tolerance: float) -> Judgem
     return _judge_floats(eager, result, exact, tolerance)
 
 
-def judge(eager: dict[str, Any], result: dict[str, Any], exact: dict[str, Any], tolerance: float) -> Judgement:
+class Finding(NamedTuple):
+    judgement: Judgement
+    # The path of the output that decided it.
+    path: str | None = None
+
+
+def worst(eager: dict[str, Any], result: dict[str, Any], exact: dict[str, Any], tolerance: float) -> Finding:
     """Compare the snapshots of an eager, a compiled and a float64 run. The worst of the outputs decides."""
     if eager.keys() != result.keys():
-        return Judgement("the outputs differ in structure", {})
-    judgements = [_judge_leaf(eager[path], result[path], exact.get(path), tolerance) for path in eager]
-    failures = [judgement for judgement in judgements if judgement.trouble]
-    return max(failures or judgements, key=lambda judgement: judgement.margin, default=Judgement(None, {}))
+        return Finding(Judgement("the outputs differ in structure", {}))
+    findings = [Finding(_judge_leaf(eager[path], result[path], exact.get(path), tolerance), path) for path in eager]
+    failures = [finding for finding in findings if finding.judgement.trouble]
+    return max(failures or findings, key=lambda finding: finding.judgement.margin, default=Finding(Judgement(None, {})))
+
+
+def judge(eager: dict[str, Any], result: dict[str, Any], exact: dict[str, Any], tolerance: float) -> Judgement:
+    return worst(eager, result, exact, tolerance).judgement

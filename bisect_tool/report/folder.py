@@ -2,15 +2,19 @@
 
 import json
 import re
+import shutil
+import uuid
+from pathlib import Path
 
 from bisect_tool.files import write_atomically
 from bisect_tool.model import BisectResult
+from bisect_tool.model.reproducer import CODE_DIFF, SCRIPT, TENSORS
 from bisect_tool.report import story
 from bisect_tool.report.earlier_files import RESULT, make_room
 from bisect_tool.report.html import html
 from bisect_tool.report.markdown import markdown
 from bisect_tool.report.serialise import result_json
-from bisect_tool.report.words import printable, probe_words
+from bisect_tool.report.words import pair_words, printable, probe_words
 
 SHORT_LOG = "guilty_commit.log"
 PATCH = "cause.patch"
@@ -47,12 +51,47 @@ def long_log(result: BisectResult) -> str:
         "",
         f"Bad end:  {story.end_words(result.bad)}",
         f"Good end: {story.end_words(result.good)}",
+        f"Settings: {pair_words(result.settings)}",
+        f"Versions: {pair_words(result.versions)}",
         f"Machine:  {story.fingerprint_words(result)}",
         "",
         "Probes, in order:",
     ]
     lines += [f"  {seen.outcome.verdict}  {probe_words(seen)}" for seen in result.probes]
     return printable("\n".join(lines)) + "\n"
+
+
+def script_path(result: BisectResult) -> Path:
+    """A user's file of that name is moved aside, unless it is the case's own model, which a rerun will need."""
+    path = result.out / SCRIPT
+    if Path(result.case.model or "").resolve() == path.resolve():
+        return path.with_name(f"shrunk_{SCRIPT}")
+    return path
+
+
+def _reproducer_files(result: BisectResult) -> dict[str, str | Path]:
+    """Each name with its text, or with the file to copy."""
+    reproducer = story.reproducer(result)
+    if not reproducer:
+        return {}
+    files: dict[str, str | Path] = {script_path(result).name: reproducer.script}
+    if reproducer.tensors:
+        files[TENSORS] = (result.logs or result.out) / reproducer.tensors
+    if reproducer.code_diff:
+        files[CODE_DIFF] = reproducer.code_diff
+    return files
+
+
+def _write(path: Path, content: str | Path) -> None:
+    if isinstance(content, str):
+        write_atomically(path, content)
+        return
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        shutil.copyfile(content, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def write_result(result: BisectResult) -> None:
@@ -66,8 +105,9 @@ def write_result(result: BisectResult) -> None:
         files[SHORT_LOG] += "".join(f"Also guilty: {sha}\n" for sha in others)
 
     # The list comes first, so that no file of ours is ever left that it does not name.
-    document = {**result_json(result), "files": sorted(files)}
+    contents = files | _reproducer_files(result)
+    document = {**result_json(result), "files": sorted(contents)}
     make_room(result.out, document)
     write_atomically(result.out / RESULT, json.dumps(document, indent=2) + "\n")
-    for name, text in files.items():
-        write_atomically(result.out / name, text)
+    for name, content in contents.items():
+        _write(result.out / name, content)

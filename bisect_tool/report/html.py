@@ -20,11 +20,13 @@ def html(result: BisectResult) -> str:
     page = template.render(
         result=result,
         headline=story.headline(result),
-        facts=story.facts(result),
+        facts=[*story.facts(result), *story.conditions(result)],
+        reproducer=story.reproducer(result),
+        code_diff_title=story.CODE_DIFF_TITLE,
         remarks=story.remarks(result),
         plot=plot.plot(result),
         frame=plot,
-        patch=story.patch(result).splitlines(),
+        patch=story.patch(result),
         probes=[(seen.outcome.verdict, probe_words(seen), _log(result, seen)) for seen in result.probes],
     )
     return printable(page.replace("\r", ""))

@@ -1,19 +1,25 @@
-"""A result as Markdown for an issue. Quoted text can mention nobody and cannot leave its place."""
+"""A result as Markdown for an issue. Quoted text can mention nobody and cannot leave its place.
+
+It is for other people, so whatever passes through here loses this machine's folders.
+"""
 
 import re
 from collections.abc import Sequence
 
 from bisect_tool.model import BisectResult
+from bisect_tool.model.reproducer import SCRIPT, Reproducer
 from bisect_tool.report import story
-from bisect_tool.report.words import count, joined, printable
+from bisect_tool.report.cases import case_rows
+from bisect_tool.report.local_paths import without_folders
+from bisect_tool.report.words import count, printable
 
 # The bot drops whole paragraphs to fit a comment, so none may be long.
 CASES_IN_A_PARAGRAPH = 50
 MOST_UNREAD_SHOWN = 50
 _PULL_REQUEST = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/pull/\d+")
-_LINKED_FACTS = ("Commit", "Pin moved by")
+_LINKED_FACTS = ("Commit", "Parent", "Pin moved by")
 # These are other people's text.
-_QUOTED_FACTS = ("Case", "Cause", "Subject", "Author", "Failure", "Pull request")
+_QUOTED_FACTS = ("Case", "Cause", "Subject", "Author", "Failure", "Wrong output", "Pull request", "Settings")
 
 
 def code(text: str) -> str:
@@ -33,38 +39,73 @@ def prose(text: str) -> str:
 
 
 def block(text: str, language: str = "text") -> str:
+    return _verbatim(without_folders(text), language)
+
+
+def _verbatim(text: str, language: str) -> str:
+    """For the project's own sources, and for a script that was verified as it is."""
     fence = "`" * max(3, _longest_run_of_backticks(text) + 1)
     body = printable(text.replace("\r", "")).rstrip()
     return f"{fence}{language}\n{body}\n{fence}"
 
 
 def folded(title: str, text: str, language: str = "text") -> str:
-    return f"<details><summary>{title}</summary>\n\n{block(text, language)}\n\n</details>"
+    return _fold(title, block(text, language))
+
+
+def _fold(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
 def markdown(result: BisectResult) -> str:
-    rows = "\n".join(f"| {fact.name} | {_cell(fact)} |" for fact in story.facts(result))
+    return "\n\n".join(result_parts(result)) + "\n"
+
+
+def result_parts(result: BisectResult) -> list[str]:
+    """In paragraphs that each stand alone."""
+    rows = "\n".join(f"| {fact.name} | {_cell(fact)} |" for fact in [*story.facts(result), *story.conditions(result)])
     parts = [
         f"### {prose(story.headline(result))}",
         f"| | |\n|---|---|\n{rows}",
         "\n".join(f"- {prose(remark)}" for remark in story.remarks(result)),
     ]
+    reproducer = story.reproducer(result)
+    parts += _script_parts(reproducer) if reproducer else []
+    if command := _command(result):
+        # Beside a script, it is only a second way.
+        parts.append(
+            _fold("To reproduce with the whole model", command) if reproducer else f"To reproduce:\n\n{command}"
+        )
     if patch := story.patch(result):
-        parts.append(folded("The smallest change that causes it", patch, "diff"))
-    if result.reproduce:
-        parts += ["To reproduce:", block(result.reproduce, "sh")]
+        parts.append(_fold("The smallest change that causes it", _verbatim(patch, "diff")))
     if result.fingerprint:
         parts.append(folded("Machine", story.fingerprint_words(result).replace("; ", "\n")))
-    return joined("\n\n", *parts) + "\n"
+    return [part for part in parts if part]
+
+
+def _script_parts(reproducer: Reproducer) -> list[str]:
+    parts = []
+    if reproducer.script:
+        parts.append(f"To reproduce, run this as `{SCRIPT}`:\n\n{_verbatim(reproducer.script, 'python')}")
+    if reproducer.code_diff:
+        parts.append(folded(story.CODE_DIFF_TITLE, reproducer.code_diff, "diff"))
+    return parts
+
+
+def _command(result: BisectResult) -> str | None:
+    if result.case.script and result.status == "found":
+        return block(result.case.script, "python")
+    return result.command and block(result.command, "sh")
 
 
 def batch_parts(results: Sequence[BisectResult], unread: Sequence[str]) -> list[str]:
     """The cases under each guilty commit, in paragraphs that each stand alone."""
     parts = [f"## {count(len(results), 'case')}"]
+    names = case_rows([result.case for result in results])
     for title, members in story.grouped(results).items():
         commit = members[0].commit
         heading = f"{commit.sha} {code(commit.subject)}" if commit else prose(title)
-        rows = [f"- {code(story.case_words(result.case))}" for result in members]
+        rows = [f"- {code(names[result.case])}" for result in members]
         for start in range(0, len(rows), CASES_IN_A_PARAGRAPH):
             parts.append("\n".join([f"**{heading}**", *rows[start : start + CASES_IN_A_PARAGRAPH]]))
     if unread:
@@ -88,7 +129,7 @@ def _cell(fact: story.Fact) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(printable(text).split())
+    return " ".join(printable(without_folders(text)).split())
 
 
 def _longest_run_of_backticks(text: str) -> int:

@@ -5,6 +5,7 @@ from typing import Any
 
 from bisect_tool.model import BisectResult, CheckResult, End, Observation, Outcome
 from bisect_tool.model.explanation import Explanation, Location
+from bisect_tool.model.reproducer import TENSORS, Reproducer
 from bisect_tool.model.result import FORMAT, Cause, Change, Counts, FailureRates, GuiltyPackage
 from bisect_tool.report import story
 
@@ -57,6 +58,8 @@ def result_json(result: BisectResult) -> Json:
         "signature": _field(result.failure, "signature"),
         "margin": _field(result.failure, "margin"),
         "borderline": result.borderline,
+        "output": _field(result.failure, "output"),
+        "undo_passes": result.undoing.passes,
         "change": _record(result.change),
         "counts": _record(result.counts),
         "timings": {side: dict(figures) for side, figures in result.timings.items()},
@@ -69,6 +72,7 @@ def result_json(result: BisectResult) -> Json:
         "checks": result.checks,
         "case": result.case.as_dict(),
         "reproduce": result.reproduce,
+        "versions": dict(result.versions),
         "out": str(result.out),
         "fingerprint": dict(result.fingerprint),
         "probes": [probe_json(seen) for seen in result.probes],
@@ -110,6 +114,9 @@ def explanation_json(why: Explanation) -> Json:
         "hunks_in_commit": _field(why.cause, "hunks_in_commit"),
         "stage": _field(why.location, "stage"),
         "location": _record(why.location),
+        "stage_trouble": why.location_trouble,
+        "reproducer": _reproducer_json(why.reproducer),
+        "reproducer_trouble": why.reproducer_trouble,
         "judgement": why.judgement,
         "margins": dict(why.margins),
         "seeds": {side: list(margins) for side, margins in why.seeds.items()},
@@ -121,6 +128,20 @@ def explanation_json(why: Explanation) -> Json:
         "fixed_by": _field(why.tip, "fixed_by"),
         "complete": why.complete,
         "summary": list(why.summary),
+    }
+
+
+def _reproducer_json(reproducer: Reproducer | None) -> Json | None:
+    if reproducer is None:
+        return None
+    return {
+        "script": reproducer.script,
+        "operators": list(reproducer.operators),
+        "layers": list(reproducer.layers),
+        "operators_in_model": reproducer.operators_in_model,
+        "minimal": reproducer.minimal,
+        "tensors": TENSORS if reproducer.tensors else None,
+        "code_diff": reproducer.code_diff,
     }
 
 

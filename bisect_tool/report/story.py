@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from typing import NamedTuple
 
-from bisect_tool.model import BisectResult, Case, End
+from bisect_tool.model import BisectResult, End
+from bisect_tool.model.reproducer import Reproducer
 from bisect_tool.model.result import Cause, Change, FailureRate
-from bisect_tool.report.words import count, failing_margin_words, figure_words, joined, margin_words, short
+from bisect_tool.report.cases import case_words
+from bisect_tool.report.words import count, failing_margin_words, figure_words, joined, margin_words, pair_words, short
 
 # As many as fill a few lines.
 MOST_SUSPECTS_SHOWN = 20
@@ -17,6 +19,7 @@ EVIDENCE = {
     "exact": "it and its parent were both tested on their own native sources",
     "bracketed": "it touches nothing native, and flips the check over both the nearest older and newer binaries",
 }
+CODE_DIFF_TITLE = "How the generated code differs, from the passing side to the failing one"
 _SIDES_OF_A_TIME = {"fast": "Fast side", "slow": "Slow side"}
 _SIDES_OF_A_SIZE = {"fast": "Good side", "slow": "Bad side"}
 HEADLINES = {
@@ -62,22 +65,16 @@ def patch(result: BisectResult) -> str:
     return result.explanation.patch
 
 
+def reproducer(result: BisectResult) -> Reproducer | None:
+    return result.explanation.reproducer if result.explanation else None
+
+
 def end_words(end: End | None) -> str:
     if not end:
         return ""
     if end.version and end.commit:
         return f"{end.version} ({short(end.commit)})"
     return end.version or short(end.commit)
-
-
-def case_words(case: Case) -> str:
-    if case.is_command:
-        return case.test or case.name
-    threads = f"threads {case.threads}" if case.threads else ""
-    autotuned = "max-autotune" if case.max_autotune else ""
-    return joined(
-        ", ", case.name, case.suite, case.device, case.mode, case.dtype, threads, autotuned, case.measure or case.column
-    )
 
 
 def change_words(change: Change) -> str:
@@ -130,10 +127,43 @@ def facts(result: BisectResult) -> list[Fact]:
         *_of_the_package(result),
         *_of_the_evidence(result),
         *_of_the_failure(result),
+        Fact("Reverting it", _reverting_words(result)),
         *_of_what_is_left_open(result),
         Fact("Cost", f"{count(result.builds, 'build')}, {count(result.checks, 'check')}"),
     ]
     return [row for row in rows if row.value]
+
+
+def conditions(result: BisectResult) -> list[Fact]:
+    """What a reader who did not start the run needs as well."""
+    rows = [
+        Fact("Parent", _parent(result)),
+        Fact("Good end", end_words(result.good)),
+        Fact("Bad end", end_words(result.bad)),
+        Fact("Settings", pair_words(result.settings)),
+        Fact("Versions", pair_words(result.versions)),
+    ]
+    return [row for row in rows if row.value]
+
+
+def _parent(result: BisectResult) -> str:
+    if not result.commit:
+        return ""
+    side = result.first_bad if is_fix(result) else result.last_good
+    return (side and side.commit) or ""
+
+
+def _reverting_words(result: BisectResult) -> str:
+    if not result.commit or is_fix(result):
+        return ""
+    undoing = result.undoing
+    if len(result.causes) > 1:
+        return "is not enough, since there are other causes"
+    if undoing.passes is None:
+        return "was not tested"
+    if undoing.passes:
+        return f"helps: {undoing.end} passes with it undone"
+    return f"is not enough: {undoing.end} still fails with it undone"
 
 
 def _of_several_causes(result: BisectResult) -> list[Fact]:
@@ -200,6 +230,7 @@ def _of_the_failure(result: BisectResult) -> list[Fact]:
     rows = []
     if result.failure:
         rows.append(Fact("Failure", result.failure.signature))
+        rows.append(Fact("Wrong output", result.failure.output or ""))
         rows.append(Fact("Margin", failing_margin_words(result.failure)))
     rates = result.rates
     if rates and (rates.good.failures or rates.bad.failures < rates.bad.runs):

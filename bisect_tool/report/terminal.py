@@ -7,9 +7,13 @@ from rich.text import Text
 
 from bisect_tool.model import BisectResult, CheckResult
 from bisect_tool.report import story
+from bisect_tool.report.cases import case_rows
+from bisect_tool.report.folder import script_path
 from bisect_tool.report.words import count, failing_margin_words, figure_words, printable
 
 STYLES = {"found": "bold green", "error": "bold red"}
+# A longer script would push the answer off the screen.
+MOST_SCRIPT_LINES = 60
 
 
 def show_result(result: BisectResult, *, stderr: bool = False) -> None:
@@ -23,14 +27,28 @@ def show_result(result: BisectResult, *, stderr: bool = False) -> None:
         _say(console, _text(f"  {name:14}", "dim"), _text(value))
     if remarks := story.remarks(result):
         _say(console, _text("\n".join(["", *remarks])))
+    _show_script(console, result)
+
+
+def _show_script(console: Console, result: BisectResult) -> None:
+    reproducer = story.reproducer(result)
+    if not reproducer:
+        return
+    path = script_path(result)
+    if len(reproducer.script.splitlines()) > MOST_SCRIPT_LINES:
+        _say(console, _text(f"\nThe script is {path}"))
+        return
+    _say(console, _text(f"\n{path}:\n", "bold"))
+    _say(console, _text(reproducer.script.rstrip()))
 
 
 def show_batch(results: Sequence[BisectResult], *, stderr: bool = False) -> None:
     console = Console(stderr=stderr, highlight=False)
+    names = case_rows([result.case for result in results])
     for title, members in story.grouped(results).items():
         _say(console, _text(f"\n{title}", _style(members[0])), _text(f"  ({count(len(members), 'case')})"))
         for result in members:
-            _say(console, _text(f"  {_row(result)}"), _text(f"  {result.out}", "dim"))
+            _say(console, _text(f"  {_row(result, names[result.case])}"), _text(f"  {result.out}", "dim"))
     builds = sum(result.builds for result in results)
     checks = sum(result.checks for result in results)
     _say(console, _text(f"\n{count(len(results), 'case')}, {count(builds, 'build')}, {count(checks, 'check')}"))
@@ -54,8 +72,7 @@ def check_text(result: CheckResult) -> str:
     return printable("\n".join(f"{name}: {value}" for name, value in rows.items() if value))
 
 
-def _row(result: BisectResult) -> str:
-    case = story.case_words(result.case)
+def _row(result: BisectResult, case: str) -> str:
     if result.commit:
         return case
     why = story.headline(result)

@@ -59,6 +59,23 @@ def figure(value: float) -> str:
     return f"{value:.3g}"
 
 
+def setting_words(value: object) -> str:
+    """A value of `Case.as_dict`."""
+    if value is None:
+        return "default"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, Mapping):
+        return " ".join(f"{name}={text}" for name, text in value.items())
+    if isinstance(value, tuple | list):
+        return " ".join(value)
+    return str(value)
+
+
+def pair_words(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in values.items())
+
+
 def margin_words(outcome: Outcome) -> str:
     if outcome.margin is None:
         return ""

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 from bisect_tool.engine.case_search import CaseSearch
 from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.probes import ProbeSpec
-from bisect_tool.environments.trees import Trees
-from bisect_tool.history.trees import MisfitError
 from bisect_tool.model import Binaries, Observation, Outcome, Revision, digest
 from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.plan.cases import PreparedCase
@@ -50,7 +48,7 @@ class Sources(NamedTuple):
 
 
 class Experiments:
-    def __init__(self, engine: Engine, trees: Trees, search: CaseSearch) -> None:
+    def __init__(self, engine: Engine, search: CaseSearch) -> None:
         assert search.conclusion and search.conclusion.edge
         self.conclusion = search.conclusion
         self.plan = search.plan
@@ -64,7 +62,6 @@ class Experiments:
         self.measure = self.evidence.goal.measure
         self.tries = _tries_against_luck(self.evidence)
         self._engine = engine
-        self._trees = trees
         self._key = search.key
 
     @property
@@ -81,6 +78,8 @@ class Experiments:
         # In a search for a fix, the parent is the side that fails.
         is_the_commit = (probe == self.failing) == self.step.forward
         name = self.commit_name if is_the_commit else f"the parent of {self.commit_name}"
+        if probe.purpose.undone:
+            name += " (an earlier bug undone)"
         return Sources(probe.position, self.plan.revision(probe), probe.base, name)
 
     def run(self, probe: Probe, prepared: PreparedCase, *, what: str, identity: str) -> Observation:
@@ -110,16 +109,6 @@ class Experiments:
             if outcome.verdict != "pass":
                 return outcome
         return None
-
-    def build_of(self, revision: Revision) -> Binaries | None:
-        """Binaries for native edits, if they exist or the user's --max-builds leaves room."""
-        try:
-            base = Binaries.build(self._trees.native_key(revision), self.edge)
-        except MisfitError:
-            return None
-        if not self._engine.can_have(base):
-            return None
-        return base
 
     def _observe(self, sources: Sources, prepared: PreparedCase, label: str, identity: str) -> Observation:
         position, revision, base, _ = sources

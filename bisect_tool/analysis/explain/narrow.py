@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import TypeVar
 
+from bisect_tool.analysis.explain.editors import Editor
 from bisect_tool.analysis.explain.experiments import Experiments, Sources
-from bisect_tool.environments.trees import Trees
 from bisect_tool.history.diff import Hunk, join_hunks, split_hunks
 from bisect_tool.history.trees import diff, shipped_paths
 from bisect_tool.model import Binaries, Revision
@@ -33,21 +33,23 @@ def fewest(items: Sequence[T], suffice: Callable[[list[T]], bool], kept: Sequenc
 
 
 class Narrowing:
-    def __init__(self, experiments: Experiments, trees: Trees) -> None:
+    def __init__(self, experiments: Experiments, editor: Editor) -> None:
         self._experiments = experiments
-        self._trees = trees
+        self._editor = editor
+        self._trees = trees = editor.trees
         step = experiments.step
         # In a search for a fix, the parent is the side that fails.
         parent, commit = experiments.passing, experiments.failing
         if not step.forward:
             parent, commit = commit, parent
         self._parent = experiments.sources(parent)
+        self._unedited = editor.revisions[parent.position]
         self._new_base = commit.base
 
         self._hunks_by_path = {}
         for path in shipped_paths(trees.repository, trees.kinds, step.commit):
             # Without context, so that neighbouring changes come apart.
-            text = diff(trees.repository, self._parent.revision.commit, step.commit, [path], context=0)
+            text = diff(trees.repository, self._unedited.commit, step.commit, [path], context=0)
             self._hunks_by_path[path] = split_hunks(path, text)
         self._native = {path for path in self._hunks_by_path if trees.kinds.is_native(path)}
         # It always flips the check, so it can be reported whenever time runs out.
@@ -70,7 +72,7 @@ class Narrowing:
 
     def cause(self) -> Cause:
         files = sorted({hunk.path for hunk in self._best})
-        before = self._trees.of(self._parent.revision)
+        before = self._trees.of(self._unedited)
         after = self._trees.of(self._parent_with(self._best))
         return Cause(
             files=tuple(files),
@@ -84,7 +86,7 @@ class Narrowing:
         return [hunk for path in paths for hunk in self._hunks_by_path[path]]
 
     def _parent_with(self, hunks: Sequence[Hunk]) -> Revision:
-        return replace(self._parent.revision, diff=join_hunks(hunks))
+        return replace(self._unedited, diff=join_hunks(hunks))
 
     def _name_with(self, hunks: Sequence[Hunk]) -> str:
         places = []
@@ -102,11 +104,12 @@ class Narrowing:
 
     def _flips(self, hunks: list[Hunk]) -> bool:
         base = self._base_for(hunks)
-        if not base:
+        revision = self._editor.for_a_probe(self._parent_with(hunks))
+        if not base or not revision:
             self._lacked_a_build = True
             return False
         the_commit_fails = self._experiments.step.forward
-        edited = Sources(self._parent.position, self._parent_with(hunks), base, self._name_with(hunks))
+        edited = Sources(self._parent.position, revision, base, self._name_with(hunks))
         if self._experiments.fails(edited) is not the_commit_fails:
             return False
         self._best = min(hunks, self._best, key=len)
@@ -118,4 +121,4 @@ class Narrowing:
             return self._parent.base
         if len(native) == len(self._hunks_of(self._native)):
             return self._new_base
-        return self._experiments.build_of(self._parent_with(hunks))
+        return self._editor.build_of(self._parent_with(hunks))

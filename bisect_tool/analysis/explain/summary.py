@@ -1,7 +1,8 @@
 """An explanation in sentences."""
 
 from bisect_tool.model.explanation import Cause, Explanation, Judgement, Location, Tip, Undoing
-from bisect_tool.report.words import count, figure, short
+from bisect_tool.model.reproducer import SCRIPT, TENSORS, Reproducer
+from bisect_tool.report.words import count, figure, joined, listed, short
 
 # A slowdown needs none: the result gives its size.
 JUDGEMENTS: dict[Judgement | None, str] = {
@@ -11,7 +12,8 @@ JUDGEMENTS: dict[Judgement | None, str] = {
     "crash": "It is no matter of numerics: it crashes.",
 }
 # As many as fit in a sentence.
-MOST_FILES_NAMED = 8
+MOST_NAMED = 8
+_SIDES = {"after": "failing", "before": "passing"}
 
 
 def sentences(why: Explanation) -> tuple[str, ...]:
@@ -19,6 +21,9 @@ def sentences(why: Explanation) -> tuple[str, ...]:
         _undoing(why.undoing),
         _cause(why.cause),
         _stage(why.location),
+        why.location_trouble and f"The stage that fails is not known: {why.location_trouble}.",
+        *_reproducer(why.reproducer),
+        why.reproducer_trouble,
         JUDGEMENTS.get(why.judgement),
         _margins(why),
     ]
@@ -34,19 +39,17 @@ def _undoing(undoing: Undoing) -> str | None:
     if undoing.passes is None:
         return undoing.trouble
     if undoing.passes:
-        return "With it undone, the bad end passes."
-    return "With it undone, the bad end still fails."
+        return f"With it undone, {undoing.end} passes."
+    return f"With it undone, {undoing.end} still fails."
 
 
 def _cause(cause: Cause | None) -> str | None:
     if not cause or not cause.files:
         return None
-    files = ", ".join(cause.files[:MOST_FILES_NAMED])
-    if len(cause.files) > MOST_FILES_NAMED:
-        files += ", ..."
+    files = listed(cause.files, MOST_NAMED)
     sentence = f"The cause is within {count(cause.hunks, 'hunk')} of {cause.hunks_in_commit}, in {files}."
     if not cause.minimal:
-        sentence += " More time, or --max-builds for native files, may narrow that further."
+        sentence += " More time, or --max-builds for files that must be built, may narrow that further."
     return sentence
 
 
@@ -58,18 +61,40 @@ def _stage(location: Location | None) -> str | None:
     return f"It fails in {location.stage}."
 
 
+def _reproducer(reproducer: Reproducer | None) -> list[str]:
+    if not reproducer:
+        return []
+    size = f"{len(reproducer.operators):,} of the model's {count(reproducer.operators_in_model, 'operator')}"
+    names = listed(list(dict.fromkeys(reproducer.operators)), MOST_NAMED)
+    layers = listed(list(dict.fromkeys(reproducer.layers)), MOST_NAMED)
+    said = [
+        joined(", from ", joined(": ", f"{SCRIPT} shows it with {size}", names), layers) + ".",
+        "That very script was run on both sides of the commit: it fails where the case does, and passes on the other.",
+    ]
+    if not reproducer.minimal:
+        said.append("Time ran out while it was being shrunk, so a smaller script may show it too.")
+    if reproducer.tensors:
+        said.append(f"It needs {TENSORS} beside it, since random inputs do not show the bug.")
+    if reproducer.code_diff == "":
+        said.append("The code that is generated for it is the same on both sides.")
+    return said
+
+
 def _margins(why: Explanation) -> str | None:
-    sides = []
-    for side, margin in why.margins.items():
+    said: list[str] = []
+    for side, name in _SIDES.items():
+        margin = why.margins.get(side)
         if margin is None:
             continue
         spread = ""
         if seeds := why.seeds.get(side):
-            spread = f" ({figure(min(seeds))} to {figure(max(seeds))} over {count(len(seeds), 'more seed')})"
-        sides.append(f"{figure(margin)}{spread} {side}")
-    if not sides:
-        return None
-    return f"Error over threshold: {', '.join(sides)}."
+            spread = f" ({figure(min(seeds))} to {figure(max(seeds))} times with {count(len(seeds), 'other seed')})"
+        if said:
+            said.append(f"On the {name} side it is {figure(margin)} times{spread}.")
+        else:
+            allowed = "the most that the check allows"
+            said.append(f"On the {name} side of the commit, the error is {figure(margin)} times {allowed}{spread}.")
+    return " ".join(said) or None
 
 
 def _tip(tip: Tip | None) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from bisect_tool.analysis.explain.experiments import Experiments, Variation
-from bisect_tool.analysis.explain.stage import INDUCTOR
+from bisect_tool.analysis.explain.stage import COMPILERS
 from bisect_tool.check.runner_flags import freezes
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.explanation import Location, UntriedSwitch, Workaround
@@ -33,7 +33,7 @@ def try_each(
 ) -> Iterator[Workaround | UntriedSwitch]:
     """A switch under which it fails as before gives nothing."""
     operator = _operator(location, failure)
-    reaches_inductor = location is None or location.stage == INDUCTOR
+    reaches_inductor = location is None or location.stage in COMPILERS.values()
     failing = experiments.sources(experiments.failing)
     for switch in switches:
         if switch.inductor and not reaches_inductor:

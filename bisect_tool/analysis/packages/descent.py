@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bisect_tool.analysis.companion_pins import moved_pins
+from bisect_tool.analysis.convictions import Convictions
 from bisect_tool.analysis.differences import as_two_wheels
+from bisect_tool.analysis.inconclusive import with_nothing_convicted
 from bisect_tool.analysis.packages.bumps import Bumps
-from bisect_tool.analysis.packages.narrowing import Narrowing, TorchIsGuilty, with_nothing_convicted
+from bisect_tool.analysis.packages.narrowing import Narrowing, TorchIsGuilty
 from bisect_tool.analysis.packages.stages import Stages
-from bisect_tool.analysis.reproduction import with_packages
+from bisect_tool.analysis.reproduction import with_held_packages
 from bisect_tool.analysis.results import Results
 from bisect_tool.engine.case_search import CaseSearch
 from bisect_tool.engine.engine import Engine
@@ -45,6 +47,7 @@ class PackageDescent:
     engine: Engine
     environments: LayeredEnvironments
     results: Results
+    convictions: Convictions
     catalog: Callable[[], PackageCatalog]
     tell: Listener
 
@@ -104,7 +107,8 @@ class PackageDescent:
         self.tell(Note(f"No commit of torch is to blame, so the search goes on among {', '.join(names)}."))
         everything = Packages().with_(Package(name) for name in lead.passing.names | lead.failing.names)
         assert search.conclusion is not None
-        stages = Stages(self.engine, self.results, search.case, result.out, search.conclusion.signature, search.keys)
+        signature = search.conclusion.signature
+        stages = Stages(self.engine, self.results, self.convictions, search.case, result.out, signature, search.keys)
 
         for host in lead.hosts:
             torch = Torch.of_probe(search.plan, host)
@@ -115,7 +119,7 @@ class PackageDescent:
             assert not isinstance(found, TorchIsGuilty)
             if found.status == "found":
                 found = replace(found, good=result.good, bad=result.bad, via=self._via(lead, search, found))
-                return with_packages(self.results.recounted(found, search), request, good.packages)
+                return with_held_packages(self.results.recounted(found, search), request, search.case.needs.packages)
             if found.status not in ("good_fails", "not_reproduced"):
                 result = with_nothing_convicted(result, found, "Among its packages, none is convicted.")
                 return self.results.recounted(result, search)

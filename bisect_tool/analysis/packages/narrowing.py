@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bisect_tool.analysis import causes
+from bisect_tool.analysis.inconclusive import MOST_NAMED, with_nothing_convicted
 from bisect_tool.analysis.packages.stages import Stage, Stages
 from bisect_tool.environments.layered import LayeredEnvironments
 from bisect_tool.errors import CannotRunError, InputError
@@ -16,10 +17,7 @@ from bisect_tool.plan.packages.axes import ReleaseAxis, SetAxis, Setting
 from bisect_tool.plan.packages.catalog import PackageCatalog
 from bisect_tool.plan.packages.lines import PinnedCommits, commit_line, commits_of, on_the_way, release_line
 from bisect_tool.plan.request import Request
-from bisect_tool.report.words import count, joined, short
-
-# As many as fit in a note.
-MOST_NAMED = 10
+from bisect_tool.report.words import count
 
 
 class TorchIsGuilty(NamedTuple):
@@ -27,13 +25,6 @@ class TorchIsGuilty(NamedTuple):
 
     packages: Packages
     notes: tuple[str, ...]
-
-
-def with_nothing_convicted(result: BisectResult, inside: BisectResult, headline: str) -> BisectResult:
-    """`inside` is the result of a search that went on from it."""
-    suspects = " ".join(map(short, inside.suspects[:MOST_NAMED]))
-    note = joined(" ", headline, *inside.notes[:1], suspects and f"Suspects: {suspects}")
-    return replace(result, timed_out=result.timed_out or inside.timed_out).with_notes(note)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from bisect_tool.analysis.convictions import Convictions
 from bisect_tool.analysis.results import Results
 from bisect_tool.engine.case_search import CaseSearch
 from bisect_tool.engine.engine import Engine
@@ -47,6 +48,7 @@ class Stage(NamedTuple):
 class Stages:
     engine: Engine
     results: Results
+    convictions: Convictions
     case: PreparedCase
     out: Path
     signature: str | None = None
@@ -69,7 +71,9 @@ class Stages:
         search.keys |= self.keys
         if search.conclusion and search.conclusion.status == "found":
             self.signature = search.conclusion.signature
-        return Stage(search, self.results.of(search, self.out))
+        result = self.results.of(search, self.out)
+        self.convictions.add(search, result)
+        return Stage(search, result)
 
     def along(
         self,

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from bisect_tool.analysis.convictions import Convictions
+from bisect_tool.analysis.inconclusive import with_nothing_convicted
 from bisect_tool.analysis.results import Results
 from bisect_tool.cache import Cache
 from bisect_tool.engine.case_search import CaseSearch
@@ -17,9 +19,6 @@ from bisect_tool.plan.pin_axis import PinnedRange, Point, plan_through
 from bisect_tool.plan.pins import Pin, pins_at
 from bisect_tool.plan.request import Request
 from bisect_tool.report.words import short
-
-# As many as fit in a note.
-MOST_SUSPECTS_NAMED = 10
 
 
 class _Move(NamedTuple):
@@ -37,6 +36,7 @@ class PinDescent:
     cache: Cache
     engine: Engine
     results: Results
+    convictions: Convictions
     tell: Listener
 
     def refine(self, search: CaseSearch, result: BisectResult) -> BisectResult:
@@ -56,8 +56,9 @@ class PinDescent:
                     inner = _range_of(move, pinned)
                     inside, found = self._search_inside(search, result, inner)
                     if found.status == "found":
+                        self.convictions.add(inside, found)
                         return self._on_from(inside, _via(result, found), inner)
-                    result = _with_nothing_convicted(result, found, name)
+                    result = _without_a_commit(result, found, name)
             except InputError as error:
                 advice = f"To look inside, give a clone with --repo {name}=PATH"
                 note = f"It moves {name} from {short(move.old)} to {short(move.new)}. {advice} ({error})."
@@ -123,9 +124,7 @@ def _via(outer: BisectResult, found: BisectResult) -> BisectResult:
     return replace(found, via=via, good=outer.good, bad=outer.bad, kind=outer.kind, causes=tuple(causes))
 
 
-def _with_nothing_convicted(result: BisectResult, inside: BisectResult, name: str) -> BisectResult:
+def _without_a_commit(result: BisectResult, inside: BisectResult, name: str) -> BisectResult:
     if inside.status in ("good_fails", "not_reproduced"):
         return result.with_notes(f"It moves {name}, but moving only that pin does not flip the check.")
-    suspects = " ".join(map(short, inside.suspects[:MOST_SUSPECTS_NAMED]))
-    note = f"It moves {name}. No commit there is convicted: {inside.notes[0]} Suspects: {suspects}"
-    return replace(result, timed_out=result.timed_out or inside.timed_out).with_notes(note)
+    return with_nothing_convicted(result, inside, f"It moves {name}. No commit there is convicted:")
