@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint benchmark
 
 demo: $(VENV)/.demo
-	$(BIN)/bisect-acc demo
+	$(BIN)/bisect-acc demo --explain
 
 # More workers than cores do no harm, since the tests spend much of their time waiting for processes.
 test: $(VENV)/.dev

@@ -2,15 +2,20 @@
 
 import random
 import runpy
+import subprocess
+import sys
 
 import pytest
 import torch
 from torch import nn
 
+from bisect_tool.analysis.explain.script_settings import settings_of
+from bisect_tool.model import Case
 from bisect_tool.payload.compare import snapshot
 from bisect_tool.payload.repro import record
 from bisect_tool.payload.repro.random_tensors import lookalike
 from bisect_tool.payload.repro.script import Draft, Script
+from bisect_tool.payload.repro.shrink import Shrinker, smaller
 from bisect_tool.payload.repro.trials import write
 
 
@@ -67,3 +72,94 @@ def test_a_script_computes_what_the_model_did_and_any_part_of_it_runs(recorded, 
         assert len(snapshot(results_of(script, tmp_path))) == len(script.results)
     last_calls = program.only(numbers[-5:])
     torch.testing.assert_close(results_of(Script(Draft(last_calls, ())), tmp_path)[0], output)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7, 64, 301])
+def test_parts_are_smaller_and_leave_out_each_call_at_last(size):
+    parts = list(smaller(range(size)))
+    assert all(0 < len(part) < size and part == sorted(set(part)) for part in parts)
+    left_out_alone = {number for part in parts if len(part) == size - 1 for number in set(range(size)) - set(part)}
+    assert left_out_alone == (set(range(size)) if size > 1 else set())
+
+
+@pytest.mark.parametrize(
+    "tensor",
+    [
+        torch.arange(24.0).reshape(1, 2, 3, 4).contiguous(memory_format=torch.channels_last),
+        torch.linspace(-3, 1, 12).reshape(3, 4).to(torch.bfloat16).T,
+        torch.tensor([[3, 9], [4, 5]], dtype=torch.int32),
+        torch.tensor([True, False]),
+        torch.tensor(2.5, dtype=torch.float64),
+        torch.zeros(0, 3),
+    ],
+)
+def test_a_random_tensor_has_the_real_ones_shape_strides_dtype_and_sign(tensor):
+    drawn = eval(lookalike(tensor))
+    assert (drawn.shape, drawn.stride(), drawn.dtype) == (tensor.shape, tensor.stride(), tensor.dtype)
+    assert (drawn >= 0).all() or (tensor < 0).any()
+
+
+def test_a_script_gets_the_cases_settings_and_no_secret():
+    env = {"TORCHINDUCTOR_FREEZING": "1", "HF_TOKEN": "abc", "TORCH_HOME": "/home/someone"}
+    case = Case.parse({"model": "timm:resnet18", "wrapper": "cpp", "threads": "3", "env": env})
+    settings = settings_of(case)
+    expected = {("environ", "TORCHINDUCTOR_FREEZING", "1"), ("inductor", "cpp_wrapper", True), ("threads", "count", 3)}
+    assert expected <= set(settings)
+    assert not {"HF_TOKEN", "TORCH_HOME"} & {setting.name for setting in settings}
+
+
+# It gets a cosine wrong if that is of a tanh, but only while an input holds a 42.
+FAULTY_BACKEND = """
+import torch
+
+def backend(graph, example_inputs):
+    names = " ".join(str(node.target) for node in graph.graph.nodes)
+    def run(*inputs):
+        is_wrong = "tanh" in names and "cos" in names and any((tensor == 42).any() for tensor in inputs)
+        return [output + is_wrong for output in graph(*inputs)]
+    return run
+"""
+
+
+def with_a_graph_break(x):
+    x = x.abs().clamp(max=42)
+    torch._dynamo.graph_break()
+    return (x.relu().flip(0).tanh().neg().cos() * 3).exp().sum()
+
+
+def shrunk(recorded, tmp_path, monkeypatch, seconds):
+    (tmp_path / "faulty.py").write_text(FAULTY_BACKEND)
+    (tmp_path / "faulty-0.dist-info").mkdir()
+    (tmp_path / "faulty-0.dist-info/METADATA").write_text("Name: faulty\nVersion: 0\n")
+    (tmp_path / "faulty-0.dist-info/entry_points.txt").write_text("[torch_dynamo_backends]\nfaulty = faulty:backend\n")
+    recorded(with_a_graph_break, torch.tensor([-1.0, 2.0, 99.0]))
+    order = {
+        "programs": str(tmp_path / "programs"),
+        "settings": [["compile", "backend", "faulty"]],
+        "tolerance": 1e-4,
+        "crash": None,
+        "tries": 1,
+        "without": [],
+        "seconds": seconds,
+    }
+    monkeypatch.syspath_prepend(tmp_path)
+    shrinker = Shrinker(order)
+    return shrinker, shrinker.drafts()
+
+
+def test_it_keeps_the_calls_that_fail_together_and_the_tensor_that_they_need(recorded, tmp_path, monkeypatch):
+    shrinker, [(draft, verdict), *_] = shrunk(recorded, tmp_path, monkeypatch, seconds=600)
+    assert [call.operator for call in draft.program.calls] == ["tanh", "cos"]
+    assert (shrinker.calls_recorded, shrinker.is_complete) == (10, True)
+    assert any(42 in tensor for tensor in Script(draft).tensors.values())
+
+    script = Script(draft)
+    write(script, script.for_wrong_result(verdict.comparison), tmp_path / "repro.py")
+    done = subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "not close" in done.stderr
+
+
+def test_with_no_time_it_offers_nothing_and_says_that_it_is_not_done(recorded, tmp_path, monkeypatch):
+    shrinker, drafts = shrunk(recorded, tmp_path, monkeypatch, seconds=0)
+    assert (drafts, shrinker.is_complete) == ([], False)

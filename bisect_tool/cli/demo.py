@@ -9,7 +9,7 @@ from bisect_tool.cli import options
 @click.option("--python", metavar="PATH", help="An interpreter that has torch. Default: this one.")
 @click.option("--own-packages", is_flag=True, help="Take the other packages from its environment too: no index.")
 @click.option("--device", metavar="NAME", default="cpu", help="cpu (default), cuda, xpu or rocm.")
-@click.option("--explain", is_flag=True, help="Go on from the commit to the cause.")
+@click.option("--explain", is_flag=True, help="Go on from the commit to its cause, and a short script that shows it.")
 @options.output
 def command(python: str | None, own_packages: bool, device: str, explain: bool, out: Path | None, as_json: bool) -> int:
     """Make a small history from the installed torch's sources, plant a wrong result in it, and find that."""
@@ -21,10 +21,10 @@ def command(python: str | None, own_packages: bool, device: str, explain: bool, 
 
     with Progress() as progress:
         result, planted = demo(python, out, progress, explain=explain, own_packages=own_packages, device=device)
-    show_result(result, stderr=bool(as_json))
     is_right = result.guilty == planted
-    verdict = "so that is right" if is_right else "and was missed"
+    verdict = "and was found" if is_right else "and was missed"
     click.echo(f"\nThe bug was planted in {planted[:12]}, {verdict}.", err=True)
+    show_result(result, stderr=bool(as_json))
     if as_json:
         print_json({**result_json(result), "planted": planted})
     if is_right:

@@ -8,6 +8,8 @@ import torch
 
 from .source import literal
 
+_NEGLIGIBLE = 1e-4
+
 
 def lookalike(tensor: Any) -> str | None:
     """None where numbers drawn at random cannot stand for it, as for a mask that holds infinities."""
@@ -59,7 +61,7 @@ def _drawn(values: Any) -> tuple[str, Any]:
         return f"torch.randint({low}, {high + 1}, {shape})", torch.int64
     # A variance, or what goes into a logarithm, has to keep its sign.
     if low >= 0:
-        return _scaled(f"torch.rand({sizes})", high - low, low), torch.float32
+        return _scaled(f"torch.rand({sizes})", high - low, low if low > _NEGLIGIBLE * high else 0), torch.float32
     spread, mean = values.double().std().item(), values.double().mean().item()
     return _scaled(f"torch.randn({sizes})", spread, mean if abs(mean) > spread / 2 else 0), torch.float32
 

@@ -159,9 +159,7 @@ class Shrinker:
             verdict = self._trials.run(draft, self._deadline)
             if self._is_the_failure(verdict):
                 break
-        operators = [call.operator for call in draft.program.calls]
-        seconds = time.monotonic() - self._began
-        print(f"{seconds:.0f} s: {len(operators)} calls from {operators[0]} to {operators[-1]}: {verdict}", flush=True)
+        print(f"{time.monotonic() - self._began:.0f} s: {_described(draft)}: {verdict.words}", flush=True)
         return verdict
 
     def _is_the_failure(self, verdict: Verdict) -> bool:
@@ -169,6 +167,13 @@ class Shrinker:
         if crash is None:
             return verdict.comparison is not None
         return bool(verdict.crash) and crash in (verdict.crash, "")
+
+
+def _described(draft: Draft) -> str:
+    calls = draft.program.calls
+    settings = ", ".join(f"{setting.scope} {setting.name}" for setting in draft.settings) or "no settings"
+    inputs = f"{len(draft.random)} of {len(draft.program.inputs)} inputs random"
+    return f"{len(calls)} calls from {calls[0].operator} to {calls[-1].operator}; {inputs}; {settings}"
 
 
 def _save(draft: Draft, verdict: Verdict, folder: Path) -> dict[str, Any]:

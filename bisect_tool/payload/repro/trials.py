@@ -8,7 +8,6 @@ import os
 import signal
 import tempfile
 import time
-import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +31,12 @@ class Verdict(NamedTuple):
     comparison: Comparison | None = None
     crash: str = ""
     in_eager: bool = False
+
+    @property
+    def words(self) -> str:
+        if self.comparison:
+            return f"{self.comparison.result} is wrong, at {self.margin:.3g} times the threshold"
+        return self.crash or "passes"
 
 
 def write(script: Script, text: str, path: Path) -> None:
@@ -117,7 +122,7 @@ def _trial(folder: str, expressions: list[str], tolerance: float) -> Verdict:
         eager = _results(folder, "draft.py", compiled=False)
         compiled = _results(folder, "draft.py", compiled=True)
     except Exception as error:
-        traceback.print_exc(limit=-1, chain=False)
+        print(str(error).partition("\n")[0], flush=True)  # the rest can be a whole graph
         return Verdict(crash=type(error).__name__, in_eager=eager is None)
     try:
         exact = _results(folder, "exact.py", compiled=False)
