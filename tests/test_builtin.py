@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -156,9 +157,13 @@ def test_real_inputs_and_expected_outputs(tool, tmp_path):
 
 def test_the_demo_finds_its_bug_in_real_torch_with_no_index(tool, index):
     shutil.rmtree(index)
-    result = tool("demo", "--own-packages")
+    result = tool("demo", "--own-packages", "--explain")
     assert (result.code, result["guilty"], result["builds"], result["evidence"]) == (0, result["planted"], 0, "exact")
     assert result["margin"] > 100 and "torch_isa" in result["fingerprint"]
+    reproducer = result["explanation"]["reproducer"]
+    assert (reproducer["operators"], reproducer["operators_in_model"]) == (["hardswish"], 2)
+    assert result.stderr.endswith(Path(result["out"], "repro.py").read_text())
+    assert re.search(r"^-.*\(6\.0\).*\n\+.*\(5\.0\)", reproducer["code_diff"], re.MULTILINE)
 
 
 def test_int8_really_quantizes_or_says_that_it_cannot(tool, tmp_path):
