@@ -1,6 +1,5 @@
 """Stopping work that is under way, from another thread."""
 
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,17 +18,18 @@ class Cancellation:
 
     def __init__(self, parent: "Cancellation | None" = None) -> None:
         self._parent = parent
-        self._cancelled = threading.Event()
+        # No Event, whose lock a signal handler could find taken by its own thread.
+        self._is_cancelled = False
 
     def cancel(self) -> None:
-        """Safe to call from any thread, and more than once."""
-        self._cancelled.set()
+        """Safe to call from any thread or signal handler, and more than once."""
+        self._is_cancelled = True
 
     @property
     def is_cancelled(self) -> bool:
         if self._parent and self._parent.is_cancelled:
             return True
-        return self._cancelled.is_set()
+        return self._is_cancelled
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -43,6 +43,7 @@ class Cancellation:
 
 # Each thread has its own, so two runs in one program never stop each other.
 _in_scope: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+_is_shielded = ContextVar("is_shielded", default=False)
 
 
 def nested() -> Cancellation:
@@ -50,10 +51,32 @@ def nested() -> Cancellation:
     return Cancellation(_in_scope.get())
 
 
-def raise_if_cancelled() -> None:
+def is_cancelled() -> bool:
     current = _in_scope.get()
-    if current and current.is_cancelled:
+    return current is not None and current.is_cancelled
+
+
+def raise_if_cancelled() -> None:
+    if is_cancelled():
         raise CancelledError
+
+
+@contextmanager
+def shielded() -> Iterator[None]:
+    """For work with other threads. Inside, the command line's interrupts only cancel, so every wait must poll.
+
+    A KeyboardInterrupt can land between a lock's acquisition and its `with` block, and then nothing releases it.
+    """
+    previous = _is_shielded.set(True)
+    try:
+        yield
+    finally:
+        _is_shielded.reset(previous)
+    raise_if_cancelled()
+
+
+def is_shielded() -> bool:
+    return _is_shielded.get()
 
 
 def sleep(seconds: float) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +9,8 @@ from typing import NoReturn
 
 import click
 
-from bisect_tool.cli import bisect, bot, cache, check, demo, doctor, explain, triage
+from bisect_tool.cancellation import CancelledError
+from bisect_tool.cli import bisect, bot, cache, check, demo, doctor, explain, interrupts, triage
 from bisect_tool.errors import CannotRunError, InputError
 
 COMMANDS = {module.command.name: module.command for module in (demo, check, triage, explain, bot, doctor, cache)}
@@ -19,7 +19,6 @@ _GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"
 
 _EXIT_CANNOT_RUN = 1
 _EXIT_BAD_INPUT = 2
-_EXIT_INTERRUPTED = 130  # as shells report an end by SIGINT
 
 
 def _exit_with(message: str, code: int) -> NoReturn:
@@ -29,19 +28,10 @@ def _exit_with(message: str, code: int) -> NoReturn:
     sys.exit(code)
 
 
-def _interrupt(*_: object) -> NoReturn:
-    raise KeyboardInterrupt
-
-
 def _prepare_process() -> None:
     # A commit's subject or a log may hold characters that the terminal's encoding lacks.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGINT, _interrupt)
-    signal.signal(signal.SIGTERM, _interrupt)
-    # Under nohup this signal is ignored, and must stay so.
-    if signal.getsignal(signal.SIGHUP) in (signal.SIG_DFL, None):
-        signal.signal(signal.SIGHUP, _interrupt)
     for variable in _GIT_VARIABLES:
         os.environ.pop(variable, None)
 
@@ -57,20 +47,33 @@ def _run(words: list[str]) -> int:
     return command.main(words, program, standalone_mode=False) or 0
 
 
+def _run_until_interrupted(words: list[str]) -> int:
+    listener = interrupts.Interrupts()
+    listener.listen()
+    try:
+        with listener.cancellation.scope():
+            return _run(words)
+    except Exception as error:
+        # Ctrl-C ends git too, and a hang-up takes the terminal away. Neither is the error to report.
+        if listener.cancellation.is_cancelled and not isinstance(error, CancelledError):
+            raise CancelledError from error
+        raise
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if arguments is None:
         arguments = sys.argv[1:]
     _prepare_process()
     try:
-        sys.exit(_run(list(arguments) or ["--help"]))
+        sys.exit(_run_until_interrupted(list(arguments) or ["--help"]))
     except click.ClickException as error:
         _exit_with(f"{error.format_message()} (see --help)", _EXIT_BAD_INPUT)
     except InputError as error:
         _exit_with(str(error), _EXIT_BAD_INPUT)
     except CannotRunError as error:
         _exit_with(str(error), _EXIT_CANNOT_RUN)
-    except (click.Abort, KeyboardInterrupt):
-        _exit_with("interrupted; run the same command again to go on", _EXIT_INTERRUPTED)
+    except (click.Abort, KeyboardInterrupt, CancelledError):
+        _exit_with(interrupts.MESSAGE, interrupts.EXIT_CODE)
     except OSError as error:
         from bisect_tool.files import DISK_FULL, DISK_FULL_ERRORS
 

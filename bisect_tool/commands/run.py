@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+from bisect_tool import cancellation
 from bisect_tool.binaries.setup import Setup
 from bisect_tool.binaries.store import Store
 from bisect_tool.cache import Cache
@@ -162,7 +163,7 @@ class Run:
             executor = LocalExecutor(environments, request.jobs)
             at_hand = environments.builds_at_hand
 
-        with closing(executor):
+        with cancellation.shielded(), closing(executor):
             if executor.capacity < request.jobs:
                 self.tell(Note(f"There are cards or cores for only {executor.capacity} jobs."))
             records = Records(journal, environments, self.tell, self._builds_before, at_hand)

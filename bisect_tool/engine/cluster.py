@@ -1,6 +1,7 @@
 """Running tasks on a Ray cluster. Its nodes share the driver's files, or else builds through --share."""
 
 import os
+import signal
 import sys
 import threading
 from collections import Counter
@@ -222,10 +223,14 @@ def _connect(address: str) -> Any:
         import ray
     except ImportError as error:
         raise InputError('--cluster needs Ray; install the tool with its extra: pip install ".[cluster]"') from error
+    handler = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address=address, log_to_driver=False, logging_level="ERROR")
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from error
+    # Ray puts in a handler of its own, which raises wherever the signal lands.
+    if signal.getsignal(signal.SIGTERM) is not handler:
+        signal.signal(signal.SIGTERM, handler)
     return ray
 
 

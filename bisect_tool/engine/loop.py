@@ -1,6 +1,5 @@
 """The one way a probe is run: ask each prober, start a build or a check, wait, and record what came of it."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -159,12 +158,11 @@ class Loop:
         """Those that have finished, in the order in which they were started."""
         if not self._running:
             return []
-        timeout = None
-        if math.isfinite(self._limits.deadline):
-            timeout = max(0.0, self._limits.seconds_left)
-        finished, _ = wait(self._running, timeout, return_when=FIRST_COMPLETED)
-        if not finished:
-            raise OutOfTimeError
+        # It wakes now and then, since a wait without end misses a signal that comes just before it.
+        while not (finished := wait(self._running, cancellation.POLL_SECONDS, FIRST_COMPLETED).done):
+            cancellation.raise_if_cancelled()
+            if self._limits.seconds_left <= 0:
+                raise OutOfTimeError
         return [future for future in self._running if future in finished]
 
     def _finish(self, future: Future[Done], running: Running) -> None:

@@ -54,25 +54,27 @@ def side_by_side(function: Callable[[Item], Answer], items: Iterable[Item]) -> l
 
     It is meant for planning, when no probe is running.
     """
-    # An interrupt while the pool starts a thread leaves one that it never waits for. So none begins until all are up.
-    all_started: Future[None] = Future()
     requests_in_flight = cancellation.nested()
 
     def work(item: Item) -> Answer:
-        all_started.result()
         with requests_in_flight.scope():
             return function(item)
 
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+    with cancellation.shielded(), ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         try:
-            answers = pool.map(work, items)
-            all_started.set_result(None)
-            return list(answers)
+            futures = [pool.submit(work, item) for item in items]
+            return [_result_of(future) for future in futures]
         except BaseException:
-            all_started.cancel()
             requests_in_flight.cancel()
             pool.shutdown(cancel_futures=True)
             raise
+
+
+def _result_of(future: Future[Answer]) -> Answer:
+    """It wakes now and then, since a wait without end misses a signal that comes just before it."""
+    while not wait([future], timeout=POLL_SECONDS).done:
+        cancellation.raise_if_cancelled()
+    return future.result()
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,13 @@ class Client:
             except Exception as error:
                 future.set_exception(error)
 
-        threading.Thread(target=work, daemon=True).start()
-        while not wait([future], timeout=POLL_SECONDS).done:
-            cancellation.raise_if_cancelled()
-            if time.monotonic() > self.deadline:
-                raise TimeLimitError(f"the time limit was reached while waiting for {without_password(url)}")
-        return future.result()
+        with cancellation.shielded():
+            threading.Thread(target=work, daemon=True).start()
+            while not wait([future], timeout=POLL_SECONDS).done:
+                cancellation.raise_if_cancelled()
+                if time.monotonic() > self.deadline:
+                    raise TimeLimitError(f"the time limit was reached while waiting for {without_password(url)}")
+            return future.result()
 
     def get(self, url: str) -> requests.Response:
         response = self.awaiting(url, lambda: session().get(url, timeout=TIMEOUT))
