@@ -1,8 +1,8 @@
 """The public Python API. docs/api.md describes it.
 
-Each function takes `on_progress`, which is called with every `Event`, and a `cancellation`, whose `cancel()` makes it
-raise `CancelledError` once its processes have ended. A request that is wrong raises `InputError`, and one that this
-machine cannot carry out raises `CannotRunError`.
+Each function that runs checks takes `on_progress`, which is called with every `Event`, and a `cancellation`, whose
+`cancel()` makes it raise `CancelledError` once its processes have ended. A request that is wrong raises `InputError`,
+and one that this machine cannot carry out raises `CannotRunError`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,16 +15,22 @@ from bisect_tool.cancellation import Cancellation, CancelledError, nested, raise
 from bisect_tool.commands import bisect as bisect_command
 from bisect_tool.commands import check as check_command
 from bisect_tool.commands import explain as explain_command
+from bisect_tool.commands import mark as mark_command
+from bisect_tool.commands import status as status_command
+from bisect_tool.commands.bisect import SearchCancelledError
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.model import BisectResult, Case, CheckResult, Commit, End, Observation, Outcome
 from bisect_tool.model.events import Event, Listener, Note, Probed, SetUpBegan, SetUpEnded, Working, ignore
 from bisect_tool.model.explanation import Explanation
+from bisect_tool.model.marks import Mark, MarkVerdict
 from bisect_tool.model.result import Cause, Change, Counts, FailureRates, GuiltyPackage
+from bisect_tool.model.status import CaseStatus, LogTail, RunStatus, StepStatus
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.stored import StoredSearch
 from bisect_tool.recipe import Recipes
 from bisect_tool.report.progress import Progress
 from bisect_tool.report.serialise import result_json
+from bisect_tool.report.status import status_json
 from bisect_tool.validation import validated
 
 __all__ = [
@@ -33,6 +39,7 @@ __all__ = [
     "CancelledError",
     "CannotRunError",
     "Case",
+    "CaseStatus",
     "Cause",
     "Change",
     "CheckResult",
@@ -44,6 +51,8 @@ __all__ = [
     "FailureRates",
     "GuiltyPackage",
     "InputError",
+    "LogTail",
+    "Mark",
     "Note",
     "Observation",
     "Outcome",
@@ -51,14 +60,20 @@ __all__ = [
     "Progress",
     "Recipes",
     "Request",
+    "RunStatus",
+    "SearchCancelledError",
     "SetUpBegan",
     "SetUpEnded",
+    "StepStatus",
     "Working",
     "bisect",
     "bisect_all",
     "check",
     "explain",
+    "mark",
     "result_json",
+    "status",
+    "status_json",
 ]
 
 
@@ -113,6 +128,17 @@ def explain(
     with _obeying(cancellation):
         stored = StoredSearch.read(Path(run).resolve())
         return tuple(explain_command.explain(stored, on_progress, max_time, max_builds))
+
+
+def status(run: str | PathLike[str]) -> RunStatus:
+    """What the run in a folder is doing, has found and has cost. It only reads, so the run may be going on."""
+    return status_command.status(StoredSearch.read(Path(run).resolve()))
+
+
+def mark(run: str | PathLike[str], verdict: MarkVerdict, ref: str) -> Mark:
+    """Add a person's word on REF or REF..REF, which steers the run from its next decision on."""
+    checked = validated(Mark, {"verdict": verdict, "revisions": [ref]}, "the mark")
+    return mark_command.mark(StoredSearch.read(Path(run).resolve()), checked.verdict, *checked.revisions)
 
 
 @contextmanager

@@ -41,6 +41,16 @@ class Cancellation:
             _in_scope.reset(previous)
 
 
+class _Postponed(Cancellation):
+    def __init__(self, parent: Cancellation | None, seconds: float) -> None:
+        super().__init__(parent)
+        self._not_before = time.monotonic() + seconds
+
+    @property
+    def is_cancelled(self) -> bool:
+        return super().is_cancelled and time.monotonic() >= self._not_before
+
+
 # Each thread has its own, so two runs in one program never stop each other.
 _in_scope: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
 _is_shielded = ContextVar("is_shielded", default=False)
@@ -49,6 +59,11 @@ _is_shielded = ContextVar("is_shielded", default=False)
 def nested() -> Cancellation:
     """For work that is handed to other threads: it ends with the work that started it, or by itself."""
     return Cancellation(_in_scope.get())
+
+
+def postponed(seconds: float) -> Cancellation:
+    """For the little that is worth finishing after a cancellation: it reaches this one only after that long."""
+    return _Postponed(_in_scope.get(), seconds)
 
 
 def is_cancelled() -> bool:

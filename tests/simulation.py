@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bisect_tool.model import Binaries, Outcome
 from bisect_tool.model.binaries import is_own_key
 from bisect_tool.search.decide import ask
+from bisect_tool.search.marks import steered
 from bisect_tool.search.problem import Conclusion, Costs, Goal, ProbeResult, SearchSpace, State
 
 PASS, FAIL = Outcome("pass"), Outcome("fail", "wrong result")
@@ -192,6 +193,17 @@ class World:
                 ready.add(probe.base.id)
             else:
                 unbuildable.add(probe.base.key)
+
+
+def ask_with_marks(marks, after_checks=0):
+    """For `World.search`: a person makes these marks once so many checks have run."""
+
+    def marked(space, goal, state):
+        if len(state.results) >= after_checks:
+            goal = steered(goal, marks, space.last)
+        return ask(space, goal, state)
+
+    return marked
 
 
 def uniform_world(seed, rate, commits=350):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bisect_tool import cancellation
 from bisect_tool.analysis import causes
 from bisect_tool.analysis.reproduction import reproduction
 from bisect_tool.engine.case_search import CaseSearch
@@ -15,6 +16,9 @@ from bisect_tool.model.purpose import Question
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.search.problem import Conclusion, Probe
+
+# An index may have to be asked for a wheel's commit, even after an interrupt.
+SECONDS_TO_NAME_THE_ENDS = 10
 
 _IF_NOT_REPRODUCED = (
     "Next, try the report's --threads, --dtype and --env; a machine of the report's kind; "
@@ -48,14 +52,15 @@ class Results:
         elif self.request.steady and not measure.is_figure:
             result = result.with_notes(_NOT_STEADY)
         if search.conclusion:
-            result = self._concluded(result, search, search.conclusion)
+            with cancellation.postponed(SECONDS_TO_NAME_THE_ENDS).scope():
+                result = self._concluded(result, search, search.conclusion)
         else:
             result = result.with_first_note(str(search.error))
         return self.recounted(result, search)
 
-    def recounted(self, result: BisectResult, search: CaseSearch, *more_keys: str) -> BisectResult:
-        """With the probes and builds so far. `more_keys` are of variants of the case that were probed too."""
-        work = self.engine.work_for({*search.keys, *more_keys})
+    def recounted(self, result: BisectResult, search: CaseSearch) -> BisectResult:
+        """With the probes and builds so far."""
+        work = self.engine.work_for(search.keys)
         probes = (*work.probes, *search.unjournaled)
         positions = search.plan.line.positions
         fingerprint = {**self.engine.fingerprint, "python": self.python_version}

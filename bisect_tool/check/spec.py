@@ -3,7 +3,8 @@
 import os
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +31,22 @@ def shown_command(variables: Mapping[str, str], command: Sequence[str | Path]) -
     """A command with its variables, as a person would type it."""
     assignments = [f"{name}={value}" for name, value in variables.items()]
     return shlex.join([*assignments, *map(str, command)])
+
+
+def live_streams(log: Path) -> dict[str, Path]:
+    """Where a check's output can be read until its log is written."""
+    return {name: log.with_suffix(f".{name}") for name in ("stdout", "stderr")}
+
+
+@contextmanager
+def _streams_linked(log: Path, scratch: Path) -> Iterator[None]:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        for name, link in live_streams(log).items():
+            with suppress(OSError):  # not every file system has links
+                link.symlink_to(scratch.absolute() / name)
+                stack.callback(link.unlink, missing_ok=True)
+        yield
 
 
 def _empty_caches(scratch: Path) -> dict[str, str]:
@@ -91,15 +108,16 @@ class CheckSpec:
         elif self.slot:
             full_command = ["taskset", "--cpu-list", ",".join(self.slot), *full_command]
 
-        done = process.run(
-            full_command,
-            cwd=cwd or environment.cwd or self.cwd,
-            env=variables | _empty_caches(scratch),
-            timeout=self.timeout,
-            stdout=scratch / "stdout",
-            stderr=scratch / "stderr",
-        )
-        self._write_log(scratch, shown_command(env, command), done)
+        with _streams_linked(self.log, scratch):
+            done = process.run(
+                full_command,
+                cwd=cwd or environment.cwd or self.cwd,
+                env=variables | _empty_caches(scratch),
+                timeout=self.timeout,
+                stdout=scratch / "stdout",
+                stderr=scratch / "stderr",
+            )
+            self._write_log(scratch, shown_command(env, command), done)
         return done
 
     def _write_log(self, scratch: Path, command: str, done: process.Finished) -> None:

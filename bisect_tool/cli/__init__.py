@@ -10,10 +10,11 @@ from typing import NoReturn
 import click
 
 from bisect_tool.cancellation import CancelledError
-from bisect_tool.cli import bisect, bot, cache, check, demo, doctor, explain, interrupts, triage
+from bisect_tool.cli import bisect, bot, cache, check, demo, doctor, explain, interrupts, mark, status, triage
 from bisect_tool.errors import CannotRunError, InputError
 
-COMMANDS = {module.command.name: module.command for module in (demo, check, triage, explain, bot, doctor, cache)}
+_MODULES = (demo, check, triage, explain, status, mark, bot, doctor, cache)
+COMMANDS = {module.command.name: module.command for module in _MODULES}
 # Set inside git hooks, where they would point every git command at the user's checkout.
 _GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
@@ -53,9 +54,15 @@ def _run_until_interrupted(words: list[str]) -> int:
     try:
         with listener.cancellation.scope():
             return _run(words)
+    except CancelledError as error:
+        from bisect_tool.cli.show import show_so_far
+
+        with suppress(OSError, SystemExit):  # the terminal or the pipe may be gone, on which rich exits
+            show_so_far(error, as_json="--json" in words)
+        raise
     except Exception as error:
         # Ctrl-C ends git too, and a hang-up takes the terminal away. Neither is the error to report.
-        if listener.cancellation.is_cancelled and not isinstance(error, CancelledError):
+        if listener.cancellation.is_cancelled:
             raise CancelledError from error
         raise
 

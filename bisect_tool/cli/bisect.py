@@ -14,6 +14,8 @@ Other commands (see bisect-acc COMMAND --help):
   check    Run one case at one ref.
   triage   Bisect every case of a regression report.
   explain  Go on from a finished run's commit to the cause.
+  status   Show what a run is doing, has found and has cost.
+  mark     Tell a run that a commit is good, bad or to be skipped.
   bot      Answer a GitHub issue or comment.
   doctor   Say what this machine lacks for a case.
   cache    List or prune the cache.

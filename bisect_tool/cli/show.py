@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from bisect_tool.api import CancelledError, SearchCancelledError
 from bisect_tool.model import BisectResult
 from bisect_tool.model.result import FORMAT
 from bisect_tool.report import terminal
@@ -33,3 +34,13 @@ def show_all(results: Sequence[BisectResult], *, as_json: bool) -> int:
     if as_json:
         print_json({"format": FORMAT, "results": [result_json(result) for result in results]})
     return min((result.exit_code for result in results), key=WORST_FIRST.index)
+
+
+def show_so_far(error: CancelledError, *, as_json: bool) -> None:
+    """What an interrupted command had found, if it had begun to search."""
+    if not isinstance(error, SearchCancelledError):
+        return
+    if error.is_batch:
+        show_all(error.results, as_json=as_json)
+    else:
+        show_one(error.results[0], as_json=as_json)

@@ -1,13 +1,18 @@
 """The main command: find each case's guilty commit."""
 
+import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from bisect_tool import cancellation
 from bisect_tool.analysis.analysis import Analysis
 from bisect_tool.analysis.reproduction import with_packages
+from bisect_tool.cancellation import CancelledError
 from bisect_tool.commands.packages import HeldPackages, RunPackages
 from bisect_tool.commands.run import Run
+from bisect_tool.engine.case_search import INTERRUPTED, TIME_IS_UP, CaseSearch
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.model import BisectResult, Case
 from bisect_tool.model.events import Listener, Note, Working
@@ -21,9 +26,19 @@ from bisect_tool.plan.stored import run_record
 from bisect_tool.plan.suspects import suspects_in
 from bisect_tool.plan.times import KnownTimes
 from bisect_tool.plan.unused import unused
-from bisect_tool.report.earlier_files import stored_guilty
+from bisect_tool.report.earlier_files import stored_guilty, stored_result
 from bisect_tool.report.folder import write_result
 from bisect_tool.report.words import short
+from bisect_tool.search.limits import OUT_OF_BUILDS
+
+
+class SearchCancelledError(CancelledError):
+    """With the result so far of each case that was being searched, and of each that was finished."""
+
+    def __init__(self, results: Sequence[BisectResult], *, is_batch: bool) -> None:
+        super().__init__()
+        self.results = tuple(results)
+        self.is_batch = is_batch
 
 
 def bisect(request: Request, case: Case, tell: Listener) -> BisectResult:
@@ -46,6 +61,11 @@ def run_cases(
         return _Bisection(run, cases, is_batch, is_answered).results()
 
 
+def case_folder(out: Path, index: int, case: Case) -> Path:
+    """Of one case of a batch."""
+    return out / f"{index + 1:02}-{folder_name(case, ascii_only=True)}"
+
+
 class _Bisection:
     """Cases are known by their index here, since a batch may hold the same one twice."""
 
@@ -61,12 +81,22 @@ class _Bisection:
         self._has_begun = False
 
     def results(self) -> list[BisectResult]:
+        try:
+            return self._of_every_device()
+        except (CancelledError, KeyboardInterrupt) as error:
+            if not self._results or not cancellation.is_cancelled():
+                raise
+            so_far = [self._results[index] for index in sorted(self._results)]
+            raise SearchCancelledError(so_far, is_batch=self._is_batch) from error
+
+    def _of_every_device(self) -> list[BisectResult]:
         devices = list(dict.fromkeys(case.device for case in self._cases))
         errors = []
         for device in devices:
             try:
                 self._on_device(device)
             except (InputError, CannotRunError) as error:
+                cancellation.raise_if_cancelled()
                 errors.append(error)
                 self._fail_the_rest(device, error)
         # Where nothing could be searched, the trouble is the request's.
@@ -88,11 +118,17 @@ class _Bisection:
     def _finish(self, index: int, result: BisectResult) -> None:
         """Each result is written as soon as it is known, so that nothing later can lose it."""
         self._written.add(index)
+        is_interrupted = cancellation.is_cancelled()
+        if is_interrupted and INTERRUPTED not in result.notes:
+            result = result.with_notes(INTERRUPTED)
         self._results[index] = result
-        if self._loses_the_answer(result):
+        if is_interrupted and _holds_a_finished_result(result.out):
+            self._results[index] = result.with_notes("Its folder has an earlier, finished result, which is kept.")
+        elif self._loses_the_answer(result):
             self._fail(index, InputError(_not_taken_up(result)))
         else:
             write_result(result)
+        self._run.activity.answered(index)
 
     def _loses_the_answer(self, result: BisectResult) -> bool:
         return self._is_answered and stored_guilty(result.out) not in (None, result.guilty)
@@ -123,9 +159,12 @@ class _Bisection:
         self._begin(packages.planner.end_commits)
         with packages.searching() as search:
             for index, case in prepared.items():
+                cancellation.raise_if_cancelled()
+                self._run.activity.turn_to({index: case.case})
                 try:
                     answer = search.of(case, self._folder(index))
                 except (InputError, CannotRunError) as error:
+                    cancellation.raise_if_cancelled()
                     self._fail(index, error)
                     continue
                 if isinstance(answer, HeldPackages):
@@ -176,6 +215,7 @@ class _Bisection:
 
     def _search(self, analysis: Analysis, plan: SearchPlan, prepared: Mapping[int, PreparedCase]) -> None:
         folders = [self._folder(index) for index in prepared]
+        self._run.activity.turn_to({index: case.case for index, case in prepared.items()})
         answers = analysis.search(plan, list(prepared.values()), folders)
         for index, (search, result) in zip(prepared, answers, strict=True):
             if isinstance(search.error, InputError) and not self._is_batch:
@@ -186,22 +226,35 @@ class _Bisection:
             if held := self._held.get(index):
                 result = with_packages(result.with_notes(*held.notes), self._run.asked, held.packages)
                 result = analysis.counting(search, result, held.keys)
-            for refiner in analysis.refiners():
-                result = refiner.refine(search, result)
+            self._run.activity.turn_to({index: search.case.case})
+            result = _refined(analysis, search, result)
             self._finish(index, result)
-            explainer = analysis.explainer()
-            if explainer and not self._loses_the_answer(result):
-                self._finish(index, explainer.refine(search, result))
+            if not self._loses_the_answer(result):
+                self._explain(index, analysis, search, result)
+
+    def _explain(self, index: int, analysis: Analysis, search: CaseSearch, result: BisectResult) -> None:
+        """After an interrupt, the answer stays without its explanation, and the other cases are still written."""
+        explainer = analysis.explainer()
+        if not explainer:
+            return
+        with suppress(CancelledError):
+            cancellation.raise_if_cancelled()
+            explained = explainer.refine(search, result)
+            cancellation.raise_if_cancelled()
+            self._finish(index, explained)
 
     def _begin(self, end_commits: Mapping[str, str]) -> None:
-        if not self._has_begun:
-            self._run.journal.begin(**run_record(self._run.asked, self._cases, end_commits, is_batch=self._is_batch))
-            self._has_begun = True
+        if self._has_begun:
+            return
+        self._run.begin(**run_record(self._run.asked, self._cases, end_commits, is_batch=self._is_batch))
+        self._has_begun = True
+        if not self._request.out:
+            self._run.tell(Note(f"To follow it from elsewhere: bisect-acc status {shlex.quote(str(self._run.out))}"))
 
     def _folder(self, index: int) -> Path:
         if not self._is_batch:
             return self._run.out
-        return self._run.out / f"{index + 1:02}-{folder_name(self._cases[index], ascii_only=True)}"
+        return case_folder(self._run.out, index, self._cases[index])
 
     def _fail(self, index: int, error: Exception) -> None:
         if isinstance(error, InputError) and not self._is_batch:
@@ -209,6 +262,24 @@ class _Bisection:
         self._results[index] = BisectResult(
             "error", self._cases[index], self._folder(index), self._request.project.name, notes=(str(error),)
         )
+
+
+def _refined(analysis: Analysis, search: CaseSearch, result: BisectResult) -> BisectResult:
+    """As far as it gets before an interrupt."""
+    with suppress(CancelledError):
+        for refiner in analysis.refiners():
+            cancellation.raise_if_cancelled()
+            result = refiner.refine(search, result)
+    # A refiner's result may be that of a search on another line.
+    return result.with_notes(*(note for note in search.mark_notes if note not in result.notes))
+
+
+def _holds_a_finished_result(folder: Path) -> bool:
+    """One that says more than the suspects of an interrupted run would."""
+    stored = stored_result(folder)
+    if stored.get("status") == "range":
+        return not {INTERRUPTED, TIME_IS_UP, OUT_OF_BUILDS} & set(stored.get("notes", ()))
+    return stored.get("status") not in (None, "error")
 
 
 def _not_taken_up(result: BisectResult) -> str:

@@ -7,17 +7,20 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from bisect_tool import cancellation
 from bisect_tool.binaries.setup import Setup
 from bisect_tool.binaries.store import Store
 from bisect_tool.cache import Cache
 from bisect_tool.check.catalog import Catalog
+from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.cluster import RayExecutor
 from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.executor import Executor, LocalExecutor
 from bisect_tool.engine.headroom import Headroom
 from bisect_tool.engine.limits import Limits
+from bisect_tool.engine.marks import MarkReader
 from bisect_tool.engine.records import Records
 from bisect_tool.environments.choice import environments_for
 from bisect_tool.environments.factory import EnvironmentFactory
@@ -30,7 +33,7 @@ from bisect_tool.host.remote import Client
 from bisect_tool.host.steps import Steps
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case
-from bisect_tool.model.events import Listener, Note, Working, setting_up
+from bisect_tool.model.events import Event, Listener, Note, Working, setting_up
 from bisect_tool.plan import cases, earlier
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.commit_axis import CommitPlanner
@@ -47,7 +50,7 @@ from bisect_tool.search.problem import Goal
 class Run:
     request: Request
     out: Path
-    tell: Listener
+    _listener: Listener
     limits: Limits
     _earlier_variants: Sequence[str]
     _stack: ExitStack
@@ -77,6 +80,20 @@ class Run:
             if not run.request.bad.get(PROJECT) and not run.package_ends:
                 raise InputError("give the ref at which the check fails with --bad")
             yield run
+
+    def tell(self, event: Event) -> None:
+        self.activity.hear(event)
+        self._listener(event)
+
+    @cached_property
+    def activity(self) -> Activity:
+        return Activity(self.out)
+
+    def begin(self, **facts: Any) -> None:
+        """Record that a search begins. From here on, `status` can follow it."""
+        journal = self.journal
+        self._stack.enter_context(self.activity.published())
+        journal.begin(**facts)
 
     def _submodules(self) -> set[str]:
         """Every name that one of the bad end's goes by."""
@@ -169,8 +186,23 @@ class Run:
             records = Records(journal, environments, self.tell, self._builds_before, at_hand)
             goal = self._goal(is_answered=is_answered)
             headroom = self._headroom(setup)
-            engine = Engine(environments, executor, records, self.tell, goal, self.limits, headroom, suspects)
+            engine = Engine(
+                environments,
+                executor,
+                records,
+                self.tell,
+                goal,
+                self.limits,
+                headroom,
+                self.activity,
+                self._marks,
+                suspects,
+            )
             yield engine, environments
+
+    @cached_property
+    def _marks(self) -> MarkReader:
+        return MarkReader(self.out, self.tell)
 
     def _goal(self, *, is_answered: bool) -> Goal:
         request = self.request

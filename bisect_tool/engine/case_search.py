@@ -4,8 +4,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from bisect_tool import cancellation
 from bisect_tool.check.dispatch import matched_signature
+from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.batch import Batch
+from bisect_tool.engine.marks import MarkReader, mark_notes, placed, positions_by_name
 from bisect_tool.engine.outlook import Outlook
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.records import Records
@@ -20,14 +23,20 @@ from bisect_tool.host.installer import InstallError
 from bisect_tool.host.trouble import AbsentDeviceError, BadWheelError, SetUpError
 from bisect_tool.model import Observation
 from bisect_tool.model.events import Note, Probed, Working
+from bisect_tool.model.marks import Mark
 from bisect_tool.plan.cases import PreparedCase
+from bisect_tool.plan.commit_axis import ProjectAxis
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.build_config import build_unlike_wheel
 from bisect_tool.search import decide, goals, steadiness
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.limits import OUT_OF_BUILDS
+from bisect_tool.search.marks import steered
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, State
 from bisect_tool.search.viability import CannotLoad, CannotSetUp, Viability
+
+TIME_IS_UP = "The time limit was reached. Run the same command again to go on."
+INTERRUPTED = "The run was interrupted. Run the same command again to go on."
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,8 @@ class Surroundings:
     suspects: Collection[str]
     # How many checks could run at once now.
     room: Callable[[], int]
+    activity: Activity
+    marks: MarkReader
 
 
 class _FirstAttempt(NamedTuple):
@@ -83,7 +94,13 @@ class CaseSearch:
         self._thread_notes: list[str] = []
         # Once set: the ids of earlier invocations' observations that hid an answer, and are left out to be made again.
         self._retried: set[int] | None = None
+        self._case_as_given = case.case
+        # As of its latest decision.
+        self._marks: Sequence[Mark] = ()
+        self._suspects: list[str] = []
         self._take_up(case)
+        if not isinstance(plan.axis, ProjectAxis):
+            surroundings.activity.add_line(list(positions_by_name(plan)))
 
     def _take_up(self, case: PreparedCase) -> None:
         self.case = case
@@ -119,6 +136,9 @@ class CaseSearch:
             proved_elsewhere=self._batch.proved_for_others(self.plan.line, self.key),
             relevance=self._relevance(),
         )
+        # An answer that is only taken up again must not be searched for anew.
+        if self._marks and not goal.is_answered:
+            goal = steered(goal, placed(self._marks, positions_by_name(self.plan)), self.plan.space.last)
         if self.conclusion:
             goal = replace(goal, other_kinds=self.conclusion.other_kinds)
         if self._first_attempt:
@@ -139,7 +159,12 @@ class CaseSearch:
 
     @property
     def notes(self) -> list[str]:
-        return [*self._thread_notes, *self._set_aside.notes, *self._scout.notes, *self._build_comparison()]
+        of_binaries = [*self._set_aside.notes, *self._scout.notes, *self._build_comparison()]
+        return [*self._thread_notes, *of_binaries, *self.mark_notes]
+
+    @property
+    def mark_notes(self) -> list[str]:
+        return mark_notes(self._marks, positions_by_name(self.plan), self.conclusion)
 
     def _state(self, replay: Replay) -> State:
         return replace(replay.state(may_build=self._surroundings.may_build()), built_for=self._built_for)
@@ -161,11 +186,13 @@ class CaseSearch:
         return bool(self.conclusion or self.error)
 
     def next_probes(self) -> Sequence[ProbeSpec]:
+        self._marks = self._surroundings.marks.latest()
         replay = self.replay()
         goal = self.goal
         try:
             answer = self._ask(replay, goal)
         except (CannotRunError, InputError) as error:
+            cancellation.raise_if_cancelled()
             self.stop(error)
             return []
         self._built_for = None
@@ -176,6 +203,8 @@ class CaseSearch:
                 self._built_for = answer.probes[0]
             self._latest_ask = answer
             state = self._scout.state_with_wheels(self.plan, goal, self._state(replay))
+            so_far = decide.give_up(self.plan.space, goal, state, note="")
+            self._suspects = [self.plan.step(edge).commit for edge in so_far.suspects]
             specs = ProbeSpecs(self.case, self.key, goal, replay)
             if self.plan.builds_each_revision:  # a build takes every core, and a wrong guess would cost one
                 return specs.for_ask(replace(answer, probes=answer.probes[:1]), state, room=1)
@@ -201,7 +230,7 @@ class CaseSearch:
     def _would_build_too_many(self, probe: Probe, replay: Replay) -> bool:
         if not self.plan.builds_each_revision or self._surroundings.may_build():
             return False
-        built = {(placed.probe.position, placed.probe.purpose.undone) for placed in replay.placed}
+        built = {(one.position, one.purpose.undone) for one, _ in replay.placed}
         return (probe.position, probe.purpose.undone) not in built
 
     def _changes_route(self, answer: Ask | Conclusion) -> bool:
@@ -231,6 +260,7 @@ class CaseSearch:
         return True
 
     def _conclude(self, conclusion: Conclusion) -> None:
+        cancellation.raise_if_cancelled()  # Ctrl-C ends git too, so what it said cannot be trusted
         if self._first_attempt and conclusion.status == "not_reproduced":
             self._thread_notes = ["It passes on one thread too."]
             self._take_up(self._first_attempt.case)
@@ -253,6 +283,7 @@ class CaseSearch:
         seconds: float | None = self._outlook.seconds_left(ask, replay.costs, steady=self._surroundings.goal.steady)
         if not replay.observations:
             seconds = None  # the costs are only guesses so far
+        self._surroundings.activity.searching(self._case_as_given, self._suspects, seconds)
         label = self._batch.label(self._number)
         return Working(f"{label}{ask.why}: {doing}", ask.commits_left, self.plan.axis.unit, seconds)
 
@@ -283,8 +314,10 @@ class CaseSearch:
         self.error = error
 
     def time_is_up(self) -> None:
-        self.next_probes()  # the last probe to finish may have settled it
+        note = INTERRUPTED
+        if not cancellation.is_cancelled():
+            note = TIME_IS_UP
+            self.next_probes()  # the last probe to finish may have settled it
         if not self.is_over:
-            note = "The time limit was reached. Run the same command again to go on."
             self.conclusion = decide.give_up(self.plan.space, self.goal, self._state_so_far(), note)
             self.timed_out = True

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.batch import Batch
 from bisect_tool.engine.case_search import CaseSearch, Surroundings
 from bisect_tool.engine.executor import Executor
 from bisect_tool.engine.headroom import Headroom
 from bisect_tool.engine.limits import Limits
 from bisect_tool.engine.loop import Loop
+from bisect_tool.engine.marks import MarkReader
 from bisect_tool.engine.probes import Prober, ProbeSpec
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.single_probe import SingleProbe
@@ -40,6 +42,8 @@ class Engine:
     _goal: Goal
     limits: Limits
     _headroom: Headroom
+    _activity: Activity
+    _marks: MarkReader
     _suspects: Collection[str] = ()
 
     def search(self, plan: SearchPlan, cases: Sequence[PreparedCase]) -> list[CaseSearch]:
@@ -61,7 +65,10 @@ class Engine:
         return single.result()
 
     def run(self, probers: Sequence[Prober]) -> None:
-        Loop(self._environments, self._executor, self._headroom, self._records, self.limits, self._tell).run(probers)
+        loop = Loop(
+            self._environments, self._executor, self._headroom, self._records, self.limits, self._tell, self._activity
+        )
+        loop.run(probers)
 
     def within(self, limits: Limits) -> "Engine":
         """The same engine under other limits."""
@@ -95,7 +102,16 @@ class Engine:
 
     def _surroundings(self, plan: SearchPlan) -> Surroundings:
         self._records.look_for_wheels(plan.wheels)
-        return Surroundings(self._records, self.key_of, self.may_build, self._goal, self._suspects, self._room)
+        return Surroundings(
+            self._records,
+            self.key_of,
+            self.may_build,
+            self._goal,
+            self._suspects,
+            self._room,
+            self._activity,
+            self._marks,
+        )
 
     def _room(self) -> int:
         return max(self._executor.capacity, self._headroom.checks_at_once)

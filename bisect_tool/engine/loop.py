@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from bisect_tool import cancellation
 from bisect_tool.binaries.builder import NotBuiltError, NotFetchedError
+from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.executor import Executor
 from bisect_tool.engine.headroom import Headroom, Load
 from bisect_tool.engine.limits import Limits, OutOfTimeError
@@ -28,6 +30,7 @@ MOST_LOST_BUILDS = 5
 class Running:
     prober: Prober
     probe: ProbeSpec
+    log: Path
     is_build: bool
     alone: bool
     # The machine's load as it began.
@@ -44,6 +47,7 @@ class Loop:
         records: Records,
         limits: Limits,
         tell: Listener,
+        activity: Activity,
     ) -> None:
         self._environments = environments
         self._executor = executor
@@ -51,20 +55,27 @@ class Loop:
         self._records = records
         self._limits = limits
         self._tell = tell
+        self._activity = activity
         self._running: dict[Future[Done], Running] = {}
         self._lost_builds = 0
         self._misses: Counter[str] = Counter()
 
     def run(self, probers: Sequence[Prober]) -> None:
-        """Until all are over. Earlier ones go first, so that later ones find their builds made."""
+        """Until all are over. Earlier ones go first, so that later ones find their builds made.
+
+        To the probers, a cancellation is a time limit that has come early.
+        """
         try:
             while self._running or not all(prober.is_over for prober in probers):
                 cancellation.raise_if_cancelled()
                 self._fill(probers)
                 for future in self._wait():
+                    cancellation.raise_if_cancelled()  # Ctrl-C may have reached its processes too
                     self._finish(future, self._running.pop(future))
-        except OutOfTimeError:
+        except (OutOfTimeError, cancellation.CancelledError):
             self._executor.cancel()
+            for running in self._running.values():
+                self._activity.step_ended(running.log)
             for prober in probers:
                 if not prober.is_over:
                     prober.time_is_up()
@@ -124,12 +135,14 @@ class Loop:
         task: Task
         if is_build:
             task = BuildTask(probe.source, self._records.new_log("build", probe.source.revision))
-            doing = "building"
+            doing, log = "building", task.log
         else:
             task = self._check_task(probe)
-            doing = "checking"
-        self._tell(prober.announce(f"{doing} {probe.label or probe.revision.commit[:12]}"))
-        running = Running(prober, probe, is_build, self._must_run_alone(probe), Load.now())
+            doing, log = "checking", task.spec.log
+        working = prober.announce(f"{doing} {probe.label or probe.revision.commit[:12]}")
+        self._tell(working)
+        self._activity.step_began(log, working.doing, log)
+        running = Running(prober, probe, log, is_build, self._must_run_alone(probe), Load.now())
         self._running[self._executor.submit(task)] = running
 
     def _may_start_building(self, prober: Prober, probe: ProbeSpec) -> bool:
@@ -166,6 +179,7 @@ class Loop:
         return [future for future in self._running if future in finished]
 
     def _finish(self, future: Future[Done], running: Running) -> None:
+        self._activity.step_ended(running.log)
         try:
             done = future.result()
         except NotFetchedError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bisect_tool import cancellation
 from bisect_tool.engine.limits import OutOfTimeError
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.records import Records
@@ -65,4 +66,5 @@ class SingleProbe:
         self._error = error
 
     def time_is_up(self) -> None:
+        cancellation.raise_if_cancelled()
         self.stop(OutOfTimeError())

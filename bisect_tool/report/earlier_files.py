@@ -10,7 +10,7 @@ RESULT = "result.json"
 EARLIER = "earlier"
 
 
-def _stored_result(folder: Path) -> dict[str, Any]:
+def stored_result(folder: Path) -> dict[str, Any]:
     """Empty unless a run wrote it."""
     try:
         document = json.loads((folder / RESULT).read_text("utf-8"))
@@ -23,7 +23,7 @@ def _stored_result(folder: Path) -> dict[str, Any]:
 
 
 def stored_guilty(folder: Path) -> str | None:
-    return _stored_result(folder).get("guilty")
+    return stored_result(folder).get("guilty")
 
 
 def _answer(document: dict[str, Any]) -> object:
@@ -32,7 +32,7 @@ def _answer(document: dict[str, Any]) -> object:
 
 def make_room(folder: Path, document: dict[str, Any]) -> None:
     """Clear the folder of its earlier result, and of whatever else has the name of one of the new result's files."""
-    stored = _stored_result(folder)
+    stored = stored_result(folder)
     listed = [name for name in stored.get("files", []) if isinstance(name, str) and name == Path(name).name]
     ours = {RESULT, *listed} if stored else set()
     in_the_way = {RESULT, *document["files"]} - ours

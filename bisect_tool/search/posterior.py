@@ -29,6 +29,8 @@ OLDER_THAN_THE_SPAN = 0.01
 FAVOURED_SHARE = 0.5
 # The share of the prior that follows `Goal.relevance`. The rest makes a cause outside it cost about three more checks.
 RELEVANT_SHARE = 0.9
+# The share of the prior that goes to the edges which a person's marks leave open. The rest outlives a wrong mark.
+MARKED_SHARE = 0.98
 
 # Added to a divisor, or under a logarithm, that may have underflowed to 0.
 TINY = 1e-300
@@ -113,6 +115,11 @@ class Posterior:
         if goal.relevance:
             prior = self._mixed(prior, prior * self._of_hypotheses(goal.relevance, default=1.0), RELEVANT_SHARE)
         return self._favouring(prior, goal.prior)
+
+    def _as_marked(self, prior: Floats) -> Floats:
+        marked = self.evidence.goal.marked_edges
+        is_open = (marked.start <= self.edges) & (self.edges < marked.stop)
+        return self._mixed(prior, prior * is_open, MARKED_SHARE)
 
     def _favouring(self, prior: Floats, weights: Mapping[int, float]) -> Floats:
         return self._mixed(prior, self._of_hypotheses(weights, default=0.0), FAVOURED_SHARE)
@@ -200,8 +207,13 @@ class Posterior:
         by_cell_and_rates = given_cell.sum(axis=0)
         fit_of_cell = by_cell_and_rates.sum(axis=1)
 
-        # The chance of each hypothesis, and of each edge.
+        # The good end is judged by this, so marks have no part in it.
         weights = edge_prior * fit_of_cell[self._cells]
+        self._chance_of_an_older_cause = float(self.per_edge(weights / weights.sum())[self.first])
+
+        # The chance of each hypothesis, and of each edge.
+        if not convicting:
+            weights = self._as_marked(edge_prior) * fit_of_cell[self._cells]
         self.weights: Floats = weights / weights.sum()
         self.by_edge: Floats = self.per_edge(self.weights)
         # The chance of each outage and pair of rates, given a cell.
@@ -260,7 +272,7 @@ class Posterior:
     @property
     def odds_of_an_older_cause(self) -> float:
         """How much likelier the results are if the span's start has the failure too than if it has not."""
-        chance = float(self.by_edge[self.first])
+        chance = self._chance_of_an_older_cause
         return chance / (1 - chance + TINY) / OLDER_THAN_THE_SPAN
 
     @property

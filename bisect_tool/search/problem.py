@@ -126,6 +126,10 @@ class Goal:
     relevance: Mapping[int, float] = field(default_factory=dict)
     # The edges that were convicted for other cases. That is evidence, so a conviction counts on it too.
     proved_elsewhere: frozenset[int] = frozenset()
+    # The edges that a person's marks leave open, and the positions that they would rather not have probed.
+    # Both steer, and never convict.
+    marked_edges: range = range(0)
+    skipped: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -88,10 +88,14 @@ def chance_testable(last: int, hidden: Collection[int], clear: Iterable[int], wi
 class ProbeRanker:
     """`checks` are the probes worth running that need no build, best first. `fallback` is for when there are none."""
 
-    def __init__(self, evidence: Evidence, posterior: Posterior, *, hints: bool = True) -> None:
+    def __init__(
+        self, evidence: Evidence, posterior: Posterior, *, hints: bool = True, avoiding: Collection[int] = ()
+    ) -> None:
+        """No probe is offered at a position that it is `avoiding`."""
         self.evidence = evidence
         self.posterior = posterior
         self._ideal_gain = _ideal_gain(posterior)
+        self._avoided = [position for position in avoiding if position <= posterior.last]
 
         # A position is bad if the guilty edge is at or before it.
         chance_bad = np.cumsum(posterior.by_edge)
@@ -101,7 +105,7 @@ class ProbeRanker:
         self._exact_gains = self._gains_if_testable(chance_bad) * self._exact_testability()
         # Where the rates are in doubt, the gain of one more run may never fall, though other probes would settle them.
         worn_out = [tally.position for tally in evidence.exact if tally.runs >= MOST_REPEATS]
-        self._exact_gains[worn_out] = 0
+        self._exact_gains[worn_out + self._avoided] = 0
 
         candidates = self._exact_candidates()
         if hints and evidence.space.overlays:
@@ -207,7 +211,18 @@ class ProbeRanker:
 
         after = edges.clip(posterior.first, posterior.last)
         before = (after - 1).clip(posterior.first)
-        return sorted({*before.tolist(), *after.tolist()})
+        return self._stepping_aside({*before.tolist(), *after.tolist()})
+
+    def _stepping_aside(self, positions: set[int]) -> list[int]:
+        """In order, and with the nearest on either side in place of each that is avoided."""
+        avoided = positions.intersection(self._avoided)
+        if not avoided:
+            return sorted(positions)
+        allowed = np.setdiff1d(np.arange(self.posterior.first, self.posterior.last + 1), self._avoided)
+        beside = set()
+        for index in np.searchsorted(allowed, list(avoided)):
+            beside.update(allowed[max(0, index - 1) : index + 1].tolist())
+        return sorted(positions - avoided | beside)
 
     def _hint_candidates(self) -> list[Candidate]:
         evidence = self.evidence

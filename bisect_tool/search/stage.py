@@ -67,6 +67,7 @@ class Stage:
             signature=evidence.signature,
             other_kinds=frozenset(evidence.failure.kinds),
             rates_so_far=self.judge.rates_so_far,
+            marked_edges=range(0),  # they are of the commits as they stand, with nothing undone
         )
         return replace(view, goal=goal)
 

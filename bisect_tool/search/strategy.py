@@ -121,6 +121,11 @@ class Strategy:
 
     @cached_property
     def _ranker(self) -> ProbeRanker:
+        """It keeps off the positions that are marked `skip` for as long as another probe would tell anything."""
+        if skipped := self.evidence.goal.skipped:
+            ranker = ProbeRanker(self.evidence, self.posterior, avoiding=skipped)
+            if ranker.checks or ranker.fallback:
+                return ranker
         return ProbeRanker(self.evidence, self.posterior)
 
     def _run_the_best_check(self) -> Answer | None:

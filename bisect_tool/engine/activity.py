@@ -1,0 +1,152 @@
+"""What a run is doing, kept in a file for other processes to read. The run itself never reads it."""
+
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from bisect_tool import cancellation
+from bisect_tool.errors import InputError
+from bisect_tool.files import write_atomically
+from bisect_tool.model import Case
+from bisect_tool.model.events import Event, SetUpBegan, SetUpEnded, Working
+from bisect_tool.model.status import OwnState
+from bisect_tool.validation import validated_json
+
+NAME = ".activity.json"
+
+
+@dataclass(frozen=True)
+class Step:
+    doing: str
+    began: float
+    # Relative to the run's folder.
+    log: str | None = None
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """Of a case that is being searched."""
+
+    suspects: list[str]
+    expected_end: float | None
+
+
+@dataclass
+class Snapshot:
+    """Times are in seconds since 1970."""
+
+    host: str
+    pid: int
+    began: float
+    updated: float
+    state: OwnState = "running"
+    error: str | None = None
+    steps: list[Step] = field(default_factory=list)
+    # By the case's index.
+    prospects: dict[int, Prospect] = field(default_factory=dict)
+    # The names along each line that the project's history cannot tell of, by which `mark` finds a ref.
+    lines: list[list[str]] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Snapshot | None":
+        """None for the run of an earlier release."""
+        try:
+            return validated_json(cls, (folder / NAME).read_bytes(), NAME)
+        except (OSError, InputError):
+            return None
+
+
+class Activity:
+    """Writes nothing until it is `published`. Any thread may call it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        now = time.time()
+        self._snapshot = Snapshot(socket.gethostname(), os.getpid(), began=now, updated=now)
+        self._is_published = False
+        self._lock = threading.Lock()
+        self._steps: dict[Hashable, Step] = {}
+        # What it last announced, unless that has become one of the steps.
+        self._announced: list[Step] = []
+        self._cases: dict[int, Case] = {}
+
+    @contextmanager
+    def published(self) -> Iterator[None]:
+        """Enter it only while the folder is locked. On leaving, it records how the run ended."""
+        with self._changing():
+            self._is_published = True
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) or cancellation.is_cancelled():
+                self._end("interrupted")
+            else:
+                self._end("failed", str(error))
+            raise
+        self._end("ended")
+
+    def _end(self, state: OwnState, error: str | None = None) -> None:
+        with self._changing():
+            self._snapshot.state = state
+            self._snapshot.error = error
+            self._steps = {}
+            self._announced = []
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case Working():
+                with self._changing():
+                    self._announced = [Step(event.doing, time.time())]
+            case SetUpBegan():
+                self.step_began((threading.get_ident(), event.what), f"set-up: {event.what}")
+            case SetUpEnded():
+                self.step_ended((threading.get_ident(), event.what))
+
+    def step_began(self, key: Hashable, doing: str, log: Path | None = None) -> None:
+        name = str(log.relative_to(self._folder)) if log else None
+        with self._changing():
+            self._steps[key] = Step(doing, time.time(), name)
+            self._announced = []
+
+    def step_ended(self, key: Hashable) -> None:
+        with self._changing():
+            self._steps.pop(key, None)
+
+    def turn_to(self, cases: Mapping[int, Case]) -> None:
+        """The searches that follow are for these cases, which are given by their indexes."""
+        self._cases = dict(cases)
+
+    def searching(self, case: Case, suspects: Sequence[str], seconds_left: float | None) -> None:
+        # A search may be of a variant of its case, such as one on a single thread.
+        indexes = [index for index, other in self._cases.items() if other == case or len(self._cases) == 1]
+        expected_end = seconds_left and time.time() + seconds_left
+        with self._changing():
+            self._snapshot.prospects |= dict.fromkeys(indexes, Prospect(list(suspects), expected_end))
+
+    def answered(self, index: int) -> None:
+        """Its result is in its folder now."""
+        self._cases.pop(index, None)
+        with self._changing():
+            self._snapshot.prospects.pop(index, None)
+
+    def add_line(self, names: Sequence[str]) -> None:
+        with self._changing():
+            if list(names) not in self._snapshot.lines:
+                self._snapshot.lines.append(list(names))
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._lock:
+            yield
+            if not self._is_published:
+                return
+            self._snapshot.updated = time.time()
+            self._snapshot.steps = list(self._steps.values()) or self._announced
+            with suppress(OSError):  # a search is worth more than the news of it
+                write_atomically(self._folder / NAME, json.dumps(asdict(self._snapshot)))

@@ -1,0 +1,17 @@
+"""Marks in words."""
+
+from collections.abc import Sequence
+
+from bisect_tool.model.marks import Mark
+from bisect_tool.report.words import short
+
+
+def mark_words(mark: Mark) -> str:
+    first, last = short(mark.revisions[0]), short(mark.revisions[-1])
+    if len(mark.revisions) == 1:
+        return f"{mark.verdict} {first}"
+    return f"{mark.verdict} {len(mark.revisions):,} from {first} to {last}"
+
+
+def marks_words(marks: Sequence[Mark]) -> str:
+    return "; ".join(map(mark_words, marks))

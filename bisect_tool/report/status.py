@@ -1,0 +1,91 @@
+"""Where a run stands, for a person and as JSON."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+from bisect_tool.model.result import FORMAT
+from bisect_tool.model.status import CaseStatus, RunState, RunStatus, StepStatus
+from bisect_tool.report.marks import marks_words
+from bisect_tool.report.story import case_words
+from bisect_tool.report.words import count, duration, joined, printable, short
+
+# As many as fill a line.
+MOST_SUSPECTS_SHOWN = 6
+_GO_ON = "Run the same command again to go on."
+_HEADLINES: dict[RunState, str] = {
+    "running": "Running for {age}, as process {pid}.",
+    "elsewhere": "Running on {host}, unless it was killed there. It was last heard of {silence} ago.",
+    "ended": "Ended.",
+    "interrupted": f"Interrupted {{silence}} ago. {_GO_ON}",
+    "killed": f"Killed: its process is gone, and was last heard of {{silence}} ago. {_GO_ON}",
+    "failed": "Stopped by an error: {error}",
+    "unknown": "Not ended. An earlier release began it, which left no word of whether it still runs.",
+}
+
+Row = tuple[str, str]
+
+
+def status_json(status: RunStatus) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        **vars(status),
+        "out": str(status.out),
+        "cases": [{**vars(case), "case": case.case.as_dict(), "out": str(case.out)} for case in status.cases],
+        "steps": [_step_json(step) for step in status.steps],
+        "marks": [asdict(mark) for mark in status.marks],
+        "seconds_left": status.seconds_left,
+    }
+
+
+def _step_json(step: StepStatus) -> dict[str, Any]:
+    return {**vars(step), "logs": [{"path": str(log.path), "lines": log.lines} for log in step.logs]}
+
+
+def status_text(status: RunStatus) -> str:
+    rows: list[Row] = []
+    for case in status.cases:
+        rows += _case_rows(case)
+    cost = f"{count(status.builds, 'build')}, {count(status.checks, 'check')}, {duration(status.seconds)}"
+    rows += [("Cost", cost), ("Marks", marks_words(status.marks))]
+    for step in status.steps:
+        rows += _step_rows(step)
+    lines = [f"  {name:14}{value}" for name, value in rows if value]
+    return printable("\n".join([_headline(status), "", *lines]))
+
+
+def _headline(status: RunStatus) -> str:
+    now = time.time()
+    age = duration(now - (status.began or now))
+    silence = duration(now - (status.updated or now))
+    return _HEADLINES[status.state].format(age=age, silence=silence, **vars(status))
+
+
+def _case_rows(case: CaseStatus) -> list[Row]:
+    rows = [("Case", case_words(case.case)), ("Result", _result_words(case))]
+    if case.suspects:
+        shown = " ".join(map(short, case.suspects[:MOST_SUSPECTS_SHOWN]))
+        if len(case.suspects) > MOST_SUSPECTS_SHOWN:
+            shown += " ..."
+        rows.append(("Suspects", f"{len(case.suspects):,}, likeliest first: {shown}"))
+    if case.seconds_left:
+        rows.append(("Time left", f"about {duration(case.seconds_left)}"))
+    return rows
+
+
+def _result_words(case: CaseStatus) -> str:
+    if case.status == "found":
+        return f"found: {short(case.guilty or case.first_bad)}"
+    if case.status is None and not case.suspects:
+        return "none yet"
+    return joined(": ", case.status, *case.notes[:1])
+
+
+def _step_rows(step: StepStatus) -> list[Row]:
+    rows = [("Last step", step.doing)]
+    if step.seconds is not None:
+        rows = [("Step", f"{step.doing}, for {duration(step.seconds)}")]
+    for log in step.logs:
+        rows.append(("Log", str(log.path)))
+        rows += [("", f"| {line}") for line in log.lines]
+    return rows
