@@ -1,7 +1,7 @@
 """Small phrases that every kind of report shares."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from bisect_tool.model import Observation, Outcome
 
@@ -21,6 +21,13 @@ def printable(text: str) -> str:
 def joined(separator: str, *parts: str | None) -> str:
     """Those that are not empty."""
     return separator.join(part for part in parts if part)
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    """As in a sentence: `a, b and c`, or `a, b and 5 more`."""
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return joined(" and ", ", ".join(items[:-1]), *items[-1:])
 
 
 def count(number: int, noun: str) -> str:
@@ -50,6 +57,23 @@ def figure(value: float) -> str:
     if 100 <= value < 1e9:
         return f"{value:,.0f}"
     return f"{value:.3g}"
+
+
+def setting_words(value: object) -> str:
+    """A value of `Case.as_dict`."""
+    if value is None:
+        return "default"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, Mapping):
+        return " ".join(f"{name}={text}" for name, text in value.items())
+    if isinstance(value, tuple | list):
+        return " ".join(value)
+    return str(value)
+
+
+def pair_words(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in values.items())
 
 
 def margin_words(outcome: Outcome) -> str:
