@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,11 +22,12 @@ def command(run: Path, verdict: "MarkVerdict", ref: str, as_json: bool) -> int:
     from bisect_tool import api
     from bisect_tool.cli.show import print_json
     from bisect_tool.report.marks import mark_words
+    from bisect_tool.report.serialise import mark_json
     from bisect_tool.report.words import printable
 
     mark = api.mark(run, verdict, ref)
     if as_json:
-        print_json(asdict(mark))
+        print_json(mark_json(mark))
     else:
         click.echo(printable(f"Marked: {mark_words(mark)}. The run takes that up when it next chooses a step."))
     return 0

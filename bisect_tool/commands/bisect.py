@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from bisect_tool.cancellation import CancelledError
 from bisect_tool.commands.packages import HeldPackages, RunPackages
 from bisect_tool.commands.run import Run
 from bisect_tool.engine.case_search import INTERRUPTED, TIME_IS_UP, CaseSearch
+from bisect_tool.engine.marks import read_marks
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.model import BisectResult, Case
 from bisect_tool.model.events import Listener, Note, Working
@@ -118,6 +120,7 @@ class _Bisection:
     def _finish(self, index: int, result: BisectResult) -> None:
         """Each result is written as soon as it is known, so that nothing later can lose it."""
         self._written.add(index)
+        result = replace(result, marks=read_marks(self._run.out).standing)
         is_interrupted = cancellation.is_cancelled()
         if is_interrupted and INTERRUPTED not in result.notes:
             result = result.with_notes(INTERRUPTED)
@@ -270,8 +273,7 @@ def _refined(analysis: Analysis, search: CaseSearch, result: BisectResult) -> Bi
         for refiner in analysis.refiners():
             cancellation.raise_if_cancelled()
             result = refiner.refine(search, result)
-    # A refiner's result may be that of a search on another line.
-    return result.with_notes(*(note for note in search.mark_notes if note not in result.notes))
+    return result
 
 
 def _holds_a_finished_result(folder: Path) -> bool:

@@ -46,7 +46,9 @@ def status(stored: StoredSearch) -> RunStatus:
     checking = sum(seen.seconds + seen.setup_seconds for seen in checks)
     building = sum(record.seconds for record in journal.builds)
     builds = sum(record.attempts for record in journal.builds)
-    found = RunStatus(state, out, tuple(cases), builds, len(checks), checking + building, read_marks(out))
+    marks, trouble = read_marks(out)
+    notes = (trouble,) if trouble else ()
+    found = RunStatus(state, out, tuple(cases), builds, len(checks), checking + building, marks, notes)
     if not snapshot:
         return found
     return replace(
@@ -89,13 +91,15 @@ def _is_alive(snapshot: Snapshot) -> bool:
 
 def _case_status(case: Case, folder: Path, prospect: Prospect | None, is_going: bool) -> CaseStatus:
     if prospect:
+        so_far = CaseStatus(case, folder, suspects=tuple(prospect.likeliest), suspect_count=prospect.suspect_count)
         seconds_left = (prospect.expected_end or 0) - time.time()
-        if not is_going or seconds_left <= 0:
-            return CaseStatus(case, folder, suspects=tuple(prospect.suspects))
-        return CaseStatus(case, folder, suspects=tuple(prospect.suspects), seconds_left=seconds_left)
+        if is_going and seconds_left > 0:
+            return replace(so_far, seconds_left=seconds_left)
+        return so_far
 
     result = stored_result(folder)
     first_bad = result.get("first_bad") or {}
+    suspects = tuple(result.get("suspects", ()))
     return CaseStatus(
         case,
         folder,
@@ -103,7 +107,8 @@ def _case_status(case: Case, folder: Path, prospect: Prospect | None, is_going: 
         guilty=result.get("guilty"),
         first_bad=first_bad.get("version") or first_bad.get("commit"),
         notes=tuple(result.get("notes", ())),
-        suspects=tuple(result.get("suspects", ())),
+        suspects=suspects,
+        suspect_count=len(suspects),
     )
 
 

@@ -19,6 +19,8 @@ from bisect_tool.model.status import OwnState
 from bisect_tool.validation import validated_json
 
 NAME = ".activity.json"
+# The file is written at every step, and a batch may have thousands of suspects for each case.
+MOST_SUSPECTS = 100
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Step:
 class Prospect:
     """Of a case that is being searched."""
 
-    suspects: list[str]
+    likeliest: list[str]
+    suspect_count: int
     expected_end: float | None
 
 
@@ -126,8 +129,9 @@ class Activity:
         # A search may be of a variant of its case, such as one on a single thread.
         indexes = [index for index, other in self._cases.items() if other == case or len(self._cases) == 1]
         expected_end = seconds_left and time.time() + seconds_left
+        prospect = Prospect(list(suspects[:MOST_SUSPECTS]), len(suspects), expected_end)
         with self._changing():
-            self._snapshot.prospects |= dict.fromkeys(indexes, Prospect(list(suspects), expected_end))
+            self._snapshot.prospects |= dict.fromkeys(indexes, prospect)
 
     def answered(self, index: int) -> None:
         """Its result is in its folder now."""

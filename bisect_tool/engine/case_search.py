@@ -8,7 +8,7 @@ from bisect_tool import cancellation
 from bisect_tool.check.dispatch import matched_signature
 from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.batch import Batch
-from bisect_tool.engine.marks import MarkReader, mark_notes, placed, positions_by_name
+from bisect_tool.engine.marks import MarkReader, contradictions, placed, positions_by_name
 from bisect_tool.engine.outlook import Outlook
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.records import Records
@@ -97,7 +97,7 @@ class CaseSearch:
         self._case_as_given = case.case
         # As of its latest decision.
         self._marks: Sequence[Mark] = ()
-        self._suspects: list[str] = []
+        self._suspects: Sequence[int] = ()
         self._take_up(case)
         if not isinstance(plan.axis, ProjectAxis):
             surroundings.activity.add_line(list(positions_by_name(plan)))
@@ -160,11 +160,12 @@ class CaseSearch:
     @property
     def notes(self) -> list[str]:
         of_binaries = [*self._set_aside.notes, *self._scout.notes, *self._build_comparison()]
-        return [*self._thread_notes, *of_binaries, *self.mark_notes]
+        return [*self._thread_notes, *of_binaries, *self._contradicted_marks()]
 
-    @property
-    def mark_notes(self) -> list[str]:
-        return mark_notes(self._marks, positions_by_name(self.plan), self.conclusion)
+    def _contradicted_marks(self) -> list[str]:
+        if not self._marks or not self.conclusion:
+            return []
+        return contradictions(self._marks, positions_by_name(self.plan), self.conclusion)
 
     def _state(self, replay: Replay) -> State:
         return replace(replay.state(may_build=self._surroundings.may_build()), built_for=self._built_for)
@@ -204,7 +205,7 @@ class CaseSearch:
             self._latest_ask = answer
             state = self._scout.state_with_wheels(self.plan, goal, self._state(replay))
             so_far = decide.give_up(self.plan.space, goal, state, note="")
-            self._suspects = [self.plan.step(edge).commit for edge in so_far.suspects]
+            self._suspects = so_far.suspects
             specs = ProbeSpecs(self.case, self.key, goal, replay)
             if self.plan.builds_each_revision:  # a build takes every core, and a wrong guess would cost one
                 return specs.for_ask(replace(answer, probes=answer.probes[:1]), state, room=1)
@@ -268,6 +269,8 @@ class CaseSearch:
         for cause in conclusion.all_causes:
             self._batch.add_guilty(self.plan.step(cause.edge or 0).commit, self.key)
         self.conclusion = conclusion
+        # In a batch, its result is written only once every search has ended.
+        self._publish([cause.edge or 0 for cause in conclusion.all_causes] or conclusion.suspects)
 
     # Hearing from the loop.
 
@@ -283,9 +286,13 @@ class CaseSearch:
         seconds: float | None = self._outlook.seconds_left(ask, replay.costs, steady=self._surroundings.goal.steady)
         if not replay.observations:
             seconds = None  # the costs are only guesses so far
-        self._surroundings.activity.searching(self._case_as_given, self._suspects, seconds)
+        self._publish(self._suspects, seconds)
         label = self._batch.label(self._number)
         return Working(f"{label}{ask.why}: {doing}", ask.commits_left, self.plan.axis.unit, seconds)
+
+    def _publish(self, suspects: Sequence[int], seconds_left: float | None = None) -> None:
+        commits = [self.plan.step(edge).commit for edge in suspects]
+        self._surroundings.activity.searching(self._case_as_given, commits, seconds_left)
 
     def observed(self, observation: Observation) -> None:
         if "build_config" in observation.torch:
@@ -312,6 +319,7 @@ class CaseSearch:
 
     def stop(self, error: Exception) -> None:
         self.error = error
+        self._publish([])
 
     def time_is_up(self) -> None:
         note = INTERRUPTED

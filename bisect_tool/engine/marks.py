@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from bisect_tool.errors import InputError
 from bisect_tool.model.events import Listener, Note
 from bisect_tool.model.marks import Mark, standing
 from bisect_tool.plan.search_plan import SearchPlan
-from bisect_tool.report.marks import mark_words, marks_words
+from bisect_tool.report.marks import mark_words
 from bisect_tool.search.marks import PlacedMark, is_contradicted
 from bisect_tool.search.problem import Conclusion
 from bisect_tool.validation import validated_json
@@ -18,14 +18,32 @@ from bisect_tool.validation import validated_json
 NAME = "marks.jsonl"
 
 
-def read_marks(folder: Path) -> tuple[Mark, ...]:
-    """Those that stand. They only steer, so a line that is damaged or half written is passed over."""
+class StoredMarks(NamedTuple):
+    standing: tuple[Mark, ...]
+    # A sentence on what could not be read.
+    trouble: str | None = None
+
+
+def read_marks(folder: Path) -> StoredMarks:
+    """Marks only steer, so a damaged file is no reason to stop a run."""
+    path = folder / NAME
+    try:
+        lines = path.read_bytes().splitlines()
+    except FileNotFoundError:
+        return StoredMarks(())
+    except OSError as error:
+        return StoredMarks((), f"{path} cannot be read, and is passed over: {error.strerror}.")
+
     marks = []
-    with suppress(OSError):
-        for line in (folder / NAME).read_bytes().splitlines():
-            with suppress(InputError):
-                marks.append(validated_json(Mark, line, NAME))
-    return standing(marks)
+    trouble = None
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            marks.append(validated_json(Mark, line, NAME))
+        except InputError:
+            trouble = trouble or f"{path}, line {number}, is no mark, and is passed over. Mend it, or delete it."
+    return StoredMarks(standing(marks), trouble)
 
 
 def add_mark(folder: Path, mark: Mark) -> None:
@@ -44,14 +62,15 @@ class MarkReader:
     def __init__(self, folder: Path, tell: Listener) -> None:
         self._folder = folder
         self._tell = tell
-        self._told: set[tuple[str, str]] = set()
+        self._told: set[str] = set()
 
     def latest(self) -> tuple[Mark, ...]:
-        marks = read_marks(self._folder)
-        for mark in marks:
-            if any((mark.verdict, revision) not in self._told for revision in mark.revisions):
-                self._tell(Note(f"Marked by hand, to steer the search: {mark_words(mark)}."))
-        self._told = {(mark.verdict, revision) for mark in marks for revision in mark.revisions}
+        marks, trouble = read_marks(self._folder)
+        sentences = [f"Following a person's mark: {mark_words(mark)}." for mark in marks]
+        for sentence in [*sentences, trouble]:
+            if sentence and sentence not in self._told:
+                self._told.add(sentence)
+                self._tell(Note(sentence))
         return marks
 
 
@@ -73,12 +92,9 @@ def placed(marks: Sequence[Mark], positions: Mapping[str, int]) -> list[PlacedMa
     return [PlacedMark(positions[name], mark.verdict) for mark in marks for name in mark.revisions if name in positions]
 
 
-def mark_notes(marks: Sequence[Mark], positions: Mapping[str, int], conclusion: Conclusion | None) -> list[str]:
-    if not marks:
-        return []
-    notes = [f"Marked by hand: {marks_words(marks)}. Marks steer the search, and are no part of the evidence."]
-    if conclusion is None:
-        return notes
+def contradictions(marks: Sequence[Mark], positions: Mapping[str, int], conclusion: Conclusion) -> list[str]:
+    """A sentence for each mark that the checks have shown to be wrong."""
+    notes = []
     for mark in marks:
         on_the_line = [name for name in mark.revisions if name in positions]
         wrong = [name for name in on_the_line if is_contradicted(PlacedMark(positions[name], mark.verdict), conclusion)]

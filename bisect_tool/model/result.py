@@ -8,6 +8,7 @@ from typing import Literal
 from bisect_tool.model.case import Case
 from bisect_tool.model.explanation import Explanation, Undoing
 from bisect_tool.model.line import Commit
+from bisect_tool.model.marks import Mark
 from bisect_tool.model.measure import Kind
 from bisect_tool.model.probe import Observation, Outcome
 
@@ -145,6 +146,8 @@ class BisectResult:
     settings: Mapping[str, str] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
     command: str | None = None
+    # A person's, and no part of the evidence.
+    marks: tuple[Mark, ...] = ()
 
     @property
     def guilty(self) -> str | None:

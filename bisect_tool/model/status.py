@@ -38,8 +38,9 @@ class CaseStatus:
     guilty: str | None = None
     first_bad: str | None = None
     notes: tuple[str, ...] = ()
-    # Likeliest first.
+    # Likeliest first. During a search, only the first of them are listed.
     suspects: tuple[str, ...] = ()
+    suspect_count: int = 0
     seconds_left: float | None = None
 
 
@@ -53,6 +54,7 @@ class RunStatus:
     checks: int
     seconds: float
     marks: tuple[Mark, ...]
+    notes: tuple[str, ...] = ()
     steps: tuple[StepStatus, ...] = ()
     # These are of the latest invocation. Its times are in seconds since 1970.
     host: str | None = None
@@ -60,11 +62,3 @@ class RunStatus:
     began: float | None = None
     updated: float | None = None
     error: str | None = None
-
-    @property
-    def seconds_left(self) -> float | None:
-        """None unless every case without a result has an estimate."""
-        estimates = [case.seconds_left for case in self.cases if case.status is None]
-        if not estimates or None in estimates:
-            return None
-        return sum(seconds or 0 for seconds in estimates)

@@ -10,8 +10,10 @@ def mark_words(mark: Mark) -> str:
     first, last = short(mark.revisions[0]), short(mark.revisions[-1])
     if len(mark.revisions) == 1:
         return f"{mark.verdict} {first}"
-    return f"{mark.verdict} {len(mark.revisions):,} from {first} to {last}"
+    return f"{mark.verdict} {first} to {last} ({len(mark.revisions):,} in all)"
 
 
 def marks_words(marks: Sequence[Mark]) -> str:
-    return "; ".join(map(mark_words, marks))
+    if not marks:
+        return ""
+    return "; ".join(map(mark_words, marks)) + ". These are a person's word, and no part of the evidence."

@@ -5,6 +5,7 @@ from typing import Any
 
 from bisect_tool.model import BisectResult, CheckResult, End, Observation, Outcome
 from bisect_tool.model.explanation import Explanation, Location
+from bisect_tool.model.marks import Mark
 from bisect_tool.model.reproducer import TENSORS, Reproducer
 from bisect_tool.model.result import FORMAT, Cause, Change, Counts, FailureRates, GuiltyPackage
 from bisect_tool.report import story
@@ -21,6 +22,10 @@ def outcome_json(outcome: Outcome) -> Json:
 def probe_json(seen: Observation) -> Json:
     fields = {name: value for name, value in vars(seen).items() if name not in _NOT_OF_A_PROBE}
     return {**fields, **outcome_json(seen.outcome)}
+
+
+def mark_json(mark: Mark) -> Json:
+    return {"verdict": mark.verdict, "revisions": list(mark.revisions)}
 
 
 def check_json(result: CheckResult) -> Json:
@@ -66,6 +71,7 @@ def result_json(result: BisectResult) -> Json:
         "causes": [_cause_json(result, cause) for cause in result.causes],
         "rates": _rates_json(result.rates),
         "suspects": list(result.suspects),
+        "marks": [mark_json(mark) for mark in result.marks],
         "notes": list(result.notes),
         "error": result.notes[0] if result.status == "error" else None,
         "builds": result.builds,

@@ -1,13 +1,13 @@
 """Where a run stands, for a person and as JSON."""
 
 import time
-from dataclasses import asdict
 from typing import Any
 
 from bisect_tool.model.result import FORMAT
 from bisect_tool.model.status import CaseStatus, RunState, RunStatus, StepStatus
+from bisect_tool.report.cases import case_rows
 from bisect_tool.report.marks import marks_words
-from bisect_tool.report.story import case_words
+from bisect_tool.report.serialise import mark_json
 from bisect_tool.report.words import count, duration, joined, printable, short
 
 # As many as fill a line.
@@ -33,8 +33,7 @@ def status_json(status: RunStatus) -> dict[str, Any]:
         "out": str(status.out),
         "cases": [{**vars(case), "case": case.case.as_dict(), "out": str(case.out)} for case in status.cases],
         "steps": [_step_json(step) for step in status.steps],
-        "marks": [asdict(mark) for mark in status.marks],
-        "seconds_left": status.seconds_left,
+        "marks": [mark_json(mark) for mark in status.marks],
     }
 
 
@@ -44,14 +43,15 @@ def _step_json(step: StepStatus) -> dict[str, Any]:
 
 def status_text(status: RunStatus) -> str:
     rows: list[Row] = []
+    names = case_rows([case.case for case in status.cases])
     for case in status.cases:
-        rows += _case_rows(case)
+        rows += [("Case", names[case.case]), *_standing_rows(case)]
     cost = f"{count(status.builds, 'build')}, {count(status.checks, 'check')}, {duration(status.seconds)}"
     rows += [("Cost", cost), ("Marks", marks_words(status.marks))]
     for step in status.steps:
         rows += _step_rows(step)
     lines = [f"  {name:14}{value}" for name, value in rows if value]
-    return printable("\n".join([_headline(status), "", *lines]))
+    return printable(joined("\n\n", _headline(status), "\n".join(lines), *status.notes))
 
 
 def _headline(status: RunStatus) -> str:
@@ -61,13 +61,13 @@ def _headline(status: RunStatus) -> str:
     return _HEADLINES[status.state].format(age=age, silence=silence, **vars(status))
 
 
-def _case_rows(case: CaseStatus) -> list[Row]:
-    rows = [("Case", case_words(case.case)), ("Result", _result_words(case))]
+def _standing_rows(case: CaseStatus) -> list[Row]:
+    rows = [("Result", _result_words(case))]
     if case.suspects:
         shown = " ".join(map(short, case.suspects[:MOST_SUSPECTS_SHOWN]))
-        if len(case.suspects) > MOST_SUSPECTS_SHOWN:
+        if case.suspect_count > MOST_SUSPECTS_SHOWN:
             shown += " ..."
-        rows.append(("Suspects", f"{len(case.suspects):,}, likeliest first: {shown}"))
+        rows.append(("Suspects", f"{case.suspect_count:,}, likeliest first: {shown}"))
     if case.seconds_left:
         rows.append(("Time left", f"about {duration(case.seconds_left)}"))
     return rows

@@ -9,6 +9,7 @@ from bisect_tool.model import BisectResult, End
 from bisect_tool.model.reproducer import Reproducer
 from bisect_tool.model.result import Cause, Change, FailureRate
 from bisect_tool.report.cases import case_words
+from bisect_tool.report.marks import marks_words
 from bisect_tool.report.words import count, failing_margin_words, figure_words, joined, margin_words, pair_words, short
 
 # As many as fill a few lines.
@@ -129,6 +130,7 @@ def facts(result: BisectResult) -> list[Fact]:
         *_of_the_failure(result),
         Fact("Reverting it", _reverting_words(result)),
         *_of_what_is_left_open(result),
+        Fact("Marks", marks_words(result.marks)),
         Fact("Cost", f"{count(result.builds, 'build')}, {count(result.checks, 'check')}"),
     ]
     return [row for row in rows if row.value]
