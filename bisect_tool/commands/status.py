@@ -99,12 +99,14 @@ def _case_status(case: Case, folder: Path, prospect: Prospect | None, is_going: 
 
     result = stored_result(folder)
     first_bad = result.get("first_bad") or {}
+    package = result.get("package") or {}
     suspects = tuple(result.get("suspects", ()))
     return CaseStatus(
         case,
         folder,
         status=result.get("status"),
         guilty=result.get("guilty"),
+        package=package.get("name"),
         first_bad=first_bad.get("version") or first_bad.get("commit"),
         notes=tuple(result.get("notes", ())),
         suspects=suspects,

@@ -33,9 +33,10 @@ class StepStatus:
 class CaseStatus:
     case: Case
     out: Path
-    # These four are its result's, if it has one and is not being searched again.
+    # These five are its result's, if it has one and is not being searched again.
     status: Status | None = None
     guilty: str | None = None
+    package: str | None = None
     first_bad: str | None = None
     notes: tuple[str, ...] = ()
     # Likeliest first. During a search, only the first of them are listed.

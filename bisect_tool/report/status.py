@@ -75,7 +75,7 @@ def _standing_rows(case: CaseStatus) -> list[Row]:
 
 def _result_words(case: CaseStatus) -> str:
     if case.status == "found":
-        return f"found: {short(case.guilty or case.first_bad)}"
+        return joined(" ", "found:", case.package, short(case.guilty or case.first_bad))
     if case.status is None and not case.suspects:
         return "none yet"
     return joined(": ", case.status, *case.notes[:1])
