@@ -83,6 +83,7 @@ def test_a_killed_batch_shows_where_each_case_stood(lab, tool):
 
     status = api.status(out)
     assert (status.state, [case.suspect_count for case in status.cases]) == ("killed", [0, 16])
+    assert "search has ended" in status.cases[0].notes[0]
     assert [step.seconds for step in status.steps] == [None]
     assert "Last step" in tool("status", out, json=False).stdout
 

@@ -10,7 +10,10 @@ from bisect_tool.api import CancelledError, SearchCancelledError
 from bisect_tool.model import BisectResult
 from bisect_tool.model.result import FORMAT
 from bisect_tool.report import terminal
+from bisect_tool.report.cases import case_rows
 from bisect_tool.report.serialise import result_json
+from bisect_tool.report.status import suspects_words
+from bisect_tool.report.words import printable
 
 # Exit codes: an error, no single commit, an end that misbehaves, found.
 WORST_FIRST = (1, 4, 3, 0)
@@ -40,7 +43,12 @@ def show_so_far(error: CancelledError, *, as_json: bool) -> None:
     """What an interrupted command had found, if it had begun to search."""
     if not isinstance(error, SearchCancelledError):
         return
-    if error.is_batch:
-        show_all(error.results, as_json=as_json)
-    else:
+    if not error.is_batch:
         show_one(error.results[0], as_json=as_json)
+        return
+    show_all(error.results, as_json=as_json)
+    names = case_rows([result.case for result in error.results])
+    for result in error.results:
+        if result.suspects:
+            suspects = suspects_words(result.suspects, len(result.suspects))
+            click.echo(printable(f"Suspects for {names[result.case]}: {suspects}"), err=as_json)

@@ -92,10 +92,12 @@ def _is_alive(snapshot: Snapshot) -> bool:
 def _case_status(case: Case, folder: Path, prospect: Prospect | None, is_going: bool) -> CaseStatus:
     if prospect:
         so_far = CaseStatus(case, folder, suspects=tuple(prospect.likeliest), suspect_count=prospect.suspect_count)
+        if prospect.left is None:
+            return replace(so_far, notes=("Its search has ended, and its result is yet to be written.",))
         seconds_left = (prospect.expected_end or 0) - time.time()
         if is_going and seconds_left > 0:
-            return replace(so_far, seconds_left=seconds_left)
-        return so_far
+            so_far = replace(so_far, seconds_left=seconds_left)
+        return replace(so_far, left=prospect.left)
 
     result = stored_result(folder)
     first_bad = result.get("first_bad") or {}

@@ -37,6 +37,8 @@ class Prospect:
 
     likeliest: list[str]
     suspect_count: int
+    # Both None once its search has ended.
+    left: int | None
     expected_end: float | None
 
 
@@ -125,11 +127,11 @@ class Activity:
         """The searches that follow are for these cases, which are given by their indexes."""
         self._cases = dict(cases)
 
-    def searching(self, case: Case, suspects: Sequence[str], seconds_left: float | None) -> None:
+    def searching(self, case: Case, suspects: Sequence[str], left: int | None, seconds_left: float | None) -> None:
         # A search may be of a variant of its case, such as one on a single thread.
         indexes = [index for index, other in self._cases.items() if other == case or len(self._cases) == 1]
         expected_end = seconds_left and time.time() + seconds_left
-        prospect = Prospect(list(suspects[:MOST_SUSPECTS]), len(suspects), expected_end)
+        prospect = Prospect(list(suspects[:MOST_SUSPECTS]), len(suspects), left, expected_end)
         with self._changing():
             self._snapshot.prospects |= dict.fromkeys(indexes, prospect)
 

@@ -286,13 +286,13 @@ class CaseSearch:
         seconds: float | None = self._outlook.seconds_left(ask, replay.costs, steady=self._surroundings.goal.steady)
         if not replay.observations:
             seconds = None  # the costs are only guesses so far
-        self._publish(self._suspects, seconds)
+        self._publish(self._suspects, ask.commits_left, seconds)
         label = self._batch.label(self._number)
         return Working(f"{label}{ask.why}: {doing}", ask.commits_left, self.plan.axis.unit, seconds)
 
-    def _publish(self, suspects: Sequence[int], seconds_left: float | None = None) -> None:
+    def _publish(self, suspects: Sequence[int], left: int | None = None, seconds_left: float | None = None) -> None:
         commits = [self.plan.step(edge).commit for edge in suspects]
-        self._surroundings.activity.searching(self._case_as_given, commits, seconds_left)
+        self._surroundings.activity.searching(self._case_as_given, commits, left, seconds_left)
 
     def observed(self, observation: Observation) -> None:
         if "build_config" in observation.torch:

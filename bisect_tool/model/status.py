@@ -33,7 +33,7 @@ class StepStatus:
 class CaseStatus:
     case: Case
     out: Path
-    # These five are its result's, if it has one and is not being searched again.
+    # These are its result's, if it has one and is not being searched again.
     status: Status | None = None
     guilty: str | None = None
     package: str | None = None
@@ -42,6 +42,8 @@ class CaseStatus:
     # Likeliest first. During a search, only the first of them are listed.
     suspects: tuple[str, ...] = ()
     suspect_count: int = 0
+    # As in the progress line: how many equally likely suspects would leave as much doubt.
+    left: int | None = None
     seconds_left: float | None = None
 
 

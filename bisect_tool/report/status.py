@@ -1,6 +1,7 @@
 """Where a run stands, for a person and as JSON."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from bisect_tool.model.result import FORMAT
@@ -11,7 +12,7 @@ from bisect_tool.report.serialise import mark_json
 from bisect_tool.report.words import count, duration, joined, printable, short
 
 # As many as fill a line.
-MOST_SUSPECTS_SHOWN = 6
+MOST_SUSPECTS_SHOWN = 5
 _GO_ON = "Run the same command again to go on."
 _HEADLINES: dict[RunState, str] = {
     "running": "Running for {age}, as process {pid}.",
@@ -61,13 +62,17 @@ def _headline(status: RunStatus) -> str:
     return _HEADLINES[status.state].format(age=age, silence=silence, **vars(status))
 
 
+def suspects_words(likeliest: Sequence[str], in_all: int) -> str:
+    words = [short(suspect) for suspect in likeliest[:MOST_SUSPECTS_SHOWN]]
+    if in_all > MOST_SUSPECTS_SHOWN:
+        words.append(f"and {in_all - MOST_SUSPECTS_SHOWN:,} more")
+    return " ".join(words)
+
+
 def _standing_rows(case: CaseStatus) -> list[Row]:
-    rows = [("Result", _result_words(case))]
-    if case.suspects:
-        shown = " ".join(map(short, case.suspects[:MOST_SUSPECTS_SHOWN]))
-        if case.suspect_count > MOST_SUSPECTS_SHOWN:
-            shown += " ..."
-        rows.append(("Suspects", f"{case.suspect_count:,}, likeliest first: {shown}"))
+    rows = [("Result", _result_words(case)), ("Suspects", suspects_words(case.suspects, case.suspect_count))]
+    if case.left and case.left < case.suspect_count:
+        rows.append(("Narrowed to", f"about {case.left:,} of them"))
     if case.seconds_left:
         rows.append(("Time left", f"about {duration(case.seconds_left)}"))
     return rows
@@ -76,7 +81,7 @@ def _standing_rows(case: CaseStatus) -> list[Row]:
 def _result_words(case: CaseStatus) -> str:
     if case.status == "found":
         return joined(" ", "found:", case.package, short(case.guilty or case.first_bad))
-    if case.status is None and not case.suspects:
+    if not case.status and not case.suspects and not case.notes:
         return "none yet"
     return joined(": ", case.status, *case.notes[:1])
 
