@@ -90,7 +90,8 @@ def _step_rows(step: StepStatus) -> list[Row]:
     rows = [("Last step", step.doing)]
     if step.seconds is not None:
         rows = [("Step", f"{step.doing}, for {duration(step.seconds)}")]
-    for log in step.logs:
+    # Where nothing is written yet, one file is enough to name.
+    for log in [log for log in step.logs if log.lines] or step.logs[:1]:
         rows.append(("Log", str(log.path)))
         rows += [("", f"| {line}") for line in log.lines]
     return rows
