@@ -50,7 +50,9 @@ def _on_a_line(refs: Sequence[str], lines: Sequence[Sequence[str]]) -> Sequence[
             continue
         if len(places) == 1:
             return [names[places[0]]]
-        return names[places[0] + 1 : places[1] + 1]
+        # The line of a fix goes back in time.
+        step = 1 if places[0] <= places[1] else -1
+        return [names[place + step] for place in range(places[0], places[1], step)]
     return None
 
 
