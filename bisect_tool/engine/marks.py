@@ -1,0 +1,103 @@
+"""A run's marks: their file, which any process may add to while the run goes on, and their places on a line."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bisect_tool.errors import InputError
+from bisect_tool.model.events import Listener, Note
+from bisect_tool.model.marks import Mark, standing
+from bisect_tool.plan.search_plan import SearchPlan
+from bisect_tool.report.marks import mark_words
+from bisect_tool.search.marks import PlacedMark, is_contradicted
+from bisect_tool.search.problem import Conclusion
+from bisect_tool.validation import validated_json
+
+NAME = "marks.jsonl"
+
+
+class StoredMarks(NamedTuple):
+    standing: tuple[Mark, ...]
+    # A sentence on what could not be read.
+    trouble: str | None = None
+
+
+def read_marks(folder: Path) -> StoredMarks:
+    """Marks only steer, so a damaged file is no reason to stop a run."""
+    path = folder / NAME
+    try:
+        lines = path.read_bytes().splitlines()
+    except FileNotFoundError:
+        return StoredMarks(())
+    except OSError as error:
+        return StoredMarks((), f"{path} cannot be read, and is passed over: {error.strerror}.")
+
+    marks = []
+    trouble = None
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            marks.append(validated_json(Mark, line, NAME))
+        except InputError:
+            trouble = trouble or f"{path}, line {number}, is no mark, and is passed over. Mend it, or delete it."
+    return StoredMarks(standing(marks), trouble)
+
+
+def add_mark(folder: Path, mark: Mark) -> None:
+    path = folder / NAME
+    line = json.dumps(asdict(mark)).encode() + b"\n"
+    if path.exists() and path.read_bytes()[-1:] not in (b"", b"\n"):
+        line = b"\n" + line
+    # One write, so that two people's marks do not mingle.
+    with path.open("ab", buffering=0) as file:
+        file.write(line)
+
+
+class MarkReader:
+    """For one invocation, which tells of each mark once."""
+
+    def __init__(self, folder: Path, tell: Listener) -> None:
+        self._folder = folder
+        self._tell = tell
+        self._told: set[str] = set()
+
+    def latest(self) -> tuple[Mark, ...]:
+        marks, trouble = read_marks(self._folder)
+        sentences = [f"Following a person's mark: {mark_words(mark)}." for mark in marks]
+        for sentence in [*sentences, trouble]:
+            if sentence and sentence not in self._told:
+                self._told.add(sentence)
+                self._tell(Note(sentence))
+        return marks
+
+
+def positions_by_name(plan: SearchPlan) -> dict[str, int]:
+    """From the good end on. Sets of packages have no names."""
+    unit = plan.axis.unit
+    if unit == "package":
+        return {}
+    if unit == "release":
+        return {plan.label(position): position for position in range(plan.space.last + 1)}
+    if not any(step.repo for step in plan.line.steps):
+        return {revision.commit: position for position, revision in enumerate(plan.line.revisions)}
+    # Here a revision's own commit is torch's. A step that goes back in history takes its commit away.
+    return {step.commit: edge - (not step.forward) for edge, step in enumerate(plan.line.steps, start=1)}
+
+
+def placed(marks: Sequence[Mark], positions: Mapping[str, int]) -> list[PlacedMark]:
+    """Those that are on the line."""
+    return [PlacedMark(positions[name], mark.verdict) for mark in marks for name in mark.revisions if name in positions]
+
+
+def contradictions(marks: Sequence[Mark], positions: Mapping[str, int], conclusion: Conclusion) -> list[str]:
+    """A sentence for each mark that the checks have shown to be wrong."""
+    notes = []
+    for mark in marks:
+        on_the_line = [name for name in mark.revisions if name in positions]
+        wrong = [name for name in on_the_line if is_contradicted(PlacedMark(positions[name], mark.verdict), conclusion)]
+        if wrong:
+            notes.append(f"The checks contradict a mark: {mark_words(replace(mark, revisions=tuple(wrong)))}.")
+    return notes
