@@ -76,6 +76,13 @@ def planned(text, good=None, without=(), **flags):
         (f"Used to run with:\npytorch: {A}\nNo longer runs with:\npytorch: {B}", A, B),
         (f"It began last week in commit {B}.", None, B),
         ("~~It works in 2.5.0.~~ It fails in 2.7.0.", None, "2.7.0"),
+        ("It passed on 2.6.0.\n### Versions\nmain", "2.6.0", "main"),
+        (f"The peak is twice as high relative to {A}.\nbad commit: {B}", A, B),
+        ("On 2.7.0 it crashes. After switching to 2.6.0, the crash is gone.", "2.6.0", "2.7.0"),
+        ("It crashes on 2.7.0, and the problem disappears on 2.6.0.", "2.6.0", "2.7.0"),
+        ("It broke between 2.8.0.dev20250401 and 20250405.", "2.8.0.dev20250401", "20250405"),
+        ("It works on torch 1.13.0 and fails on torch 1.14.0a0.", "1.13.0", "1.14.0a0"),
+        (f"bad commit: {B}\nbenchmark commit: {C}\ntext commit: {D}", None, B),
     ],
 )  # fmt: skip
 def test_ends_in_words(text, good, bad):
@@ -102,6 +109,8 @@ def test_ends_in_words(text, good, bad):
          {"pytorch": A, "torch-xpu-ops": C}, {"pytorch": B, "torch-xpu-ops": D}),
         (f"Triton-git{D} is slower than Triton-git{C} was after a rerun.", {"triton": C}, {"triton": D}),
         (f"{ENDS}Good torchvision: 0.20.0\nBad torchvision: 0.21.0", {"pytorch": A}, {"pytorch": B}),
+        (table("Part | Good | Bad", f"PyTorch (built here) | {A} | {B}", f"Compiler (triton) | {C} | {D}"),
+         {"pytorch": A, "triton": C}, {"pytorch": B, "triton": D}),
     ],
 )  # fmt: skip
 def test_ends_of_other_projects(text, good, bad):
@@ -190,6 +199,18 @@ def test_ends_of_other_projects(text, good, bad):
         ("# T\n" + table("model | a_new | a_old", "vgg16 | 1 | 2", "drq | 1 | 3", "dcgan | 3 | 4"), "model", ["vgg16", "drq", "dcgan"]),
         ("# DISABLED test_b (__main__.TestA)\nPlatforms: linux, rocm\nTest file path: `inductor/test_a.py`",
          "test device", ["test/inductor/test_a.py::TestA::test_b rocm"]),
+        ("# [cpu] torchbench graph breaks\nvgg16 has 41 graph breaks instead of 40, and drq has 1 instead of 2.", "model measure", ["vgg16 graph_breaks"]),
+        ("# [cpu] torchbench latency\nvgg16 went from 9 ms to 9 ms, and drq from 2 ms to 5 ms.", "model", ["drq"]),
+        (f"# Failures in the performance job\nIt ends in a KeyError.\n{TIMED}", "scenario kind", ["performance crash"]),
+        (f"# Performance drop fails the job\nIt ends in a KeyError.\n{TIMED}", "scenario kind", ["performance None"]),
+        (f"# T\n{RUN} --freezing\n== Summary for torchbench amp inference accuracy ==\nReal failed models: 1 [['drq', 'fail_accuracy']]",
+         "model freezing", ["alexnet True", "drq True"]),
+        ("# [cpu] T\n" + table("Model | Baseline", "vgg16 | pass"), "model", ["vgg16"]),
+        ("# T\n```\ncuda eval vgg16\nRMSE is too high. res.dtype: torch.float16\nfail_accuracy\n```", "dtype", ["float16"]),
+        ("# T\nWe ran it on a T4.\n" + table("model | result", "vgg16 | X"), "device", ["cuda"]),
+        ("# T\nbash [it](https://example.org/inductor_single_run.sh) single inference accuracy timm_models dla102 amp first static default 0",
+         "model dtype", ["dla102 amp"]),
+        ("# The memory test fails\npytest test/test_a.py::test_peak", "test", ["test/test_a.py::test_peak"]),
     ],
 )  # fmt: skip
 def test_cases(text, keys, cases):
@@ -234,6 +255,7 @@ def test_refs_as_headings_give_the_ends_and_the_direction(rows):
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--env MY_SWITCH", {"env": {"MY_SWITCH": "1"}}),
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--without MY_SWITCH", {"without": ["MY_SWITCH"]}),
         (f"# T\n{ENDS}{RUN} --inductor-config a=1", "--runner-arg --inductor-config", {"runner_args": ["--inductor-config=a=1"]}),
+        (f"# [cpu] torchbench accuracy\n{ENDS}So far vgg16 fails, whereas drq is a puzzle.", "--without drq", {"without": ["drq"]}),
     ],
 )  # fmt: skip
 def test_nothing_runs_on_a_guess_and_the_named_flag_settles_it(text, flag, reply):
@@ -265,11 +287,46 @@ def test_a_variable_that_makes_the_failure_go_away_is_not_asked_about():
     assert planned(f"# T\n{ENDS}With TORCH_SWITCH=1 it passes.\n{RUN}").questions == []
 
 
-@pytest.mark.parametrize(("title", "questions"), [("It prints other numbers", 1), ("It raises an IndexError", 0)])
+@pytest.mark.parametrize(
+    ("title", "questions"),
+    [
+        ("It prints other numbers", 1),
+        ("It raises an IndexError", 0),
+        ("It ends in an error", 0),
+        ("The sum is wrong, with a large error", 1),
+        ("It no longer raises an IndexError", 1),
+    ],
+)
 def test_a_script_that_checks_nothing_needs_an_error_to_show(title, questions):
     plan = read_report(f"# {title}\n{ENDS}\n    import torch\n    print(torch.ones(1))\n")
     assert plan.cases == [{"script": "import torch\nprint(torch.ones(1))\n"}]
     assert len(plan.questions) == questions
+
+
+@pytest.mark.parametrize("after", ["That is all of it.", "Output:", "### Versions"])
+def test_a_script_without_fences_runs_to_the_next_prose(after):
+    script = "import torch\nB, H, W = 1, 2, 3\nassert torch.ones(B, H, W).sum() == 6\n"
+    assert read_report(f"# T\n{ENDS}{script}\n{after}\nmore").cases == [{"script": script}]
+
+
+def test_a_script_that_is_said_to_work_is_not_the_reproducer():
+    plan = read_report(f"# T\n{ENDS}This one works:\n```\n{SCRIPT}print(1)\n```\nThis one fails:\n```\n{SCRIPT}```")
+    assert [case["script"] for case in plan.cases] == [SCRIPT]
+
+
+def test_a_version_that_was_also_tried_does_not_make_the_older_one_good():
+    plan = read_report(f"# T\nWe use torch 2.6.0. I also tried torch 2.7.0.\n{RUN}")
+    assert plan.good == {} and plan.questions[0].flags == ["--good", "--without 2.6.0"]
+
+
+def test_a_loss_without_a_model_is_listed():
+    [entry] = planned(f"# T\n{ENDS}{TIMED}\n\nour own net: 10 ms -> 20 ms").unread
+    assert "our own net" in entry
+
+
+def test_another_projects_hash_is_asked_about_beside_an_end_in_doubt():
+    plan = read_report(f"# T\n{ENDS}good commit: {C}\npytest tests/test_a.py")
+    assert [question.flags for question in plan.questions] == [["--good"], ["--bad"]]
 
 
 def test_a_model_that_only_a_flag_names_gets_the_reports_settings_and_questions():

@@ -13,7 +13,7 @@ from bisect_tool.triage.html_tables import html_rows
 from bisect_tool.triage.markdown_tables import read_markdown_table, read_one_line_markdown_table
 from bisect_tool.triage.places import Place
 from bisect_tool.triage.plain_tables import read_aligned_table, read_spaced_table, read_tabbed_table, spreadsheet_rows
-from bisect_tool.triage.scripts import Script, is_script
+from bisect_tool.triage.scripts import Script, is_script, parses
 from bisect_tool.triage.table import Block, Reading, Table, refuse_excess, table_blocks
 
 # A report is anyone's text, and every line is looked at. docs/triage.md gives users these limits.
@@ -45,6 +45,10 @@ _BOX_SIDE = re.compile(r"[│┃║]")
 _FLAG = re.compile(r"\s*(--[a-z]|-d )")
 # Markdown's other block of code, where it holds a script.
 _INDENTED_SCRIPT = re.compile(r"(?m)^(?: {4}|\t)(?:import|from) \w.*\n(?:(?: {4}|\t).*\n|\n)*")
+# A heading, a sentence, or a label such as `Output:`. The code `B, H, W = 1, 2, 3` is none.
+_PROSE = r"##|(?!.* = )[A-Z][a-z']*(?:,? [A-Za-z']+){2}|[A-Z][\w ]*[:.!]?$"
+# A script with no marks around it.
+_BARE_SCRIPT = re.compile(rf"(?m)^import torch\b.*\n(?:(?!{_PROSE}).*\n)*")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?$")
 # collect_env's output, which is often pasted outside a block of code. It runs to the next heading.
 _ENVIRONMENT = re.compile(r"(?i)collecting environment information|is debug build:")
@@ -139,10 +143,10 @@ class _Layout:
             start = end + 1
 
     def _unfenced(self, raw_lines: list[str], number: int) -> Iterator[Line | Table | Script]:
-        """An indented script is read as if it had fences."""
+        """A script is read as if it had fences."""
         text = "\n".join(raw_lines) + "\n"
         start = 0
-        for script in islice(_INDENTED_SCRIPT.finditer(text), _MOST_SCRIPTS):
+        for script in _unfenced_scripts(text):
             first = text.count("\n", 0, script.start())
             end = first + script[0].count("\n")
             yield from self._stretch(raw_lines[start:first], number + start)
@@ -180,6 +184,13 @@ class _Layout:
                 if text.strip() and not _BORDER.fullmatch(text):
                     is_log = self._is_fenced or self._is_in_environment or stamp or _LOG_LINE.match(text)
                     yield Line(number, text, bool(is_log))
+
+
+def _unfenced_scripts(text: str) -> list[re.Match[str]]:
+    """Only its syntax shows that a bare one has taken in no prose, and has kept its indentation."""
+    bare = islice(_BARE_SCRIPT.finditer(text), _MOST_SCRIPTS)
+    whole = [script for script in bare if is_script(script[0]) and parses(script[0])]
+    return whole or list(islice(_INDENTED_SCRIPT.finditer(text), _MOST_SCRIPTS))
 
 
 def _continued(raw_lines: list[str], first_number: int) -> Iterator[tuple[int, str]]:

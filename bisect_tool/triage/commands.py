@@ -47,7 +47,8 @@ def commands_in(line: str) -> list[Command]:
     start = 0
     for script, following in pairwise([*scripts, None]):
         assert script is not None
-        tail = line[script.end() : following.start() if following else None].lstrip("\"'")
+        # The script's name may be in quotes, or end a link.
+        tail = line[script.end() : following.start() if following else None].lstrip("\"')")
         # A command in a sentence ends where its code span does.
         rest = tail.partition("`")[0]
         lead = line[max(start, script.start() - _LONGEST_ASSIGNMENTS) : script.start()].rpartition("`")[2]

@@ -26,6 +26,8 @@ class Context:
         statements = facts.statements + _implied_devices(facts)
         self._throughout = weightiest([statement for statement in statements if statement.name != MEASURE])
         self._eager = _eager_only(facts)
+        self._crash = _crash_only(facts)
+        self._shows_failure = bool(facts.signs.crash) or "breakage" in meanings("outcomes", facts.title)
         # A title's several values all fail. Elsewhere they may be only mentioned, unless the text says otherwise.
         self._vouched = {each.name for each in statements if each.adds or each.weight is Weight.TITLE}
         self._measures = measure_levels(statements)
@@ -39,6 +41,8 @@ class Context:
             return self._completed_program(failure)
         questions: list[Question] = []
         failure = with_measure([*failure, *self._throughout, *self._eager], self._measures, questions)
+        if merged(failure).get("scenario") == "performance":
+            failure += self._crash
         failure = [*self._added(failure), *map(_without_rivals, self._without_guesses(failure, questions))]
         return Completed(self._with_one_device(failure, questions), questions)
 
@@ -100,7 +104,9 @@ class Context:
             # PyTorch appends the device, so in `test_compare_cpu_xpu` it is the last.
             in_name = [word.meaning for word in find("settings.device", own["test"].partition("::")[2])][-1:]
             failure = [*failure, Said(grouped([("device", device) for device in in_name]), failure[0].place)]
-        questions = questions_of_program(self._measures) if "script" in own else []
+        # A test that is seen to fail has judged its figure for itself.
+        may_only_print = "script" in own or not self._shows_failure
+        questions = questions_of_program(self._measures) if may_only_print else []
         if not parses(own.get("script", "")):
             text = "its script is not valid Python; mend it in a saved plan, and delete this question there"
             questions.append(Question(text, ["--run"]))
@@ -116,6 +122,14 @@ def _eager_only(facts: Facts) -> Failure:
     """A model is compiled by default, but not in a report that speaks only of eager mode."""
     if facts.signs.eager and not facts.signs.compiled and not facts.transcript.commands:
         return [Said({"backend": "eager", "freezing": False}, facts.signs.eager)]
+    return []
+
+
+def _crash_only(facts: Facts) -> Failure:
+    """A title such as "Failures in the performance job", above an exception, is about a crash and no figure."""
+    is_broken = meanings("outcomes", facts.title) == ["breakage"]
+    if is_broken and facts.signs.crash and set(meanings("measures", facts.title)) <= {"performance"}:
+        return [Said({"kind": "crash"}, facts.signs.crash)]
     return []
 
 

@@ -24,7 +24,8 @@ _OWN_TESTS = ("test/", "third_party/")
 def add_doubts(plan: Plan, facts: Facts) -> None:
     """A flag that a question already asks for is not asked for again."""
     of_ends = (_foreign_ends, _unused_refs, _second_bad_ref, _suspect_as_end, _unused_packages)
-    for check in (*of_ends, _device, _quantization, _other_dtypes, _measure, _variables, _silent_script, _lost_rows):
+    of_settings = (_device, _quantization, _other_dtypes, _measure, _variables)
+    for check in (*of_ends, *of_settings, _inverted_script, _silent_script, _lost_rows, _lost_models):
         for question in check(plan, facts):
             if not any(question.flags[0] in other.flags for other in plan.questions):
                 plan.questions.append(question)
@@ -45,6 +46,9 @@ def _foreign_ends(plan: Plan, facts: Facts) -> Iterator[Question]:
     refs = _torch_refs(facts)
     tests = [case["test"] for case in plan.cases if "test" in case]
     is_of_another = any(not test.startswith(_OWN_TESTS) for test in tests)
+    # The flag that settles one end would otherwise leave another project's hash as the other.
+    is_one_in_doubt = any(question.is_about_ends for question in plan.questions)
+    is_all_foreign = is_of_another and is_one_in_doubt and not facts.signs.pytorch
     names_another = any(project.meaning != MAIN for project in find("projects", facts.title))
     has_moving_package = any(repo != MAIN and ref != plan.good.get(repo) for repo, ref in plan.bad.items())
     for side, ends in ((GOOD, plan.good), (BAD, plan.bad)):
@@ -54,7 +58,7 @@ def _foreign_ends(plan: Plan, facts: Facts) -> Iterator[Question]:
         is_unsided = not any(ref.side for ref in own)
         has_rival = any(ref.owner and ref.side == side for ref in refs)
         is_in_prose = all(word_count(ref.place.text) > MOST_WORDS_IN_LABEL for ref in own)
-        is_weak = is_unsided and (is_of_another or names_another)
+        is_weak = is_all_foreign or (is_unsided and (is_of_another or names_another))
         if is_weak or (is_of_another and has_rival) or (is_in_prose and has_moving_package):
             yield Question(f"nothing says that {_shown(own[0])} is a commit of PyTorch's", [f"--{side}"])
 
@@ -196,6 +200,26 @@ def _lost_rows(plan: Plan, facts: Facts) -> Iterator[Question]:
     if plan.cases and len(facts.lost_rows) > len(plan.cases):
         text = f"{len(facts.lost_rows)} rows could not be read, from {facts.lost_rows[0].name} on"
         yield Question(text, ["--without rows", "--model"])
+
+
+def _lost_models(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A sentence that names a failing model may say the same of the next, in words that were not understood."""
+    planned = {case["model"] for case in plan.cases if "model" in case}
+    if facts.tables or facts.transcript.models:
+        return
+    places = {mention.said[0].place for mention in facts.mentions if mention.model in planned}
+    for mention in facts.mentions:
+        place = mention.said[0].place
+        if mention.model not in planned and mention.side != GOOD and place in places:
+            text = f"{place.name} names {mention.model} too, and it is not clear whether that fails"
+            yield Question(text, [f"--without {mention.model}", "--model"])
+
+
+def _inverted_script(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A script that shows a missing error exits 0 where the bug is."""
+    if any("script" in case for case in plan.cases) and find("signs.missing_error", facts.title):
+        text = "it is about a missing error; assert that error in a saved plan, and delete this question there"
+        yield Question(text, ["--run"])
 
 
 def _silent_script(plan: Plan, facts: Facts) -> Iterator[Question]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from bisect_tool.triage.plan import MAIN, Plan, Question
 from bisect_tool.triage.refs import OTHER, Ref, Strength
 from bisect_tool.triage.versions import Form, age, is_older, is_prerelease, is_same, is_series, series
-from bisect_tool.triage.vocabulary import BAD, GOOD, section, words
+from bisect_tool.triage.vocabulary import BAD, GOOD, find, section, words
 
 # Enough to choose among, in a message of one line.
 _MOST_RIVALS_SHOWN = 4
@@ -163,6 +163,9 @@ def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
         pair.bad = _best(candidates, BAD, pair, newest=True)
     if pair.bad and not pair.good:
         older = [ref for ref in versions if is_older(ref.text, pair.bad.text)]
+        # "I also tried B" says that B fares as the older version does.
+        if not pair.bad.side and find("additions", pair.bad.place.text[: pair.bad.word.start]):
+            return
         if len(older) > 1:
             pair.ask(GOOD, "the report does not say which of these versions work", older)
         elif older:

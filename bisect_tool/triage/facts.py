@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line, blocks
 from bisect_tool.triage.columns import Column, columns_of, with_model, with_true_header
 from bisect_tool.triage.commands import assignments
-from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way
+from bisect_tool.triage.moves import side_by_figures
 from bisect_tool.triage.node_ids import TEST_FILE, TEST_NAME, tests_in
 from bisect_tool.triage.places import Failure, Place, Said
 from bisect_tool.triage.plan import MOST_CASES
@@ -22,7 +23,7 @@ from bisect_tool.triage.statements import (
     Statement,
     Weight,
     holds_throughout,
-    implied_devices,
+    implied_settings,
     statements_in,
     weightiest,
 )
@@ -42,14 +43,6 @@ _FAILURE = re.compile(r"fail_accuracy|fail_to_(?:run|load)|run_fail|two_runs_dif
 _LONGEST_SHORT_LINE = 200
 _COMMAND = re.compile(r"[$`> ]*(?:bash|sh|python[\d.]*|pytest) ")
 _TEST_PASSED = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL|XPASS)\b")
-_FIGURE = r"(?<![\w.,])(?P<{}>\d{{1,9}}(?:\.\d+)?)(?![.,]?\d) ?[A-Za-z/]{{0,12}}"
-_OLD, _NEW = _FIGURE.format("old"), _FIGURE.format("new")
-# `12 ms -> 19 ms`, `from 12 ms to 19 ms`, and `19 ms, up from 12 ms` or `19 ms (was 12 ms)`
-_MOVES = (
-    re.compile(rf"{_OLD} ?(?:->|→|=>) ?{_NEW}"),
-    re.compile(rf"(?<=from ){_OLD} to {_NEW}"),
-    re.compile(rf"{_NEW}[, (]{{1,3}}(?:(?:up|down) from|was|previously) {_OLD}"),
-)
 _STRUCK = re.compile(r"~~[^~]+~~")
 _BULLET = re.compile(r"[-*•\s`]*(?:\[[ xX]\]|\d+[.)])?[\s`*]*")
 
@@ -103,7 +96,7 @@ def gather(text: str, title: str) -> Facts:
         if isinstance(block, Table):
             gatherer.read_table(block)
         elif isinstance(block, Script):
-            gatherer.facts.scripts.append(block)
+            gatherer.facts.scripts.append(block._replace(side=gatherer.facts.sides.introduced))
         else:
             gatherer.read_line(block)
     return gatherer.facts
@@ -198,7 +191,7 @@ class _Gatherer:
 
     def _read_words(self, line: Line, is_title: bool) -> None:
         facts = self.facts
-        facts.statements += implied_devices(line)
+        facts.statements += implied_settings(line)
         # The command of a script that is not known here may still name a model and its settings.
         is_command = bool(_COMMAND.match(line.text)) and self._has_prose_left(line.text)
         is_own = is_command or not line.is_log
@@ -239,7 +232,7 @@ class _Gatherer:
         is_benchmark = is_command and any(said.name == "suite" for said in stated)
         if models:
             self._add_mentions(line, models, weightiest(stated), is_listed)
-        elif (has_status and not is_title) or is_benchmark:
+        elif (has_status and not is_title) or is_benchmark or (is_short and self._shows_loss(line)):
             self.facts.strays.append(line.place)
         if is_listed or (line.is_log and not is_benchmark):
             return
@@ -250,14 +243,18 @@ class _Gatherer:
         elif is_short and not is_title:
             self._caption = weightiest([said for said in stated if said.weight > Weight.IMPLIED]) or self._caption
 
+    def _shows_loss(self, line: Line) -> bool:
+        return not line.is_log and side_by_figures(line.text, self.facts.title) == BAD
+
     def _add_mentions(self, line: Line, models: list[Word], own: Failure, is_listed: bool) -> None:
         marks = marks_for(line.text, models)
         kind = kind_of(blanked(line.text, models))
-        for model in models:
+        # A model's figures stand between its name and the next model's.
+        bounds = [0, *(model.start for model in models[1:]), len(line.text)]
+        for model, (start, end) in zip(models, pairwise(bounds), strict=True):
             mark = marks.get(model)
             side = mark.side if mark and mark.is_verdict else None
-            if len(models) == 1:
-                side = _side_by_figures(line.text, self.facts.title) or side
+            side = side_by_figures(line.text[start:end], line.text, self.facts.title) or side
             if is_listed and not side and self.facts.sides.introduced == GOOD:
                 side = GOOD
             said = [Said({"model": model.meaning, **({"kind": kind} if kind else {})}, line.place), *own]
@@ -271,21 +268,6 @@ def _has_passed(text: str) -> bool:
         return True
     is_unharmed = bool(find("unharmed", text)) and not may_hold_ref(text)
     return is_unharmed and all(mark.side == GOOD for mark in marks_in(text))
-
-
-def _side_by_figures(text: str, title: str) -> str | None:
-    """For an item such as `vgg16: 12 ms -> 19 ms`."""
-    moved = next(filter(None, (move.search(text) for move in _MOVES)), None)
-    # Without an arrow, versions look the same: "from 2.6 to 2.7".
-    if not moved or not (re.search(r"[>→]", moved[0]) or better_way(moved[0]) or "." not in moved[0]):
-        return None
-    old, new = float(moved["old"]), float(moved["new"])
-    if min(old, new) >= KEPT_SHARE * max(old, new):
-        return GOOD
-    better = better_way(text[moved.start() :]) or better_way(title)
-    if not better:
-        return None
-    return GOOD if (new > old) == (better == HIGHER) else BAD
 
 
 def _starts_with(text: str, word: Word) -> bool:

@@ -13,7 +13,7 @@ from bisect_tool.triage.node_ids import DISABLED, relative
 from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import refuse_too_many
 from bisect_tool.triage.rows import failures_in, models_of
-from bisect_tool.triage.scripts import checks_itself, parses
+from bisect_tool.triage.scripts import Script, checks_itself, parses
 from bisect_tool.triage.verdicts import marks_in
 from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, find, meanings, setting_words
 
@@ -36,6 +36,7 @@ def failures_of(facts: Facts) -> list[Failure]:
     else:
         listed = _listed_by_model(facts)
         failures = [each for failure in facts.transcript.failures() for each in _with_own_lines(failure, listed)]
+        failures = [each for failure in failures for each in _with_example(failure, facts)]
 
     mentions = [mention for mention in facts.mentions if mention.side != GOOD and not _is_among(mention.model, known)]
     chosen = [mention for mention in mentions if not facts.tables and _is_a_case(mention, facts)]
@@ -48,8 +49,7 @@ def failures_of(facts: Facts) -> list[Failure]:
 
     scripts = facts.scripts
     if scripts and not failures:
-        # Of several, one that checks its own result is the reproducer.
-        script = max(scripts, key=lambda script: (parses(script.source), checks_itself(script.source)))
+        script = max(scripts, key=_merit)
         failures = [[script.said]]
         scripts = [other for other in scripts if other is not script]
     facts.unread += [script.place.unread("another case was taken") for script in scripts]
@@ -57,6 +57,11 @@ def failures_of(facts: Facts) -> list[Failure]:
     if len(facts.strays) > _MOST_STRAYS_LISTED:
         facts.unread.append(f"{len(facts.strays) - _MOST_STRAYS_LISTED} more such lines")
     return failures
+
+
+def _merit(script: Script) -> tuple[bool, ...]:
+    """Of several scripts, the reproducer is one that is not said to work, and that checks its own result."""
+    return parses(script.source), script.side != GOOD, checks_itself(script.source)
 
 
 def _listed_by_model(facts: Facts) -> dict[str, list[Mention]]:
@@ -76,6 +81,12 @@ def _with_own_lines(failure: Failure, listed: dict[str, list[Mention]]) -> list[
         if stated.keys() - own.keys() and all(own.get(name, value) == value for name, value in stated.items()):
             completed.append([*failure, *mention.said[1:]])
     return completed or [failure]
+
+
+def _with_example(failure: Failure, facts: Facts) -> list[Failure]:
+    """A summary of a whole suite shows no command, so one that the report gives elsewhere stands for it."""
+    is_of_a_summary = any(said.place in facts.transcript.summaries for said in failure)
+    return _with_commands(failure, facts) if is_of_a_summary else [failure]
 
 
 def _of_table(captioned: Captioned, facts: Facts) -> list[Failure]:

@@ -32,7 +32,7 @@ _REF = re.compile(
 )
 # Every ref but a moving one has one of these. Looking for them first is far quicker on a long log.
 _SIGN_OF_A_REF = re.compile(r"\d\.\d|[0-9a-fA-F]{7}|20\d\d[-/_]")
-# `main` and `nightly` are refs only after words like these: "fails on main", but not "the main loop".
+# `main` and `nightly` are refs only by themselves, or after words like these: "fails on main", but not "the main loop".
 _LEADS_TO_MOVING = re.compile(r"(?i)(\b(on|in|with|latest|current|torch|pytorch)( the)?|:)[\s`*]+$")
 _NOT_A_BRANCH = re.compile(r"(?i)\W*(run|job|test|ci|loop|thread|process|function|commit|benchmark|dashboard)")
 # What `git checkout` names belongs to the repository that its line has cloned or entered, and else to an unknown one.
@@ -135,7 +135,8 @@ def _form(match: re.Match[str], lead: str, rest: str, owner: str) -> Form | None
     last_words = words(lead).split()[-3:]
     if match["moving"]:
         names_a_version = may_hold_ref(rest[:20]) or match.start() > len(lead) == 1
-        is_branch = _LEADS_TO_MOVING.search(lead) and not _NOT_A_BRANCH.match(rest) and not names_a_version
+        is_led = _LEADS_TO_MOVING.search(lead) or not words(without(f"{lead} {rest}", "ref_words"))
+        is_branch = is_led and not _NOT_A_BRANCH.match(rest) and not names_a_version
         return Form.MOVING if is_branch else None
     if match["date"]:
         return Form.DATE

@@ -223,6 +223,10 @@ def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Setting
             raise UnreadableRowError(f"{cell[:LONGEST_VALUE_SHOWN]!r} is no status")
     # Beside an error, a column that passes and is of no end is only a comparison, as with another card.
     is_aside = all(not (column.role or column.side) and _status_of(cell) == "passing" for column, cell in statuses)
+    # With results for the good end alone, the table is a list of what fails now.
+    only_passed_before = _judges_only_good_end(columns) and {_status_of(cell) for _, cell in statuses} == {"passing"}
+    if only_passed_before:
+        return [_listed_failure(figures, reason)]
     if statuses and not (is_aside and kind_of(reason)):
         return _failures_by_status(statuses, reason)
     if not reason and any(column.role == "status" or column.side for column in columns):
@@ -230,6 +234,10 @@ def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Setting
     if not kind_of(reason) and any(column.is_comparison for column in columns):
         raise UnreadableRowError("it has no figure to compare")
     return [_listed_failure(figures, reason)]
+
+
+def _judges_only_good_end(columns: list[Column]) -> bool:
+    return {column.side for column in columns if column.holds_results} == {GOOD}
 
 
 def _is_remark(column: Column, cell: str) -> bool:

@@ -20,6 +20,8 @@ _CAN_FAIL = re.compile(r"assert|\braise\b|\bexit\(")
 class Script(NamedTuple):
     source: str
     place: Place
+    # The end that the text above it speaks of.
+    side: str | None = None
 
     @property
     def said(self) -> Said:

@@ -11,7 +11,7 @@ from bisect_tool.triage.places import Place
 from bisect_tool.triage.refs import OTHER, Ref, Strength, commit_form, may_hold_ref, project_in, refs_in
 from bisect_tool.triage.table import Row, Table
 from bisect_tool.triage.verdicts import marks_for, marks_in, side_of, without_urls
-from bisect_tool.triage.versions import Form, is_older, is_same
+from bisect_tool.triage.versions import Form, is_nightly, is_older, is_same
 from bisect_tool.triage.vocabulary import BAD, GOOD, blanked, fails, find, meaning_of, without, word_count, words
 
 # A report is anyone's text, and refs are compared with each other. docs/triage.md gives users this limit.
@@ -34,6 +34,8 @@ _RANGES = (("from", "to"), ("between", "and"), ("to", "from"))
 _BOUNDARY = re.compile(r"(?i)\b(before|prior to|older than|earlier than|below) ((py)?torch[ =]*)?(version )?$")
 # "A regression from 2.5" says that 2.5 works.
 _ORIGIN = re.compile(r"(?i)\bregress\w* from ((py)?torch[ =]*)?(version )?$")
+# "It needs more memory compared to 2.5" says so too, though no word of it is a verdict.
+_YARDSTICK = re.compile(r"(?i)\b(compared (to|with)|relative to) ((py)?torch[ =]*)?(version )?$")
 # In characters. Of a sentence that leads to a ref, only the end speaks of that.
 _LAST_CLAUSE = 50
 _SUSPECTED = "a suspected cause or a fix is neither end"
@@ -59,6 +61,7 @@ class Sides:
         self.refs: list[Ref] = []
         self._section = _Section()
         self._is_in_log = False
+        self._is_under_versions = False
         self._kept: set[tuple[object, ...]] = set()
         self._log_labels = 0
 
@@ -94,6 +97,7 @@ class Sides:
             return
         if line.is_heading:
             self._section = _Section()
+            self._is_under_versions = bool(meaning_of("environment_headings", text))
 
         refs = refs_in(text, line.place, self._section.owner)
         if line.is_log:
@@ -104,6 +108,8 @@ class Sides:
         if is_label:
             self._recall_sides(refs)
             self._apply_section(refs)
+        if self._is_under_versions and _is_plain(rest):
+            _take_branch_for_bad(refs)
         for ref in refs:
             ref.is_in_title = is_title
         # A date or a branch that is on no side is only mentioned.
@@ -172,7 +178,7 @@ class Sides:
 
     def _cell_refs(self, cell: str, heading: str, row: Row, place: Place) -> list[Ref]:
         name = "" if cell is row[0] else row[0]
-        owner = meaning_of("projects", without(name, "ref_words", "marks")) or project_in(heading)
+        owner = _project_of_row(name) or project_in(heading)
         if not owner and words(without(name, "ref_words", "marks", "lead_words")) and not may_hold_ref(name):
             owner = OTHER
         refs = refs_in(cell, place, owner or self._section.owner)
@@ -197,9 +203,22 @@ class Sides:
         self._section = _Section()
 
 
+def _project_of_row(name: str) -> str | None:
+    """A remark in brackets may follow the project's name, or hold it: `Triton (our fork)`, `Compiler (triton)`."""
+    projects = (meaning_of("projects", without(part, "ref_words", "marks")) for part in (name, *name.split("(")))
+    return next(filter(None, projects), None)
+
+
 def _is_plain(label: str) -> bool:
     """Whether it speaks only of sides, projects and refs."""
     return not words(without(label, "marks", "ref_words", "lead_words", "projects", "suspicions"))
+
+
+def _take_branch_for_bad(refs: list[Ref]) -> None:
+    """A bare `main` is how people answer a form's question of what they ran."""
+    for ref in refs:
+        if ref.form is Form.MOVING and not ref.side:
+            ref.put(BAD, Strength.SECTION)
 
 
 def _is_figure(ref: Ref) -> bool:
@@ -219,18 +238,25 @@ def _read_sentences(text: str, refs: list[Ref]) -> None:
             ref.put(mark.side, Strength.VERDICT if mark.is_verdict else Strength.ROLE)
         if _BOUNDARY.search(lead):
             ref.put(BAD, Strength.ROLE)
-        elif _ORIGIN.search(lead):
+        elif _ORIGIN.search(lead) or (not mark and _YARDSTICK.search(lead)):
             ref.put(GOOD, Strength.ROLE)
+        elif ref.strength is not Strength.VERDICT and meaning_of("cures", _next_clause(text[start:])):
+            ref.put(GOOD, Strength.VERDICT)
         elif find("fixes", lead) or _is_suspected(ref, lead, text[start:]):
             ref.objection = _SUSPECTED
     if not marks:
         _read_label_roles(text, refs)
     for repo in {ref.repo for ref in refs}:
         own = [ref for ref in refs if ref.repo == repo and ref.form > Form.MOVING]
-        # A date beside a hash only says when that was.
-        own = [ref for ref in own if ref.form > Form.DATE] or own
+        # A date beside a hash only says when that was. Beside a nightly, it may be another nightly.
+        if not any(is_nightly(ref.text) for ref in own) or len(own) > 2:
+            own = [ref for ref in own if ref.form > Form.DATE] or own
         for first, second in pairwise(own):
             _read_range(text, first, second)
+
+
+def _next_clause(rest: str) -> str:
+    return re.split(r"[,.;]", rest[:_LAST_CLAUSE].lstrip(",`* "))[0]
 
 
 def _read_label_roles(text: str, refs: list[Ref]) -> None:

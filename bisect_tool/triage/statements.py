@@ -36,6 +36,8 @@ _OF_A_CONFIG = ("shape", "wrapper", "max_autotune")
 _NEEDS_NOUN = {"shape": "shape"}
 _DEVICE_ERROR = re.compile(r"Error: (CUDA|XPU|MPS) (?:error|out of memory|backend)")
 _DEVICE_WORD = re.compile(r"(?:/whl/(?:\w+/)?| -d ?|--devices?[ =])(\w+)")
+# In the runner's message for a wrong result. One in float32 says nothing, since amp gives that too.
+_RESULT_DTYPE = re.compile(r"res\.dtype: torch\.(b?float16)")
 # `Batch size used: 2`, `bs=2`
 _BATCH_SIZE = re.compile(r"(?i)\b(?:batch[ _-]?size|bs)(?: used| of| is)?[*`:= ]{0,6}([1-9]\d{0,5})\b(?![.,]\d)")
 _MOST_WORDS_AFTER_LABEL = 12
@@ -100,7 +102,13 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
     return statements
 
 
-def implied_devices(line: Line) -> list[Statement]:
+def implied_settings(line: Line) -> list[Statement]:
+    """What any line gives away, even a log's. It counts only where the report says nothing plainer."""
+    dtypes = [Statement("dtype", dtype, Weight.IMPLIED, line.place) for dtype in _RESULT_DTYPE.findall(line.text)]
+    return _implied_devices(line) + dtypes
+
+
+def _implied_devices(line: Line) -> list[Statement]:
     """From any program's `--device cuda`, an index such as `/whl/cu126`, a device's error or its repository."""
     text = line.text
     devices = [device for name, device in section("device_repositories").items() if name in text]

@@ -106,6 +106,8 @@ class Transcript:
         self.variables: dict[str, str] = {}
         # Every model whose result was shown, in lower case.
         self.models: set[str] = set()
+        # The lines that head the results of a whole suite.
+        self.summaries: set[Place] = set()
         self._unread = unread
         self._calls: list[Call] = []
         # The latest command or summary, which holds for the output below it.
@@ -188,6 +190,7 @@ class Transcript:
         elif summary := _SUMMARY.fullmatch(line[:200]):
             scenario = "performance" if "performance" in line.lower() else "accuracy"
             self._context = [Said(settings_in(summary[1]) | {"scenario": scenario}, place)]
+            self.summaries.add(place)
             self._current = []
         elif _REAL_FAILURES.match(line):
             for model, status in _MODEL_AND_STATUS.findall(line):

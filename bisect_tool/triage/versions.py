@@ -10,7 +10,7 @@ _BEFORE_RELEASE = re.compile(r"a0|\.dev|rc\d")
 _SERIAL = re.compile(r"(?:rc|\.post)(\d{1,3})")
 _HASH = re.compile(r"(?:^|\+(?:\w+\.)?(?:git)?)([0-9a-f]{7,40})$")
 # Beyond these, a number is a figure or another project's version.
-_LAST_MINOR_OF_TORCH = {1: 13, 2: 30}
+_LAST_MINOR_OF_TORCH = {1: 14, 2: 30}
 
 
 class Form(IntEnum):
@@ -51,6 +51,10 @@ def is_prerelease(ref: str) -> bool:
 def _day(ref: str) -> tuple[int, ...]:
     day = _DAY.search(ref)
     return tuple(map(int, day.groups())) if day else ()
+
+
+def is_nightly(ref: str) -> bool:
+    return bool(series(ref) and _day(ref))
 
 
 @lru_cache(maxsize=1000)

@@ -28,7 +28,7 @@ settings:
   device:
     none: host( (cpu|is|intel|xeon))+
     cpu: cpus?|xeon
-    cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx|a[456]000|h20|tesla|geforce
+    cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx|a[456]000|h20|t4|tesla|geforce
     xpu: xpu|pvc|bmg|lnl|ptl|arl|[ab][57][578]0|b[567]0|max 1[15][05]0|arc|intel gpus?
     rocm: rocm|mi[23]\d\dx?|amd gpus?
     mps: mps
@@ -66,11 +66,23 @@ unsupported:
 signs:
   accelerator:
     none: (is )?cuda (available|runtime version|used to build|module loading|none)|rocm used to build|gpu models and|cudnn version|no cuda
-    any: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|t4|l4|fp16|float16
+    any: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|l4|fp16|float16
   quantization: quant(i[sz]\w+)?
+  pytorch: \w*torch\w*|\w*inductor|dynamo|aten|xpu|nightl(y|ies)
   crash:
+    - \w+errors?|\w*exceptions?|traceback|crash\w*|seg ?faults?|segmentation|abort\w*|raise[sd]|throws|hangs?|assert\w*
+    - fails? to|following error|errors? (out|message)
+  # A crash, unless the report also speaks of a wrong result.
+  error:
     none: error logs?|(relative|absolute|max|numerical) error
-    any: \w*(error|exception)s?|traceback|crash\w*|seg ?faults?|segmentation|abort\w*|raise[sd]|throws|hangs?|assert\w*|fails? to
+    any: errors?
+  wrong_result: wrong|incorrect\w*|differs?|different (results?|outputs?|values?|numbers)|mismatch\w*|nans?
+  # In a title: what is wrong is that the program gets through.
+  missing_error: (fails? to|not|t|no longer|never|should) (raise|throw|trigger|fire|error)s?|(no|missing) (error|exception)
+# A title with one of the first, and none of the second, is about a run that breaks and not about its figure.
+outcomes:
+  breakage: fail\w*|crash\w*|\w*errors?|broken?|out of memory|oom
+  worsening: regress\w*|drop\w*|degrad\w*
 # As in a wheel's version, after the plus.
 wheel_devices:
   cpu: cpu
@@ -118,7 +130,7 @@ marks:
     - work(s|ed|ing)?|r[au]ns? through
     - pass(es|ed|ing)?
     - succe(ss|eds?|eded|ssful|ssfully)
-    - (goes|went) away
+    - ((failure|error|issue|problem|bug|crash|regression)s? )?((go|goes|went) away|(is|are|was|were) gone|disappear(s|ed)?)
     - (fixes|resolves|solves|restores|avoids)( \w+)?( (issue|problem|error|bug|regression))?
     - good|fine|all ?right|ok|okay|green|healthy|correct|correctly|clean|cleanly|unaffected|unchanged|fast|faster|as expected
     - (get|gets|got) through|(used to|still) (runs?|compiles?|builds?)|same as before|no change
@@ -147,6 +159,8 @@ marks:
 label_roles:
   good: (last (week|night|month)|yesterday)( s)?|compared (to|with|against)|^(was|then|from)$
   bad: (this (week|night|month)|today|tonight)( s)?|^(is|to)$
+# The whole of a heading under which a report says what it ran on.
+environment_headings: versions?|environment
 # These turn a verdict that follows within three words.
 negations: (not|t)( yet)?|no|never|without|cannot|stop(s|ped)?|unable
 # What divides a sentence into clauses, beside a comma. After `unlike`, the verdict is the opposite one.
@@ -162,6 +176,8 @@ joints:
 all_configs: (all|every|each)( \w+){0,2} config(uration)?s?
 # A test that is named with these, and with no ref, is no failure.
 unharmed: still (pass|work)\w*|(is|are) (fine|ok|unaffected|not affected)
+# Right after a ref, these make it good whatever led to it: "after moving to A, the crash is gone".
+cures: (and )?((the|this|that|all) )?(\w+ ){1,3}((is|are|was|were) (gone|fixed|resolved)|(go|goes|went) away|disappear(s|ed)?|work(s|ed)? again)
 # A command in a sentence that ends with just these is no failure.
 passing_command: (still )?(passes|works( fine)?|is (still )?(fine|ok|unaffected|not affected))
 # Words that add a value to those that fail.
@@ -175,11 +191,12 @@ projects:
   timm: timm|pytorch image models
   torchvision: (torch ?)?vision
   torchaudio: (torch ?)?audio
-  torchbench: torch ?bench|pytorch benchmark
+  torchbench: torch ?bench|pytorch benchmark|^benchmark(?= (commit|branch))
   torchao: torch ?ao
   numpy: numpy
   other:
     - torch ?(text|data|rec|metrics|tune|titan|codec|xla|npu|tensorrt)|pytorch lightning|dynamo benchmarks
+    - ^(text|data)(?= (commit|branch))
     - (our|my) (own )?(repo|repository|project|library|code|fork)
     - python|cuda|cudnn|nccl|rocm|hip|driver|bundle|oneapi|onednn|mkl|ipex|intel extension for pytorch
     - gcc|clang|cmake|g?libc|ubuntu|macos|os|kernel|docker|vllm|sglang|diffusers|deepspeed|executorch|onnx\w*
