@@ -83,6 +83,10 @@ def planned(text, good=None, without=(), **flags):
         ("It broke between 2.8.0.dev20250401 and 20250405.", "2.8.0.dev20250401", "20250405"),
         ("It works on torch 1.13.0 and fails on torch 1.14.0a0.", "1.13.0", "1.14.0a0"),
         (f"bad commit: {B}\nbenchmark commit: {C}\ntext commit: {D}", None, B),
+        (f"It broke when we moved from\n`{A}`\nto `{B}`", A, B),
+        ("It began some time after the PyTorch 2.6 branch cut, and fails on main.", None, "main"),
+        (table("Day | Commit | Latency", f"May 2 | {A} | 4 ms", f"May 3 | {C} | 5 ms", f"May 4 | {B} | 8 ms (+100%)"), A, B),
+        ("Here is the regression:" + table("Commit | Throughput", f"{B} | 40", f"{A} | 90"), A, B),
     ],
 )  # fmt: skip
 def test_ends_in_words(text, good, bad):
@@ -211,6 +215,10 @@ def test_ends_of_other_projects(text, good, bad):
         ("# T\nbash [it](https://example.org/inductor_single_run.sh) single inference accuracy timm_models dla102 amp first static default 0",
          "model dtype", ["dla102 amp"]),
         ("# The memory test fails\npytest test/test_a.py::test_peak", "test", ["test/test_a.py::test_peak"]),
+        ("# [cpu] T\nvgg16 single thread regression\n" + table("model | result", "vgg16 | X", "drq | X"), "model threads", ["vgg16 single", "drq None"]),
+        ("# Compile time grew\nThese are slower.\n" + table("model | ratio", "vgg16 | 3x", "drq | 2x", "dcgan | 1.01x"), "model measure", ["vgg16 compile_time", "drq compile_time"]),
+        (f"# T\nTORCHAUDIO_COMMIT=abc\n{RUN}", "model", ["alexnet"]),
+        ("# T\nSee torch-xpu-ops. Our tolerance is in line with CUDA.\n" + table("model | result", "vgg16 | X"), "device", ["xpu"]),
     ],
 )  # fmt: skip
 def test_cases(text, keys, cases):
@@ -256,6 +264,7 @@ def test_refs_as_headings_give_the_ends_and_the_direction(rows):
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--without MY_SWITCH", {"without": ["MY_SWITCH"]}),
         (f"# T\n{ENDS}{RUN} --inductor-config a=1", "--runner-arg --inductor-config", {"runner_args": ["--inductor-config=a=1"]}),
         (f"# [cpu] torchbench accuracy\n{ENDS}So far vgg16 fails, whereas drq is a puzzle.", "--without drq", {"without": ["drq"]}),
+        (f"# T\n{ENDS}See torch-xpu-ops. We copied the CUDA job." + table("model | result", "vgg16 | X"), "--device", {"device": "xpu"}),
     ],
 )  # fmt: skip
 def test_nothing_runs_on_a_guess_and_the_named_flag_settles_it(text, flag, reply):

@@ -42,6 +42,9 @@ _FENCE = re.compile(r"\s*(?:```+|~~~+)[^`]{0,40}")
 # The top, the bottom or a ruler of a table that is drawn as a box.
 _BORDER = re.compile(r"\s*(?:\+[-=+]+\+|[\u2500-\u257f]{4,}|-{2,}(?: +-{2,})+)\s*")
 _BOX_SIDE = re.compile(r"[│┃║]")
+# A sentence that is wrapped just before a ref, or before the "to" that leads to one.
+_DANGLING = re.compile(r" (?:from|to|between|and|in|on|with|than|since) ?$")
+_LEADING_REF = re.compile(r"(?P<joint>to )?[\[`]{0,2}(?:v?\d\.\d|[0-9a-f]{7})[^|\t]*$")
 _FLAG = re.compile(r"\s*(--[a-z]|-d )")
 # Markdown's other block of code, where it holds a script.
 _INDENTED_SCRIPT = re.compile(r"(?m)^(?: {4}|\t)(?:import|from) \w.*\n(?:(?: {4}|\t).*\n|\n)*")
@@ -194,13 +197,15 @@ def _unfenced_scripts(text: str) -> list[re.Match[str]]:
 
 
 def _continued(raw_lines: list[str], first_number: int) -> Iterator[tuple[int, str]]:
-    """A command that goes on after a backslash, or with flags on the next line, becomes one line."""
+    """A command that goes on after a backslash, or with flags on the next line, becomes one line. So does a range."""
     parts = []
     for number, (raw, following) in enumerate(pairwise([*raw_lines, "", ""]), start=first_number):
         if raw.rstrip(" \t").endswith("\\"):
             parts.append(raw.rstrip(" \t")[:-1])
         elif _FLAG.match(following) and (parts or ".py" in raw):
             parts.append(raw.rstrip(" \t^`"))  # the marks of Windows' two shells
+        elif (ref := _LEADING_REF.match(following)) and raw and (ref["joint"] or _DANGLING.search(raw[-10:])):
+            parts.append(raw)
         else:
             yield number - len(parts), " ".join([*parts, raw])
             parts = []

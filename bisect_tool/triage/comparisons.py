@@ -64,6 +64,17 @@ def better_by_trend(rows: list[list[Figure]]) -> str | None:
     return LOWER if moves[0] else HIGHER
 
 
+def ratio_better_by_trend(rows: list[list[Figure]], hints: Hints) -> str | None:
+    """For the same reason, ratios of a cost that are all above 1 are the new over the old."""
+    ratios = [figure.value for figures in rows for figure in figures if _is_ratio(figure) and _is_unexplained(figure)]
+    all_rise = len(ratios) >= _FEWEST_FOR_A_TREND and min(ratios) > 1
+    return LOWER if all_rise and hints.better == LOWER else None
+
+
+def _is_unexplained(ratio: Figure) -> bool:
+    return not (ratio.column.numerator or ratio.column.better or ratio.is_percent)
+
+
 def worsenings(figures: list[Figure], hints: Hints) -> list[Settings]:
     """One for each set of columns, such as `ptq`'s and `qat`'s, whose figure got worse."""
     found = []

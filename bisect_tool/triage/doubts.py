@@ -24,7 +24,7 @@ _OWN_TESTS = ("test/", "third_party/")
 def add_doubts(plan: Plan, facts: Facts) -> None:
     """A flag that a question already asks for is not asked for again."""
     of_ends = (_foreign_ends, _unused_refs, _second_bad_ref, _suspect_as_end, _unused_packages)
-    of_settings = (_device, _quantization, _other_dtypes, _measure, _variables)
+    of_settings = (_device, _rival_device, _quantization, _other_dtypes, _measure, _variables)
     for check in (*of_ends, *of_settings, _inverted_script, _silent_script, _lost_rows, _lost_models):
         for question in check(plan, facts):
             if not any(question.flags[0] in other.flags for other in plan.questions):
@@ -127,6 +127,19 @@ def _device(plan: Plan, facts: Facts) -> Iterator[Question]:
     if lacking and (sign := facts.signs.accelerator):
         models = list(dict.fromkeys(case["model"] for case in lacking if "model" in case))
         yield Question(f"the report names no device, and {sign.name} suggests an accelerator", ["--device"], models)
+
+
+def _rival_device(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A passing word about one accelerator does not outweigh a link to another's repository, or its error."""
+    stated = [each for each in facts.statements if each.name == "device"]
+    if facts.transcript.devices or any(each.weight > Weight.PROSE for each in stated):
+        return
+    planned = {case["device"] for case in plan.cases if "device" in case and "script" not in case} - {"cpu"}
+    is_from_prose = any(each.weight is Weight.PROSE and each.value in planned for each in stated)
+    for other in stated:
+        is_rival = other.value not in ("cpu", *planned, *map(section("forms").get, planned))
+        if is_from_prose and is_rival and other.weight is Weight.IMPLIED:
+            yield Question(f"{other.place.name} suggests that the device is {other.value}", ["--device"])
 
 
 def _quantization(plan: Plan, facts: Facts) -> Iterator[Question]:

@@ -29,12 +29,12 @@ _STARS_NOTE = re.compile(r"(?:above|before) (?:the )?first \*")
 
 def failures_of(facts: Facts) -> list[Failure]:
     known = facts.transcript.models - facts.transcript.undecided
+    listed = _listed_by_model(facts)
     if facts.tables:
         known = {model for table in facts.tables for model in models_of(table.table, table.columns)}
-        failures = [failure for table in facts.tables for failure in _of_table(table, facts)]
+        failures = [failure for table in facts.tables for failure in _of_table(table, listed, facts)]
         _pass_over_runs(facts, known)
     else:
-        listed = _listed_by_model(facts)
         failures = [each for failure in facts.transcript.failures() for each in _with_own_lines(failure, listed)]
         failures = [each for failure in failures for each in _with_example(failure, facts)]
 
@@ -73,7 +73,7 @@ def _listed_by_model(facts: Facts) -> dict[str, list[Mention]]:
 
 
 def _with_own_lines(failure: Failure, listed: dict[str, list[Mention]]) -> list[Failure]:
-    """The runner's output lacks settings such as the dtype, which a list of the failing models may give."""
+    """A row or the runner's output may lack a setting, such as the dtype, that a line about its model gives."""
     own = merged(failure)
     completed = []
     for mention in listed.get(own["model"], [])[:_MOST_COMMANDS_COMPARED]:
@@ -89,7 +89,7 @@ def _with_example(failure: Failure, facts: Facts) -> list[Failure]:
     return _with_commands(failure, facts) if is_of_a_summary else [failure]
 
 
-def _of_table(captioned: Captioned, facts: Facts) -> list[Failure]:
+def _of_table(captioned: Captioned, listed: dict[str, list[Mention]], facts: Facts) -> list[Failure]:
     table, columns, caption = captioned
     failures = []
     rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread, facts.lost_rows))
@@ -98,7 +98,8 @@ def _of_table(captioned: Captioned, facts: Facts) -> list[Failure]:
         place = Place(table.line, " | ".join(table.header))
         facts.unread.append(place.unread("its table has failures, and none is taken for a new one"))
     for row in rows:
-        failures += _with_commands([row, *caption], facts)
+        for failure in _with_own_lines([row, *caption], listed):
+            failures += _with_commands(failure, facts)
     return failures
 
 
@@ -107,12 +108,19 @@ def _hints(captioned: Captioned, facts: Facts) -> Hints:
     above = [line.text for line in facts.prose if line.number <= captioned.table.line][-2:]
     texts = [*reversed(above), facts.title]
     measure = next(filter(None, map(measure_in, texts)), None)
+    # Under a title about compile time, "slower" is said of that.
+    if measure == "latency" and measure_in(facts.title) == "compile_time" and not any(map(_names_a_speed, above)):
+        measure = "compile_time"
     if texts[0] != facts.title and meanings("measures", texts[0]) == ["accuracy"]:
         measure = "accuracy"
     better = next(filter(None, map(better_way, texts)), None)
     definitions = [_ratio_better(line.text) for line in facts.prose if find("ratio_definitions", line.text)]
     has_stars = any(_STARS_NOTE.search(line.text) for line in facts.prose)
     return Hints(measure, better, next(filter(None, definitions), None), has_stars=has_stars)
+
+
+def _names_a_speed(text: str) -> bool:
+    return "latency" in meanings("measures", re.sub(r"(?i)slow\w*", "", text))
 
 
 def _ratio_better(text: str) -> str | None:

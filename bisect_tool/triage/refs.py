@@ -151,6 +151,8 @@ def _version_form(version: str, last_words: list[str], rest: str) -> Form | None
     if is_series(version) and rest.startswith(" ") and meaning_of("units", "".join(rest.split()[:1])):
         is_named = meaning_of("projects", "".join(last_words[-1:])) or rest.split()[0] == "it"
         return Form.VERSION if is_named else None
+    if rest.lower().startswith(" branch cut"):  # a time, and no build
+        return None
     is_bare = re.fullmatch(r"v?[\d.]+", version)
     if is_bare and (_NIGHTLY_BESIDE.match(rest) or last_words[-1:] == ["nightly"]):
         return Form.MOVING

@@ -13,6 +13,7 @@ from bisect_tool.triage.comparisons import (
     UnreadableRowError,
     better_by_trend,
     compares,
+    ratio_better_by_trend,
     worsenings,
 )
 from bisect_tool.triage.figures import better_way, measure_in, number_in, worsening
@@ -71,7 +72,8 @@ def failures_in(
 ) -> Iterator[Said]:
     """Where rows of stars divide a table, those above the first ran on many threads and those below on one."""
     sample = [_figures(list(zip(columns, row, strict=False))) for row in table.rows[:_ROWS_FOR_A_TREND]]
-    hints = hints._replace(by_trend=better_by_trend(sample))
+    ratio_better = hints.ratio_better or ratio_better_by_trend(sample, hints)
+    hints = hints._replace(by_trend=better_by_trend(sample), ratio_better=ratio_better)
     above: Settings = {}
     if hints.has_stars or any(_is_stars(row) for row in table.rows):
         above = {"threads": "multiple"}

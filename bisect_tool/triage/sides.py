@@ -7,7 +7,9 @@ from itertools import pairwise
 from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line
 from bisect_tool.triage.columns import Column
+from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way, measure_in, number_in
 from bisect_tool.triage.places import Place
+from bisect_tool.triage.plan import MAIN
 from bisect_tool.triage.refs import OTHER, Ref, Strength, commit_form, may_hold_ref, project_in, refs_in
 from bisect_tool.triage.table import Row, Table
 from bisect_tool.triage.verdicts import marks_for, marks_in, side_of, without_urls
@@ -174,10 +176,11 @@ class Sides:
             for heading, cell in zip(table.header, row, strict=False):
                 if may_hold_ref(cell):
                     self._keep(self._cell_refs(cell, heading if number else "", row, place))
+        _side_by_figures(table, self.refs[count:])
         return len(self.refs) > count
 
     def _cell_refs(self, cell: str, heading: str, row: Row, place: Place) -> list[Ref]:
-        name = "" if cell is row[0] else row[0]
+        name = "" if cell is row[0] or meaning_of("days", row[0]) else row[0]
         owner = _project_of_row(name) or project_in(heading)
         if not owner and words(without(name, "ref_words", "marks", "lead_words")) and not may_hold_ref(name):
             owner = OTHER
@@ -201,6 +204,21 @@ class Sides:
     def end_table(self) -> None:
         """A caption speaks of one table."""
         self._section = _Section()
+
+
+def _side_by_figures(table: Table, refs: list[Ref]) -> None:
+    """In a table with one figure for each of PyTorch's commits, the best is the good end and the worst the bad."""
+    columns = [index for index, heading in enumerate(table.header) if better_way(heading) and measure_in(heading)]
+    commits = [ref for ref in refs if ref.repo == MAIN and ref.form >= Form.COMMIT and ref.place.row]
+    if len(columns) != 1 or len(commits) != len(table.rows) or any(ref.strength > Strength.SECTION for ref in commits):
+        return
+    cells = ["".join(table.rows[ref.place.row - 1][columns[0] :][:1]) for ref in commits]
+    figures = [figure for cell in cells if (figure := number_in(cell.partition(" (")[0]))]
+    if not figures or len(figures) < len(commits) or min(figures) >= KEPT_SHARE * max(figures):
+        return
+    is_a_merit = better_way(table.header[columns[0]]) == HIGHER
+    commits[figures.index(min(figures))].put(BAD if is_a_merit else GOOD, Strength.ORDER)
+    commits[figures.index(max(figures))].put(GOOD if is_a_merit else BAD, Strength.ORDER)
 
 
 def _project_of_row(name: str) -> str | None:
@@ -233,17 +251,9 @@ def _read_sentences(text: str, refs: list[Ref]) -> None:
     for ref in refs:
         lead = re.split(r"[.;!]\s", without_urls(text[start : ref.word.start]))[-1]
         start = ref.word.end
-        mark = marks.get(ref.word)
-        if mark:
+        if mark := marks.get(ref.word):
             ref.put(mark.side, Strength.VERDICT if mark.is_verdict else Strength.ROLE)
-        if _BOUNDARY.search(lead):
-            ref.put(BAD, Strength.ROLE)
-        elif _ORIGIN.search(lead) or (not mark and _YARDSTICK.search(lead)):
-            ref.put(GOOD, Strength.ROLE)
-        elif ref.strength is not Strength.VERDICT and meaning_of("cures", _next_clause(text[start:])):
-            ref.put(GOOD, Strength.VERDICT)
-        elif find("fixes", lead) or _is_suspected(ref, lead, text[start:]):
-            ref.objection = _SUSPECTED
+        _read_surroundings(ref, lead, text[start:])
     if not marks:
         _read_label_roles(text, refs)
     for repo in {ref.repo for ref in refs}:
@@ -253,6 +263,18 @@ def _read_sentences(text: str, refs: list[Ref]) -> None:
             own = [ref for ref in own if ref.form > Form.DATE] or own
         for first, second in pairwise(own):
             _read_range(text, first, second)
+
+
+def _read_surroundings(ref: Ref, lead: str, rest: str) -> None:
+    """Some phrases overrule the nearest mark."""
+    if _BOUNDARY.search(lead):
+        ref.put(BAD, Strength.ROLE)
+    elif _ORIGIN.search(lead) or (not ref.side and _YARDSTICK.search(lead)):
+        ref.put(GOOD, Strength.ROLE)
+    elif ref.strength is not Strength.VERDICT and meaning_of("cures", _next_clause(rest)):
+        ref.put(GOOD, Strength.VERDICT)
+    elif find("fixes", lead) or _is_suspected(ref, lead, rest):
+        ref.objection = _SUSPECTED
 
 
 def _next_clause(rest: str) -> str:

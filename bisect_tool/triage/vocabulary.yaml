@@ -26,7 +26,7 @@ settings:
     int4: int4
     int8: int8|ptq|pt2e|(static|post training) quant\w*
   device:
-    none: host( (cpu|is|intel|xeon))+
+    none: host( (cpu|is|intel|xeon))+|(align\w*|consistent|in line|parity) with (cuda|cpu)
     cpu: cpus?|xeon
     cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx|a[456]000|h20|t4|tesla|geforce
     xpu: xpu|pvc|bmg|lnl|ptl|arl|[ab][57][578]0|b[567]0|max 1[15][05]0|arc|intel gpus?
@@ -222,6 +222,8 @@ lead_words:
 # A ref beside these is a guess at the cause, or a fix, and no end.
 suspicions: suspect\w*|guilty|culprit|caus(e|ed|es|ing)|introduc\w+|bisect\w*|revert\w*|related|cherry|due to|blame\w*
 fixes: fix(ed)? (in|by|on|with)
+# A day as people write it. At the start of a row, it is no project's name.
+days: (jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* \d\d?( 20\d\d)?
 # A number before one of these is a figure, and no version.
 units: x|s|ms|us|sec\w*|min\w*|h|hours?|times|[kmgt]i?b|it|tokens?|samples?|images?|percent|tflops
 
@@ -275,7 +277,7 @@ variables:
     - \w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|\w*(CACHE|CACHES|CACHE_DIR|HOME|TOKEN)|(PYTHON)?PATH|HF_HUB_\w+|\w+_(PROXY|proxy)
     - TORCH_LOGS\w*|TORCH_TRACE|TORCH_COMPILE_DEBUG|TORCHDYNAMO_VERBOSE|TORCH_SHOW_CPP_STACKTRACES|CUDA_LAUNCH_BLOCKING
     - OMP_NUM_THREADS|KMP_\w+|MALLOC_CONF|CORES|PYTORCH_OPINFO_SAMPLE_INPUT_INDEX|PYTORCH_TEST_WITH_SLOW
-    - TORCHINDUCTOR_FREEZING
+    - TORCHINDUCTOR_FREEZING|\w+_COMMIT(_ID)?
   # These change what PyTorch does, so they may matter even outside a command.
   weighty: (PY)?TORCH\w*_\w+|(TRITON|AOTI?|ATEN|ONEDNN|DNNL|MKL|SYCL|IGC|CUBLAS|CUDNN|NVIDIA)_\w+
 runner_flags:
