@@ -219,6 +219,8 @@ def test_ends_of_other_projects(text, good, bad):
         ("# Compile time grew\nThese are slower.\n" + table("model | ratio", "vgg16 | 3x", "drq | 2x", "dcgan | 1.01x"), "model measure", ["vgg16 compile_time", "drq compile_time"]),
         (f"# T\nTORCHAUDIO_COMMIT=abc\n{RUN}", "model", ["alexnet"]),
         ("# T\nSee torch-xpu-ops. Our tolerance is in line with CUDA.\n" + table("model | result", "vgg16 | X"), "device", ["xpu"]),
+        ("# vgg16 regression\nOn [this page](https://hud.example.org/benchmark/all?mode=training&dtype=bfloat16&deviceName=cuda) its speedup went 2.0 --> 1.2.",
+         "model mode dtype device scenario", ["vgg16 training bfloat16 cuda performance"]),
     ],
 )  # fmt: skip
 def test_cases(text, keys, cases):
@@ -265,6 +267,9 @@ def test_refs_as_headings_give_the_ends_and_the_direction(rows):
         (f"# T\n{ENDS}{RUN} --inductor-config a=1", "--runner-arg --inductor-config", {"runner_args": ["--inductor-config=a=1"]}),
         (f"# [cpu] torchbench accuracy\n{ENDS}So far vgg16 fails, whereas drq is a puzzle.", "--without drq", {"without": ["drq"]}),
         (f"# T\n{ENDS}See torch-xpu-ops. We copied the CUDA job." + table("model | result", "vgg16 | X"), "--device", {"device": "xpu"}),
+        (f"# It fails since the scipy 1.15.1 update\nbad commit: {B}\n{RUN}", "--without scipy", {"without": ["scipy"]}),
+        (f"# It fails after updating timm to 1.0.9\nbad commit: {B}\n{RUN}", "--good timm", {"good": {"": A}}),
+        (f"# T\nIt works in v2.2. See https://github.com/triton-lang/triton\nbad commit: {B}\n{RUN}", "--good", {"good": {"": A}}),
     ],
 )  # fmt: skip
 def test_nothing_runs_on_a_guess_and_the_named_flag_settles_it(text, flag, reply):

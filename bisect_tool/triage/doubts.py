@@ -3,29 +3,32 @@
 The readers choose the likeliest meaning. Each check here holds their choice against the rest of the report.
 """
 
+import re
 from collections.abc import Iterator
 
 from bisect_tool.triage.commands import assignments
 from bisect_tool.triage.facts import Facts
 from bisect_tool.triage.places import Place
 from bisect_tool.triage.plan import MAIN, NO_DEVICE, Plan, Question
-from bisect_tool.triage.refs import OTHER, Ref
+from bisect_tool.triage.refs import OTHER, Ref, refs_in
 from bisect_tool.triage.scripts import checks_itself
 from bisect_tool.triage.sides import MOST_WORDS_IN_LABEL
 from bisect_tool.triage.statements import MEASURE, Weight
 from bisect_tool.triage.verdicts import marks_in
 from bisect_tool.triage.versions import Form, is_same
-from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, section, word_count, written
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, meaning_of, section, word_count, words, written
 
 # Where PyTorch's own tests are. Any other test is another project's.
 _OWN_TESTS = ("test/", "third_party/")
+_LINKED_REPOSITORY = re.compile(r"github\.com/[\w.-]{1,40}/([\w.-]{1,100})")
 
 
 def add_doubts(plan: Plan, facts: Facts) -> None:
     """A flag that a question already asks for is not asked for again."""
-    of_ends = (_foreign_ends, _unused_refs, _second_bad_ref, _suspect_as_end, _unused_packages)
+    of_ends = (_foreign_ends, _foreign_versions, _unused_refs, _second_bad_ref, _suspect_as_end)
+    of_packages = (_unused_packages, _blamed_package)
     of_settings = (_device, _rival_device, _quantization, _other_dtypes, _measure, _variables)
-    for check in (*of_ends, *of_settings, _inverted_script, _silent_script, _lost_rows, _lost_models):
+    for check in (*of_ends, *of_packages, *of_settings, _inverted_script, _silent_script, _lost_rows, _lost_models):
         for question in check(plan, facts):
             if not any(question.flags[0] in other.flags for other in plan.questions):
                 plan.questions.append(question)
@@ -61,6 +64,19 @@ def _foreign_ends(plan: Plan, facts: Facts) -> Iterator[Question]:
         is_weak = is_all_foreign or (is_unsided and (is_of_another or names_another))
         if is_weak or (is_of_another and has_rival) or (is_in_prose and has_moving_package):
             yield Question(f"nothing says that {_shown(own[0])} is a commit of PyTorch's", [f"--{side}"])
+
+
+def _foreign_versions(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """Triton's versions look like PyTorch's, so a bare one is in doubt where only Triton's repository is linked."""
+    prose = " ".join(line.text for line in facts.prose)
+    linked = {meaning_of("projects", name) for name in set(_LINKED_REPOSITORY.findall(prose))}
+    refs = _torch_refs(facts)
+    if "triton" not in linked or "torch" in prose.lower() or any(ref.owner for ref in refs):
+        return
+    for side, ends in ((GOOD, plan.good), (BAD, plan.bad)):
+        for ref in refs:
+            if ref.text == ends.get(MAIN) and re.fullmatch(r"v?[\d.]+", ref.text):
+                yield Question(f"nothing says that {_shown(ref)} is a version of PyTorch's", [f"--{side}"])
 
 
 def _unused_refs(plan: Plan, facts: Facts) -> Iterator[Question]:
@@ -119,6 +135,20 @@ def _unused_packages(plan: Plan, facts: Facts) -> Iterator[Question]:
         if is_alike and not is_same(other.text, ref.text) and (ref.side != other.side or ref.form > Form.VERSION):
             text = f"{ref.repo} may be what changed, from or to {_shown(other)} and {_shown(ref)}"
             yield Question(text, [f"--good {ref.repo}", "--good", f"--without {ref.repo}"])
+
+
+def _blamed_package(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """Where the title blames another package's update, and PyTorch is not seen to move, PyTorch may be innocent."""
+    if plan.good or not plan.bad or not find("signs.update", facts.title):
+        return
+    for ref in refs_in(facts.title, Place(0, facts.title)):
+        name = ref.repo
+        if name == OTHER:
+            lead = [word for word in words(facts.title[: ref.word.start]).split() if not meaning_of("ref_words", word)]
+            name = "".join(lead[-1:])
+        if name and name != MAIN:
+            text = f"the title blames {name} {ref.text}, and PyTorch has no good end"
+            yield Question(text, [f"--good {name}", "--good", f"--without {name}"])
 
 
 def _device(plan: Plan, facts: Facts) -> Iterator[Question]:

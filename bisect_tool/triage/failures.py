@@ -199,6 +199,7 @@ def _is_a_case(mention: Mention, facts: Facts) -> bool:
 
 def _speaks_of_suites(facts: Facts) -> bool:
     has_suite = any(name == "suite" for line in facts.prose[:20] for name, _ in setting_words(line.text))
+    has_suite |= any(find("signs.suites", line.text) for line in facts.prose[:20])
     return has_suite or "inductor" in facts.title.lower() or bool(find("settings.device", facts.title))
 
 

@@ -9,7 +9,7 @@ _FIGURE = r"(?<![\w.,])(?P<{}>\d{{1,9}}(?:\.\d+)?)(?![.,]?\d) ?[A-Za-z/]{{0,12}}
 _OLD, _NEW = _FIGURE.format("old"), _FIGURE.format("new")
 _MOVES = (
     # 12 ms -> 19 ms
-    re.compile(rf"{_OLD} ?(?:->|→|=>) ?{_NEW}"),
+    re.compile(rf"{_OLD} ?(?:--?>|→|=>) ?{_NEW}"),
     # from 12 ms to 19 ms
     re.compile(rf"(?<=from ){_OLD} to {_NEW}"),
     # 19 ms (was 12 ms), or 4 graph breaks instead of 2

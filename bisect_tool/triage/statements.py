@@ -38,6 +38,8 @@ _DEVICE_ERROR = re.compile(r"Error: (CUDA|XPU|MPS) (?:error|out of memory|backen
 _DEVICE_WORD = re.compile(r"(?:/whl/(?:\w+/)?| -d ?|--devices?[ =])(\w+)")
 # In the runner's message for a wrong result. One in float32 says nothing, since amp gives that too.
 _RESULT_DTYPE = re.compile(r"res\.dtype: torch\.(b?float16)")
+# In a link to PyTorch's dashboard.
+_DASHBOARD_SETTING = re.compile(r"[?&](mode|dtype|device)(?:Name)?=([a-z0-9_]+)")
 # `Batch size used: 2`, `bs=2`
 _BATCH_SIZE = re.compile(r"(?i)\b(?:batch[ _-]?size|bs)(?: used| of| is)?[*`:= ]{0,6}([1-9]\d{0,5})\b(?![.,]\d)")
 _MOST_WORDS_AFTER_LABEL = 12
@@ -105,7 +107,15 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
 def implied_settings(line: Line) -> list[Statement]:
     """What any line gives away, even a log's. It counts only where the report says nothing plainer."""
     dtypes = [Statement("dtype", dtype, Weight.IMPLIED, line.place) for dtype in _RESULT_DTYPE.findall(line.text)]
-    return _implied_devices(line) + dtypes
+    return _implied_devices(line) + dtypes + _linked_settings(line)
+
+
+def _linked_settings(line: Line) -> list[Statement]:
+    if "/benchmark/" not in line.text:
+        return []
+    chosen = _DASHBOARD_SETTING.findall(line.text)
+    known = [(name, value) for name, text in chosen for value in meanings(f"settings.{name}", text)]
+    return [Statement(name, value, Weight.IMPLIED, line.place) for name, value in known]
 
 
 def _implied_devices(line: Line) -> list[Statement]:

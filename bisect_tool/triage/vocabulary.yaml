@@ -68,6 +68,9 @@ signs:
     none: (is )?cuda (available|runtime version|used to build|module loading|none)|rocm used to build|gpu models and|cudnn version|no cuda
     any: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|l4|fp16|float16
   quantization: quant(i[sz]\w+)?
+  update: (updat|upgrad|bump)\w*
+  # A model that is named beside one of these is a suite's.
+  suites: dashboard|hud
   pytorch: \w*torch\w*|\w*inductor|dynamo|aten|xpu|nightl(y|ies)
   crash:
     - \w+errors?|\w*exceptions?|traceback|crash\w*|seg ?faults?|segmentation|abort\w*|raise[sd]|throws|hangs?|assert\w*
