@@ -221,6 +221,10 @@ def test_ends_of_other_projects(text, good, bad):
         ("# T\nSee torch-xpu-ops. Our tolerance is in line with CUDA.\n" + table("model | result", "vgg16 | X"), "device", ["xpu"]),
         ("# vgg16 regression\nOn [this page](https://hud.example.org/benchmark/all?mode=training&dtype=bfloat16&deviceName=cuda) its speedup went 2.0 --> 1.2.",
          "model mode dtype device scenario", ["vgg16 training bfloat16 cuda performance"]),
+        (f"# The performance job fails\n{TIMED}", "kind", ["crash"]),
+        (f"# The performance job fails\nIt loses 20%.\n{TIMED}", "kind", ["None"]),
+        ("# [cpu] vgg16 speed regression", "model scenario", ["vgg16 performance"]),
+        ("# T\n" + table("model | batch size | result", "vgg16 | 4.0 | X", "drq | 1,024 | X"), "batch_size", ["4", "1024"]),
     ],
 )  # fmt: skip
 def test_cases(text, keys, cases):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from bisect_tool.triage.facts import Facts
+from bisect_tool.triage.figures import better_way, measure_in
 from bisect_tool.triage.measures import measure_levels, questions_of_program, with_measure
 from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import MAIN, Question, flag_for
@@ -126,11 +127,17 @@ def _eager_only(facts: Facts) -> Failure:
 
 
 def _crash_only(facts: Facts) -> Failure:
-    """A title such as "Failures in the performance job", above an exception, is about a crash and no figure."""
+    """A title such as "Failures in the performance job", above an exception or no figure, is about a crash."""
     is_broken = meanings("outcomes", facts.title) == ["breakage"]
-    if is_broken and facts.signs.crash and set(meanings("measures", facts.title)) <= {"performance"}:
-        return [Said({"kind": "crash"}, facts.signs.crash)]
+    if not is_broken or set(meanings("measures", facts.title)) - {"performance"}:
+        return []
+    if facts.signs.crash or not any(_speaks_of_a_figure(line.text) for line in facts.prose):
+        return [Said({"kind": "crash"}, facts.signs.crash or facts.prose[0].place)]
     return []
+
+
+def _speaks_of_a_figure(text: str) -> bool:
+    return bool(measure_in(text) or better_way(text) or "%" in text or "worsening" in meanings("outcomes", text))
 
 
 def _implied_devices(facts: Facts) -> list[Statement]:

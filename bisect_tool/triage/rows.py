@@ -151,13 +151,18 @@ def _settings(cells: Cells) -> Settings:
         if is_category or (role is None and not _status_of(cell) and number_in(cell) is None):
             settings |= _settings_in(cell) | _scenario(cell)
         elif role == "batch_size":
-            own[role] = cell
+            own[role] = _whole_number(cell)
         elif role and role in section("settings"):
             spelt_out = section("abbreviations").get(cell.lower(), cell)
             stated = _settings_in(spelt_out + _IMPLIED_WORDS.get(role, ""))
             settings |= stated
             own[role] = stated.get(role) or cell.lower()
     return settings | own
+
+
+def _whole_number(cell: str) -> str:
+    """A spreadsheet writes `64.0` and `1,024`."""
+    return cell.removesuffix(".0").replace(",", "") if re.fullmatch(r"\d+\.0|\d{1,2},\d{3}", cell) else cell
 
 
 def _scenario(text: str) -> Settings:

@@ -111,7 +111,7 @@ measures:
   memory: (peak )?mem(ory)?|compression( ratio)?|vram
   graph_breaks: graph ?breaks?
   recompiles: recompil\w+|unique graphs
-  latency: latency|throughput|speed ?ups?|slow(er|s|ed|ness| ?downs?)?|tokens (per )?s(ec|econd)?
+  latency: latency|throughput|speed ?ups?|speed(?= (regress|drop))|slow(er|s|ed|ness| ?downs?)?|tokens (per )?s(ec|econd)?
   # These leave open which figure it is.
   performance: perf(ormance)?
   accuracy: acc(uracy)?|mismatch\w*|(wrong|incorrect|different) (results?|outputs?|values?|numbers)|rmse
