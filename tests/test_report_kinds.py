@@ -274,6 +274,8 @@ def test_refs_as_headings_give_the_ends_and_the_direction(rows):
         (f"# It fails since the scipy 1.15.1 update\nbad commit: {B}\n{RUN}", "--without scipy", {"without": ["scipy"]}),
         (f"# It fails after updating timm to 1.0.9\nbad commit: {B}\n{RUN}", "--good timm", {"good": {"": A}}),
         (f"# T\nIt works in v2.2. See https://github.com/triton-lang/triton\nbad commit: {B}\n{RUN}", "--good", {"good": {"": A}}),
+        (f"# T\n{ENDS}alexnet has 3 graph breaks instead of 1.\n{RUN}", "--measure", {"measure": "graph_breaks"}),
+        (f"# T\n{ENDS}Memory went from 2 GB to 3 GB.\n{RUN}", "--without memory", {"without": ["memory"]}),
     ],
 )  # fmt: skip
 def test_nothing_runs_on_a_guess_and_the_named_flag_settles_it(text, flag, reply):

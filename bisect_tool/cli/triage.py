@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     "--without",
     metavar="NAME",
     multiple=True,
-    help="Go on without the report's variable, runner flag, ref or package of this name, or its unread `rows`.",
+    help="Go on without what a question names, such as the report's variable, runner flag, ref, package or model.",
 )
 @options.ends
 @options.case

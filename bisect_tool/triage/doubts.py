@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 from bisect_tool.triage.commands import assignments
 from bisect_tool.triage.facts import Facts
+from bisect_tool.triage.figures import measure_in
+from bisect_tool.triage.moves import side_by_figures
 from bisect_tool.triage.places import Place
 from bisect_tool.triage.plan import MAIN, NO_DEVICE, Plan, Question
 from bisect_tool.triage.refs import OTHER, Ref, refs_in
@@ -27,7 +29,7 @@ def add_doubts(plan: Plan, facts: Facts) -> None:
     """A flag that a question already asks for is not asked for again."""
     of_ends = (_foreign_ends, _foreign_versions, _unused_refs, _second_bad_ref, _suspect_as_end)
     of_packages = (_unused_packages, _blamed_package)
-    of_settings = (_device, _rival_device, _quantization, _other_dtypes, _measure, _variables)
+    of_settings = (_device, _rival_device, _quantization, _other_dtypes, _measure, _other_figure, _variables)
     for check in (*of_ends, *of_packages, *of_settings, _inverted_script, _silent_script, _lost_rows, _lost_models):
         for question in check(plan, facts):
             if not any(question.flags[0] in other.flags for other in plan.questions):
@@ -203,6 +205,19 @@ def _measure(plan: Plan, facts: Facts) -> Iterator[Question]:
     if titled and cases and not any(_is_about(case, measure) for case in cases for measure in titled):
         text = f"the title is about {titled[0]}, and no case that was read is"
         yield Question(text, ["--scenario", "--measure"])
+
+
+def _other_figure(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A sentence that shows a figure getting worse may be the point, whatever the command's flag says."""
+    cases = [case for case in plan.cases if "model" in case]
+    if not cases or any("--measure" in question.flags for question in plan.questions):
+        return
+    for line in facts.prose:
+        measure = measure_in(line.text)
+        if measure and side_by_figures(line.text) == BAD and not any(_is_about(case, measure) for case in cases):
+            text = f"{line.place.name} shows a loss in {measure}, and no case that was read is about that"
+            yield Question(text, ["--measure", "--scenario", f"--without {measure}"])
+            return
 
 
 def _is_about(case: Settings, measure: str) -> bool:
