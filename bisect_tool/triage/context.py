@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from bisect_tool.triage.facts import Facts
+from bisect_tool.triage.figures import better_way, measure_in
 from bisect_tool.triage.measures import measure_levels, questions_of_program, with_measure
 from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import MAIN, Question, flag_for
@@ -26,6 +27,8 @@ class Context:
         statements = facts.statements + _implied_devices(facts)
         self._throughout = weightiest([statement for statement in statements if statement.name != MEASURE])
         self._eager = _eager_only(facts)
+        self._crash = _crash_only(facts)
+        self._shows_failure = bool(facts.signs.crash) or "breakage" in meanings("outcomes", facts.title)
         # A title's several values all fail. Elsewhere they may be only mentioned, unless the text says otherwise.
         self._vouched = {each.name for each in statements if each.adds or each.weight is Weight.TITLE}
         self._measures = measure_levels(statements)
@@ -39,6 +42,8 @@ class Context:
             return self._completed_program(failure)
         questions: list[Question] = []
         failure = with_measure([*failure, *self._throughout, *self._eager], self._measures, questions)
+        if merged(failure).get("scenario") == "performance":
+            failure += self._crash
         failure = [*self._added(failure), *map(_without_rivals, self._without_guesses(failure, questions))]
         return Completed(self._with_one_device(failure, questions), questions)
 
@@ -100,7 +105,9 @@ class Context:
             # PyTorch appends the device, so in `test_compare_cpu_xpu` it is the last.
             in_name = [word.meaning for word in find("settings.device", own["test"].partition("::")[2])][-1:]
             failure = [*failure, Said(grouped([("device", device) for device in in_name]), failure[0].place)]
-        questions = questions_of_program(self._measures) if "script" in own else []
+        # A test that is seen to fail has judged its figure for itself.
+        may_only_print = "script" in own or not self._shows_failure
+        questions = questions_of_program(self._measures) if may_only_print else []
         if not parses(own.get("script", "")):
             text = "its script is not valid Python; mend it in a saved plan, and delete this question there"
             questions.append(Question(text, ["--run"]))
@@ -117,6 +124,20 @@ def _eager_only(facts: Facts) -> Failure:
     if facts.signs.eager and not facts.signs.compiled and not facts.transcript.commands:
         return [Said({"backend": "eager", "freezing": False}, facts.signs.eager)]
     return []
+
+
+def _crash_only(facts: Facts) -> Failure:
+    """A title such as "Failures in the performance job", above an exception or no figure, is about a crash."""
+    is_broken = meanings("outcomes", facts.title) == ["breakage"]
+    if not is_broken or set(meanings("measures", facts.title)) - {"performance"}:
+        return []
+    if facts.signs.crash or not any(_speaks_of_a_figure(line.text) for line in facts.prose):
+        return [Said({"kind": "crash"}, facts.signs.crash or facts.prose[0].place)]
+    return []
+
+
+def _speaks_of_a_figure(text: str) -> bool:
+    return bool(measure_in(text) or better_way(text) or "%" in text or "worsening" in meanings("outcomes", text))
 
 
 def _implied_devices(facts: Facts) -> list[Statement]:

@@ -3,28 +3,34 @@
 The readers choose the likeliest meaning. Each check here holds their choice against the rest of the report.
 """
 
+import re
 from collections.abc import Iterator
 
 from bisect_tool.triage.commands import assignments
 from bisect_tool.triage.facts import Facts
+from bisect_tool.triage.figures import measure_in
+from bisect_tool.triage.moves import side_by_figures
 from bisect_tool.triage.places import Place
 from bisect_tool.triage.plan import MAIN, NO_DEVICE, Plan, Question
-from bisect_tool.triage.refs import OTHER, Ref
+from bisect_tool.triage.refs import OTHER, Ref, refs_in
 from bisect_tool.triage.scripts import checks_itself
 from bisect_tool.triage.sides import MOST_WORDS_IN_LABEL
 from bisect_tool.triage.statements import MEASURE, Weight
 from bisect_tool.triage.verdicts import marks_in
 from bisect_tool.triage.versions import Form, is_same
-from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, section, word_count, written
+from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, find, meaning_of, section, word_count, words, written
 
 # Where PyTorch's own tests are. Any other test is another project's.
 _OWN_TESTS = ("test/", "third_party/")
+_LINKED_REPOSITORY = re.compile(r"github\.com/[\w.-]{1,40}/([\w.-]{1,100})")
 
 
 def add_doubts(plan: Plan, facts: Facts) -> None:
     """A flag that a question already asks for is not asked for again."""
-    of_ends = (_foreign_ends, _unused_refs, _second_bad_ref, _suspect_as_end, _unused_packages)
-    for check in (*of_ends, _device, _quantization, _other_dtypes, _measure, _variables, _silent_script, _lost_rows):
+    of_ends = (_foreign_ends, _foreign_versions, _unused_refs, _second_bad_ref, _suspect_as_end)
+    of_packages = (_unused_packages, _blamed_package)
+    of_settings = (_device, _rival_device, _quantization, _other_dtypes, _measure, _other_figure, _variables)
+    for check in (*of_ends, *of_packages, *of_settings, _inverted_script, _silent_script, _lost_rows, _lost_models):
         for question in check(plan, facts):
             if not any(question.flags[0] in other.flags for other in plan.questions):
                 plan.questions.append(question)
@@ -45,6 +51,9 @@ def _foreign_ends(plan: Plan, facts: Facts) -> Iterator[Question]:
     refs = _torch_refs(facts)
     tests = [case["test"] for case in plan.cases if "test" in case]
     is_of_another = any(not test.startswith(_OWN_TESTS) for test in tests)
+    # The flag that settles one end would otherwise leave another project's hash as the other.
+    is_one_in_doubt = any(question.is_about_ends for question in plan.questions)
+    is_all_foreign = is_of_another and is_one_in_doubt and not facts.signs.pytorch
     names_another = any(project.meaning != MAIN for project in find("projects", facts.title))
     has_moving_package = any(repo != MAIN and ref != plan.good.get(repo) for repo, ref in plan.bad.items())
     for side, ends in ((GOOD, plan.good), (BAD, plan.bad)):
@@ -54,9 +63,22 @@ def _foreign_ends(plan: Plan, facts: Facts) -> Iterator[Question]:
         is_unsided = not any(ref.side for ref in own)
         has_rival = any(ref.owner and ref.side == side for ref in refs)
         is_in_prose = all(word_count(ref.place.text) > MOST_WORDS_IN_LABEL for ref in own)
-        is_weak = is_unsided and (is_of_another or names_another)
+        is_weak = is_all_foreign or (is_unsided and (is_of_another or names_another))
         if is_weak or (is_of_another and has_rival) or (is_in_prose and has_moving_package):
             yield Question(f"nothing says that {_shown(own[0])} is a commit of PyTorch's", [f"--{side}"])
+
+
+def _foreign_versions(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """Triton's versions look like PyTorch's, so a bare one is in doubt where only Triton's repository is linked."""
+    prose = " ".join(line.text for line in facts.prose)
+    linked = {meaning_of("projects", name) for name in set(_LINKED_REPOSITORY.findall(prose))}
+    refs = _torch_refs(facts)
+    if "triton" not in linked or "torch" in prose.lower() or any(ref.owner for ref in refs):
+        return
+    for side, ends in ((GOOD, plan.good), (BAD, plan.bad)):
+        for ref in refs:
+            if ref.text == ends.get(MAIN) and re.fullmatch(r"v?[\d.]+", ref.text):
+                yield Question(f"nothing says that {_shown(ref)} is a version of PyTorch's", [f"--{side}"])
 
 
 def _unused_refs(plan: Plan, facts: Facts) -> Iterator[Question]:
@@ -117,12 +139,39 @@ def _unused_packages(plan: Plan, facts: Facts) -> Iterator[Question]:
             yield Question(text, [f"--good {ref.repo}", "--good", f"--without {ref.repo}"])
 
 
+def _blamed_package(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """Where the title blames another package's update, and PyTorch is not seen to move, PyTorch may be innocent."""
+    if plan.good or not plan.bad or not find("signs.update", facts.title):
+        return
+    for ref in refs_in(facts.title, Place(0, facts.title)):
+        name = ref.repo
+        if name == OTHER:
+            lead = [word for word in words(facts.title[: ref.word.start]).split() if not meaning_of("ref_words", word)]
+            name = "".join(lead[-1:])
+        if name and name != MAIN:
+            text = f"the title blames {name} {ref.text}, and PyTorch has no good end"
+            yield Question(text, [f"--good {name}", "--good", f"--without {name}"])
+
+
 def _device(plan: Plan, facts: Facts) -> Iterator[Question]:
     """The cpu is taken only where nothing hints at another device."""
     lacking = [case for case in plan.cases if case.keys().isdisjoint({"device", "script"})]
     if lacking and (sign := facts.signs.accelerator):
         models = list(dict.fromkeys(case["model"] for case in lacking if "model" in case))
         yield Question(f"the report names no device, and {sign.name} suggests an accelerator", ["--device"], models)
+
+
+def _rival_device(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A passing word about one accelerator does not outweigh a link to another's repository, or its error."""
+    stated = [each for each in facts.statements if each.name == "device"]
+    if facts.transcript.devices or any(each.weight > Weight.PROSE for each in stated):
+        return
+    planned = {case["device"] for case in plan.cases if "device" in case and "script" not in case} - {"cpu"}
+    is_from_prose = any(each.weight is Weight.PROSE and each.value in planned for each in stated)
+    for other in stated:
+        is_rival = other.value not in ("cpu", *planned, *map(section("forms").get, planned))
+        if is_from_prose and is_rival and other.weight is Weight.IMPLIED:
+            yield Question(f"{other.place.name} suggests that the device is {other.value}", ["--device"])
 
 
 def _quantization(plan: Plan, facts: Facts) -> Iterator[Question]:
@@ -156,6 +205,19 @@ def _measure(plan: Plan, facts: Facts) -> Iterator[Question]:
     if titled and cases and not any(_is_about(case, measure) for case in cases for measure in titled):
         text = f"the title is about {titled[0]}, and no case that was read is"
         yield Question(text, ["--scenario", "--measure"])
+
+
+def _other_figure(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A sentence that shows a figure getting worse may be the point, whatever the command's flag says."""
+    cases = [case for case in plan.cases if "model" in case]
+    if not cases or any("--measure" in question.flags for question in plan.questions):
+        return
+    for line in facts.prose:
+        measure = measure_in(line.text)
+        if measure and side_by_figures(line.text) == BAD and not any(_is_about(case, measure) for case in cases):
+            text = f"{line.place.name} shows a loss in {measure}, and no case that was read is about that"
+            yield Question(text, ["--measure", "--scenario", f"--without {measure}"])
+            return
 
 
 def _is_about(case: Settings, measure: str) -> bool:
@@ -196,6 +258,26 @@ def _lost_rows(plan: Plan, facts: Facts) -> Iterator[Question]:
     if plan.cases and len(facts.lost_rows) > len(plan.cases):
         text = f"{len(facts.lost_rows)} rows could not be read, from {facts.lost_rows[0].name} on"
         yield Question(text, ["--without rows", "--model"])
+
+
+def _lost_models(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A sentence that names a failing model may say the same of the next, in words that were not understood."""
+    planned = {case["model"] for case in plan.cases if "model" in case}
+    if facts.tables or facts.transcript.models:
+        return
+    places = {mention.said[0].place for mention in facts.mentions if mention.model in planned}
+    for mention in facts.mentions:
+        place = mention.said[0].place
+        if mention.model not in planned and mention.side != GOOD and place in places:
+            text = f"{place.name} names {mention.model} too, and it is not clear whether that fails"
+            yield Question(text, [f"--without {mention.model}", "--model"])
+
+
+def _inverted_script(plan: Plan, facts: Facts) -> Iterator[Question]:
+    """A script that shows a missing error exits 0 where the bug is."""
+    if any("script" in case for case in plan.cases) and find("signs.missing_error", facts.title):
+        text = "it is about a missing error; assert that error in a saved plan, and delete this question there"
+        yield Question(text, ["--run"])
 
 
 def _silent_script(plan: Plan, facts: Facts) -> Iterator[Question]:

@@ -13,7 +13,7 @@ from bisect_tool.triage.node_ids import DISABLED, relative
 from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import refuse_too_many
 from bisect_tool.triage.rows import failures_in, models_of
-from bisect_tool.triage.scripts import checks_itself, parses
+from bisect_tool.triage.scripts import Script, checks_itself, parses
 from bisect_tool.triage.verdicts import marks_in
 from bisect_tool.triage.vocabulary import BAD, GOOD, Settings, fails, find, meanings, setting_words
 
@@ -29,13 +29,14 @@ _STARS_NOTE = re.compile(r"(?:above|before) (?:the )?first \*")
 
 def failures_of(facts: Facts) -> list[Failure]:
     known = facts.transcript.models - facts.transcript.undecided
+    listed = _listed_by_model(facts)
     if facts.tables:
         known = {model for table in facts.tables for model in models_of(table.table, table.columns)}
-        failures = [failure for table in facts.tables for failure in _of_table(table, facts)]
+        failures = [failure for table in facts.tables for failure in _of_table(table, listed, facts)]
         _pass_over_runs(facts, known)
     else:
-        listed = _listed_by_model(facts)
         failures = [each for failure in facts.transcript.failures() for each in _with_own_lines(failure, listed)]
+        failures = [each for failure in failures for each in _with_example(failure, facts)]
 
     mentions = [mention for mention in facts.mentions if mention.side != GOOD and not _is_among(mention.model, known)]
     chosen = [mention for mention in mentions if not facts.tables and _is_a_case(mention, facts)]
@@ -48,8 +49,7 @@ def failures_of(facts: Facts) -> list[Failure]:
 
     scripts = facts.scripts
     if scripts and not failures:
-        # Of several, one that checks its own result is the reproducer.
-        script = max(scripts, key=lambda script: (parses(script.source), checks_itself(script.source)))
+        script = max(scripts, key=_merit)
         failures = [[script.said]]
         scripts = [other for other in scripts if other is not script]
     facts.unread += [script.place.unread("another case was taken") for script in scripts]
@@ -57,6 +57,11 @@ def failures_of(facts: Facts) -> list[Failure]:
     if len(facts.strays) > _MOST_STRAYS_LISTED:
         facts.unread.append(f"{len(facts.strays) - _MOST_STRAYS_LISTED} more such lines")
     return failures
+
+
+def _merit(script: Script) -> tuple[bool, ...]:
+    """Of several scripts, the reproducer is one that is not said to work, and that checks its own result."""
+    return parses(script.source), script.side != GOOD, checks_itself(script.source)
 
 
 def _listed_by_model(facts: Facts) -> dict[str, list[Mention]]:
@@ -68,7 +73,7 @@ def _listed_by_model(facts: Facts) -> dict[str, list[Mention]]:
 
 
 def _with_own_lines(failure: Failure, listed: dict[str, list[Mention]]) -> list[Failure]:
-    """The runner's output lacks settings such as the dtype, which a list of the failing models may give."""
+    """A row or the runner's output may lack a setting, such as the dtype, that a line about its model gives."""
     own = merged(failure)
     completed = []
     for mention in listed.get(own["model"], [])[:_MOST_COMMANDS_COMPARED]:
@@ -78,7 +83,13 @@ def _with_own_lines(failure: Failure, listed: dict[str, list[Mention]]) -> list[
     return completed or [failure]
 
 
-def _of_table(captioned: Captioned, facts: Facts) -> list[Failure]:
+def _with_example(failure: Failure, facts: Facts) -> list[Failure]:
+    """A summary of a whole suite shows no command, so one that the report gives elsewhere stands for it."""
+    is_of_a_summary = any(said.place in facts.transcript.summaries for said in failure)
+    return _with_commands(failure, facts) if is_of_a_summary else [failure]
+
+
+def _of_table(captioned: Captioned, listed: dict[str, list[Mention]], facts: Facts) -> list[Failure]:
     table, columns, caption = captioned
     failures = []
     rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread, facts.lost_rows))
@@ -87,7 +98,8 @@ def _of_table(captioned: Captioned, facts: Facts) -> list[Failure]:
         place = Place(table.line, " | ".join(table.header))
         facts.unread.append(place.unread("its table has failures, and none is taken for a new one"))
     for row in rows:
-        failures += _with_commands([row, *caption], facts)
+        for failure in _with_own_lines([row, *caption], listed):
+            failures += _with_commands(failure, facts)
     return failures
 
 
@@ -96,12 +108,19 @@ def _hints(captioned: Captioned, facts: Facts) -> Hints:
     above = [line.text for line in facts.prose if line.number <= captioned.table.line][-2:]
     texts = [*reversed(above), facts.title]
     measure = next(filter(None, map(measure_in, texts)), None)
+    # Under a title about compile time, "slower" is said of that.
+    if measure == "latency" and measure_in(facts.title) == "compile_time" and not any(map(_names_a_speed, above)):
+        measure = "compile_time"
     if texts[0] != facts.title and meanings("measures", texts[0]) == ["accuracy"]:
         measure = "accuracy"
     better = next(filter(None, map(better_way, texts)), None)
     definitions = [_ratio_better(line.text) for line in facts.prose if find("ratio_definitions", line.text)]
     has_stars = any(_STARS_NOTE.search(line.text) for line in facts.prose)
     return Hints(measure, better, next(filter(None, definitions), None), has_stars=has_stars)
+
+
+def _names_a_speed(text: str) -> bool:
+    return "latency" in meanings("measures", re.sub(r"(?i)slow\w*", "", text))
 
 
 def _ratio_better(text: str) -> str | None:
@@ -180,6 +199,7 @@ def _is_a_case(mention: Mention, facts: Facts) -> bool:
 
 def _speaks_of_suites(facts: Facts) -> bool:
     has_suite = any(name == "suite" for line in facts.prose[:20] for name, _ in setting_words(line.text))
+    has_suite |= any(find("signs.suites", line.text) for line in facts.prose[:20])
     return has_suite or "inductor" in facts.title.lower() or bool(find("settings.device", facts.title))
 
 

@@ -13,6 +13,7 @@ from bisect_tool.triage.comparisons import (
     UnreadableRowError,
     better_by_trend,
     compares,
+    ratio_better_by_trend,
     worsenings,
 )
 from bisect_tool.triage.figures import better_way, measure_in, number_in, worsening
@@ -71,7 +72,8 @@ def failures_in(
 ) -> Iterator[Said]:
     """Where rows of stars divide a table, those above the first ran on many threads and those below on one."""
     sample = [_figures(list(zip(columns, row, strict=False))) for row in table.rows[:_ROWS_FOR_A_TREND]]
-    hints = hints._replace(by_trend=better_by_trend(sample))
+    ratio_better = hints.ratio_better or ratio_better_by_trend(sample, hints)
+    hints = hints._replace(by_trend=better_by_trend(sample), ratio_better=ratio_better)
     above: Settings = {}
     if hints.has_stars or any(_is_stars(row) for row in table.rows):
         above = {"threads": "multiple"}
@@ -149,13 +151,18 @@ def _settings(cells: Cells) -> Settings:
         if is_category or (role is None and not _status_of(cell) and number_in(cell) is None):
             settings |= _settings_in(cell) | _scenario(cell)
         elif role == "batch_size":
-            own[role] = cell
+            own[role] = _whole_number(cell)
         elif role and role in section("settings"):
             spelt_out = section("abbreviations").get(cell.lower(), cell)
             stated = _settings_in(spelt_out + _IMPLIED_WORDS.get(role, ""))
             settings |= stated
             own[role] = stated.get(role) or cell.lower()
     return settings | own
+
+
+def _whole_number(cell: str) -> str:
+    """A spreadsheet writes `64.0` and `1,024`."""
+    return cell.removesuffix(".0").replace(",", "") if re.fullmatch(r"\d+\.0|\d{1,2},\d{3}", cell) else cell
 
 
 def _scenario(text: str) -> Settings:
@@ -223,6 +230,10 @@ def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Setting
             raise UnreadableRowError(f"{cell[:LONGEST_VALUE_SHOWN]!r} is no status")
     # Beside an error, a column that passes and is of no end is only a comparison, as with another card.
     is_aside = all(not (column.role or column.side) and _status_of(cell) == "passing" for column, cell in statuses)
+    # With results for the good end alone, the table is a list of what fails now.
+    only_passed_before = _judges_only_good_end(columns) and {_status_of(cell) for _, cell in statuses} == {"passing"}
+    if only_passed_before:
+        return [_listed_failure(figures, reason)]
     if statuses and not (is_aside and kind_of(reason)):
         return _failures_by_status(statuses, reason)
     if not reason and any(column.role == "status" or column.side for column in columns):
@@ -230,6 +241,10 @@ def _failures(columns: list[Column], cells: Cells, hints: Hints) -> list[Setting
     if not kind_of(reason) and any(column.is_comparison for column in columns):
         raise UnreadableRowError("it has no figure to compare")
     return [_listed_failure(figures, reason)]
+
+
+def _judges_only_good_end(columns: list[Column]) -> bool:
+    return {column.side for column in columns if column.holds_results} == {GOOD}
 
 
 def _is_remark(column: Column, cell: str) -> bool:

@@ -7,11 +7,13 @@ from itertools import pairwise
 from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line
 from bisect_tool.triage.columns import Column
+from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way, measure_in, number_in
 from bisect_tool.triage.places import Place
+from bisect_tool.triage.plan import MAIN
 from bisect_tool.triage.refs import OTHER, Ref, Strength, commit_form, may_hold_ref, project_in, refs_in
 from bisect_tool.triage.table import Row, Table
 from bisect_tool.triage.verdicts import marks_for, marks_in, side_of, without_urls
-from bisect_tool.triage.versions import Form, is_older, is_same
+from bisect_tool.triage.versions import Form, is_nightly, is_older, is_same
 from bisect_tool.triage.vocabulary import BAD, GOOD, blanked, fails, find, meaning_of, without, word_count, words
 
 # A report is anyone's text, and refs are compared with each other. docs/triage.md gives users this limit.
@@ -34,6 +36,8 @@ _RANGES = (("from", "to"), ("between", "and"), ("to", "from"))
 _BOUNDARY = re.compile(r"(?i)\b(before|prior to|older than|earlier than|below) ((py)?torch[ =]*)?(version )?$")
 # "A regression from 2.5" says that 2.5 works.
 _ORIGIN = re.compile(r"(?i)\bregress\w* from ((py)?torch[ =]*)?(version )?$")
+# "It needs more memory compared to 2.5" says so too, though no word of it is a verdict.
+_YARDSTICK = re.compile(r"(?i)\b(compared (to|with)|relative to) ((py)?torch[ =]*)?(version )?$")
 # In characters. Of a sentence that leads to a ref, only the end speaks of that.
 _LAST_CLAUSE = 50
 _SUSPECTED = "a suspected cause or a fix is neither end"
@@ -59,6 +63,7 @@ class Sides:
         self.refs: list[Ref] = []
         self._section = _Section()
         self._is_in_log = False
+        self._is_under_versions = False
         self._kept: set[tuple[object, ...]] = set()
         self._log_labels = 0
 
@@ -94,6 +99,7 @@ class Sides:
             return
         if line.is_heading:
             self._section = _Section()
+            self._is_under_versions = bool(meaning_of("environment_headings", text))
 
         refs = refs_in(text, line.place, self._section.owner)
         if line.is_log:
@@ -104,6 +110,8 @@ class Sides:
         if is_label:
             self._recall_sides(refs)
             self._apply_section(refs)
+        if self._is_under_versions and _is_plain(rest):
+            _take_branch_for_bad(refs)
         for ref in refs:
             ref.is_in_title = is_title
         # A date or a branch that is on no side is only mentioned.
@@ -168,11 +176,12 @@ class Sides:
             for heading, cell in zip(table.header, row, strict=False):
                 if may_hold_ref(cell):
                     self._keep(self._cell_refs(cell, heading if number else "", row, place))
+        _side_by_figures(table, self.refs[count:])
         return len(self.refs) > count
 
     def _cell_refs(self, cell: str, heading: str, row: Row, place: Place) -> list[Ref]:
-        name = "" if cell is row[0] else row[0]
-        owner = meaning_of("projects", without(name, "ref_words", "marks")) or project_in(heading)
+        name = "" if cell is row[0] or meaning_of("days", row[0]) else row[0]
+        owner = _project_of_row(name) or project_in(heading)
         if not owner and words(without(name, "ref_words", "marks", "lead_words")) and not may_hold_ref(name):
             owner = OTHER
         refs = refs_in(cell, place, owner or self._section.owner)
@@ -197,9 +206,37 @@ class Sides:
         self._section = _Section()
 
 
+def _side_by_figures(table: Table, refs: list[Ref]) -> None:
+    """In a table with one figure for each of PyTorch's commits, the best is the good end and the worst the bad."""
+    columns = [index for index, heading in enumerate(table.header) if better_way(heading) and measure_in(heading)]
+    commits = [ref for ref in refs if ref.repo == MAIN and ref.form >= Form.COMMIT and ref.place.row]
+    if len(columns) != 1 or len(commits) != len(table.rows) or any(ref.strength > Strength.SECTION for ref in commits):
+        return
+    cells = ["".join(table.rows[ref.place.row - 1][columns[0] :][:1]) for ref in commits]
+    figures = [figure for cell in cells if (figure := number_in(cell.partition(" (")[0]))]
+    if not figures or len(figures) < len(commits) or min(figures) >= KEPT_SHARE * max(figures):
+        return
+    is_a_merit = better_way(table.header[columns[0]]) == HIGHER
+    commits[figures.index(min(figures))].put(BAD if is_a_merit else GOOD, Strength.ORDER)
+    commits[figures.index(max(figures))].put(GOOD if is_a_merit else BAD, Strength.ORDER)
+
+
+def _project_of_row(name: str) -> str | None:
+    """A remark in brackets may follow the project's name, or hold it: `Triton (our fork)`, `Compiler (triton)`."""
+    projects = (meaning_of("projects", without(part, "ref_words", "marks")) for part in (name, *name.split("(")))
+    return next(filter(None, projects), None)
+
+
 def _is_plain(label: str) -> bool:
     """Whether it speaks only of sides, projects and refs."""
     return not words(without(label, "marks", "ref_words", "lead_words", "projects", "suspicions"))
+
+
+def _take_branch_for_bad(refs: list[Ref]) -> None:
+    """A bare `main` is how people answer a form's question of what they ran."""
+    for ref in refs:
+        if ref.form is Form.MOVING and not ref.side:
+            ref.put(BAD, Strength.SECTION)
 
 
 def _is_figure(ref: Ref) -> bool:
@@ -214,23 +251,34 @@ def _read_sentences(text: str, refs: list[Ref]) -> None:
     for ref in refs:
         lead = re.split(r"[.;!]\s", without_urls(text[start : ref.word.start]))[-1]
         start = ref.word.end
-        mark = marks.get(ref.word)
-        if mark:
+        if mark := marks.get(ref.word):
             ref.put(mark.side, Strength.VERDICT if mark.is_verdict else Strength.ROLE)
-        if _BOUNDARY.search(lead):
-            ref.put(BAD, Strength.ROLE)
-        elif _ORIGIN.search(lead):
-            ref.put(GOOD, Strength.ROLE)
-        elif find("fixes", lead) or _is_suspected(ref, lead, text[start:]):
-            ref.objection = _SUSPECTED
+        _read_surroundings(ref, lead, text[start:])
     if not marks:
         _read_label_roles(text, refs)
     for repo in {ref.repo for ref in refs}:
         own = [ref for ref in refs if ref.repo == repo and ref.form > Form.MOVING]
-        # A date beside a hash only says when that was.
-        own = [ref for ref in own if ref.form > Form.DATE] or own
+        # A date beside a hash only says when that was. Beside a nightly, it may be another nightly.
+        if not any(is_nightly(ref.text) for ref in own) or len(own) > 2:
+            own = [ref for ref in own if ref.form > Form.DATE] or own
         for first, second in pairwise(own):
             _read_range(text, first, second)
+
+
+def _read_surroundings(ref: Ref, lead: str, rest: str) -> None:
+    """Some phrases overrule the nearest mark."""
+    if _BOUNDARY.search(lead):
+        ref.put(BAD, Strength.ROLE)
+    elif _ORIGIN.search(lead) or (not ref.side and _YARDSTICK.search(lead)):
+        ref.put(GOOD, Strength.ROLE)
+    elif ref.strength is not Strength.VERDICT and meaning_of("cures", _next_clause(rest)):
+        ref.put(GOOD, Strength.VERDICT)
+    elif find("fixes", lead) or _is_suspected(ref, lead, rest):
+        ref.objection = _SUSPECTED
+
+
+def _next_clause(rest: str) -> str:
+    return re.split(r"[,.;]", rest[:_LAST_CLAUSE].lstrip(",`* "))[0]
 
 
 def _read_label_roles(text: str, refs: list[Ref]) -> None:

@@ -26,9 +26,9 @@ settings:
     int4: int4
     int8: int8|ptq|pt2e|(static|post training) quant\w*
   device:
-    none: host( (cpu|is|intel|xeon))+
+    none: host( (cpu|is|intel|xeon))+|(align\w*|consistent|in line|parity) with (cuda|cpu)
     cpu: cpus?|xeon
-    cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx|a[456]000|h20|tesla|geforce
+    cuda: cuda|nvidia|g?[abhv][12]00|a10g?|l40s?|rtx|a[456]000|h20|t4|tesla|geforce
     xpu: xpu|pvc|bmg|lnl|ptl|arl|[ab][57][578]0|b[567]0|max 1[15][05]0|arc|intel gpus?
     rocm: rocm|mi[23]\d\dx?|amd gpus?
     mps: mps
@@ -66,11 +66,26 @@ unsupported:
 signs:
   accelerator:
     none: (is )?cuda (available|runtime version|used to build|module loading|none)|rocm used to build|gpu models and|cudnn version|no cuda
-    any: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|t4|l4|fp16|float16
+    any: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|l4|fp16|float16
   quantization: quant(i[sz]\w+)?
+  update: (updat|upgrad|bump)\w*
+  # A model that is named beside one of these is a suite's.
+  suites: dashboard|hud
+  pytorch: \w*torch\w*|\w*inductor|dynamo|aten|xpu|nightl(y|ies)
   crash:
+    - \w+errors?|\w*exceptions?|traceback|crash\w*|seg ?faults?|segmentation|abort\w*|raise[sd]|throws|hangs?|assert\w*
+    - fails? to|following error|errors? (out|message)
+  # A crash, unless the report also speaks of a wrong result.
+  error:
     none: error logs?|(relative|absolute|max|numerical) error
-    any: \w*(error|exception)s?|traceback|crash\w*|seg ?faults?|segmentation|abort\w*|raise[sd]|throws|hangs?|assert\w*|fails? to
+    any: errors?
+  wrong_result: wrong|incorrect\w*|differs?|different (results?|outputs?|values?|numbers)|mismatch\w*|nans?
+  # In a title: what is wrong is that the program gets through.
+  missing_error: (fails? to|not|t|no longer|never|should) (raise|throw|trigger|fire|error)s?|(no|missing) (error|exception)
+# A title with one of the first, and none of the second, is about a run that breaks and not about its figure.
+outcomes:
+  breakage: fail\w*|crash\w*|\w*errors?|broken?|out of memory|oom
+  worsening: regress\w*|drop\w*|degrad\w*
 # As in a wheel's version, after the plus.
 wheel_devices:
   cpu: cpu
@@ -96,7 +111,7 @@ measures:
   memory: (peak )?mem(ory)?|compression( ratio)?|vram
   graph_breaks: graph ?breaks?
   recompiles: recompil\w+|unique graphs
-  latency: latency|throughput|speed ?ups?|slow(er|s|ed|ness| ?downs?)?|tokens (per )?s(ec|econd)?
+  latency: latency|throughput|speed ?ups?|speed(?= (regress|drop))|slow(er|s|ed|ness| ?downs?)?|tokens (per )?s(ec|econd)?
   # These leave open which figure it is.
   performance: perf(ormance)?
   accuracy: acc(uracy)?|mismatch\w*|(wrong|incorrect|different) (results?|outputs?|values?|numbers)|rmse
@@ -118,7 +133,7 @@ marks:
     - work(s|ed|ing)?|r[au]ns? through
     - pass(es|ed|ing)?
     - succe(ss|eds?|eded|ssful|ssfully)
-    - (goes|went) away
+    - ((failure|error|issue|problem|bug|crash|regression)s? )?((go|goes|went) away|(is|are|was|were) gone|disappear(s|ed)?)
     - (fixes|resolves|solves|restores|avoids)( \w+)?( (issue|problem|error|bug|regression))?
     - good|fine|all ?right|ok|okay|green|healthy|correct|correctly|clean|cleanly|unaffected|unchanged|fast|faster|as expected
     - (get|gets|got) through|(used to|still) (runs?|compiles?|builds?)|same as before|no change
@@ -147,6 +162,8 @@ marks:
 label_roles:
   good: (last (week|night|month)|yesterday)( s)?|compared (to|with|against)|^(was|then|from)$
   bad: (this (week|night|month)|today|tonight)( s)?|^(is|to)$
+# The whole of a heading under which a report says what it ran on.
+environment_headings: versions?|environment
 # These turn a verdict that follows within three words.
 negations: (not|t)( yet)?|no|never|without|cannot|stop(s|ped)?|unable
 # What divides a sentence into clauses, beside a comma. After `unlike`, the verdict is the opposite one.
@@ -162,6 +179,8 @@ joints:
 all_configs: (all|every|each)( \w+){0,2} config(uration)?s?
 # A test that is named with these, and with no ref, is no failure.
 unharmed: still (pass|work)\w*|(is|are) (fine|ok|unaffected|not affected)
+# Right after a ref, these make it good whatever led to it: "after moving to A, the crash is gone".
+cures: (and )?((the|this|that|all) )?(\w+ ){1,3}((is|are|was|were) (gone|fixed|resolved)|(go|goes|went) away|disappear(s|ed)?|work(s|ed)? again)
 # A command in a sentence that ends with just these is no failure.
 passing_command: (still )?(passes|works( fine)?|is (still )?(fine|ok|unaffected|not affected))
 # Words that add a value to those that fail.
@@ -175,11 +194,12 @@ projects:
   timm: timm|pytorch image models
   torchvision: (torch ?)?vision
   torchaudio: (torch ?)?audio
-  torchbench: torch ?bench|pytorch benchmark
+  torchbench: torch ?bench|pytorch benchmark|^benchmark(?= (commit|branch))
   torchao: torch ?ao
   numpy: numpy
   other:
     - torch ?(text|data|rec|metrics|tune|titan|codec|xla|npu|tensorrt)|pytorch lightning|dynamo benchmarks
+    - ^(text|data)(?= (commit|branch))
     - (our|my) (own )?(repo|repository|project|library|code|fork)
     - python|cuda|cudnn|nccl|rocm|hip|driver|bundle|oneapi|onednn|mkl|ipex|intel extension for pytorch
     - gcc|clang|cmake|g?libc|ubuntu|macos|os|kernel|docker|vllm|sglang|diffusers|deepspeed|executorch|onnx\w*
@@ -205,6 +225,8 @@ lead_words:
 # A ref beside these is a guess at the cause, or a fix, and no end.
 suspicions: suspect\w*|guilty|culprit|caus(e|ed|es|ing)|introduc\w+|bisect\w*|revert\w*|related|cherry|due to|blame\w*
 fixes: fix(ed)? (in|by|on|with)
+# A day as people write it. At the start of a row, it is no project's name.
+days: (jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* \d\d?( 20\d\d)?
 # A number before one of these is a figure, and no version.
 units: x|s|ms|us|sec\w*|min\w*|h|hours?|times|[kmgt]i?b|it|tokens?|samples?|images?|percent|tflops
 
@@ -258,7 +280,7 @@ variables:
     - \w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK|\w*(CACHE|CACHES|CACHE_DIR|HOME|TOKEN)|(PYTHON)?PATH|HF_HUB_\w+|\w+_(PROXY|proxy)
     - TORCH_LOGS\w*|TORCH_TRACE|TORCH_COMPILE_DEBUG|TORCHDYNAMO_VERBOSE|TORCH_SHOW_CPP_STACKTRACES|CUDA_LAUNCH_BLOCKING
     - OMP_NUM_THREADS|KMP_\w+|MALLOC_CONF|CORES|PYTORCH_OPINFO_SAMPLE_INPUT_INDEX|PYTORCH_TEST_WITH_SLOW
-    - TORCHINDUCTOR_FREEZING
+    - TORCHINDUCTOR_FREEZING|\w+_COMMIT(_ID)?
   # These change what PyTorch does, so they may matter even outside a command.
   weighty: (PY)?TORCH\w*_\w+|(TRITON|AOTI?|ATEN|ONEDNN|DNNL|MKL|SYCL|IGC|CUBLAS|CUDNN|NVIDIA)_\w+
 runner_flags:
