@@ -71,9 +71,9 @@ class Journal:
             yield cls(folder)
 
     def _read(self) -> None:
-        lines = self.path.read_bytes().split(b"\n")
-        self._ends_mid_line = lines[-1] != b""
-        for number, line in enumerate(lines, start=1):
+        content = self.path.read_bytes()
+        self._ends_mid_line = content[-1:] not in (b"", b"\n")
+        for number, line in enumerate(content.splitlines(), start=1):
             what = f"{self.path}, line {number}"
             try:
                 record = parse_json(line, what)

@@ -126,7 +126,7 @@ def test_an_event_becomes_one_comment_despite_a_troubled_api(scene):
     assert say("@bisect-acc", "--explain", "--max-builds", 3).code == 0
     (comment,) = hub.own
     assert all(
-        part in comment for part in (lab.shas[12], "exact", "bisect-acc check", "is the first bad commit", lab.shas[20])
+        part in comment for part in (lab.shas[12], "exact", "To reproduce", "is the first bad commit", lab.shas[20])
     )
     assert "@octocat" not in re.sub(r"(`+).*?\1", "", comment, flags=re.DOTALL)
     logs = [path.read_text() for path in lab.root.glob("out/**/logs/*.log")]

@@ -11,7 +11,9 @@ import numpy
 import pytest
 import torch
 
+from bisect_tool import api
 from bisect_tool.check import CheckSpec, run_check
+from bisect_tool.engine.limits import OutOfTimeError
 from bisect_tool.model import Case
 from bisect_tool.model.environment import Environment
 from bisect_tool.payload.compare import judge, snapshot
@@ -157,13 +159,19 @@ def test_real_inputs_and_expected_outputs(tool, tmp_path):
 
 def test_the_demo_finds_its_bug_in_real_torch_with_no_index(tool, index):
     shutil.rmtree(index)
-    result = tool("demo", "--own-packages", "--explain")
+    result = tool("demo", "--own-packages")
     assert (result.code, result["guilty"], result["builds"], result["evidence"]) == (0, result["planted"], 0, "exact")
     assert result["margin"] > 100 and "torch_isa" in result["fingerprint"]
-    reproducer = result["explanation"]["reproducer"]
-    assert (reproducer["operators"], reproducer["operators_in_model"]) == (["hardswish"], 2)
-    assert result.stderr.endswith(Path(result["out"], "repro.py").read_text())
-    assert re.search(r"^-.*\(6\.0\).*\n\+.*\(5\.0\)", reproducer["code_diff"], re.MULTILINE)
+
+    def stop_after_the_script(event):  # the other steps take minutes here, and test_explain.py has them
+        if isinstance(event, api.Note) and event.text.startswith("Narrowing"):
+            raise OutOfTimeError
+
+    [explained] = api.explain(result["out"], on_progress=stop_after_the_script)
+    reproducer = explained.explanation.reproducer
+    assert (reproducer.operators, reproducer.operators_in_model) == (("hardswish",), 2)
+    assert reproducer.script == Path(result["out"], "repro.py").read_text()
+    assert re.search(r"^-.*\(6\.0\).*\n\+.*\(5\.0\)", reproducer.code_diff, re.MULTILINE)
 
 
 def test_int8_really_quantizes_or_says_that_it_cannot(tool, tmp_path):

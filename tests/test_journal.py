@@ -79,3 +79,10 @@ def test_what_is_added_after_a_line_cut_short_reads_back(tmp_path):
     journal.add(replace(journal.observations[0], outcome=located))
     assert Journal(tmp_path).observations == journal.observations
     assert journal.observations[-1].outcome == located
+
+
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r"])
+def test_a_journal_opens_whole_whatever_its_lines_end_in(tmp_path, line_end):
+    saved = (FIRST_RELEASE / "journal.jsonl").read_bytes().replace(b"\n", line_end)
+    (tmp_path / "journal.jsonl").write_bytes(saved)
+    assert Journal(tmp_path).observations == Journal(FIRST_RELEASE).observations != []

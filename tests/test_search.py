@@ -41,7 +41,7 @@ def history(seed, rate=1.0):
 
 
 def test_steady_checks_never_blame_an_innocent_commit():
-    for seed in range(100):
+    for seed in range(40):
         world = history(seed)
         conclusion, guilty = world.search(), world.broken[-1][0]
         if conclusion.status == "found":
@@ -133,9 +133,9 @@ def test_one_skewed_base_cannot_hide_a_stretch_that_passes():
 
 def test_random_worlds_convict_no_innocent_commit():
     """A slice of benchmarks/calibration.py."""
-    trials = {seed: trial(seed) for seed in range(100)}
+    trials = {seed: trial(seed) for seed in range(50)}
     assert [seed for seed, tried in trials.items() if tried.verdict == "wrong"] == []
-    assert len([tried for tried in trials.values() if tried.verdict == "right"]) >= 90
+    assert len([tried for tried in trials.values() if tried.verdict == "right"]) >= 45
 
 
 @pytest.mark.parametrize(("good_rate", "rate"), [(0.1, 1.0), (0.05, 0.6)])

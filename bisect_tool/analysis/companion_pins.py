@@ -25,7 +25,7 @@ def moved_pins(search: CaseSearch, environments: EnvironmentFactory) -> list[str
         names.append(needs.suite.checkout.companion)
 
     revisions = search.plan.line.revisions
-    held = needs.packages.names if needs.packages else set()
+    held = needs.held_names
     moved = []
     for name in dict.fromkeys(name for name in names if name not in held):
         recipe = setup.project.companions[name]

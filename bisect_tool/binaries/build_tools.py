@@ -7,9 +7,10 @@ from pathlib import Path
 
 from bisect_tool.binaries.setup import Setup
 from bisect_tool.host.installer import Installer
-from bisect_tool.host.requirements import cutoff_after, name_of
+from bisect_tool.host.requirements import cutoff_after
 from bisect_tool.host.steps import Steps
 from bisect_tool.model import digest
+from bisect_tool.model.packages import name_of
 from bisect_tool.recipe.schema import BuildStep, WheelBuild
 
 # Gives the text of a file in a commit's sources, or None if there is no such file.

@@ -9,8 +9,8 @@ from contextlib import suppress
 from bisect_tool import process
 from bisect_tool.binaries.setup import Setup
 from bisect_tool.host import machine
-from bisect_tool.host.requirements import name_of
 from bisect_tool.model import digest
+from bisect_tool.model.packages import name_of
 from bisect_tool.recipe import Device, Project
 from bisect_tool.recipe.schema import WheelBuild
 from bisect_tool.recipe.stored_form import stored_form

@@ -19,7 +19,7 @@ from bisect_tool.engine.tasks import CheckTask, Task
 from bisect_tool.environments import dependencies
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import is_url
-from bisect_tool.host.requirements import name_of
+from bisect_tool.model.packages import name_of
 
 # Among a shipment's places, it stands for the check's working folder.
 _CWD = "<cwd>"

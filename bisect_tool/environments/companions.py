@@ -9,10 +9,11 @@ from bisect_tool.binaries.wheel_facts import read_facts
 from bisect_tool.cache import Cache
 from bisect_tool.environments.needs import Needs
 from bisect_tool.history.repository import Repository, is_url
-from bisect_tool.host.requirements import name_of, rows_of
+from bisect_tool.host.requirements import rows_of
 from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import BadWheelError, SetUpFailures
 from bisect_tool.model.binaries import WHEEL
+from bisect_tool.model.packages import name_of
 from bisect_tool.recipe import Companion
 
 

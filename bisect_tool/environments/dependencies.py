@@ -10,10 +10,10 @@ from bisect_tool.binaries.setup import Setup
 from bisect_tool.cache import REPLACEABLE, flock
 from bisect_tool.files import write_atomically
 from bisect_tool.host.installer import Installer, InstallError
-from bisect_tool.host.requirements import name_of
 from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import SetUpError
 from bisect_tool.model import digest
+from bisect_tool.model.packages import name_of
 
 # In the run's folder.
 FOLDER = "dependencies"

@@ -38,7 +38,7 @@ class NativeCompanions:
         self._failures = SetUpFailures()
 
     def names(self, needs: Needs) -> list[str]:
-        chosen = needs.packages.names if needs.packages else ()
+        chosen = needs.held_names
         return [name for name in needs.companions if self.setup.project.companions[name].native and name not in chosen]
 
     def pin(self, name: str, needs: Needs) -> str | None:

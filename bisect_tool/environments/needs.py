@@ -24,3 +24,7 @@ class Needs:
     source_of: str | None = None
     # These are held at the user's versions.
     packages: Packages | None = None
+
+    @property
+    def held_names(self) -> set[str]:
+        return set(self.packages.names) if self.packages else set()

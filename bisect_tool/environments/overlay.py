@@ -39,11 +39,7 @@ def mount_headers(base_site: Path, site: Path, modules: Iterable[str]) -> None:
 def _unmount_headers(site: Path, changed: Iterable[str]) -> None:
     """Where a project keeps them in git, so that a change to one does not reach the base."""
     for module in {name.partition("/")[0] for name in changed if name.split("/")[1:2] == [HEADERS]}:
-        mounted = site / module / HEADERS
-        if mounted.is_symlink():
-            headers = mounted.resolve()
-            mounted.unlink()
-            layers.link_tree(headers, mounted)
+        layers.make_changeable(site / module / HEADERS)
 
 
 def lay_over(site: Path, repository: Repository, present: dict[str, str], wanted: dict[str, str]) -> list[str]:

@@ -65,7 +65,7 @@ class PackageCommits:
                 prefix = _prefix_of(own, reference)
                 if prefix is None:  # its build made it
                     continue
-                _make_changeable(site / top)
+                layers.make_changeable(site / top)
                 tracked = set(own) & {path.removeprefix(prefix) for path in reference}
                 present |= {path: f"{_PLAIN_FILE} {blob_id((site / path).read_bytes())}" for path in tracked}
                 wanted |= _files_under(repository, tree, prefix, top)
@@ -137,11 +137,3 @@ def _files_under(repository: Repository, tree: str, prefix: str, top: str) -> di
         if f"{path}/".startswith(f"{prefix}{top}/") and not is_a_submodule:
             files[path.removeprefix(prefix)] = f"{mode} {blob}"
     return files
-
-
-def _make_changeable(mounted: Path) -> None:
-    """A link into a layer gives way to a folder of hard links, whose files an overlay may replace."""
-    if mounted.is_symlink() and mounted.is_dir():
-        original = mounted.resolve()
-        mounted.unlink()
-        layers.link_tree(original, mounted)

@@ -19,10 +19,11 @@ from bisect_tool.files import read_text
 from bisect_tool.history.repository import Repository, time_of_checkout
 from bisect_tool.host import layers
 from bisect_tool.host.installer import Installer
-from bisect_tool.host.requirements import cutoff_after, name_of, rows_of
+from bisect_tool.host.requirements import cutoff_after, rows_of
 from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import SetUpFailures
 from bisect_tool.model import digest
+from bisect_tool.model.packages import name_of
 from bisect_tool.recipe import Companion
 from bisect_tool.recipe.schema import Checkout
 
@@ -120,7 +121,7 @@ class Zoos:
         `stack` starts with torch's layer. It gives None where there is nothing to install.
         """
         model = needs.model or ""
-        chosen = needs.packages.names if needs.packages else set()
+        chosen = needs.held_names
         command = zoo.install_command(model)
         if not command:
             yield None

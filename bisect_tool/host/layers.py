@@ -72,7 +72,7 @@ def merge(layer: Path, environment: Path, *, symbolic: bool) -> None:
 def versions(environment: Path) -> dict[str, str]:
     """The version of each installed package.
 
-    Unlike `requirements.name_of`, this keeps the dot in a name such as ruamel.yaml: cache entries store these names.
+    Unlike `name_of`, this keeps the dot in a name such as ruamel.yaml: cache entries store these names.
     """
     folders = site_packages(environment).glob("*.dist-info")
     found = {}
@@ -104,3 +104,11 @@ def activated(environment: Path) -> dict[str, str]:
         # An empty entry would stand for the current folder.
         env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LD_LIBRARY_PATH"), *folders]))
     return env
+
+
+def make_changeable(mounted: Path) -> None:
+    """A link into a layer gives way to a folder of hard links, whose files an overlay may replace."""
+    if mounted.is_symlink() and mounted.is_dir():
+        original = mounted.resolve()
+        mounted.unlink()
+        link_tree(original, mounted)

@@ -3,16 +3,8 @@
 import re
 from datetime import datetime, time, timedelta, timezone
 
-from packaging.utils import canonicalize_name
-
 # A # inside a word, as in URL#subdirectory=python, starts no comment.
 _COMMENT = re.compile(r"(^|\s)#.*")
-
-
-def name_of(requirement: str) -> str:
-    """The package's name in its normal form: "Typing_Extensions>=4" gives typing-extensions."""
-    name = re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0]
-    return canonicalize_name(name)
 
 
 def rows_of(text: str) -> list[str]:

@@ -16,9 +16,14 @@ _GIT_REF = re.compile(r"@\s*git\+\S+@(?P<ref>[^@#\s]+)")
 _EXACT_VERSION = re.compile(r"[\w.-]+===?(?P<version>[^\s;,]+)")
 
 
+def name_of(requirement: str) -> str:
+    """The package's name in its normal form: "Typing_Extensions>=4" gives typing-extensions."""
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
+
+
 def package_name(requirement: str) -> str:
     """The name that a search knows a requirement's package by."""
-    name = canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
+    name = name_of(requirement)
     return TRITON if _TRITON_NAMES.fullmatch(name) else name
 
 

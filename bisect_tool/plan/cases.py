@@ -15,9 +15,9 @@ from bisect_tool.environments.needs import Needs
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import Repository
 from bisect_tool.host import machine
-from bisect_tool.host.requirements import name_of
 from bisect_tool.model import Case
 from bisect_tool.model.environment import SOURCE_VARIABLE
+from bisect_tool.model.packages import name_of
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.tests import RepositoryTest

@@ -8,8 +8,9 @@ from itertools import pairwise
 
 from bisect_tool.check.preflight import imported_packages
 from bisect_tool.history.repository import Repository
-from bisect_tool.host.requirements import name_of, rows_of
+from bisect_tool.host.requirements import rows_of
 from bisect_tool.model import Case
+from bisect_tool.model.packages import name_of
 from bisect_tool.recipe import Project
 
 

@@ -18,8 +18,8 @@ from bisect_tool.history.refs import Refs, tidy
 from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.host.installer import Installer
 from bisect_tool.host.remote import Client
-from bisect_tool.host.requirements import cutoff_after, name_of
-from bisect_tool.model.packages import TRITON, Package, PackageCommit, package_name
+from bisect_tool.host.requirements import cutoff_after
+from bisect_tool.model.packages import TRITON, Package, PackageCommit, name_of, package_name
 from bisect_tool.plan.request import Request
 from bisect_tool.recipe import Companion
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bisect_tool.errors import InputError
-from bisect_tool.host.requirements import name_of
-from bisect_tool.model.packages import Package
+from bisect_tool.model.packages import Package, name_of
 from bisect_tool.plan.packages.axes import PackageHistory, Setting
 from bisect_tool.plan.packages.catalog import PackageCatalog
 from bisect_tool.plan.search_plan import SearchPlan
