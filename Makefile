@@ -24,6 +24,7 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/assumptions.py
 	$(BIN)/python benchmarks/commit_wheels.py
 	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/reproducers.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

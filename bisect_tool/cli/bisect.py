@@ -34,7 +34,7 @@ def command(as_json: bool, dry_run: bool, **given: Any) -> int:
     """Find the PyTorch commit that broke a model, with as few builds as possible.
 
     \b
-      bisect-acc --model resnet18 --good 2026-01-05 --bad 2026-01-12
+      bisect-acc --model resnet18 --good 2.13.0 --bad 2.14.1
       bisect-acc --run "python repro.py" --good 2.7.1 --bad 2.8.0
 
     The same command, run again, resumes.
