@@ -9,7 +9,7 @@ demo: $(VENV)/.demo
 
 # More workers than cores do no harm, since the tests spend much of their time waiting for processes.
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 4 --dist worksteal
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -33,6 +33,7 @@ $(VENV)/.demo: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[demo]"
 	touch $@
 
+# Compiling every installed file takes a minute, and the tests import few of them.
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[dev,demo,cluster,s3]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev,demo,cluster,s3]"
 	touch $@ $(VENV)/.demo

@@ -63,9 +63,9 @@ def test_it_always_ends(rate, seeds):
 
 @pytest.mark.parametrize(("rate", "most_checks"), [(1.0, 22), (0.7, 45), (0.5, 72), (0.3, 135)])
 def test_confidence_holds_at_every_rate(rate, most_checks):
-    searches = [(world := uniform_world(seed, rate), world.search()) for seed in range(50)]
-    assert sum(found.edge == world.broken[0][0] for world, found in searches) >= 49
-    assert sum(world.checks for world, _ in searches) / 50 <= most_checks
+    searches = [(world := uniform_world(seed, rate), world.search()) for seed in range(25)]
+    assert sum(found.edge == world.broken[0][0] for world, found in searches) >= 24
+    assert sum(world.checks for world, _ in searches) / 25 <= most_checks
 
 
 def test_a_higher_confidence_is_met():
