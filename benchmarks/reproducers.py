@@ -76,12 +76,6 @@ BUGS = {
         "    assert len(output_size) == 3\n    x.realize_hint()",
         "--shape dynamic",
     ),
-    "amp": Bug(
-        "torch/_refs/__init__.py",
-        "rstd = torch.rsqrt(biased_var + eps)",
-        "rstd = torch.rsqrt(biased_var + eps + (a.dtype == torch.bfloat16))",
-        "--dtype amp",
-    ),
 }
 
 

@@ -63,7 +63,7 @@ def test_a_script_is_written_and_shown_and_no_file_of_the_users_is_lost(tmp_path
 
     for text in ((tmp_path / "report.md").read_text(), compose.answer([result], [])):
         assert f"````python\n{SCRIPT}````" in text and "+x * 2" in text and str(tmp_path) not in text
-        assert "2 of the model's 40 operators: conv2d and relu, from stem.0." in text
+        assert "2 of the model's 40 operators: conv2d and relu, from the layer stem.0." in text
         assert "needs repro.pt" in text and "a smaller script may" in text
     terminal.show_result(result)
     assert capsys.readouterr().out.endswith(SCRIPT)

@@ -66,9 +66,10 @@ def _reproducer(reproducer: Reproducer | None) -> list[str]:
         return []
     size = f"{len(reproducer.operators):,} of the model's {count(reproducer.operators_in_model, 'operator')}"
     names = listed(list(dict.fromkeys(reproducer.operators)), MOST_NAMED)
-    layers = listed(list(dict.fromkeys(reproducer.layers)), MOST_NAMED)
+    layers = listed(reproducer.layers, MOST_NAMED)
+    source = ", from the layer " if len(reproducer.layers) == 1 else ", from the layers "
     said = [
-        joined(", from ", joined(": ", f"{SCRIPT} shows it with {size}", names), layers) + ".",
+        joined(source, joined(": ", f"{SCRIPT} shows it with {size}", names), layers) + ".",
         "That very script was run on both sides of the commit: it fails where the case does, and passes on the other.",
     ]
     if not reproducer.minimal:
