@@ -87,6 +87,7 @@ def planned(text, good=None, without=(), **flags):
         ("It began some time after the PyTorch 2.6 branch cut, and fails on main.", None, "main"),
         (table("Day | Commit | Latency", f"May 2 | {A} | 4 ms", f"May 3 | {C} | 5 ms", f"May 4 | {B} | 8 ms (+100%)"), A, B),
         ("Here is the regression:" + table("Commit | Throughput", f"{B} | 40", f"{A} | 90"), A, B),
+        ("Here is the regression:" + table("Commit | Graph breaks", f"{B} | 41", f"{A} | 40"), A, B),
     ],
 )  # fmt: skip
 def test_ends_in_words(text, good, bad):

@@ -12,6 +12,8 @@ from simulation import ask_with_marks, lab_world, uniform_world
 from standin import PYTHON_BUG, make_wheel, write
 from test_api import case_for, request_for
 from test_endurance import start, until
+from test_packages import CHECK as LIB_CHECK
+from test_packages import history, publish
 
 from bisect_tool import api
 from bisect_tool.search.marks import PlacedMark
@@ -86,6 +88,43 @@ def test_a_killed_batch_shows_where_each_case_stood(lab, tool):
     assert "search has ended" in status.cases[0].notes[0]
     assert [step.seconds for step in status.steps] == [None]
     assert "Last step" in tool("status", out, json=False).stdout
+
+
+def interrupted(lab, *arguments):
+    """What it prints, once it is interrupted in the check that hangs."""
+    (lab.root / "stalled").unlink(missing_ok=True)
+    with stalled_run(lab, *arguments) as run:
+        run.send_signal(signal.SIGINT)
+        stdout, _ = run.communicate(timeout=120)
+    assert run.returncode == 130
+    return json.loads(stdout)
+
+
+def test_an_interrupted_batch_writes_its_summary_but_keeps_a_finished_one(lab, tool):
+    out, plan = lab.root / "out", lab.root / "plan.json"
+    cases = [{"run": stalling(lab, after_checks=2)}]
+    plan.write_text(json.dumps({"good": lab.shas[0], "bad": lab.shas[-1], "cases": cases}))
+    command = ["triage", plan, *lab.places, "--out", out]
+    interrupted(lab, *command)
+    so_far = (out / "report.md").read_text()
+    assert "The run was interrupted" in so_far and lab.shas[GUILTY][:12] in so_far
+
+    assert tool(*command, "--steady", "--serial", cwd=Path.cwd()).code == 0
+    finished = (out / "report.md").read_text()
+    assert "is the guilty commit" in finished
+    lab.ledger.write_text("")
+    interrupted(lab, *command, "--explain")
+    assert (out / "report.md").read_text() == finished
+
+
+def test_a_packages_commit_is_written_before_it_is_explained(lab, index):
+    shas = history(lab.root / "lib", "lib", bug=3, count=4)
+    publish(index, "lib", bug=3, count=4)
+    out, stalled = lab.root / "out", lab.root / "stalled"
+    check = f"if [ -e '{out}/result.json' ]; then : >'{stalled}'; exec sleep 600; fi; {LIB_CHECK}"
+    ends = ["--good", "lib=1.0", "--bad", "lib=1.1", "--repo", f"lib={lab.root / 'lib'}"]
+    result = interrupted(lab, "--wheels", lab.wheels, *ends, "--out", out, "--run", check, "--explain")
+    assert result["guilty"] == (out / "guilty_commit.log").read_text().split()[0] == shas[3]
 
 
 def test_marks_steer_from_the_next_step_on_and_the_pair_is_still_run(lab):

@@ -46,7 +46,11 @@ def command(sources: tuple[str, ...], only_plan: bool, without: tuple[str, ...],
 
     with api.Progress() as progress:
         progress.line(f"Understood: {understood(plan)}")
-        results = api.bisect_all(triage.request_for(plan, request), triage.cases_of(plan), on_progress=progress)
+        try:
+            results = api.bisect_all(triage.request_for(plan, request), triage.cases_of(plan), on_progress=progress)
+        except api.SearchCancelledError as error:
+            triage.write_summary_so_far(plan, error.results)
+            raise
     triage.write_summary(plan, results)
     return show_all(results, as_json=as_json)
 

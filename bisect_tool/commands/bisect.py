@@ -1,10 +1,10 @@
 """The main command: find each case's guilty commit."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from bisect_tool import cancellation
@@ -174,7 +174,7 @@ class _Bisection:
                     self._run.tell(Note("The cause comes with torch, so the search goes on there."))
                     self._held[index] = answer
                 else:
-                    self._finish(index, answer)
+                    self._answer(index, answer.result, answer.explain)
 
     def _search_torch(self, cases: Mapping[int, Case]) -> None:
         planner = self._run.planner(list(cases.values()))
@@ -231,18 +231,17 @@ class _Bisection:
                 result = analysis.counting(search, result, held.keys)
             self._run.activity.turn_to({index: search.case.case})
             result = _refined(analysis, search, result)
-            self._finish(index, result)
-            if not self._loses_the_answer(result):
-                self._explain(index, analysis, search, result)
+            explainer = analysis.explainer()
+            self._answer(index, result, partial(explainer.refine, search, result) if explainer else None)
 
-    def _explain(self, index: int, analysis: Analysis, search: CaseSearch, result: BisectResult) -> None:
+    def _answer(self, index: int, result: BisectResult, explain: Callable[[], BisectResult] | None) -> None:
         """After an interrupt, the answer stays without its explanation, and the other cases are still written."""
-        explainer = analysis.explainer()
-        if not explainer:
+        self._finish(index, result)
+        if not explain or self._loses_the_answer(result):
             return
         with suppress(CancelledError):
             cancellation.raise_if_cancelled()
-            explained = explainer.refine(search, result)
+            explained = explain()
             cancellation.raise_if_cancelled()
             self._finish(index, explained)
 

@@ -1,10 +1,10 @@
 """A run's packages: the torch that they are tried with, and the search among them that comes before any other."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from bisect_tool.analysis.conditions import Conditions
@@ -82,6 +82,13 @@ class HeldPackages:
         return replace(prepared, needs=replace(prepared.needs, packages=self.packages))
 
 
+@dataclass(frozen=True)
+class PackageAnswer:
+    result: BisectResult
+    # Gives the result with its explanation. That takes long, so the result is written first.
+    explain: Callable[[], BisectResult] | None = None
+
+
 class RunPackages:
     """For cases that share a device."""
 
@@ -157,7 +164,7 @@ class PackageSearch:
     engine: Engine
     environments: LayeredEnvironments
 
-    def of(self, prepared: PreparedCase, out: Path) -> BisectResult | HeldPackages:
+    def of(self, prepared: PreparedCase, out: Path) -> PackageAnswer | HeldPackages:
         run, ends = self.run, self.packages.ends
         planner = self.packages.planner
         results = Results(planner.request, self.engine, planner.python.version)
@@ -174,17 +181,17 @@ class PackageSearch:
             answer = answer.with_notes("--suspect has no effect on a search of packages.")
         return self._refined(with_packages(answer, run.asked, bad.packages), stages)
 
-    def _refined(self, result: BisectResult, stages: Stages) -> BisectResult:
+    def _refined(self, result: BisectResult, stages: Stages) -> PackageAnswer:
         planner = self.packages.planner
         convictions = stages.convictions
         search = convictions.search_of(result)
         if not search:
-            return result
+            return PackageAnswer(result)
         search.keys |= stages.keys  # later stages count towards the cost too
         result = Conditions(planner, convictions).refine(search, result)
         if not planner.request.explain:
-            return result
+            return PackageAnswer(result)
         if not result.commit:
-            return result.with_notes("--explain needs a commit, and these are releases.")
+            return PackageAnswer(result.with_notes("--explain needs a commit, and these are releases."))
         explainer = Explainer(self.engine, planner, self.environments, stages.results, convictions, self.run.tell)
-        return explainer.refine(search, result)
+        return PackageAnswer(result, partial(explainer.refine, search, result))

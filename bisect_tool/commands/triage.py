@@ -12,6 +12,7 @@ from bisect_tool.github import fetch_issue
 from bisect_tool.model import BisectResult, Case
 from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.report.markdown import batch_markdown
+from bisect_tool.report.words import GO_ON
 from bisect_tool.triage.cases import Cases, UnusableCaseError
 from bisect_tool.triage.folders import read_folder, read_folders
 from bisect_tool.triage.plan import MAIN, Plan, looks_like_plan, parse_plan
@@ -21,6 +22,7 @@ from bisect_tool.triage.vocabulary import Settings
 
 REPORT_SUFFIXES = (".md", ".txt", ".html", ".htm", ".log", ".csv", ".tsv")
 PLAN_SUFFIXES = (".json", ".yaml", ".yml")
+SUMMARY = "report.md"
 
 
 def read_plan(sources: Sequence[str]) -> Plan:
@@ -116,4 +118,11 @@ def write_summary(plan: Plan, results: Sequence[BisectResult]) -> None:
     """In the batch's folder, above those of its cases."""
     folder = results[0].out.parent
     write_atomically(folder / "plan-as-run.json", json.dumps(plan.as_json(), indent=2) + "\n")
-    write_atomically(folder / "report.md", batch_markdown(results, plan.unread))
+    write_atomically(folder / SUMMARY, batch_markdown(results, plan.unread))
+
+
+def write_summary_so_far(plan: Plan, results: Sequence[BisectResult]) -> None:
+    """After an interrupt. The summary of an earlier run that finished says more, and is kept."""
+    earlier = results[0].out.parent / SUMMARY
+    if not earlier.exists() or GO_ON.encode() in earlier.read_bytes():
+        write_summary(plan, results)

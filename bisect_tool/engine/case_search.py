@@ -8,7 +8,7 @@ from bisect_tool import cancellation
 from bisect_tool.check.dispatch import matched_signature
 from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.batch import Batch
-from bisect_tool.engine.marks import MarkReader, contradictions, placed, positions_by_name
+from bisect_tool.engine.marks import MarkReader, contradictions, placed
 from bisect_tool.engine.outlook import Outlook
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.records import Records
@@ -28,6 +28,7 @@ from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.commit_axis import ProjectAxis
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.build_config import build_unlike_wheel
+from bisect_tool.report.words import GO_ON
 from bisect_tool.search import decide, goals, steadiness
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.limits import OUT_OF_BUILDS
@@ -35,8 +36,8 @@ from bisect_tool.search.marks import steered
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, State
 from bisect_tool.search.viability import CannotLoad, CannotSetUp, Viability
 
-TIME_IS_UP = "The time limit was reached. Run the same command again to go on."
-INTERRUPTED = "The run was interrupted. Run the same command again to go on."
+TIME_IS_UP = f"The time limit was reached. {GO_ON}"
+INTERRUPTED = f"The run was interrupted. {GO_ON}"
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class CaseSearch:
         self._suspects: Sequence[int] = ()
         self._take_up(case)
         if not isinstance(plan.axis, ProjectAxis):
-            surroundings.activity.add_line(list(positions_by_name(plan)))
+            surroundings.activity.add_line(list(plan.positions_by_name))
 
     def _take_up(self, case: PreparedCase) -> None:
         self.case = case
@@ -138,7 +139,7 @@ class CaseSearch:
         )
         # An answer that is only taken up again must not be searched for anew.
         if self._marks and not goal.is_answered:
-            goal = steered(goal, placed(self._marks, positions_by_name(self.plan)), self.plan.space.last)
+            goal = steered(goal, placed(self._marks, self.plan.positions_by_name), self.plan.space.last)
         if self.conclusion:
             goal = replace(goal, other_kinds=self.conclusion.other_kinds)
         if self._first_attempt:
@@ -165,7 +166,7 @@ class CaseSearch:
     def _contradicted_marks(self) -> list[str]:
         if not self._marks or not self.conclusion:
             return []
-        return contradictions(self._marks, positions_by_name(self.plan), self.conclusion)
+        return contradictions(self._marks, self.plan.positions_by_name, self.conclusion)
 
     def _state(self, replay: Replay) -> State:
         return replace(replay.state(may_build=self._surroundings.may_build()), built_for=self._built_for)

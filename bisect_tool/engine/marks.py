@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from bisect_tool.errors import InputError
 from bisect_tool.model.events import Listener, Note
 from bisect_tool.model.marks import Mark, standing
-from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.marks import mark_words
+from bisect_tool.report.serialise import mark_json
 from bisect_tool.search.marks import PlacedMark, is_contradicted
 from bisect_tool.search.problem import Conclusion
 from bisect_tool.validation import validated_json
@@ -48,7 +48,7 @@ def read_marks(folder: Path) -> StoredMarks:
 
 def add_mark(folder: Path, mark: Mark) -> None:
     path = folder / NAME
-    line = json.dumps(asdict(mark)).encode() + b"\n"
+    line = json.dumps(mark_json(mark)).encode() + b"\n"
     if path.exists() and path.read_bytes()[-1:] not in (b"", b"\n"):
         line = b"\n" + line
     # One write, so that two people's marks do not mingle.
@@ -72,19 +72,6 @@ class MarkReader:
                 self._told.add(sentence)
                 self._tell(Note(sentence))
         return marks
-
-
-def positions_by_name(plan: SearchPlan) -> dict[str, int]:
-    """From the good end on. Sets of packages have no names."""
-    unit = plan.axis.unit
-    if unit == "package":
-        return {}
-    if unit == "release":
-        return {plan.label(position): position for position in range(plan.space.last + 1)}
-    if not any(step.repo for step in plan.line.steps):
-        return {revision.commit: position for position, revision in enumerate(plan.line.revisions)}
-    # Here a revision's own commit is torch's. A step that goes back in history takes its commit away.
-    return {step.commit: edge - (not step.forward) for edge, step in enumerate(plan.line.steps, start=1)}
 
 
 def placed(marks: Sequence[Mark], positions: Mapping[str, int]) -> list[PlacedMark]:

@@ -88,6 +88,19 @@ class SearchPlan:
         found = self.commit_wheels.on(self.line) if self.commit_wheels else []
         return {base.id: base for base in (*self.wheels, *found)}
 
+    @cached_property
+    def positions_by_name(self) -> dict[str, int]:
+        """From the good end on, by the names that a mark uses. Sets of packages have none."""
+        unit = self.axis.unit
+        if unit == "package":
+            return {}
+        if unit == "release":
+            return {self.label(position): position for position in range(self.space.last + 1)}
+        if not any(step.repo for step in self.line.steps):
+            return {revision.commit: position for position, revision in enumerate(self.line.revisions)}
+        # Here a revision's own commit is torch's. A step that goes back in history takes its commit away.
+        return {step.commit: edge - (not step.forward) for edge, step in enumerate(self.line.steps, start=1)}
+
     def with_notes(self, *notes: str) -> "SearchPlan":
         return replace(self, notes=(*self.notes, *notes))
 

@@ -9,17 +9,16 @@ from bisect_tool.model.status import CaseStatus, RunState, RunStatus, StepStatus
 from bisect_tool.report.cases import case_rows
 from bisect_tool.report.marks import marks_words
 from bisect_tool.report.serialise import mark_json
-from bisect_tool.report.words import count, duration, joined, printable, short
+from bisect_tool.report.words import GO_ON, count, duration, joined, printable, short
 
 # As many as fill a line.
 MOST_SUSPECTS_SHOWN = 5
-_GO_ON = "Run the same command again to go on."
 _HEADLINES: dict[RunState, str] = {
     "running": "Running for {age}, as process {pid}.",
     "elsewhere": "Running on {host}, unless it was killed there. It was last heard of {silence} ago.",
     "ended": "Ended.",
-    "interrupted": f"Interrupted {{silence}} ago. {_GO_ON}",
-    "killed": f"Killed: its process is gone, and was last heard of {{silence}} ago. {_GO_ON}",
+    "interrupted": f"Interrupted {{silence}} ago. {GO_ON}",
+    "killed": f"Killed: its process is gone, and was last heard of {{silence}} ago. {GO_ON}",
     "failed": "Stopped by an error: {error}",
     "unknown": "Not ended. An earlier release began it, which left no word of whether it still runs.",
 }

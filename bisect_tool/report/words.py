@@ -11,6 +11,8 @@ MINUTE = 60
 HOUR = 3600
 # Anything quicker is not worth a mention.
 NOTABLE_SECONDS = 1
+# Whatever a run left unfinished ends with this.
+GO_ON = "Run the same command again to go on."
 
 
 def printable(text: str) -> str:

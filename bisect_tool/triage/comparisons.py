@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bisect_tool.triage.columns import Column
-from bisect_tool.triage.figures import COUNTS, HIGHER, KEPT_SHARE, LOWER, worsening
+from bisect_tool.triage.figures import COUNTS, HIGHER, KEPT_SHARE, LOWER, is_a_loss, worsening
 from bisect_tool.triage.vocabulary import BAD, GOOD, Settings
 
 # Figures under a bare `Inductor` or `Eager` are ratios if they are below this.
@@ -48,7 +48,7 @@ class _Change(NamedTuple):
 
     @property
     def is_worse(self) -> bool:
-        return self.kept < (1 if self.column.measure in COUNTS else KEPT_SHARE)
+        return is_a_loss(self.kept, 1, self.column.measure)
 
 
 def compares(figures: list[Figure]) -> bool:

@@ -29,6 +29,11 @@ def measure_in(text: str) -> str | None:
     return named[0] if named else None
 
 
+def is_a_loss(kept: float, whole: float, measure: str | None) -> bool:
+    """Whether the first figure falls short of the second by more than noise."""
+    return kept < (1 if measure in COUNTS else KEPT_SHARE) * whole
+
+
 def better_way(text: str) -> str | None:
     """HIGHER or LOWER, if the text tells. In `throughput (tokens/s)`, the first word does."""
     ways = meanings("better", text)

@@ -2,7 +2,7 @@
 
 import re
 
-from bisect_tool.triage.figures import COUNTS, HIGHER, KEPT_SHARE, better_way, measure_in
+from bisect_tool.triage.figures import HIGHER, better_way, is_a_loss, measure_in
 from bisect_tool.triage.vocabulary import BAD, GOOD
 
 _FIGURE = r"(?<![\w.,])(?P<{}>\d{{1,9}}(?:\.\d+)?)(?![.,]?\d) ?[A-Za-z/]{{0,12}}"
@@ -27,9 +27,8 @@ def side_by_figures(text: str, *around: str) -> str | None:
         return None
     old, new = float(moved["old"]), float(moved["new"])
     texts = (text[moved.start() :], *around)
-    is_a_count = next(filter(None, map(measure_in, texts)), None) in COUNTS
-    kept_share = 1 if is_a_count else KEPT_SHARE
-    if min(old, new) >= kept_share * max(old, new):
+    measure = next(filter(None, map(measure_in, texts)), None)
+    if not is_a_loss(min(old, new), max(old, new), measure):
         return GOOD
     better = next(filter(None, map(better_way, texts)), None)
     if not better:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line
 from bisect_tool.triage.columns import Column
-from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way, measure_in, number_in
+from bisect_tool.triage.figures import HIGHER, better_way, is_a_loss, measure_in, number_in
 from bisect_tool.triage.places import Place
 from bisect_tool.triage.plan import MAIN
 from bisect_tool.triage.refs import OTHER, Ref, Strength, commit_form, may_hold_ref, project_in, refs_in
@@ -214,9 +214,10 @@ def _side_by_figures(table: Table, refs: list[Ref]) -> None:
         return
     cells = ["".join(table.rows[ref.place.row - 1][columns[0] :][:1]) for ref in commits]
     figures = [figure for cell in cells if (figure := number_in(cell.partition(" (")[0]))]
-    if not figures or len(figures) < len(commits) or min(figures) >= KEPT_SHARE * max(figures):
+    heading = table.header[columns[0]]
+    if not figures or len(figures) < len(commits) or not is_a_loss(min(figures), max(figures), measure_in(heading)):
         return
-    is_a_merit = better_way(table.header[columns[0]]) == HIGHER
+    is_a_merit = better_way(heading) == HIGHER
     commits[figures.index(min(figures))].put(BAD if is_a_merit else GOOD, Strength.ORDER)
     commits[figures.index(max(figures))].put(GOOD if is_a_merit else BAD, Strength.ORDER)
 

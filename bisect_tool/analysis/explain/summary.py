@@ -1,6 +1,6 @@
 """An explanation in sentences."""
 
-from bisect_tool.model.explanation import Cause, Explanation, Judgement, Location, Tip, Undoing
+from bisect_tool.model.explanation import Cause, Explanation, Judgement, Location, Tip
 from bisect_tool.model.reproducer import SCRIPT, TENSORS, Reproducer
 from bisect_tool.report.words import count, figure, joined, listed, short
 
@@ -18,7 +18,8 @@ _SIDES = {"after": "failing", "before": "passing"}
 
 def sentences(why: Explanation) -> tuple[str, ...]:
     said = [
-        _undoing(why.undoing),
+        # Whether reverting it helps has a row of its own in every report.
+        why.undoing.trouble,
         _cause(why.cause),
         _stage(why.location),
         why.location_trouble and f"The stage that fails is not known: {why.location_trouble}.",
@@ -33,14 +34,6 @@ def sentences(why: Explanation) -> tuple[str, ...]:
     if not why.complete:
         said.append("The explanation ran out of time; `bisect-acc explain` goes on with it.")
     return tuple(sentence for sentence in said if sentence)
-
-
-def _undoing(undoing: Undoing) -> str | None:
-    if undoing.passes is None:
-        return undoing.trouble
-    if undoing.passes:
-        return f"With it undone, {undoing.end} passes."
-    return f"With it undone, {undoing.end} still fails."
 
 
 def _cause(cause: Cause | None) -> str | None:
