@@ -1,4 +1,7 @@
-"""Every test gets a cache of its own and a folder of stand-in packages in place of an index."""
+"""Every test gets a cache of its own and a folder of stand-in packages in place of an index.
+
+A test whose subject is not the search gives --steady, which takes fewer checks.
+"""
 
 import json
 import os

@@ -76,7 +76,7 @@ def test_a_ray_cluster_gives_the_same_answers_when_a_worker_is_killed(batch, mon
         cluster = cluster_utils.Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
         try:
             workers = [cluster.add_node(num_cpus=1, **small) for _ in range(2)]
-            command = [*TOOL, *map(str, flags), "--cluster", cluster.address, "--json"]
+            command = [*TOOL, *map(str, flags), "--cluster", cluster.address, "--steady", "--json"]
             env = os.environ | {"MIGRAPHX_MARK": "carried"}  # the workers were started without it
             run = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=sys.stderr, env=env)
             until(lambda: lab.count("check") >= 12 or run.poll() is not None)

@@ -126,7 +126,7 @@ def test_eviction_spares_what_is_in_use_irreplaceable_or_not_ours():
 
 def test_a_search_keeps_to_the_cap_and_the_cache_can_be_listed_and_pruned(project, tool):
     lab = project({12: PYTHON_BUG})
-    assert tool(*lab.flags(), env={"BISECT_ACC_CACHE_SIZE": "1KB"})["guilty"] == lab.shas[12]
+    assert tool(*lab.flags(), "--steady", env={"BISECT_ACC_CACHE_SIZE": "1KB"})["guilty"] == lab.shas[12]
     assert len([entry for entry in tool("cache")["entries"] if entry["kind"] == "binaries"]) == 1
     assert tool("cache", "prune", "--all")["entries"] == []
     assert os.listdir(Cache().root / "scratch") == []

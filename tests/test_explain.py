@@ -71,14 +71,14 @@ def rename_the_compiler(files):
 
 def test_a_commit_that_no_longer_undoes_and_a_time_limit(project, tool):
     lab = project({12: both(NOISE, PYTHON_BUG), 20: rename_the_compiler})
-    assert tool(*lab.flags(), "--explain", "--explain-time", "0.001")["explanation"]["complete"] is False
+    assert tool(*lab.flags(), "--steady", "--explain", "--explain-time", "0.001")["explanation"]["complete"] is False
     why = tool("explain", lab.root / "out")["explanation"]
     assert (why["complete"], why["undo_passes"], why["still_fails"], why["fixed_by"]) == (True, None, True, None)
 
 
 def test_native_files_are_narrowed_only_within_max_builds(project, tool):
     lab = project({13: both(NOISE, NATIVE_BUG, write("aten/more.cpp", "int more;\n"))})
-    why = tool(*lab.flags(), "--explain")["explanation"]
+    why = tool(*lab.flags(), "--steady", "--explain")["explanation"]
     builds = lab.count("build")
     assert (why["files"], why["minimal"]) == (["aten/more.cpp", OPS], False)
     why = tool("explain", lab.root / "out", "--max-builds", 4)["explanation"]
@@ -109,7 +109,7 @@ def test_quoted_text_stays_text(text):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_the_page_shows_commit_text_as_text_in_a_browser(project, tool, tmp_path):
     lab = project({12: PYTHON_BUG}, messages={12: HOSTILE})
-    shown = tool(*lab.flags(), "--explain", json=False, env={"PYTHONIOENCODING": "ascii"}).stdout
+    shown = tool(*lab.flags(), "--steady", "--explain", json=False, env={"PYTHONIOENCODING": "ascii"}).stdout
     assert "\x1b" not in shown and "@octocat" in shown
     quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
     command = ["chromium", "--headless", *quiet.split(), *["--no-sandbox"] * (os.geteuid() == 0)]

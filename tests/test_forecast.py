@@ -48,7 +48,7 @@ def measured(plan):
 
 def test_times_are_guesses_until_a_run_has_measured_them(project, tool, tmp_path):
     lab = project({3: NATIVE_BUG}, commits=8, per_day=4)
-    flags = lab.flags(run=f"sleep 0.1; python '{lab.script}'")
+    flags = [*lab.flags(run=f"sleep 0.1; python '{lab.script}'"), "--steady"]
     assert measured(tool(*flags, "--dry-run")) == {}
     assert "60 s a check (a guess)" in tool(*flags, "--dry-run", json=False).stdout
 

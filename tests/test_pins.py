@@ -41,7 +41,7 @@ def test_a_commit_that_moves_a_pin_may_be_guilty_itself(project, tool, tmp_path)
     ops = library(tmp_path / "ops", 99)
     start = both(fetching(tmp_path / "ops"), write(PIN, ops[0]))
     lab = project({0: start, 13: both(write(PIN, ops[8]), NATIVE_BUG)})
-    result = tool(*lab.flags(), "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")
+    result = tool(*lab.flags(), "--steady", "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")
     assert (result["repo"], result["guilty"], result["via"]) == ("pytorch", lab.shas[13], None)
 
 
@@ -61,7 +61,7 @@ def test_a_submodule_inside_a_submodule(project, tool, tmp_path):
         write("generate.py", "flags = [open('third_party/ideep/mkl-dnn/flag').read()]"),
     )
     lab = project({0: start, 3: write("third_party/ideep", (ideep[3],))}, commits=4, nightlies=False)
-    result = tool(*lab.flags())
+    result = tool(*lab.flags(), "--steady")
     assert (result["repo"], result["guilty"], result["via"]) == ("mkl-dnn", onednn[6], lab.shas[3])
 
 
@@ -78,7 +78,8 @@ def test_both_pairs_are_given(project, tool, tmp_path, culprit, coupled):
         f"good: {{pytorch: {lab.shas[0]}, torch-xpu-ops: {ops[0]}}}\nbad: {{pytorch: main, torch-xpu-ops: {ops[8][:9]}}}\n"
         f"cases:\n- run: python '{lab.script}'\n"
     )
-    result = tool("triage", plan, *lab.places, "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")["results"][0]
+    flags = ["--steady"] * (not coupled)
+    result = tool("triage", plan, *lab.places, *flags, "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")["results"][0]
     assert (result["repo"], result["guilty"]) == (culprit, lab.shas[20] if culprit == "pytorch" else ops[6])
 
 
@@ -149,7 +150,7 @@ def test_migraphx_is_judged_by_its_lines_and_by_the_precision_it_computes_in(too
         "--bad",
         "main",
     ]
-    flags += ["--check", "migraphx", "--model", "res net.onnx"]
+    flags += ["--check", "migraphx", "--model", "res net.onnx", "--steady"]
     half = tool(*flags, "--dtype", "float16")
     assert (half["guilty"], half["margin"], half["probes"][0]["figures"]["max_diff"]) == (shas[6], 0.5 / 0.08, 0.75)
     assert tool(*flags)["guilty"] == shas[3]

@@ -16,7 +16,8 @@ VERSIONS = "import importlib.metadata as m; print('has', *sorted(f'{d.name}-{d.v
 
 
 def search(tool, lab, *flags):
-    return tool("--model", "alexnet", "--good", lab.shas[0], "--bad", "main", *lab.places, "--out", "out", *flags)
+    ends = ["--good", lab.shas[0], "--bad", "main"]
+    return tool("--model", "alexnet", *ends, *lab.places, "--steady", "--out", "out", *flags)
 
 
 def installed(result):

@@ -73,7 +73,7 @@ def test_nodes_that_see_none_of_the_drivers_files_find_the_commit(cluster, proje
     (driver / "a.patch").write_text("--- /dev/null\n+++ b/torch/patched.py\n@@ -0,0 +1 @@\n+N = 1\n")
 
     def search(*flags, run="python check.py"):
-        places = ["--repo", "pytorch", "--wheels", "wheels", "--patch", "a.patch", "--cluster", cluster]
+        places = ["--repo", "pytorch", "--wheels", "wheels", "--patch", "a.patch", "--cluster", cluster, "--steady"]
         return tool("--good", lab.shas[0], "--bad", "main", "--run", run, *places, *flags, cwd=driver)
 
     assert search().refused("does not see the cache", "no --share")

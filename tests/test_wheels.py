@@ -65,13 +65,13 @@ def index_of(folder, *, ranges=True, unlisted=(), wrong_hash=False, failures=0):
 @pytest.mark.parametrize("server", [{"failures": 1}, {"ranges": False}, {"unlisted": ["0301", "0302"]}])
 def test_wheels_are_fetched_despite_broken_downloads_no_ranges_or_no_listing(project, tool, serve, server):
     lab = project({12: PYTHON_BUG})
-    result = tool(*lab.flags(), "--wheels", serve(index_of(lab.wheels, **server)) + "/whl")
+    result = tool(*lab.flags(), "--steady", "--wheels", serve(index_of(lab.wheels, **server)) + "/whl")
     assert (result["guilty"], result["builds"]) == (lab.shas[12], 0)
 
 
 def test_a_wheel_with_the_wrong_hash_is_never_run(project, tool, serve):
     lab = project({12: PYTHON_BUG})
-    result = tool(*lab.flags(), "--wheels", serve(index_of(lab.wheels, wrong_hash=True)) + "/whl")
+    result = tool(*lab.flags(), "--steady", "--wheels", serve(index_of(lab.wheels, wrong_hash=True)) + "/whl")
     assert (result.code, lab.ledger.read_text()) == (1, "")
     assert "SHA-256" in result["error"]
 
@@ -141,7 +141,7 @@ def test_a_dead_link_or_a_damaged_wheel_costs_only_that_wheel(project, tool, ser
         def answer(self):
             return self.reply(404, b"") if trouble == "dead" and wheel.name in unquote(self.path) else super().answer()
 
-    result = tool(*lab.flags(), "--wheels", serve(Index) + "/whl")
+    result = tool(*lab.flags(), "--steady", "--wheels", serve(Index) + "/whl")
     assert result["guilty"] == lab.shas[12] and result["builds"] <= 1
     assert any(f"dev202603{day}+cpu was set aside" in note for note in result["notes"])
     assert all(probe["verdict"] != "skip" for probe in result["probes"])
