@@ -123,6 +123,8 @@ def write_summary(plan: Plan, results: Sequence[BisectResult]) -> None:
 
 def write_summary_so_far(plan: Plan, results: Sequence[BisectResult]) -> None:
     """After an interrupt. The summary of an earlier run that finished says more, and is kept."""
+    if all(result.status == "error" for result in results):
+        return  # no search has begun, so the folder may not be a run's yet
     earlier = results[0].out.parent / SUMMARY
     if not earlier.exists() or GO_ON.encode() in earlier.read_bytes():
         write_summary(plan, results)
