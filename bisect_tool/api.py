@@ -26,7 +26,7 @@ from bisect_tool.model.marks import Mark, MarkVerdict
 from bisect_tool.model.result import Cause, Change, Counts, FailureRates, GuiltyPackage
 from bisect_tool.model.status import CaseStatus, LogTail, RunStatus, StepStatus
 from bisect_tool.plan.request import Request
-from bisect_tool.plan.stored import StoredSearch
+from bisect_tool.plan.stored import StoredSearch, with_secrets
 from bisect_tool.recipe import Recipes
 from bisect_tool.report.progress import Progress
 from bisect_tool.report.serialise import result_json
@@ -162,4 +162,4 @@ def _sound_request(request: Request) -> Request:
 
 
 def _sound_case(case: Case) -> Case:
-    return Case.parse(case.as_dict())
+    return with_secrets(Case.parse(case.as_dict()))

@@ -11,6 +11,7 @@ from urllib.parse import urlparse
 import requests
 
 from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.redaction import remember
 
 T = TypeVar("T")
 
@@ -34,6 +35,8 @@ _ISSUE_URL = re.compile(
     r"(?P<host>https?://[^/]+)(?:/api/v3)?(?:/repos)?"
     r"/(?P<repository>[\w.-]+/[\w.-]+)/(?:issues|pull)/(?P<number>\d+)/?(?:[#?].*)?"
 )
+
+_bots_token: str | None = None
 
 
 class Issue(NamedTuple):
@@ -144,31 +147,43 @@ class GitHub:
         return f"{path}?{link.query}"
 
 
+def use_token(token: str) -> None:
+    """For the bot, which has taken its token out of the environment so that no build or check can read it."""
+    global _bots_token
+    _bots_token = token
+    remember({"GITHUB_TOKEN": token})
+
+
 def _own_api() -> str:
     return (os.environ.get("GITHUB_API_URL") or PUBLIC_API).rstrip("/")
+
+
+def own_client() -> GitHub:
+    """For the server that the token belongs to."""
+    return GitHub(_own_api(), _bots_token or os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN"))
 
 
 def client_at(api: str) -> GitHub:
     """The token goes only to the API that it is meant for."""
     if api.rstrip("/") != _own_api():
         return GitHub(api, None)
-    return GitHub(api, os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN"))
+    return own_client()
 
 
-def _client_for(host: str) -> GitHub:
+def api_of(host: str) -> str:
     """Any host but the public one and the token's own is taken for a GitHub Enterprise server."""
-    api = _own_api()
-    is_public = host in ("https://github.com", "https://www.github.com")
-    if is_public or urlparse(host).netloc == urlparse(api).netloc:
-        return client_at(api)
-    return GitHub(f"{host}/api/v3", None)
+    if host in ("https://github.com", "https://www.github.com", PUBLIC_API):
+        return PUBLIC_API
+    if urlparse(host).netloc == urlparse(_own_api()).netloc:
+        return _own_api()
+    return f"{host}/api/v3"
 
 
 def fetch_issue(url: str) -> Issue:
     found = _ISSUE_URL.fullmatch(url)
     if not found:
         raise InputError(f"{url} is no issue's URL, which ends in OWNER/REPO/issues/NUMBER")
-    client = _client_for(found["host"].lower())
+    client = client_at(api_of(found["host"].lower()))
     try:
         issue = client.get(f"/repos/{found['repository']}/issues/{found['number']}")
     except GitHubError as error:

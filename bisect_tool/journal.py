@@ -16,6 +16,7 @@ from bisect_tool.model import BuildRecord, Observation
 from bisect_tool.model.binaries import ORIGINS
 from bisect_tool.model.purpose import Purpose
 from bisect_tool.model.result import FORMAT
+from bisect_tool.redaction import redacted
 from bisect_tool.validation import validated_json
 
 NAME = "journal.jsonl"
@@ -106,6 +107,7 @@ class Journal:
             self.observations.append(observation)
 
     def _append(self, record: dict[str, Any]) -> None:
+        record = redacted(record)
         line = json.dumps(record) + "\n"
         if self._ends_mid_line:
             line = "\n" + line

@@ -3,22 +3,25 @@
 import math
 import os
 import re
+import selectors
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import psutil
 
 from bisect_tool import cancellation
 from bisect_tool.errors import CannotRunError
-from bisect_tool.files import DISK_FULL, LONGEST_TAIL, cut_middle, free_middle, read_tail
+from bisect_tool.files import DISK_FULL, DISK_FULL_ERRORS, LONGEST_TAIL, cut_middle, free_middle, read_tail
+from bisect_tool.redaction import redacted
 
 # Each command gets a value of its own in this variable, by which its descendants are found.
 MARK = "BISECT_ACC_PROCESS"
@@ -26,6 +29,8 @@ MARK = "BISECT_ACC_PROCESS"
 QUERY_SECONDS = 60
 # How often a wait for a child looks at the cancellation and the timeout.
 POLL_SECONDS = 0.1
+# The most that Linux lets a pipe hold.
+_CHUNK_BYTES = 1024 * 1024
 # With less than this left, a disk is full.
 _LEAST_FREE_BYTES = 64 * 1024
 _NO_SPACE = re.compile("No space left on device|Disk quota exceeded")
@@ -47,28 +52,47 @@ class Finished:
         return f"{self.stdout}\n{self.stderr}"
 
 
-@dataclass(frozen=True)
 class _Capture:
-    """The file that one of a command's streams is appended to, and the size that it had before."""
+    """Copies one of a command's streams to the end of a file. A log's lines are redacted on the way."""
 
-    path: Path
-    start: int
+    def __init__(self, file: IO[bytes], *, is_log: bool) -> None:
+        self.path = Path(file.name)
+        self._file = file
+        self._is_log = is_log
+        self._start = self.path.stat().st_size
+        # A secret may be split between two reads, so a line is written only once it has ended.
+        self._unfinished_line = b""
 
-    def text(self) -> str:
-        written = self.path.stat().st_size - self.start
-        return read_tail(self.path, min(written, LONGEST_TAIL))
+    def add(self, data: bytes) -> None:
+        data = self._unfinished_line + data
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        if len(data) - end > _CHUNK_BYTES:
+            end = data.rfind(b" ", end) + 1 or len(data)
+        self._unfinished_line = data[end:]
+        self._write(data[:end])
+
+    def _write(self, data: bytes) -> None:
+        try:
+            self._file.write(os.fsencode(redacted(os.fsdecode(data))) if self._is_log else data)
+        except OSError as error:
+            if error.errno in DISK_FULL_ERRORS:
+                raise CannotRunError(DISK_FULL) from error
+            raise
+        free_middle(self.path, self._start)
+
+    def finish(self) -> str:
+        """The end of what the command wrote."""
+        self._write(self._unfinished_line)
+        text = read_tail(self.path, min(self.path.stat().st_size - self._start, LONGEST_TAIL))
+        cut_middle(self.path, self._start)
+        return text
 
 
 @contextmanager
-def _capturing(path: Path | None) -> Iterator[_Capture]:
-    """With no path, the stream goes to a temporary file."""
-    if path is None:
-        with tempfile.NamedTemporaryFile() as temporary:
-            yield _Capture(Path(temporary.name), 0)
-    elif path.exists():
-        yield _Capture(path, path.stat().st_size)
-    else:
-        yield _Capture(path, 0)
+def _capturing(log: Path | None) -> Iterator[_Capture]:
+    """With no log, the stream goes to a temporary file."""
+    with log.open("ab", buffering=0) if log else tempfile.NamedTemporaryFile(buffering=0) as file:
+        yield _Capture(file, is_log=log is not None)
 
 
 def run(
@@ -82,54 +106,61 @@ def run(
 ) -> Finished:
     """Run to the end, then end whatever the command left running.
 
-    Output is appended to the files given, which keep only the head and the tail of a long one.
+    Output is appended to the logs given, which keep only the head and the tail of a long one.
     """
     mark = uuid.uuid4().hex
     if env is None:
         env = os.environ
     began = time.monotonic()
-    deadline = began + (timeout or math.inf)
+    shares_a_log = stdout is not None and stdout == stderr
     with ExitStack() as stack:
-        out = stack.enter_context(_capturing(stdout))
-        err = stack.enter_context(_capturing(stderr))
-        logs = {capture for capture in (out, err) if capture.path in (stdout, stderr)}
-        for log in logs:
-            stack.callback(cut_middle, log.path, log.start)
+        captures = [stack.enter_context(_capturing(log)) for log in ([stdout] if shares_a_log else [stdout, stderr])]
         child = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, "sh", *command],
             cwd=cwd,
             env={**env, MARK: mark},
             stdin=subprocess.PIPE,
-            stdout=stack.enter_context(out.path.open("ab")),
-            stderr=stack.enter_context(err.path.open("ab")),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if shares_a_log else subprocess.PIPE,
             start_new_session=True,
         )
+        stack.enter_context(child)
+        streams = stack.enter_context(selectors.DefaultSelector())
+        for pipe, capture in zip(filter(None, [child.stdout, child.stderr]), captures, strict=True):
+            streams.register(pipe, selectors.EVENT_READ, capture)
         try:
-            code = _wait(child, deadline, logs)
-            is_disk_full = any(shutil.disk_usage(capture.path).free < _LEAST_FREE_BYTES for capture in (out, err))
+            code = _wait(child, began + (timeout or math.inf), streams)
+            is_disk_full = any(shutil.disk_usage(capture.path).free < _LEAST_FREE_BYTES for capture in captures)
         finally:
             _end_tree(child, mark)
-        out_text = out.text()
-        err_text = ""
-        if err.path != out.path:
-            err_text = err.text()
-    finished = Finished(code, time.monotonic() - began, out_text, err_text)
+            _copy_output(streams, wait=0)  # one read takes all that a pipe can hold
+            out_text, *err_text = [capture.finish() for capture in captures]
+    finished = Finished(code, time.monotonic() - began, out_text, "".join(err_text))
     # A failure for want of space says nothing about the commit, so it must never become a verdict.
     # On a full disk, a command may not even be able to say so, and what a check records is cut short.
-    if (is_disk_full and (logs or code != 0)) or (code and _NO_SPACE.search(finished.output)):
+    if (is_disk_full and (stdout or stderr or code != 0)) or (code and _NO_SPACE.search(finished.output)):
         raise CannotRunError(DISK_FULL)
     return finished
 
 
-def _wait(child: subprocess.Popen[bytes], deadline: float, logs: Iterable[_Capture]) -> int | None:
+def _wait(child: subprocess.Popen[bytes], deadline: float, streams: selectors.BaseSelector) -> int | None:
     """The exit code, or None if the deadline comes first."""
     while time.monotonic() < deadline:
         cancellation.raise_if_cancelled()
-        for log in logs:
-            free_middle(log.path, log.start)
+        if streams.get_map():
+            _copy_output(streams, wait=POLL_SECONDS)
+        # A daemon of the command's may keep a stream open, so the end of the output cannot be waited for.
         with suppress(subprocess.TimeoutExpired):
-            return child.wait(POLL_SECONDS)
+            return child.wait(0 if streams.get_map() else POLL_SECONDS)
     return None
+
+
+def _copy_output(streams: selectors.BaseSelector, *, wait: float) -> None:
+    for stream, _ in streams.select(wait):
+        if data := os.read(stream.fd, _CHUNK_BYTES):
+            stream.data.add(data)
+        else:
+            streams.unregister(stream.fileobj)
 
 
 def _end_tree(child: subprocess.Popen[bytes], mark: str) -> None:
@@ -143,7 +174,7 @@ def _end_tree(child: subprocess.Popen[bytes], mark: str) -> None:
     for process in [*descendants, *_marked_processes(mark)]:
         with suppress(psutil.Error):
             process.kill()
-    child.communicate()
+    child.wait()
 
 
 def _marked_processes(mark: str) -> list[psutil.Process]:

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from standin import PYTHON_BUG, PYTHON_FIX, both, change, commit_trees
 
+from bisect_tool import github
 from bisect_tool.bot import compose
 from bisect_tool.bot.event import Event
 from bisect_tool.bot.handler import Bot
@@ -311,3 +312,18 @@ def test_a_reply_that_is_not_json(desk, faults):
     hub.faults = {"GET": faults}
     with pytest.raises(GitHubError, match="is it GitHub's API"):
         bot.handle(event("", ""))
+
+
+def test_the_comment_holds_no_secret_of_the_operators(scene):
+    lab, hub, say = scene
+    say("@bisect-acc", "--steady", "--env", "HF_TOKEN=hf_SEKRET_1234", "--env", "MIRROR=http://ci:SEKRET@localhost/x")
+    stored = [path for path in (lab.root / "out").rglob("*") if path.is_file() and b"SEKRET" in path.read_bytes()]
+    assert lab.shas[12] in hub.own[0] and "SEKRET" not in hub.own[0] and not stored
+
+
+@pytest.mark.parametrize("host", ["https://github.com", "https://api.github.com"])
+def test_a_public_issue_is_not_asked_of_an_enterprise_server(monkeypatch, host):
+    monkeypatch.setenv("GITHUB_API_URL", "https://git.example.com/api/v3")
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    client = github.client_at(github.api_of(host))
+    assert (client.api, client.session.headers.get("Authorization")) == ("https://api.github.com", None)

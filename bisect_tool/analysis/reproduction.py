@@ -12,8 +12,8 @@ from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.request import CI, PROJECT, Request
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.plan.unused import flag_of
+from bisect_tool.redaction import without_password
 from bisect_tool.search.problem import Probe
-from bisect_tool.urls import without_password
 
 _FLAGS_OF_MAPPINGS = {"env": "--env", "options": "--option"}
 # A URL, alone or as NAME=URL.

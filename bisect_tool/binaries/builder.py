@@ -20,6 +20,7 @@ from bisect_tool.history.repository import Repository
 from bisect_tool.history.worktree import Worktree
 from bisect_tool.model import BuildRecord, digest
 from bisect_tool.model.binaries import is_own_key
+from bisect_tool.redaction import redacted
 
 # A compiler's line can hold a whole template instantiation; the log has the rest.
 LONGEST_ERROR = 300
@@ -120,7 +121,7 @@ class Builder(ABC):
         if self.setup.project.package:
             command = process.after(self.setup.device.build_setup, command)
         with log.open("a", encoding="utf-8") as file:
-            file.write(f"$ {script}\n")
+            file.write(f"$ {redacted(script)}\n")
         done = process.run(command, cwd=worktree.folder, env=env, stdout=log, stderr=log)
         if done.code:
             return _first_error(done.output) or f"exit {done.code}"

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from bisect_tool.binaries import ci_artifacts, wheel_index
 from bisect_tool.binaries.provider import BinaryProvider
@@ -19,7 +20,7 @@ from bisect_tool.host.installer import Installer
 from bisect_tool.host.remote import Client
 from bisect_tool.host.steps import Steps
 from bisect_tool.model.binaries import COMMIT_WHEEL
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import MASK, without_password
 
 SHA = "{sha}"
 
@@ -74,10 +75,11 @@ class TemplateLookup(WheelLookup):
         return next((replace(wheel, index=None) for wheel in (*of_the_device, *others)), None)
 
     def with_password(self, location: str) -> str:
-        host = re.match(r"\w+://[^/]+/", self._template)
-        if not host or not location.startswith(without_password(host[0])):
+        template, stored = urlsplit(self._template), urlsplit(location)
+        if stored.netloc != template.netloc.rpartition("@")[2]:
             return location
-        return location.replace(without_password(host[0]), host[0], 1)
+        query = template.query if MASK in stored.query else stored.query
+        return stored._replace(netloc=template.netloc, query=query).geturl() if stored.netloc else location
 
 
 class CommitWheelProvider(BinaryProvider):

@@ -7,6 +7,7 @@ from pathlib import Path
 from bisect_tool.binaries.nightlies import NightlyFolder
 from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.history.changes import PathKinds
+from bisect_tool.history.git import redirects
 from bisect_tool.history.trees import Patch
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.host.own_packages import OwnPackages
@@ -70,15 +71,7 @@ class Setup:
         """Variables that send git to the user's clones, for builds and installers that fetch by themselves."""
         urls = {name: recipe.repo for name, recipe in self.project.pinned.items()}
         urls |= {name: recipe.repo for name, recipe in self.project.companions.items()}
-        # These are numbered on from any that the user has set.
-        count = int(os.environ.get("GIT_CONFIG_COUNT", 0))
-        env = {}
-        for name in sorted(urls.keys() & self.other_repos.keys()):
-            env[f"GIT_CONFIG_KEY_{count}"] = f"url.{self.other_repos[name]}.insteadOf"
-            env[f"GIT_CONFIG_VALUE_{count}"] = urls[name]
-            count += 1
-            env["GIT_CONFIG_COUNT"] = str(count)
-        return env
+        return redirects({urls[name]: self.other_repos[name] for name in sorted(urls.keys() & self.other_repos.keys())})
 
 
 @dataclass(frozen=True)

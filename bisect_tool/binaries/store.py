@@ -19,7 +19,7 @@ from urllib.parse import quote, unquote
 from bisect_tool.binaries.archive import DamagedError
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.host import remote
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import redacted
 
 # The top folder. A layout that older releases cannot read gets another.
 LAYOUT = "bisect-acc-1"
@@ -31,7 +31,7 @@ _ENTRY = ".json"
 _SHA256 = re.compile("[0-9a-f]{64}")
 # A store that is down is given up on soon, since a run can do without it.
 _S3_CLIENT = {"connect_timeout": 5, "read_timeout": 30, "retries": {"total_max_attempts": 2}}
-_CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
 
 Answer = TypeVar("Answer")
 
@@ -125,7 +125,8 @@ class Store:
             try:
                 return request(files, *arguments)
             except Exception as error:  # those of botocore, aiohttp and s3fs have no other class in common
-                raise StoreError(_without_credentials(str(error) or type(error).__name__)) from None
+                # A server may quote the request that it refuses, with its credentials.
+                raise StoreError(" ".join(redacted(str(error) or type(error).__name__).split())) from None
 
         return remote.Client().awaiting(self.location, answer)
 
@@ -187,11 +188,3 @@ def _hash_of(path: Path) -> str:
         while chunk := file.read(CHUNK_BYTES):
             checksum.update(chunk)
     return checksum.hexdigest()
-
-
-def _without_credentials(message: str) -> str:
-    """A server may quote the request that it refuses."""
-    for name in _CREDENTIALS:
-        if secret := os.environ.get(name, "").strip():
-            message = message.replace(secret, f"${name}")
-    return " ".join(without_password(message).split())

@@ -21,7 +21,7 @@ from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.host.remote import Client
 from bisect_tool.model import digest
 from bisect_tool.recipe import Device
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import without_password
 
 # What reading an index raises when the server is out of reach, or is no index.
 _INDEX_ERRORS = (requests.RequestException, UnsupportedContentTypeError, ValueError)
@@ -79,7 +79,8 @@ class Wheel:
     def id(self) -> str:
         """Its name in the cache, which changes when a local file is replaced."""
         if self.is_remote:
-            return digest(unquote(without_password(self.location)), self.sha256)
+            # Journals and caches hold this name, so it does not follow what is redacted.
+            return digest(unquote(re.sub(r"//[^/@\n]*@", "//", self.location)), self.sha256)
         path = Path(self.location)
         if self.installed:
             path = path / "RECORD"

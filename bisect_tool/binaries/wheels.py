@@ -18,7 +18,7 @@ from bisect_tool.host.installer import Installer, InstallError
 from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import BadWheelError
 from bisect_tool.model.binaries import WHEEL
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import without_password
 
 
 class WheelProvider(BinaryProvider):

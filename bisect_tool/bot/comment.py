@@ -9,6 +9,7 @@ from typing import Any
 
 from bisect_tool.bot.event import MARKER, Event
 from bisect_tool.github import ATTEMPTS, GitHub, GitHubError, backoff
+from bisect_tool.redaction import redacted
 
 # Each update counts against the token's rate limit, which the answer must not run into.
 SECONDS_BETWEEN_UPDATES = 60
@@ -17,10 +18,9 @@ SECONDS_BETWEEN_UPDATES = 60
 class Comment:
     """`id` is None until the comment has been found or posted. A `patient` request waits and tries again."""
 
-    def __init__(self, github: GitHub, event: Event, token: str, known_id: int | None) -> None:
+    def __init__(self, github: GitHub, event: Event, known_id: int | None) -> None:
         self.github = github
         self.event = event
-        self.token = token
         self.id = known_id
         self._issues_path = f"/repos/{event.repository}/issues"
         self._comments_path = f"{self._issues_path}/{event.issue}/comments"
@@ -65,7 +65,7 @@ class Comment:
 
     def _write(self, text: str, state: str, *, patient: bool) -> None:
         content = f"{self._marker(state)}\n{text}"
-        body = {"body": content.replace(self.token, "[token]")}
+        body = {"body": redacted(content)}
         if self._edit(body, patient=patient):
             return
         # An earlier POST may have failed only in its reply.

@@ -7,6 +7,7 @@ from bisect_tool.api import BisectResult, Case, CheckResult
 from bisect_tool.bot.order import FLAGS
 from bisect_tool.model.explanation import Explanation
 from bisect_tool.model.reproducer import SCRIPT
+from bisect_tool.redaction import redacted
 from bisect_tool.report import markdown
 from bisect_tool.report.cases import case_rows
 from bisect_tool.report.folder import long_log, long_log_name
@@ -45,7 +46,7 @@ _BETWEEN_PARTS = "\n\n"
 
 def answer(results: Sequence[BisectResult], unread: Sequence[str], account: Sequence[str] = ()) -> str:
     """`account` says how the report was read."""
-    results = [_brief(result) for result in results]
+    results = [_brief(redacted(result)) for result in results]
     parts = []
     if any(result.timed_out for result in results):
         parts.append(RESUME)

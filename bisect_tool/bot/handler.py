@@ -19,6 +19,7 @@ from bisect_tool.github import GitHub, GitHubError
 from bisect_tool.history.repository import Repository
 from bisect_tool.model import digest
 from bisect_tool.plan.request import Request
+from bisect_tool.redaction import redacted
 from bisect_tool.report.progress import Progress
 from bisect_tool.triage.plan import MAIN, Plan
 from bisect_tool.triage.report import read_report
@@ -39,7 +40,6 @@ class Bot:
     """`request` and `settings` are the operator's flags, and are trusted."""
 
     github: GitHub
-    token: str
     request: Request
     settings: Settings
 
@@ -59,7 +59,7 @@ class Bot:
 
     def report_stop(self, event: Event) -> str:
         """For a job that was killed before it could say so itself."""
-        comment = Comment(self.github, event, self.token, None)
+        comment = Comment(self.github, event, None)
         if not comment.is_in_state("working on"):
             return "ignored: nothing was left unfinished"
         comment.stopped(compose.STOPPED + _earlier_answer(self._folder(event)))
@@ -83,7 +83,7 @@ class Bot:
         posted = folder / f"{event.id}.posted"
         identity = folder / "comment-id"
         known_id = int(identity.read_text()) if identity.exists() else None
-        comment = Comment(self.github, event, self.token, known_id)
+        comment = Comment(self.github, event, known_id)
         if posted.exists() or (not saved.exists() and comment.is_in_state("answered")):
             return "ignored: this request has been answered"
         if not saved.exists():
@@ -155,7 +155,7 @@ def _earlier_answer(folder: Path) -> str:
 
 
 def _bisect(plan: Plan, request: Request, folder: Path, progress: Progress) -> str:
-    write_atomically(folder / CASES, json.dumps(plan.cases))
+    write_atomically(folder / CASES, json.dumps(redacted(plan.cases)))
     # The same request gets the same folder, and so resumes.
     out = folder / f"run-{digest(plan.good, plan.bad, plan.cases)[:8]}"
     results = api.bisect_all(request_for(plan, replace(request, out=out)), cases_of(plan), on_progress=progress)

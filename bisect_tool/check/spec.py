@@ -15,6 +15,7 @@ from bisect_tool.check.compilers import tally, with_shim
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import CheckRecipe, Device, Suite
+from bisect_tool.redaction import redacted
 
 # These are keyed by too little to tell two commits apart, so each check starts with them empty.
 COMPILE_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "PYTORCH_KERNEL_CACHE_PATH")
@@ -133,7 +134,7 @@ class CheckSpec:
     def _write_log(self, scratch: Path, command: str, done: process.Finished) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("wb") as log:
-            log.write(os.fsencode(f"$ {command}\n"))
+            log.write(os.fsencode(f"$ {redacted(command)}\n"))
             # From the files, since `done` holds only the end of a long output.
             for name in ("stdout", "stderr"):
                 log.write(f"--- {name}\n".encode())

@@ -12,6 +12,7 @@ import click
 from bisect_tool.cancellation import CancelledError
 from bisect_tool.cli import bisect, bot, cache, check, demo, doctor, explain, interrupts, mark, status, triage
 from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.redaction import redacted, remember
 
 _MODULES = (demo, check, triage, explain, status, mark, bot, doctor, cache)
 COMMANDS = {module.command.name: module.command for module in _MODULES}
@@ -23,7 +24,7 @@ _EXIT_BAD_INPUT = 2
 
 
 def _exit_with(message: str, code: int) -> NoReturn:
-    one_line = " ".join(message.split())
+    one_line = " ".join(redacted(message).split())
     with suppress(OSError):  # stderr may be a file on a disk that is full
         click.echo(f"bisect-acc: {one_line}", err=True)
     sys.exit(code)
@@ -71,6 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if arguments is None:
         arguments = sys.argv[1:]
     _prepare_process()
+    remember(list(arguments))
     try:
         sys.exit(_run_until_interrupted(list(arguments) or ["--help"]))
     except click.ClickException as error:

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +27,10 @@ def command(event: Path, stopped: bool, **given: Any) -> int:
     from bisect_tool.bot.event import read_event
     from bisect_tool.bot.handler import Bot
     from bisect_tool.cli import flags
-    from bisect_tool.github import PUBLIC_API, GitHub
+    from bisect_tool.github import own_client, use_token
 
-    github = GitHub(os.environ.get("GITHUB_API_URL") or PUBLIC_API, token)
-    bot = Bot(github, token, flags.request_of(given).checked(), flags.case_settings(given))
+    use_token(token)
+    bot = Bot(own_client(), flags.request_of(given).checked(), flags.case_settings(given))
     call = read_event(event)
     if call and stopped:
         click.echo(bot.report_stop(call))

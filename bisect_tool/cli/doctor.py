@@ -18,6 +18,7 @@ def command(as_json: bool, **given: Any) -> int:
     from bisect_tool.cli import flags
     from bisect_tool.cli.show import print_json
     from bisect_tool.commands.doctor import examine
+    from bisect_tool.report.words import printable
 
     request = flags.request_of(given)
     settings = flags.case_settings(given)
@@ -34,5 +35,5 @@ def command(as_json: bool, **given: Any) -> int:
     else:
         for finding in findings:
             state = click.style(f"{finding.state:9}", fg=COLOURS[finding.state])
-            click.echo(f"{state}{finding.name:11} {finding.detail}")
+            click.echo(f"{state}{finding.name:11} {printable(finding.detail)}")
     return 0 if healthy else 1

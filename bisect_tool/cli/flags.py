@@ -12,6 +12,7 @@ from bisect_tool.model import Case
 from bisect_tool.model.case import overridden, with_field_names
 from bisect_tool.plan.request import Request, by_repository
 from bisect_tool.recipe import Recipes
+from bisect_tool.redaction import remember
 from bisect_tool.triage.repro import parse_repro
 
 
@@ -62,6 +63,7 @@ def case_settings(flags: dict[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     if path := flags.get("case_file"):
         settings = _read_case_file(path)
+    remember(settings)
     line_in_file = settings.pop("repro", None)
     if line := flags.get("repro") or line_in_file:
         settings = overridden(settings, parse_repro(str(line)))

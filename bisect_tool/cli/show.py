@@ -9,6 +9,7 @@ import click
 from bisect_tool.api import CancelledError, SearchCancelledError
 from bisect_tool.model import BisectResult
 from bisect_tool.model.result import FORMAT
+from bisect_tool.redaction import redacted
 from bisect_tool.report import terminal
 from bisect_tool.report.cases import case_rows
 from bisect_tool.report.serialise import result_json
@@ -20,7 +21,7 @@ WORST_FIRST = (1, 4, 3, 0)
 
 
 def print_json(document: Any) -> None:
-    click.echo(json.dumps(document, indent=2))
+    click.echo(json.dumps(redacted(document), indent=2))
 
 
 def show_one(result: BisectResult, *, as_json: bool) -> int:

@@ -1,6 +1,5 @@
 """From a report to a plan, from a plan to a request, and a batch's summary."""
 
-import json
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from bisect_tool.files import LARGEST_INPUT, decode, read_text, write_atomically
 from bisect_tool.github import fetch_issue
 from bisect_tool.model import BisectResult, Case
 from bisect_tool.plan.request import PROJECT, Request
+from bisect_tool.redaction import redacted, remember
 from bisect_tool.report.markdown import batch_markdown
 from bisect_tool.report.words import GO_ON
 from bisect_tool.triage.cases import Cases, UnusableCaseError
@@ -76,6 +76,7 @@ def drafted(plan: Plan, request: Request, flags: Settings, without: Sequence[str
     good = _renamed(request.good, PROJECT, MAIN)
     bad = _renamed(request.bad, PROJECT, MAIN)
     plan = with_flags(plan, good, bad, flags, without)
+    remember([case.get("env") for case in plan.cases])
     missing = gaps(plan)
     if request.bad_env:  # two environments take the place of the report's ends
         missing = [gap for gap in missing if not gap.is_about_ends]
@@ -117,8 +118,8 @@ def cases_of(plan: Plan) -> list[Case]:
 def write_summary(plan: Plan, results: Sequence[BisectResult]) -> None:
     """In the batch's folder, above those of its cases."""
     folder = results[0].out.parent
-    write_atomically(folder / "plan-as-run.json", json.dumps(plan.as_json(), indent=2) + "\n")
-    write_atomically(folder / SUMMARY, batch_markdown(results, plan.unread))
+    write_atomically(folder / "plan-as-run.json", plan.as_text(as_json=True))
+    write_atomically(folder / SUMMARY, batch_markdown(redacted(list(results)), plan.unread))
 
 
 def write_summary_so_far(plan: Plan, results: Sequence[BisectResult]) -> None:

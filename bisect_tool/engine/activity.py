@@ -16,6 +16,7 @@ from bisect_tool.files import write_atomically
 from bisect_tool.model import Case
 from bisect_tool.model.events import Event, SetUpBegan, SetUpEnded, Working
 from bisect_tool.model.status import OwnState
+from bisect_tool.redaction import redacted
 from bisect_tool.validation import validated_json
 
 NAME = ".activity.json"
@@ -155,4 +156,4 @@ class Activity:
             self._snapshot.updated = time.time()
             self._snapshot.steps = list(self._steps.values()) or self._announced
             with suppress(OSError):  # a search is worth more than the news of it
-                write_atomically(self._folder / NAME, json.dumps(asdict(self._snapshot)))
+                write_atomically(self._folder / NAME, json.dumps(redacted(asdict(self._snapshot))))

@@ -29,6 +29,7 @@ from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.host.own_packages import OwnPackages
 from bisect_tool.host.steps import Steps
 from bisect_tool.model import digest
+from bisect_tool.redaction import remember
 
 # A node that does not see the driver's cache keeps its own, and its own limit on that.
 _OF_THE_CACHE = "BISECT_ACC_CACHE"
@@ -176,6 +177,7 @@ def _as_at_home(answer: Done | Exception, out: Path, home: Path) -> Done | Excep
 
 
 def _attempt(setup: Setup, task: Task, *, may_be_behind: bool) -> Reply:
+    remember(setup.repo, setup.other_repos, setup.wheel_sources, setup.requirements, task)
     notes: list[str] = []
     try:
         with _repository(setup, task, may_be_behind) as repository:

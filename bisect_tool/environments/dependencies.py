@@ -14,6 +14,7 @@ from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import SetUpError
 from bisect_tool.model import digest
 from bisect_tool.model.packages import name_of
+from bisect_tool.redaction import redacted, restored
 
 # In the run's folder.
 FOLDER = "dependencies"
@@ -25,11 +26,11 @@ def read_pins(path: Path) -> list[str]:
     """A file that has not been written yet has none."""
     if not path.exists():
         return []
-    return path.read_text("utf-8").splitlines()
+    return restored(path.read_text("utf-8")).splitlines()
 
 
 def write_pins(path: Path, pins: Sequence[str]) -> None:
-    write_atomically(path, "".join(f"{pin}\n" for pin in pins))
+    write_atomically(path, "".join(f"{redacted(pin)}\n" for pin in pins))
 
 
 @dataclass(frozen=True)
@@ -134,10 +135,11 @@ class Dependencies:
 
         def make(folder: Path) -> dict[str, Any]:
             environment = self.installer.new_environment(folder / "env")
-            pins_file = folder / "requirements.txt"
-            pins_file.write_text("\n".join(pins), "utf-8")
-            arguments = ("--no-deps", "--requirements", pins_file)
-            with self.steps.doing(f"installing {len(pins)} packages"):
+            with self.steps.doing(f"installing {len(pins)} packages"), self.installer.cache.scratch() as scratch:
+                # A pin's URL may hold a password, so the file does not stay in the cache.
+                pins_file = scratch / "requirements.txt"
+                pins_file.write_text("\n".join(pins), "utf-8")
+                arguments = ("--no-deps", "--requirements", pins_file)
                 try:
                     self.installer.install(environment, *arguments)
                 except InstallError:  # some may be only on torch's indexes

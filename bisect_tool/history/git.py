@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
 from bisect_tool import process
 from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.redaction import without_password
 
 # The user's hooks do not run, and paths are printed as they are.
 _COMMAND = ("git", "-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false")
@@ -21,6 +23,34 @@ _VARIABLES = {
     # A file's name may hold `*` or `[`.
     "GIT_LITERAL_PATHSPECS": "1",
 }
+# The URLs that hold a password, by their forms without one.
+_passwords: dict[str, str] = {}
+
+
+def keeping_the_password(url: str) -> str:
+    """The URL to put in a repository's config. The password stays in memory, and each git command is handed it."""
+    shown = without_password(url)
+    if shown != url:
+        _passwords[shown] = url
+        # A submodule with a relative URL lies on the same server, and needs the same password.
+        _passwords.setdefault(urljoin(shown, "/"), urljoin(url, "/"))
+    return shown
+
+
+def redirects(urls: Mapping[str, str]) -> dict[str, str]:
+    """Variables that make git fetch from each value in place of its key."""
+    # These are numbered on from any that the user has set.
+    first = int(os.environ.get("GIT_CONFIG_COUNT", 0))
+    env = {}
+    for number, (asked_for, used) in enumerate(urls.items(), start=first):
+        env[f"GIT_CONFIG_KEY_{number}"] = f"url.{used}.insteadOf"
+        env[f"GIT_CONFIG_VALUE_{number}"] = asked_for
+        env["GIT_CONFIG_COUNT"] = str(number + 1)
+    return env
+
+
+def _variables() -> dict[str, str]:
+    return _VARIABLES | redirects(dict(_passwords))
 
 
 def _require_git() -> None:
@@ -51,7 +81,7 @@ class Git:
             code, output, error = execute(
                 [*_COMMAND, *map(str, arguments)],
                 istream=feed,
-                env={**_VARIABLES, **(env or {})},
+                env={**_variables(), **(env or {})},
                 with_extended_output=True,
                 with_exceptions=False,
                 stdout_as_string=False,
@@ -70,7 +100,7 @@ class Git:
             self(*arguments)  # ssh may have to ask for a passphrase, for which it needs the terminal
             return
         _require_git()
-        done = process.run([*_COMMAND, *arguments], cwd=self.folder, env={**os.environ, **_VARIABLES})
+        done = process.run([*_COMMAND, *arguments], cwd=self.folder, env={**os.environ, **_variables()})
         if done.code:
             raise GitError(" ".join(done.stderr.split()) or "git failed")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from bisect_tool.history.git import Git
 from bisect_tool.history.repository import is_url
 from bisect_tool.model import digest
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import without_password
 
 
 def state_of(checkout: Path) -> str:
@@ -22,7 +22,7 @@ def mirror(checkout: Path, destination: Path) -> None:
     url = original.maybe("config", "remote.origin.url") or ""
     if not is_url(url):
         return
-    copy("config", "remote.origin.url", without_password(url) if url.startswith("http") else url)
+    copy("config", "remote.origin.url", without_password(url))
     for key in ("remote.origin.promisor", "remote.origin.partialclonefilter"):
         if value := original.maybe("config", key):
             copy("config", key, value)

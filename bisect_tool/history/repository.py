@@ -12,9 +12,9 @@ from typing import Any
 
 from bisect_tool.cache import COSTLY, REPLACEABLE, Cache, flock
 from bisect_tool.errors import InputError
-from bisect_tool.history.git import Git, GitError
+from bisect_tool.history.git import Git, GitError, keeping_the_password
 from bisect_tool.model import Commit, digest
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import without_password
 
 # `https://`, or ssh's short form `git@github.com:`
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
@@ -169,7 +169,7 @@ def _borrow(objects: Path, git_dir: Path, lender: Git) -> None:
     if lender.maybe("config", "remote.origin.promisor") == "true":
         for key in ("url", "promisor", "partialclonefilter"):
             value = lender.maybe("config", f"remote.origin.{key}") or ""
-            Git(git_dir)("config", f"remote.origin.{key}", value)
+            Git(git_dir)("config", f"remote.origin.{key}", keeping_the_password(value))
 
 
 def require_repository(location: str, flag: str = "--repo ") -> None:
@@ -220,13 +220,13 @@ def _fetch(store: Git, url: str, hint: str) -> None:
 @contextmanager
 def _cloned(url: str, cache: Cache, update: bool, hint: str) -> Iterator[Repository]:
     """A clone in the cache, which is its own store."""
-    shown = without_password(url)
+    shown = keeping_the_password(url)
     just_cloned = False
 
     def make(path: Path) -> dict[str, Any]:
         nonlocal just_cloned
         try:
-            Git(path).download(url, "clone", "--quiet", "--bare", "--", url, "git")
+            Git(path).download(url, "clone", "--quiet", "--bare", "--", shown, "git")
         except GitError as error:
             raise InputError(f"cannot clone {shown}; give a local clone with {hint}. git said: {error}") from error
         just_cloned = True
@@ -234,6 +234,8 @@ def _cloned(url: str, cache: Cache, update: bool, hint: str) -> Iterator[Reposit
 
     with cache.using("repositories", digest(url), make) as entry:
         store = Git(entry.path / "git")
+        if shown != url and store.maybe("config", "remote.origin.url") == url:  # as an earlier release stored it
+            store("config", "remote.origin.url", shown)
         if update and not just_cloned:
             with flock(cache.lock_file(entry.path.name, "fetch")):
                 _fetch(store, url, hint)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bisect_tool.errors import CannotRunError
 from bisect_tool.history.changes import SUBMODULE
-from bisect_tool.history.git import Git, GitError
+from bisect_tool.history.git import Git, GitError, keeping_the_password
 from bisect_tool.history.pinned import Submodule, names_of, parse_submodules
 from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.model import Revision
@@ -19,10 +19,11 @@ def _use_given_repository(git: Git, submodule: Submodule, urls: Mapping[str, str
     """Take the submodule from where the user said, if they named it."""
     for name in names_of(submodule.path, submodule.url):
         if name in urls:
-            git("config", f"{submodule.section}.url", urls[name])
+            url = keeping_the_password(urls[name])
+            git("config", f"{submodule.section}.url", url)
             folder = git.folder / submodule.path
             if (folder / ".git").exists():
-                Git(folder)("config", "remote.origin.url", urls[name])
+                Git(folder)("config", "remote.origin.url", url)
             return
 
 
@@ -82,7 +83,7 @@ class Worktree:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.git("init", "--quiet")
         self.git("config", "core.autocrlf", "false")
-        self.git("config", "remote.origin.url", self.repository.origin)
+        self.git("config", "remote.origin.url", keeping_the_password(self.repository.origin))
         self.repository.share_objects(self.folder / ".git")
 
     def _repair(self) -> None:

@@ -16,7 +16,7 @@ from requests.adapters import HTTPAdapter, Retry
 from bisect_tool import cancellation
 from bisect_tool.errors import CannotRunError
 from bisect_tool.host.trouble import BadWheelError
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import without_password
 
 TIMEOUT = (15, 90)  # seconds to connect, and of silence after that
 # Enough to get past a passing fault, and soon over where a server is down.

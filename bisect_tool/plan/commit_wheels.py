@@ -20,7 +20,7 @@ from bisect_tool.host.remote import Client, TimeLimitError
 from bisect_tool.model import Binaries, Line, digest
 from bisect_tool.model.binaries import COMMIT_WHEEL
 from bisect_tool.plan.request import CI, Request
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import without_password
 from bisect_tool.validation import validated
 
 # In the run's folder.

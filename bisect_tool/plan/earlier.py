@@ -10,6 +10,7 @@ from bisect_tool.model import Case
 from bisect_tool.plan.request import Request
 from bisect_tool.recipe import Recipes
 from bisect_tool.recipe.book import EDITION
+from bisect_tool.redaction import redacted
 
 
 def with_its_recipes(request: Request, cases: Sequence[Case], journal: Journal) -> Request:
@@ -23,8 +24,9 @@ def with_its_recipes(request: Request, cases: Sequence[Case], journal: Journal) 
 
 
 def _edition_of(cases: Sequence[Case], journal: Journal) -> int | None:
+    as_stored = redacted(list(cases))
     for search in reversed(journal.runs):
-        if any(Case.parse(stored) in cases for stored in search.get("cases", ())):
+        if any(redacted(Case.parse(stored)) in as_stored for stored in search.get("cases", ())):
             return int(search.get("edition", 1))  # the first release wrote none
     return None
 

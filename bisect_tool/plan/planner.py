@@ -31,7 +31,7 @@ from bisect_tool.plan.tests import RepositoryTest, folder_of
 from bisect_tool.plan.wheel_choice import WheelChoice
 from bisect_tool.plan.wheel_map import WheelMap, wheel_named
 from bisect_tool.recipe import Device, Project
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import without_password
 
 Pins = tuple[tuple[str, str], ...]
 

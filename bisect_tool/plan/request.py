@@ -14,6 +14,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.history.repository import is_url
 from bisect_tool.model import Case, digest
 from bisect_tool.recipe import Project, Recipes
+from bisect_tool.redaction import remember
 from bisect_tool.validation import ONLY_KNOWN_FIELDS
 
 # Where values are given by repository, this is the key of the project itself.
@@ -140,6 +141,7 @@ class Request:
 
     def checked(self, *, complete: bool = True) -> "Request":
         """With the project's name folded into PROJECT, and paths made absolute. A report may yet `complete` it."""
+        remember(self)
         request = replace(
             self,
             good=self._folded(self.good),

@@ -1,7 +1,8 @@
 """A search as the journal keeps it, so that a finished run can be taken up again."""
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.model import Case
 from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.recipe import Recipes
-from bisect_tool.urls import without_password
+from bisect_tool.redaction import MASK, remember, without_password
 from bisect_tool.validation import validated
 
 _FOR_ONE_INVOCATION = ("out", "fresh", "max_time", "explain_time", "cluster", "share", "suspects")
@@ -45,15 +46,27 @@ def _request_json(request: Request) -> dict[str, Any]:
         stored["wheels"] = without_password(request.wheels)
     if request.commit_wheels:
         stored["commit_wheels"] = without_password(request.commit_wheels)
-    stored["repos"] = {name: _without_http_password(url) for name, url in request.repos.items()}
+    stored["repos"] = {name: without_password(url) for name, url in request.repos.items()}
     return stored
 
 
-def _without_http_password(url: str) -> str:
-    """In ssh://git@host, the part before the @ is no secret, and is needed."""
-    if url.startswith("http"):
-        return without_password(url)
-    return url
+def with_secrets(case: Case) -> Case:
+    """A case from a run's folder or a printed plan, with each redacted variable taken from the environment again."""
+    env = dict(case.env)
+    for name in [name for name, value in env.items() if MASK in value]:
+        if name not in os.environ:
+            raise InputError(f"the value of {name} is a secret, and was not stored; export {name} and run this again")
+        env[name] = os.environ[name]
+    case = replace(case, env=tuple(env.items()))
+    remember(case)
+    require_secrets(*map(str, case.as_dict().values()))
+    return case
+
+
+def require_secrets(*texts: str | None) -> None:
+    for text in texts:
+        if text and MASK in text:
+            raise InputError(f"the secret in {text} was not stored; give it again with the run's own flags")
 
 
 @dataclass(frozen=True)
@@ -80,6 +93,7 @@ class StoredSearch:
 
         what = f"the search in {folder / journal.NAME}"
         record = validated(_RunRecord, searches[-1], what)
+        remember(record)  # an earlier release stored secrets as they were
         recipes = Recipes(validated(list[Path], record.request.get("recipes", []), what))
         request = validated(Request, {**record.request, "recipes": recipes, "out": folder}, what)
         return cls(request, [Case.parse(case) for case in record.cases], record.batch)

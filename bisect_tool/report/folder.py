@@ -9,6 +9,7 @@ from pathlib import Path
 from bisect_tool.files import write_atomically
 from bisect_tool.model import BisectResult
 from bisect_tool.model.reproducer import CODE_DIFF, SCRIPT, TENSORS
+from bisect_tool.redaction import redacted
 from bisect_tool.report import story
 from bisect_tool.report.earlier_files import RESULT, make_room
 from bisect_tool.report.html import html
@@ -95,9 +96,13 @@ def _write(path: Path, content: str | Path) -> None:
 
 
 def write_result(result: BisectResult) -> None:
+    # The patch is the project's own text, and has to apply as it is.
+    patch = story.patch(result)
+    # This comes before rendering, since a secret is no longer recognised once it is escaped or shortened.
+    result = redacted(result)
     result.out.mkdir(parents=True, exist_ok=True)
     files = {long_log_name(result): long_log(result), "report.md": markdown(result), "report.html": html(result)}
-    if patch := story.patch(result):
+    if patch:
         files[PATCH] = patch
     if result.guilty and result.bad and result.good:
         files[SHORT_LOG] = f"{result.guilty}\nStart commit: {result.bad.commit}\nEnd commit: {result.good.commit}\n"

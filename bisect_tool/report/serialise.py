@@ -8,6 +8,7 @@ from bisect_tool.model.explanation import Explanation, Location
 from bisect_tool.model.marks import Mark
 from bisect_tool.model.reproducer import TENSORS, Reproducer
 from bisect_tool.model.result import FORMAT, Cause, Change, Counts, FailureRates, GuiltyPackage
+from bisect_tool.redaction import redacted
 from bisect_tool.report import story
 
 Json = dict[str, Any]
@@ -42,6 +43,7 @@ def check_json(result: CheckResult) -> Json:
 
 def result_json(result: BisectResult) -> Json:
     """What --json prints."""
+    result = redacted(result)
     document = {
         "format": FORMAT,
         "status": result.status,

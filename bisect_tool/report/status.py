@@ -6,6 +6,7 @@ from typing import Any
 
 from bisect_tool.model.result import FORMAT
 from bisect_tool.model.status import CaseStatus, RunState, RunStatus, StepStatus
+from bisect_tool.redaction import redacted
 from bisect_tool.report.cases import case_rows
 from bisect_tool.report.marks import marks_words
 from bisect_tool.report.serialise import mark_json
@@ -27,6 +28,7 @@ Row = tuple[str, str]
 
 
 def status_json(status: RunStatus) -> dict[str, Any]:
+    status = redacted(status)
     return {
         "format": FORMAT,
         **vars(status),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from bisect_tool.model import Observation, Outcome
+from bisect_tool.redaction import redacted
 
 # Control characters other than tab and newline, and the surrogates that stand for undecodable bytes.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -16,8 +17,8 @@ GO_ON = "Run the same command again to go on."
 
 
 def printable(text: str) -> str:
-    """Commit subjects and error messages must not steer a terminal."""
-    return _CONTROL.sub("?", text)
+    """Without secrets, and without control characters, by which a commit's subject could steer a terminal."""
+    return _CONTROL.sub("?", redacted(text))
 
 
 def joined(separator: str, *parts: str | None) -> str:

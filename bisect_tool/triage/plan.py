@@ -12,6 +12,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.files import parse_json, parse_yaml
 from bisect_tool.model.case import normalised
 from bisect_tool.model.result import FORMAT
+from bisect_tool.redaction import redacted
 from bisect_tool.triage.vocabulary import Settings
 from bisect_tool.validation import ONLY_KNOWN_FIELDS, shown, validated
 
@@ -85,8 +86,8 @@ class Plan:
 
     def as_text(self, *, as_json: bool) -> str:
         if as_json:
-            return json.dumps(self.as_json(), indent=2) + "\n"
-        return yaml.dump(self.as_json(), Dumper=_Dumper, sort_keys=False, width=_YAML_WIDTH)
+            return json.dumps(redacted(self.as_json()), indent=2) + "\n"
+        return yaml.dump(redacted(self.as_json()), Dumper=_Dumper, sort_keys=False, width=_YAML_WIDTH)
 
 
 class _Dumper(yaml.SafeDumper):

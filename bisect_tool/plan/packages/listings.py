@@ -16,6 +16,7 @@ from bisect_tool.files import read_text
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.host.requirements import rows_of
 from bisect_tool.model.packages import package_name
+from bisect_tool.redaction import remember
 from bisect_tool.validation import shown
 
 # Far more than any environment has, and each one that differs costs requests to the index.
@@ -64,7 +65,9 @@ def read_listing(path: Path, flag: str) -> Listing:
         raise InputError(f"{what}: there is no such file or folder")
     if path.is_dir() or re.fullmatch(r"python[\d.]*", path.name):
         return _of_an_environment(path, what)
-    return parse_listing(read_text(path), what)
+    text = read_text(path)
+    remember(text)  # a freeze may name a package by a URL with a password
+    return parse_listing(text, what)
 
 
 def parse_listing(text: str, what: str) -> Listing:
