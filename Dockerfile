@@ -5,7 +5,7 @@ FROM ${BASE}
 
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      ca-certificates ccache g++ git make python3 python3-dev python3-venv \
+      ca-certificates ccache g++ git libgl1 libglib2.0-0 make python3 python3-dev python3-venv zip \
  && rm -rf /var/lib/apt/lists/* \
  && git config --system --add safe.directory '*'
 

@@ -23,7 +23,7 @@ from bisect_tool.model import BisectResult, Case, CheckResult, Commit, End, Obse
 from bisect_tool.model.events import Event, Listener, Note, Probed, SetUpBegan, SetUpEnded, Working, ignore
 from bisect_tool.model.explanation import Explanation
 from bisect_tool.model.marks import Mark, MarkVerdict
-from bisect_tool.model.result import Cause, Change, Counts, FailureRates, GuiltyPackage
+from bisect_tool.model.result import Cause, Change, Counts, FailureRates, Favourite, GuiltyPackage
 from bisect_tool.model.status import CaseStatus, LogTail, RunStatus, StepStatus
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.stored import StoredSearch, with_secrets
@@ -49,6 +49,7 @@ __all__ = [
     "Event",
     "Explanation",
     "FailureRates",
+    "Favourite",
     "GuiltyPackage",
     "InputError",
     "LogTail",

@@ -37,6 +37,7 @@ class CiService:
     def __init__(self, serve):
         self.runs, self.artifacts, self.requests = {}, {}, []
         self.is_rate_limited = False
+        self.faults = []
         self.api, self.bucket = serve(self._handler(self._api)), serve(self._handler(self._bucket))
 
     def add(self, sha, content, environment=ENVIRONMENT, event="push"):
@@ -51,6 +52,8 @@ class CiService:
         return folder / "ci.yaml"
 
     def _api(self, path, headers):
+        if self.faults:
+            return self.faults.pop(), b"{}", {}
         if self.is_rate_limited:
             return 403, b'{"message": "API rate limit exceeded"}', {"x-ratelimit-remaining": "0"}
         asked = re.fullmatch(r"/repos/pytorch/pytorch/actions/workflows/inductor.yml/runs\?head_sha=(\w{40})", path)

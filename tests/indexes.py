@@ -110,6 +110,7 @@ class PyTorchIndex:
 
     def __init__(self, serve, folder, now, past, shas):
         self.folder, self.files, self.listed = folder, {}, []
+        self.only_in_their_folders = []
         for era in dict.fromkeys([past, now]):
             for variant in era.variants:
                 for day, sha in zip(era.days, shas if era is past else ["0" * 40] * DAYS, strict=True):
@@ -143,6 +144,8 @@ class PyTorchIndex:
             return "".join(f'<a href="{name}/">{name}</a>' for name in [*self.variants, "torch"])
         folder, _, package = path.rstrip("/").rpartition("/")
         names = [one for one in self.listed if one.startswith(f"{folder}/") and f"/{package}-" in one]
+        if unlisted := [one for one in self.only_in_their_folders if one.startswith(f"{folder}/{package}-")]:
+            return "".join(f'<a href="{one}">{one.rpartition("/")[2]}</a>' for one in unlisted)
         if names and folder.startswith("/whl/nightly"):
             return "".join(f'<a href="{self.links_to}{quote(one)}">{one.rpartition("/")[2]}</a>' for one in names)
         return self._file(path)

@@ -42,6 +42,8 @@ class World:
     crashing: range = range(0)
     # Each is a native edge, a Python edge that needs it, and what a probe gives that has only one of them.
     skew: list[tuple[int, int, Outcome]] = field(default_factory=list)
+    # How many commits before and after a base its overlays still import.
+    reach: tuple[int, int] | None = None
     # Sets of edges that change the same lines. Undoing one of a set undoes the later ones with it.
     same_lines: list[list[int]] = field(default_factory=list)
     # For each edge that a later one takes back whole, that one.
@@ -121,6 +123,10 @@ class World:
             return CRASH
         if self.needed_from and tree.position >= self.needed_from and self.broken[0][0] in tree.undone:
             return Outcome("fail", "an undefined name")
+        if self.reach and self.keys[tree.position] != self.keys[base.position]:
+            before, after = self.reach
+            if not base.position - before <= tree.position <= base.position + after:
+                return Outcome("skip", "ImportError", unloaded=True)
         for native_edge, python_edge, outcome in self.skew:
             has_python = tree.position >= python_edge
             mismatched = (base.position >= native_edge) != (tree.position >= native_edge)

@@ -1,9 +1,11 @@
 """The built-in check, on the real torch of the test environment."""
 
+import json
 import math
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -70,6 +72,8 @@ ONES, NAN, INF = torch.ones(4), torch.tensor([1, math.nan]), torch.tensor([1, ma
         (torch.ones(2), NAN, None, "NaN or infinity on one side only"),
         (INF, -INF, None, "NaN or infinity on one side only"),
         (NAN, torch.ones(2), torch.ones(2), None),
+        (INF.half(), torch.tensor([1, 65504]).half(), torch.tensor([1, 9e4]).double(), None),
+        (INF, NAN, torch.ones(2), "NaN or infinity on one side only"),
         (torch.tensor([10**6]), torch.tensor([10**6 + 1]), None, "wrong values"),
         (torch.tensor([True]), torch.tensor([False]), None, "wrong values"),
         (ONES, ONES.half(), None, "dtype mismatch"),
@@ -206,3 +210,23 @@ def test_counts_over_the_warm_up(tool, tmp_path, measure, count):
     (tmp_path / "m.py").write_text(UNEVEN)
     result = tool("check", "--model", "m.py", "--backend", "eager", "--measure", measure)
     assert (result["verdict"], result["figure"]) == ("pass", count)
+
+
+def test_a_device_gets_the_runners_arithmetic_and_a_second_call_for_cuda_graphs(check, tmp_path):
+    like_cuda = {"kind": "device", "extends": "cpu", "builtin_check": vars(Recipes().device("cuda").builtin_check)}
+    (tmp_path / "cpu.yaml").write_text(json.dumps(like_cuda))
+    build = "assert not torch.backends.cudnn.allow_tf32 and torch._inductor.config.triton.cudagraphs; torch.calls = torch.zeros(1)"
+    body = "y = y + torch.calls.add_(compiled).gt(1) * compiled"
+    result = check(*QUICK, "--recipe", tmp_path / "cpu.yaml", build=build, body=body)
+    assert result["signature"] == "fail_accuracy: wrong values"
+
+
+def test_each_timed_training_step_starts_without_gradients(check):
+    body = "assert self.layers[0].weight.grad is None"
+    assert check("--backend", "eager", "--mode", "training", "--measure", "memory", body=body)["verdict"] == "pass"
+
+
+def test_the_peak_of_memory_is_not_that_of_the_process_which_started_the_check():
+    measure = "from bisect_tool.payload.measures import process_peak_mb; print(process_peak_mb())"
+    parent = f"import os, sys; held = b'x' * 2**30; os.execv(sys.executable, [sys.executable, '-c', {measure!r}])"
+    assert float(subprocess.check_output([sys.executable, "-c", parent])) < 1000

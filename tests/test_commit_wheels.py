@@ -13,8 +13,11 @@ from indexes import handler
 from packaging.version import Version
 from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, make_wheel, write
 
+from bisect_tool import github
+from bisect_tool.binaries.ci_artifacts import supply_libraries
 from bisect_tool.binaries.ci_environments import environments_at, suits
 from bisect_tool.binaries.variants import Accelerator
+from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.cache import Cache
 from bisect_tool.history.repository import Repository
 from bisect_tool.recipe import Recipes
@@ -144,6 +147,33 @@ def test_trouble_with_ci_leads_to_a_note_and_a_build(project, tool, serve, index
     found = tool(*by_default(lab, service, "  libraries: []\n"), "--max-builds", builds)
     assert said in " ".join(found["notes"]) and lab.count("build") == builds
     assert found["guilty"] == lab.shas[1] if builds else "limit on builds" in found["notes"][0]
+
+
+def test_a_passing_fault_of_githubs_does_not_end_the_look_ups(project, tool, serve):
+    lab, service = small(project, {0: HAS_CI, 3: NATIVE_BUG}), CiService(serve)
+    for position in (2, 3):
+        service.add(lab.shas[position], archive(wheel_of(lab, position)))
+    service.faults = [502]
+    assert (tool(*by_default(lab, service))["guilty"], lab.count("build")) == (lab.shas[3], 0)
+
+
+def test_the_bots_look_ups_carry_its_token(monkeypatch):
+    monkeypatch.setattr(github, "_bots_token", None)
+    github.use_token("out-of-the-environment")
+    assert (
+        github.client_at(Recipes().project.ci.api).session.headers["Authorization"] == "Bearer out-of-the-environment"
+    )
+
+
+@pytest.mark.parametrize("cuda", ["12", "13"])
+def test_a_cuda_wheel_from_ci_gets_nvshmem(tmp_path, cuda):
+    site = tmp_path / f"lib/python{PYTHON}/site-packages"
+    (site / "torch/lib").mkdir(parents=True)
+    library = ["cc", "-shared", "-xc", "/dev/null", "-xnone", "-Wl,--no-as-needed", "-o"]
+    subprocess.run([*library, tmp_path / "gone.so", "-Wl,-soname,libnvshmem_host.so.3"], check=True)
+    subprocess.run([*library, site / "torch/lib/libtorch_nvshmem.so", tmp_path / "gone.so"], check=True)
+    wheel = Wheel("torch.whl", Version("2.14.0"), "", index=f"linux-jammy-cuda{cuda}.0-py3.12")
+    assert supply_libraries(wheel, tmp_path, "torch", Recipes().project.ci.libraries) == [f"nvidia-nvshmem-cu{cuda}"]
 
 
 class HangingUp(handler(None)):

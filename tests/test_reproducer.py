@@ -17,6 +17,7 @@ from bisect_tool.payload.repro.random_tensors import lookalike
 from bisect_tool.payload.repro.script import Draft, Script
 from bisect_tool.payload.repro.shrink import Shrinker, smaller
 from bisect_tool.payload.repro.trials import write
+from bisect_tool.recipe import Recipes
 
 
 class Tangle(nn.Module):
@@ -102,10 +103,15 @@ def test_a_random_tensor_has_the_real_ones_shape_strides_dtype_and_sign(tensor):
 def test_a_script_gets_the_cases_settings_and_no_secret():
     env = {"TORCHINDUCTOR_FREEZING": "1", "HF_TOKEN": "abc", "TORCH_HOME": "/home/someone"}
     case = Case.parse({"model": "timm:resnet18", "wrapper": "cpp", "threads": "3", "env": env})
-    settings = settings_of(case)
+    settings = settings_of(case, Recipes().device("cpu"))
     expected = {("environ", "TORCHINDUCTOR_FREEZING", "1"), ("inductor", "cpp_wrapper", True), ("threads", "count", 3)}
     assert expected <= set(settings)
     assert not {"HF_TOKEN", "TORCH_HOME"} & {setting.name for setting in settings}
+
+
+def test_a_script_for_cuda_has_the_runners_arithmetic_and_graphs():
+    settings = settings_of(Case(model="resnet18", device="cuda"), Recipes().device("cuda"))
+    assert {("backends", "cudnn.allow_tf32", False), ("inductor", "triton.cudagraphs", True)} <= set(settings)
 
 
 # It gets a cosine wrong if that is of a tanh, but only while an input holds a 42.

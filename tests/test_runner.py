@@ -7,8 +7,10 @@ import pytest
 from packing import use_real_build_tools
 from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, both, change, commit_trees, make_wheel, write
 
-from bisect_tool.check.runner import read_verdict
+from bisect_tool.analysis.explain import switches
+from bisect_tool.check.runner import read_verdict, require_column
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
+from bisect_tool.errors import InputError
 from bisect_tool.journal_migration import read_outcome
 from bisect_tool.model import Case
 from bisect_tool.process import Finished
@@ -240,3 +242,60 @@ def test_no_stage_is_named_where_the_backends_fail_for_reasons_of_their_own(proj
     lab = project({0: backends, 1: PYTHON_BUG}, commits=1, per_day=1)
     why = headline(tool, lab, lab.torchbench(), "--explain", "--steady", "--backend", "aot_eager")["explanation"]
     assert why["stage"] is None and f"with backend eager, {reason}" in " ".join(why["summary"])
+
+
+def check_model(tool, lab, model, *flags):
+    return tool("check", "--at", lab.shas[0], *lab.places, "--model", model, *flags)
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        write(
+            "benchmarks/dynamo/torchbench.yaml", "non_deterministic:\n  # flaky\n  - alexnet\n\nslow:\n  - resnet18\n"
+        ),
+        change(RUNNER, "TOLERANCE =", 'NONDETERMINISTIC = {\n    "alexnet",\n}\nTOLERANCE ='),
+    ],
+)
+def test_a_pass_that_the_runner_forces_on_a_mismatch_is_a_skip(project, tool, listing):
+    forced = change(RUNNER, "print(status)", "status = 'pass'\nprint(status)")
+    lab = project({0: both(PYTHON_BUG, forced, listing)}, commits=1)
+    torchbench = lab.torchbench()
+    verdicts = [
+        check_model(tool, lab, model, "--torchbench", torchbench)["verdict"] for model in ("alexnet", "resnet18")
+    ]
+    assert verdicts == ["skip", "pass"]
+
+
+def test_the_runners_memory_column_is_refused_on_a_device_that_it_does_not_measure():
+    source = "speedup dynamo_peak_mem torch.cuda.max_memory_allocated()"
+    case = Case.parse({"model": "alexnet", "measure": "memory"})
+    require_column(case, Recipes().device("rocm"), source)
+    with pytest.raises(InputError, match="always 0 on xpu"):
+        require_column(case, Recipes().device("xpu"), source)
+
+
+def test_on_xpu_the_runner_has_the_models_and_tolerances_of_torch_xpu_ops(project, tool, tmp_path):
+    theirs = {".ci/benchmarks/timm_models.yaml": "loose", ".ci/benchmarks/timm_models_list.txt": "levit_128 8\n"}
+    [pin] = commit_trees(tmp_path / "ops", [("Start", theirs)])
+    runner = "import pathlib\nassert pathlib.Path(__file__).with_suffix('.yaml').read_text() == 'loose'\nprint('xpu eval m\\npass')"
+    files = {"timm_models.py": runner, "timm_models.yaml": "strict"}
+    edits = [write(f"benchmarks/dynamo/{name}", text) for name, text in files.items()]
+    lab = project({0: both(write("third_party/xpu.txt", pin), *edits)}, commits=1)
+    like_xpu = {"kind": "device", "extends": "cpu", "runner_files": vars(Recipes().device("xpu").runner_files)}
+    (tmp_path / "cpu.yaml").write_text(json.dumps(like_xpu))
+    make_wheel(tmp_path / "timm", "timm", "1.0")
+    flags = ["--recipe", tmp_path / "cpu.yaml", "--repo", f"torch-xpu-ops={tmp_path / 'ops'}"]
+    flags += ["--with", f"timm @ {next((tmp_path / 'timm').iterdir()).as_uri()}"]
+    assert check_model(tool, lab, "levit_128", *flags)["verdict"] == "pass"
+
+
+def test_no_split_reductions_reaches_a_suites_model_through_the_runners_own_flag():
+    [switch] = [switch for switch in Recipes().project.switches if switch.name == "no split reductions"]
+    setting = switches._setting(Case(model="alexnet", device="cuda"), switch, None)
+    assert setting.case == {"runner_args": ("--inductor-config=split_reductions=False",)}
+
+
+def test_migraphx_refuses_int8_since_its_driver_would_run_float32(tool, tmp_path):
+    (tmp_path / "model.onnx").touch()
+    assert tool("check", "--check", "migraphx", "--model", "model.onnx", "--dtype", "int8").refused("not int8")

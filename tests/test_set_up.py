@@ -2,15 +2,23 @@
 
 import json
 import os
+import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from indexes import dated_index
 from packing import use_real_build_tools
-from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, git, make_wheel, write
+from standin import NATIVE_BUG, PYTHON_BUG, both, change, commit_trees, git, make_wheel, write
 
+from bisect_tool.binaries.setup import Setup
+from bisect_tool.cache import Cache
 from bisect_tool.check.signature import package_remedy
+from bisect_tool.environments.companion_wheels import CompanionWheels
+from bisect_tool.host.installer import Installer
+from bisect_tool.host.interpreter import Interpreter
+from bisect_tool.recipe import Recipes
 
 VERSIONS = "import importlib.metadata as m; print('has', *sorted(f'{d.name}-{d.version}' for d in m.distributions()))\n"
 
@@ -245,3 +253,81 @@ def test_with_brings_the_native_companion_that_fits(project, tool, row):
     result = tool("check", "--at", lab.shas[0], *lab.places, "--run", run, "--with", row)
     assert result["verdict"] == "pass", result.stdout
     assert ("only the name counts" in result.stderr) == ("==" in row)
+
+
+@pytest.mark.parametrize(("flags", "expected"), [([], "2.0"), (["--with", "transformers==3.0"], "3.0")])
+def test_pytorchs_pin_of_transformers_is_installed_over_torchbenchs(project, tool, index, tmp_path, flags, expected):
+    use_real_build_tools(index)
+    for version in ("1.0", "2.0", "3.0"):
+        make_wheel(index, "tokenizers", version)
+        make_wheel(index, "transformers", version, requires=[f"tokenizers=={version}"])
+    installer = "import subprocess, sys\nsubprocess.check_call([sys.executable, '-m', 'pip', 'install', '-r', 'requirements.txt'])\n"
+    zoo(tmp_path / "zoo", {"requirements.txt": "transformers==1.0\n", "install.py": installer})
+    lab = project(
+        {0: write(".ci/docker/ci_commit_pins/huggingface-requirements.txt", "transformers==2.0\n")}, commits=1
+    )
+    result = tool(
+        "check", "--at", lab.shas[0], *lab.places, "--model", "alexnet", "--torchbench", tmp_path / "zoo", *flags
+    )
+    assert {f"transformers-{expected}", f"tokenizers-{expected}"} <= installed(result)
+
+
+NO_LIBGL = "raise ImportError('libGL.so.1: cannot open shared object file: No such file or directory')"
+
+
+def test_a_run_names_the_system_library_that_a_model_lacks_and_builds_nothing(project, tool):
+    lab = project({4: PYTHON_BUG}, commits=8)
+    result = search(tool, lab, "--torchbench", lab.torchbench(source=NO_LIBGL))
+    assert "apt-get install libgl1" in result["error"] and lab.count("build") == 0
+
+
+def test_doctor_names_the_system_library_that_a_model_will_lack(project, tool, index, tmp_path):
+    make_wheel(index, "opencv-python", "1.0")
+    zoo(tmp_path / "zoo", {"requirements.txt": "opencv-python\n"})
+    needs = {"requirement": "opencv-python", "models": "alex.*", "sonames": ["libc.so.6", "libnowhere.so.1"]}
+    recipe = {"kind": "suite", "extends": "torchbench", "checkout": {"system_libraries": [needs]}}
+    (tmp_path / "suite.yaml").write_text(json.dumps(recipe))
+    flags = [*project({}, commits=1).places, "--torchbench", tmp_path / "zoo", "--recipe", tmp_path / "suite.yaml"]
+    found = tool("doctor", *flags, "--model", "alexnet")
+    assert found.code == 1 and "this machine lacks libnowhere.so.1;" in found["findings"][-1]["detail"]
+
+
+@pytest.fixture
+def python_without_headers(tmp_path):
+    hide = "import sysconfig; sysconfig.get_config_vars().update(INCLUDEPY='/nowhere', installed_base='/nowhere')\n"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    (next((tmp_path / "bare").glob("lib/*/site-packages")) / "hide.pth").write_text(hide)
+    return tmp_path / "bare"
+
+
+def test_a_model_is_refused_at_once_without_pythons_headers(project, tool, python_without_headers):
+    lab = project({4: PYTHON_BUG}, commits=8)
+    result = search(tool, lab, "--torchbench", lab.torchbench(), "--python", python_without_headers)
+    assert result.refused("Python.h", "python3-dev") and lab.count("check") == 0
+
+
+def test_doctor_names_pythons_missing_headers(tool, python_without_headers):
+    found = tool("doctor", "--model", "timm:resnet18", "--python", python_without_headers)
+    assert {"name": "headers", "state": "missing"}.items() <= found["findings"][-2].items()
+
+
+def test_a_command_that_finds_no_python_h_is_no_failure_of_a_commit(project, tool):
+    lab = project({}, commits=8)
+    result = tool(*lab.flags(run="echo '#include <Python.h>' | cc -nostdinc -I. -xc -c -"))
+    assert result["status"] == "error" and "python3-dev" in result["error"]
+
+
+def test_a_torch_from_before_2_0_gets_what_it_imports_without_requiring(project, tool, index):
+    for name in ("filelock", "jinja2"):
+        make_wheel(index, name, "1.0")
+    lab = project({0: change("setup.py", "2.50.0a0", "2.0.0a0")}, commits=1, nightlies=False)
+    assert tool("check", *lab.places, "--at", "main", "--run", "python -c 'import filelock, jinja2'").code == 0
+
+
+@pytest.mark.parametrize(("release", "gets_the_wheel"), [("2.14.0", False), ("2.15.0", True)])
+def test_a_build_gets_torchvisions_wheel_only_if_its_own_version_satisfies_it(tmp_path, release, gets_the_wheel):
+    make_wheel(tmp_path / "wheels", "torchvision", "0.29.0+cpu", requires=["torch>=2.14.0"])
+    recipes, python = Recipes(), Interpreter.at(sys.executable)
+    setup = Setup(recipes.project, recipes.device("cpu"), python, tmp_path, tmp_path)
+    setup = replace(setup, wheel_sources=(str(tmp_path / "wheels"),), variant="cpu", oldest_release=release)
+    assert bool(CompanionWheels(setup, Installer(Cache(), python)).for_torch("torchvision", None)) == gets_the_wheel

@@ -3,8 +3,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bisect_tool.check.figures import accuracy_figures
-from bisect_tool.check.signature import crash_cause
+from bisect_tool.check.signature import crash_cause, failure
 from bisect_tool.model import Outcome
+from bisect_tool.model.failure import is_among, kind_of
 from bisect_tool.process import Finished
 
 
@@ -60,3 +61,28 @@ def test_failures_without_a_traceback(code, stderr, signature):
 def test_the_margin_comes_from_lines_of_every_age(line, margin):
     outcome = Outcome("fail", figures=accuracy_figures(line, 1e-4))
     assert (round(outcome.margin, 2), outcome.borderline) == (margin, margin < 1.1)
+
+
+def compile_error(error, folder="/tmp/a"):
+    output = f"\nCommand:\ng++ {folder}/k.cpp\n\nOutput:\n{folder}/k.cpp:12:5: error: {error}\n{folder}/k.cpp:13:1: error: later"
+    return traceback(error=f"torch._inductor.exc.InductorError: CppCompileError: C++ compile error\n{output}")
+
+
+def test_two_compiler_errors_are_two_failures():
+    kinds = {kind_of(compile_error("no match for 'operator+'"))}
+    assert not is_among(compile_error("'Half' was not declared in this scope"), kinds)
+
+
+def test_one_compiler_error_is_one_failure_in_any_file_and_locale():
+    kinds = {kind_of(compile_error("'tmp12' was not declared"))}
+    assert is_among(compile_error("‘tmp7’ was not declared", folder="/tmp/b"), kinds)
+
+
+def test_a_compile_error_in_an_earlier_releases_journal_matches_todays():
+    stored = "InductorError in graph.py:lower: CppCompileError: C++ compile error"
+    assert is_among(compile_error("no match"), {kind_of(stored)})
+
+
+def test_an_error_is_shown_as_it_was_printed():
+    printed = 'Traceback (most recent call last):\n  File "/t/distributed_c10d.py", line 1, in init\nKeyError: bf16\n'
+    assert failure(Finished(1, 0, "", printed)).words == "KeyError in distributed_c10d.py:init: bf16"

@@ -33,10 +33,11 @@ from bisect_tool.recipe.book import EDITION
 from bisect_tool.recipe.stored_form import stored_form
 
 # A change to a shipped recipe that moves one of these needs a new edition: see recipe/book.py.
-CHECKS = {1: "c67f761d646b46c7b5d3", 2: "0d1dd306f834a69f4f9d"}
+CHECKS = {1: "c67f761d646b46c7b5d3", 2: "0d1dd306f834a69f4f9d", 4: "56df0606fe0c37578411"}
 BUILDS = {
     1: ["0446c52452c4430af736", "165421a6f2aa09efae42", "d194835e9b2c3ef5d389", "9e178e24957d2b6b9ed2"],
     2: ["7bbfc23e425fbfead5f0", "d1dd13eaa7b83d28f799", "dddbc86efedad29b79d3", "1fdcf6f23c87fbbe4c91"],
+    4: ["8b527ab863287b1a36e8", "380949d316770208773e", "1886f1fec7bb3df18555", "4bcfe72cf5d72a3efab9"],
 }
 # The third edition moves only native keys, which tests/test_device_paths.py holds.
 CHECKS[3], BUILDS[3] = CHECKS[2], BUILDS[2]

@@ -160,3 +160,23 @@ def test_the_best_variant_has_at_least_half_the_wheels_of_any_other(coverage, to
 def test_variants_are_compared_as_versions():
     names = ["cu92", "cu118", "cu130", "rocm6.2.4", "rocm7.14", "xpu"]
     assert list(map(runtime_of, names)) == list(map(Version, ["9.2", "11.8", "13.0", "6.2.4", "7.14", "0"]))
+
+
+def test_rocms_runtime_is_found_in_its_variants_own_folder(world, tool):
+    index, _, flags = world("MI350", "today", "today")
+    for name, _, _, requires, _ in index.files.values():
+        requires += ["rocm==7.14"] * (name == "torch")
+    path = "/whl/nightly/rocm7.14/rocm-7.14-py3-none-any.whl"
+    index.files[path] = ("rocm", "7.14", None, [], "py3-none-any")
+    index.only_in_their_folders.append(path)
+    code = "python -c 'import rocm'"
+    result = tool(
+        "check",
+        *flags,
+        "--at",
+        ERAS["today"].days[1],
+        "--run",
+        code,
+        env={"PIP_NO_INDEX": "0", "PIP_INDEX_URL": f"{index.url}/simple"},
+    )
+    assert result["verdict"] == "pass", result.stdout

@@ -21,6 +21,8 @@ def moved_pins(search: CaseSearch, environments: EnvironmentFactory) -> list[str
     setup = environments.setup
     needs = search.case.needs
     names = list(needs.companions)
+    if needs.suite:
+        names += [name for name in needs.suite.pinned_over if name in setup.project.companions]
     if needs.suite and needs.suite.checkout and not setup.torchbench:
         names.append(needs.suite.checkout.companion)
 

@@ -13,12 +13,17 @@ from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.replay import Placed
 from bisect_tool.model import BisectResult, Outcome
 from bisect_tool.model.purpose import Question
+from bisect_tool.model.result import Favourite
 from bisect_tool.plan.request import Request
 from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.search.problem import Conclusion, Probe
 
 # An index may have to be asked for a wheel's commit, even after an interrupt.
 SECONDS_TO_NAME_THE_ENDS = 10
+
+MOST_FAVOURITES = 5
+# Among many suspects, one with a smaller chance is no favourite.
+LEAST_FAVOURITE_CHANCE = 0.05
 
 _IF_NOT_REPRODUCED = (
     "Next, try the report's --threads, --dtype and --env; a machine of the report's kind; "
@@ -92,7 +97,7 @@ class Results:
         if conclusion.status == "found":
             result = self._found(result, search, conclusion)
         elif conclusion.status == "range" and conclusion.suspects:
-            result = _with_suspects(result, plan, conclusion.suspects)
+            result = _with_suspects(result, plan, conclusion)
         elif conclusion.status == "no_good_found":
             result = replace(result, first_bad=result.good, good=None)
         elif conclusion.status == "not_reproduced":
@@ -139,9 +144,20 @@ class Results:
         return result.with_notes(*causes.notes(search, conclusion))
 
 
-def _with_suspects(result: BisectResult, plan: SearchPlan, edges: Sequence[int]) -> BisectResult:
-    suspects = tuple(plan.step(edge).commit for edge in edges)
-    return replace(result, suspects=suspects, last_good=plan.end(min(edges) - 1), first_bad=plan.end(max(edges)))
+def _with_suspects(result: BisectResult, plan: SearchPlan, conclusion: Conclusion) -> BisectResult:
+    edges = conclusion.suspects
+    chances = conclusion.chances
+    leading = edges[:MOST_FAVOURITES]
+    if len(edges) > MOST_FAVOURITES:
+        leading = tuple(edge for edge in leading if chances.get(edge, 0) >= LEAST_FAVOURITE_CHANCE)
+    commits = {edge: plan.blame(edge).commit for edge in leading}
+    return replace(
+        result,
+        suspects=tuple(plan.step(edge).commit for edge in edges),
+        favourites=tuple(Favourite(commit, chances.get(edge)) for edge, commit in commits.items() if commit),
+        last_good=plan.end(min(edges) - 1),
+        first_bad=plan.end(max(edges)),
+    )
 
 
 def _last_outcome(placed: Sequence[Placed], probe: Probe, verdicts: tuple[str, ...]) -> Outcome | None:

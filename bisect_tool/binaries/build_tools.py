@@ -6,11 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bisect_tool.binaries.setup import Setup
+from bisect_tool.host.dated import resolve_as_of
 from bisect_tool.host.installer import Installer
 from bisect_tool.host.requirements import cutoff_after
 from bisect_tool.host.steps import Steps
 from bisect_tool.model import digest
 from bisect_tool.model.packages import name_of
+from bisect_tool.recipe import Device
 from bisect_tool.recipe.schema import BuildStep, WheelBuild
 
 # Gives the text of a file in a commit's sources, or None if there is no such file.
@@ -37,12 +39,12 @@ def _applies(step: BuildStep, read: Reader) -> bool:
     return re.search(step.containing or "", text) is not None
 
 
-def frontend(recipe: WheelBuild, read: Reader) -> BuildStep:
-    """The step that builds a wheel from these sources: the first that applies, or else the last."""
-    for step in recipe.frontends:
-        if _applies(step, read):
-            return step
-    return recipe.frontends[-1]
+def build_steps(recipe: WheelBuild, device: Device, read: Reader) -> list[BuildStep]:
+    """What builds a wheel from these sources: the first frontend that applies or else the last, then the device's."""
+    frontend = next((step for step in recipe.frontends if _applies(step, read)), recipe.frontends[-1])
+    if device.after_build and _applies(device.after_build, read):
+        return [frontend, device.after_build]
+    return [frontend]
 
 
 def _requirements_of(step: BuildStep, read: Reader) -> list[str]:
@@ -54,10 +56,10 @@ def _requirements_of(step: BuildStep, read: Reader) -> list[str]:
     return [row.replace("{version}", version) for row in step.requirements]
 
 
-def tool_requirements(recipe: WheelBuild, read: Reader) -> list[str]:
+def tool_requirements(recipe: WheelBuild, device: Device, read: Reader) -> list[str]:
     """What the recipe adds to the commit's own requirement files."""
     steps = [step for step in recipe.tools if _applies(step, read)]
-    steps.append(frontend(recipe, read))
+    steps += build_steps(recipe, device, read)
     rows = []
     for step in steps:
         rows += _requirements_of(step, read)
@@ -75,7 +77,7 @@ class BuildTools:
     def prepare(self, recipe: WheelBuild, sources: Path, committed: int) -> None:
         """Make the environment hold what these sources need. `committed` is their time, in seconds."""
         own = self.setup.own_packages
-        rows = tool_requirements(recipe, reader(sources))
+        rows = tool_requirements(recipe, self.setup.device, reader(sources))
         files = [sources / name for name in recipe.requirement_files if (sources / name).exists()]
         as_of = cutoff_after(committed)
         if own:
@@ -98,9 +100,10 @@ class BuildTools:
         self._stamp.write_text(wanted)
 
     def _install(self, rows: list[str], files: list[Path], as_of: str) -> None:
-        # An old numpy has no wheel for a new Python, and an index may give no dates: then today's versions serve.
+        # An old numpy has no wheel for a new Python, and is then treated like a package that did not exist yet.
         wheels_only = [f"--only-binary={name_of(row)}" for row in self.setup.project.requirements]
         dated = ["--exclude-newer", as_of, *wheels_only]
-        attempts = [dated, []]
-        pins = self.installer.resolve(rows, attempts, files=files, never=[self.setup.package])
+        pins, newer = resolve_as_of(self.installer, rows, [dated], [[]], files=files, never=[self.setup.package])
+        if newer:
+            self.steps.note(f"The build's requirements are as of {as_of[:10]}, except for {', '.join(newer)}.")
         self.installer.sync(self.folder, pins)

@@ -11,15 +11,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bisect_tool import process
-from bisect_tool.binaries.build_tools import Reader, reader
+from bisect_tool.binaries.build_tools import Reader
 from bisect_tool.binaries.setup import Setup, Source
 from bisect_tool.cache import COSTLY, Cache, Entry, flock
 from bisect_tool.errors import CannotRunError
 from bisect_tool.files import write_atomically
 from bisect_tool.history.repository import Repository
+from bisect_tool.history.submodules import SubmoduleError
 from bisect_tool.history.worktree import Worktree
 from bisect_tool.model import BuildRecord, digest
 from bisect_tool.model.binaries import is_own_key
+from bisect_tool.recipe.schema import OptionalSubmodules
 from bisect_tool.redaction import redacted
 
 # A compiler's line can hold a whole template instantiation; the log has the rest.
@@ -58,15 +60,14 @@ class Builder(ABC):
         """The shell command that builds the sources which `read` reads."""
 
     @abstractmethod
-    def _prepare(self, place: Entry, worktree: Worktree, source: Source) -> dict[str, str]:
-        """Make a checked-out worktree ready to build, and return the variables to build it with."""
+    def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
+        """Build what the worktree holds. Returns the error, if it fails."""
+
+    def _unused_submodules(self) -> list[OptionalSubmodules]:
+        return []
 
     def _must_be_clean(self, source: Source) -> bool:
         return False
-
-    def _missing_output(self, worktree: Worktree) -> str:
-        """What a build that has succeeded should have left and did not."""
-        return ""
 
     @contextmanager
     def workplace(self, *, shared: bool = False) -> Iterator[Entry]:
@@ -111,21 +112,31 @@ class Builder(ABC):
 
     def _attempt(self, place: Entry, worktree: Worktree, source: Source, tree: str, log: Path) -> str:
         """The error, if it fails."""
-        worktree.switch(source.revision, tree, self.setup.other_repos)
-        env = self._prepare(place, worktree, source)
-        env |= {"PYTHONDONTWRITEBYTECODE": "1", **self.setup.git_redirects()}
+        left_out = worktree.switch(source.revision, tree, self.setup.other_repos, self._unused_submodules())
+        error = self._build_checkout(place, worktree, source, log)
+        if not error or not left_out:
+            return error
+        # The recipe cannot know what every commit needs.
+        _append(log, f"The build failed, so it is tried again with {', '.join(left_out)}.")
+        try:
+            worktree.switch(source.revision, tree, self.setup.other_repos)
+        except SubmoduleError as trouble:
+            _append(log, str(trouble))
+            return error
+        return self._build_checkout(place, worktree, source, log)
 
-        script = self.script(reader(worktree.folder))
+    def _run(self, script: str, worktree: Worktree, env: dict[str, str], log: Path) -> str:
+        """The error, if the script fails."""
+        env = env | {"PYTHONDONTWRITEBYTECODE": "1", **self.setup.git_redirects()}
         command = process.shell(script)
         # A device's snippet sets up the toolkit for torch. Any other project is built just as its user says.
         if self.setup.project.package:
             command = process.after(self.setup.device.build_setup, command)
-        with log.open("a", encoding="utf-8") as file:
-            file.write(f"$ {redacted(script)}\n")
+        _append(log, f"$ {script}")
         done = process.run(command, cwd=worktree.folder, env=env, stdout=log, stderr=log)
         if done.code:
             return _first_error(done.output) or f"exit {done.code}"
-        return self._missing_output(worktree)
+        return ""
 
 
 class CommandBuilder(Builder):
@@ -134,8 +145,8 @@ class CommandBuilder(Builder):
     def script(self, read: Reader) -> str:
         return self.setup.project.build or ""
 
-    def _prepare(self, place: Entry, worktree: Worktree, source: Source) -> dict[str, str]:
-        return self.setup.own_environment()
+    def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
+        return self._run(self.setup.project.build or "", worktree, self.setup.own_environment(), log)
 
     def _must_be_clean(self, source: Source) -> bool:
         """Nothing vouches for the command's own idea of what is out of date."""
@@ -144,6 +155,11 @@ class CommandBuilder(Builder):
 
 def sources_in(place: Entry) -> Path:
     return place.path / "src"
+
+
+def _append(log: Path, line: str) -> None:
+    with log.open("a", encoding="utf-8") as file:
+        file.write(f"{redacted(line)}\n")
 
 
 def _remember(place: Entry, memory: Memory) -> None:

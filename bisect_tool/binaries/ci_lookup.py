@@ -1,11 +1,11 @@
 """Finding the wheel that the project's CI built for a commit: its workflow's run, and then that run's archive."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import requests
 
-from bisect_tool import github
+from bisect_tool import cancellation, github
 from bisect_tool.binaries import ci_artifacts, ci_environments
 from bisect_tool.binaries.ci_environments import BuildEnvironment
 from bisect_tool.binaries.commit_wheels import NoLookupError, WheelLookup
@@ -15,6 +15,9 @@ from bisect_tool.binaries.wheel_index import Wheel, fitting
 from bisect_tool.history.repository import Repository
 from bisect_tool.host.remote import Client
 from bisect_tool.recipe.schema import Ci
+
+RETRIES = 3
+SERVER_FAULTS = (500, 502, 503, 504)
 
 
 class CiLookup(WheelLookup):
@@ -68,7 +71,7 @@ class CiLookup(WheelLookup):
         # No branch is named, since a commit inside a stack may have been built later, at a tag.
         path = f"/repos/{self._ci.repository}/actions/workflows/{workflow}/runs?head_sha={sha}"
         try:
-            answer = self._client.awaiting(self._ci.api, lambda: self._github.request("GET", path, patient=False))
+            answer = self._ask(path)
             # A pull request's run builds a merge with its base, and anyone can start one.
             runs = [run for run in answer.json()["workflow_runs"] if not run["event"].startswith("pull_request")]
             return [int(run["id"]) for run in runs]
@@ -78,6 +81,18 @@ class CiLookup(WheelLookup):
             raise NoLookupError(str(error)) from error
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise NoLookupError(f"{self._github.api} does not answer as GitHub's API does") from error
+
+    def _ask(self, path: str) -> requests.Response:
+        """A server's fault soon passes, and is waited out. A rate limit can last an hour, in which a build is done."""
+        request = partial(self._github.request, "GET", path, patient=False)
+        for attempt in range(RETRIES):
+            try:
+                return self._client.awaiting(self._ci.api, request)
+            except github.GitHubError as error:
+                if error.status not in SERVER_FAULTS:
+                    raise
+            cancellation.sleep(github.backoff(attempt))
+        return self._client.awaiting(self._ci.api, request)
 
     def _wheel_of(self, run: int, environment: BuildEnvironment, sha: str) -> Wheel | None:
         url = self._ci.artifact

@@ -44,6 +44,8 @@ def build_settings(setup: Setup) -> str:
         device.build_setup,
         device.before_build,
     ]
+    if device.after_build and project.wheel_build:
+        procedure.append(stored_form(device.after_build))
     if setup.own_packages and project.wheel_build:
         packages = _build_packages(project, project.wheel_build)
         procedure.append(setup.own_packages.versions_of(packages))

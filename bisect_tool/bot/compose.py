@@ -72,7 +72,7 @@ def recheck(tip: str, checks: Sequence[tuple[Case, CheckResult]]) -> str:
         name = markdown.code(names[case])
         row = f"- {name} {_ON_TRUNK[result.outcome.verdict]} "
         if result.outcome.signature:
-            row += markdown.code(result.outcome.signature[:LONGEST_SIGNATURE])
+            row += markdown.code(result.outcome.words[:LONGEST_SIGNATURE])
         parts.append(row)
     return _fitted(parts, RECHECK_LIMIT)
 

@@ -1,6 +1,7 @@
 """The host's side of the built-in check. The other side is payload/check.py."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +12,11 @@ from bisect_tool.check.figures import finite_only
 from bisect_tool.check.signature import failure
 from bisect_tool.check.spec import CheckRun, CheckSpec
 from bisect_tool.errors import InputError
-from bisect_tool.model import Outcome
+from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.process import Finished
+from bisect_tool.recipe import Device
+from bisect_tool.recipe.schema import BuiltinCheck
 
 # The payload's name in the environment under test.
 PACKAGE = "_bisect_acc_payload"
@@ -21,9 +24,21 @@ PACKAGE = "_bisect_acc_payload"
 LOADED = "bisect-acc: the model is loaded"
 # The seed of PyTorch's benchmark runner.
 SEED = 1337
+CUDA_GRAPHS_VARIABLE = "TORCHINDUCTOR_CUDAGRAPHS"
 OPTIONS = ("tolerance",)
 # The payload's folder takes the place of the working directory on the path, so that nothing there shadows a package.
 _LAUNCH = f"import runpy, sys; sys.path[0] = sys.argv.pop(1); runpy.run_module('{PACKAGE}.check', None, '__main__')"
+
+
+def device_settings(case: Case, device: Device) -> BuiltinCheck:
+    """What PyTorch's runner would set on this device. A command has its own settings."""
+    if not device.builtin_check or case.is_command:
+        return BuiltinCheck()
+    inductor = dict(device.builtin_check.inductor)
+    if CUDA_GRAPHS_VARIABLE in {**os.environ, **dict(case.env)} or "--disable-cudagraphs" in case.runner_args:
+        inductor.pop("triton.cudagraphs", None)
+    # Only a comparison needs exact arithmetic. A timing is of the model as it is really run.
+    return BuiltinCheck(device.builtin_check.backends if case.scenario == "accuracy" else {}, inductor)
 
 
 def _settings(spec: CheckSpec) -> dict[str, Any]:
@@ -37,6 +52,7 @@ def _settings(spec: CheckSpec) -> dict[str, Any]:
         "options": dict(case.options),
         "seed": SEED,
         "reseed": False,
+        "device_settings": vars(device_settings(case, spec.device)),
         "switches": {},
         "locate": False,
         **spec.probing,

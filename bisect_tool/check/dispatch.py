@@ -14,7 +14,7 @@ from bisect_tool.check.pytest_check import pytest_arguments, run_test
 from bisect_tool.check.repro import recording, run_reproducer, run_shrinker
 from bisect_tool.check.runner import run_runner
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
-from bisect_tool.check.signature import crash_cause
+from bisect_tool.check.signature import crash_cause, failed_importing_torch, machine_remedy
 from bisect_tool.check.spec import CheckRun, CheckSpec, Errand, shown_command
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
@@ -63,6 +63,11 @@ def run_check(spec: CheckSpec, environment: Environment) -> Outcome:
     outcome, output = _run(spec, environment)
     outcome = replace(outcome, spared_seconds=tally(environment.scratch).spared_seconds)
     failed = outcome.verdict == "fail" or outcome.unloaded
+    if failed and spec.is_hint and failed_importing_torch(output):
+        # That is a misfit and no verdict, unless the bad end fails in this very way.
+        outcome = replace(outcome, verdict="skip", unloaded=True, remedy=None)
+    elif failed and (remedy := machine_remedy(output)):
+        outcome = replace(outcome, remedy=remedy, unloaded=True, symptom="missing_module")
     if failed and case.failure and re.search(case.failure, f"{output}\n{outcome.signature}", re.MULTILINE):
         return replace(outcome, signature=matched_signature(case) or "")
     return outcome

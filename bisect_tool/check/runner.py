@@ -14,7 +14,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.process import Finished, last_line
-from bisect_tool.recipe import Suite
+from bisect_tool.recipe import Device, Suite
 
 # A status at the end of a line: `cpu  eval  resnet18   fail_accuracy`
 _STATUS = re.compile(r"(?m)(?:^|\s)(pass(?:_due_to_skip)?|fail_\w+|eager_\w+|model_fail_to_load|warmup_failed|OOM)\s*$")
@@ -28,6 +28,11 @@ _COLUMNS = {
     "graph_breaks": "graph_breaks",
     "recompiles": "unique_graphs",
 }
+_MEMORY_COLUMNS = ("dynamo_peak_mem", "eager_peak_mem", "compression_ratio")
+# What `torch._dynamo.utils.same` logs of outputs that differ.
+_MISMATCH = re.compile(r"RMSE \(res-fp64\)|Accuracy failed|Similarity score=|dtype mismatch")
+# The models whose mismatches the runner reports as `pass`: a list in its YAML files, or earlier a Python set.
+_NON_DETERMINISTIC = re.compile(r"(?m)^non_deterministic:\n(?:[ \t].*\n|\n)*|^NONDETERMINISTIC = \{[^}]*")
 UNLOADED = ("eager_fail_to_run", "model_fail_to_load")
 UNTESTED = ("pass_due_to_skip", "infra_error")
 WRONG_RESULTS = ("fail_accuracy", "not_bitwise_equivalent", "eager_two_runs_differ")
@@ -73,7 +78,17 @@ def run_runner(spec: CheckSpec, environment: Environment) -> CheckRun:
         shutil.copy(table, spec.log.with_suffix(".csv"))
     tolerance = _usual_tolerance(spec.case, suite)
     outcome = read_verdict(spec.case, done, _last_row(table), tolerance, own_environment=environment.is_own)
+    if outcome.verdict == "pass" and _MISMATCH.search(done.output) and _forces_a_pass(runner, suite, spec.case):
+        remedy = "the runner lists this model as non-deterministic; check it as a model file, or give another --runner"
+        outcome = Outcome("skip", "the outputs differ, but the runner forces a pass", remedy=remedy)
     return CheckRun(outcome, done.output)
+
+
+def _forces_a_pass(runner: Path, suite: Suite, case: Case) -> bool:
+    sources = [path.read_text("utf-8", "replace") for path in runner.glob(f"{Path(suite.script).stem}.*")]
+    return any(
+        case.model in re.findall(r"[\w./]+", listed) for listed in _NON_DETERMINISTIC.findall("\n".join(sources))
+    )
 
 
 def _working_folder(spec: CheckSpec, suite: Suite, environment: Environment) -> Path:
@@ -129,7 +144,9 @@ def _in_eager(status: str) -> bool:
 def _under_status(status: str, cause: Cause | None) -> Cause:
     """The status, followed by its cause where the output shows one."""
     if cause:
-        return Cause(f"{status}: {cause.signature}".rstrip(": "), cause.symptom)
+        return Cause(
+            f"{status}: {cause.signature}".rstrip(": "), cause.symptom, f"{status}: {cause.message or cause.signature}"
+        )
     if status == signature.TIMEOUT:
         return Cause(status, "timeout")
     return Cause(status, "other")
@@ -153,9 +170,7 @@ def _unloaded(status: str, done: Finished, own_environment: bool) -> Outcome:
         cause = signature.crash_cause(done)
     cause = _under_status(status, cause)
     remedy = _loading_remedy(done.output, own_environment)
-    return Outcome(
-        "skip", cause.signature, remedy=remedy, unloaded=True, symptom=cause.symptom, in_eager=_in_eager(status)
-    )
+    return cause.outcome("skip", remedy=remedy, unloaded=True, in_eager=_in_eager(status))
 
 
 def _reported_trouble(status: str, done: Finished, tolerance: float, own_environment: bool) -> Outcome:
@@ -171,8 +186,7 @@ def _reported_trouble(status: str, done: Finished, tolerance: float, own_environ
             "fail", status, figures=figures, symptom="wrong_result", in_eager=_in_eager(status), output=output
         )
     exception = signature.exception_cause(done.stderr) or signature.exception_cause(done.stdout)
-    cause = _under_status(status, exception)
-    return Outcome("fail", cause.signature, symptom=cause.symptom, in_eager=_in_eager(status))
+    return _under_status(status, exception).outcome("fail", in_eager=_in_eager(status))
 
 
 def _timed(latency: float, speedup: float) -> Outcome:
@@ -187,12 +201,22 @@ def column_of(case: Case) -> str | None:
     return case.column or _COLUMNS.get(case.measure or "")
 
 
-def require_column(case: Case, runner_source: str) -> None:
+def require_column(case: Case, device: Device, runner_source: str) -> None:
     """Every runner has a speedup, so a source without that word says nothing of its columns."""
     column = column_of(case)
     if column and "speedup" in runner_source and column not in runner_source:
         usual = ", ".join(name for name in ("speedup", "abs_latency", *_COLUMNS.values()) if name in runner_source)
         raise InputError(f"the runner's CSV has no column {column}; it has {usual} among others")
+    # The runner asks CUDA for its peak, and a few other devices.
+    asked = re.findall(r"torch\.(\w+)\.max_memory_allocated", runner_source)
+    if (
+        column in _MEMORY_COLUMNS
+        and asked
+        and device.torch_device not in ("cpu", *asked)
+        and "accelerator" not in asked
+    ):
+        advice = "use a model file, or timm:, hf: or torchvision:NAME"
+        raise InputError(f"the runner's {column} is always 0 on {device.name}; {advice}")
 
 
 def _measured(case: Case, row: dict[str, str], column: str) -> Outcome:
@@ -220,8 +244,7 @@ def read_verdict(
         return _unloaded("no verdict", done, own_environment)
     # A crash counts even after the runner has said `pass`.
     if done.code != 0:
-        cause = signature.crash_cause(done)
-        return Outcome("fail", cause.signature, symptom=cause.symptom)
+        return signature.crash_cause(done).outcome("fail")
     if status == "pass":
         return Outcome("pass", figures=accuracy_figures(done.output, tolerance))
     if speedup and (column := column_of(case)):

@@ -3,16 +3,20 @@
 import re
 import shlex
 import signal
+from itertools import pairwise
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bisect_tool.model import Outcome
-from bisect_tool.model.probe import Symptom
+from bisect_tool.model.failure import COMPILER_SAYS
+from bisect_tool.model.probe import Symptom, Verdict
+from bisect_tool.model.remedies import HEADERS_REMEDY, library_remedy
 from bisect_tool.process import Finished
 
 TIMEOUT = "timeout"
 # A signature is shown on one line. Stored signatures are compared with new ones, so neither length may change.
 _LONGEST_MESSAGE = 120
+_LONGEST_SHOWN_MESSAGE = 300
 # A message can hold a whole tensor or graph, so the patterns only read its start.
 _LONGEST_RAW_MESSAGE = 1000
 # A shell exits with this plus the number of the signal that ended its command.
@@ -40,6 +44,10 @@ _FRAME = re.compile(r'^\s*File "(?P<file>[^"]+)", line \d+(?:, in (?P<function>.
 _EXCEPTION = re.compile(r"^(?P<type>[A-Za-z_][\w.]*)(?::\s*(?P<message>.*))?$")
 # `[rank0]: E1112 08:15:30.123 4242 torch/_dynamo/utils.py:1] [0/0] `, which torch's logging puts before each line
 _LOG_PREFIX = re.compile(r"^(\[rank\d+\]:\s?)?([EWI]\d{4} [\d:.]+ \d+ \S+\] (\[[\d/_]+\] )?)?")
+# `/tmp/a/kernel.cpp:12:5: error: no match for operator+`, or `g++: fatal error: Killed signal terminated program`
+_COMPILER_ERROR = re.compile(r"^\S+: (?:fatal |internal compiler )?error: (.+)")
+_NO_PYTHON_HEADERS = re.compile(r"error: '?Python\.h\b")
+_MISSING_LIBRARY = re.compile(r"(lib[\w.+-]+): cannot open shared object file")
 _TROUBLE = re.compile(r"(?i)fail|error|mismatch|assert|abort|fatal|wrong|exception")
 # Warnings, log lines below the error level, progress bars and indented lines
 _NOISE = re.compile(r"(?i)warn|^W\d{4} |^I\d{4} |\binfo\b|\bdebug\b|it/s|^\s")
@@ -62,10 +70,15 @@ _VARYING = [
 
 
 class Cause(NamedTuple):
-    """Why a process failed: as text that tells failures apart, and as a value to decide on."""
+    """Why a process failed: as text that tells failures apart, as a value to decide on, and as it was printed."""
 
     signature: str
     symptom: Symptom
+    message: str = ""
+
+    def outcome(self, verdict: Verdict, **fields: Any) -> Outcome:
+        message = " ".join(self.message.split())[:_LONGEST_SHOWN_MESSAGE]
+        return Outcome(verdict, self.signature, symptom=self.symptom, message=message, **fields)
 
 
 class Raised(NamedTuple):
@@ -73,7 +86,8 @@ class Raised(NamedTuple):
 
     type: str
     message: str
-    innermost_frame: str
+    # Outermost first, each as its file's path and its function's name.
+    frames: list[tuple[str, str]]
     # Where the traceback ends among the lines of the output.
     last_line: int
 
@@ -92,38 +106,50 @@ def _lines(text: str) -> list[str]:
 def last_exception(text: str) -> Raised | None:
     lines = _lines(text)
     found = None
-    frame = ""
+    frames: list[tuple[str, str]] = []
     in_traceback = False
     for number, line in enumerate(lines):
         if line.startswith("Traceback (most recent call last)"):
-            frame = ""
+            frames = []
             in_traceback = True
         elif not in_traceback:
             continue
         elif place := _FRAME.match(line):
-            file = normalise(PurePosixPath(place["file"]).name)
-            function = normalise(place["function"] or "")
-            frame = f"{file}:{function}"
+            frames.append((place["file"], place["function"] or ""))
         elif exception := _EXCEPTION.match(line):
             message = exception["message"] or ""
             # Dynamo wraps the backend's exception, and gives it on the next line.
             if message.endswith("raised:") and number + 1 < len(lines):
                 message = lines[number + 1]
             type_name = exception["type"].rpartition(".")[2]
-            found = Raised(type_name, message, frame, number)
+            found = Raised(type_name, message, frames, number)
             in_traceback = False
     return found
 
 
-def _cause_of(raised: Raised) -> Cause:
-    what = raised.type
-    if raised.innermost_frame:
-        what += f" in {raised.innermost_frame}"
-    signature = f"{what}: {normalise(raised.message)}".rstrip(": ")
+def _cause_of(raised: Raised, text: str) -> Cause:
+    place = masked_place = ""
+    if raised.frames:
+        path, function = raised.frames[-1]
+        file = PurePosixPath(path).name
+        place = f" in {file}:{function}"
+        masked_place = f" in {normalise(file)}:{normalise(function)}"
+    signature = f"{raised.type}{masked_place}: {normalise(raised.message)}".rstrip(": ")
+    message = f"{raised.type}{place}: {raised.message}".rstrip(": ")
+    # Inductor raises the same exception whatever the compiler objects to.
+    if "C++ compile error" in raised.message and (error := _compiler_error(text, raised)):
+        signature += f"{COMPILER_SAYS}{normalise(error)}"
+        message += f"{COMPILER_SAYS}{error}"
     # The message counts as well as the type, since it may name the exception that this one wraps.
-    if "ModuleNotFoundError" in signature:
-        return Cause(signature, "missing_module")
-    return Cause(signature, "exception")
+    return Cause(signature, "missing_module" if "ModuleNotFoundError" in signature else "exception", message)
+
+
+def _compiler_error(text: str, raised: Raised) -> str | None:
+    """The first, since the later ones follow from it. GCC's quotation marks depend on the locale."""
+    for line in _lines(text)[raised.last_line :]:
+        if found := _COMPILER_ERROR.match(line):
+            return re.sub("[‘’]", "'", found[1])
+    return None
 
 
 def exception_cause(text: str) -> Cause | None:
@@ -131,7 +157,7 @@ def exception_cause(text: str) -> Cause | None:
     raised = last_exception(text)
     if not raised:
         return None
-    return _cause_of(raised)
+    return _cause_of(raised, text)
 
 
 def _signal_cause(code: int) -> Cause | None:
@@ -149,7 +175,7 @@ def _fatal_exception_cause(text: str) -> Cause | None:
     later_lines = _lines(text)[raised.last_line + 1 :]
     if any("fail_accuracy" in line for line in later_lines):
         return None
-    return _cause_of(raised)
+    return _cause_of(raised, text)
 
 
 def _without_noise(text: str) -> list[str]:
@@ -167,12 +193,13 @@ def _printed_cause(done: Finished) -> Cause:
 
     reason = normalise(reasons[-1])
     signature = f"exit {done.code}: {reason}"
+    symptom: Symptom = "other"
     # pytest, and scripts that catch an exception, name it without Python's own traceback.
     if "ModuleNotFoundError" in reason:
-        return Cause(signature, "missing_module")
-    if re.search(r"Error\b", reason):
-        return Cause(signature, "exception")
-    return Cause(signature, "other")
+        symptom = "missing_module"
+    elif re.search(r"Error\b", reason):
+        symptom = "exception"
+    return Cause(signature, symptom, f"exit {done.code}: {reasons[-1]}")
 
 
 def crash_cause(done: Finished) -> Cause:
@@ -198,6 +225,22 @@ def missing_package(text: str) -> str | None:
     return missing[1]
 
 
+def machine_remedy(text: str) -> str | None:
+    """What to install, if a failed check's output shows that the machine lacks headers or a library."""
+    if _NO_PYTHON_HEADERS.search(text):
+        return f"the compiler finds no Python.h; {HEADERS_REMEDY}"
+    raised = last_exception(text)
+    missing = _MISSING_LIBRARY.search(raised.message) if raised else None
+    return library_remedy(missing[1]) if missing else None
+
+
+def failed_importing_torch(text: str) -> bool:
+    """Whether the last exception was raised while one of torch's modules was being imported."""
+    raised = last_exception(text)
+    files = [PurePosixPath(path) for path, function in raised.frames if function == "<module>"] if raised else []
+    return any(("site-packages", module) in pairwise(file.parts) for file in files for module in _TORCH_MODULES)
+
+
 def package_remedy(module: str, *, own_environment: bool) -> str:
     """`own_environment` is the user's, to which the tool adds nothing."""
     requirement = shlex.quote(_PROVIDERS.get(module, module))
@@ -212,6 +255,6 @@ def failure(done: Finished, *, own_environment: bool = False) -> Outcome:
     cause = crash_cause(done)
     missing = missing_package(done.stderr)
     if done.code is None or not missing:
-        return Outcome("fail", cause.signature, symptom=cause.symptom)
+        return cause.outcome("fail")
     remedy = package_remedy(missing, own_environment=own_environment)
-    return Outcome("fail", cause.signature, symptom=cause.symptom, remedy=remedy, unloaded=True)
+    return cause.outcome("fail", remedy=remedy, unloaded=True)

@@ -82,6 +82,8 @@ class CheckSpec:
     # The timeout is the user's, so that to be slow is to fail.
     has_time_limit: bool = False
     errand: Errand | None = None
+    # It runs over another commit's binaries, which its Python files may not fit.
+    is_hint: bool = False
 
     @property
     def may_time_the_compiler(self) -> bool:

@@ -92,6 +92,9 @@ def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult
     if run.package_ends:
         prepared = RunPackages(run, [case], planner).held.for_case(prepared)
     target = planner.plan_check(over, pins)
+    if target.base.is_built:
+        for note in target.plan.notes:  # such as why no wheel serves
+            run.tell(Note(note))
     run.journal.begin(check=case.as_dict())
     # Numbered by the invocation, so that the journal never answers in place of a run.
     purpose = Purpose(Question.CHECK, label=str(len(run.journal.runs)))
@@ -106,7 +109,10 @@ def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult
     builds = [record for record in run.journal.builds if record.case == key]
     KnownTimes(run.cache, run.request, case).remember([seen], builds)
     log = run.out / seen.log if seen.log else None
-    return CheckResult(seen.outcome, target.revision.commit, seen.version, target.exact, log, fingerprint)
+    outcome = seen.outcome
+    if outcome.unloaded and not outcome.remedy and not target.exact:
+        outcome = replace(outcome, remedy="torch does not import over those binaries; give a nearer --over, or none")
+    return CheckResult(outcome, target.revision.commit, seen.version, target.exact, log, fingerprint)
 
 
 def _check_in_place(request: Request, case: Case, out: Path) -> CheckResult:

@@ -55,7 +55,10 @@ def examine(request: Request, case: Case, tell: Listener) -> list[Finding]:
                 return [*findings, _attempt("packages", Rehearsal(run, case).package_ends)]
             return [*findings, *_rehearse(Rehearsal(run, case), request, case)]
 
-    findings.append(_attempt("python", lambda: Interpreter.at(request.python or sys.executable).version))
+    python = request.python or sys.executable
+    findings.append(_attempt("python", lambda: Interpreter.at(python).version))
+    if findings[-1].state == "ok":
+        findings.append(_of_the_headers(Interpreter.at(python), case))
     if case.model and (request.runner or not case.uses_runner):
         known = cases.catalog(request)
         findings.append(_attempt("model", lambda: cases.prepare(request, case, known).case.name))
@@ -92,6 +95,13 @@ def _of_the_machine(request: Request, case: Case) -> list[Finding]:
         advice = f"`{device.compiler}` fails; a build for {device.name} needs it"
         findings.append(_present("toolkit", process.last_line(machine.toolkit(device)), "advised", advice))
     return findings
+
+
+def _of_the_headers(python: Interpreter, case: Case) -> Finding:
+    finding = _attempt("headers", lambda: python.require_headers("torch.compile"))
+    if finding.state == "missing" and (case.is_command or case.check):
+        return replace(finding, state="advised")
+    return finding
 
 
 def _of_the_disk() -> Finding:
@@ -150,6 +160,8 @@ def _rehearse(rehearsal: Rehearsal, request: Request, case: Case) -> Iterator[Fi
         yield finding
         if finding.state != "ok":
             return
+
+    yield _of_the_headers(rehearsal.python, case)
 
     # An index of torch is asked only when it or the good end is named.
     has_wheels = False

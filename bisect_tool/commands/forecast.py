@@ -23,6 +23,7 @@ from bisect_tool.plan.unused import unused
 from bisect_tool.report.words import count, duration, printable, short
 from bisect_tool.search import goals
 from bisect_tool.search.problem import Costs, Goal, State
+from bisect_tool.search.reach import USUAL_REACH
 
 CAUSES = {"python": "a Python cause", "native": "a native cause", "any": "any cause"}
 PRICED = {"check": "a check", "fetch": "a wheel's download", "build": "a build"}
@@ -97,7 +98,7 @@ def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str,
         "by_cause": _priced(typical, costs),
         "with_commit_wheels": _priced(spared, costs),
         "costs": {what: {"seconds": price, "measured": what in measured} for what, price in asdict(costs).items()},
-        "assumes": _assumptions(goal, has_pins=has_pins, has_suspects=has_suspects),
+        "assumes": _assumptions(goal, plan, has_pins=has_pins, has_suspects=has_suspects),
         "checks_done": len(journal.observations) if resumes else 0,
     }
 
@@ -115,11 +116,13 @@ def _start(run: Run, planner: Planner, plan: SearchPlan, costs: Costs) -> State:
     return State([*plan.wheels, *plan.builds(built)], frozenset(built | fetched), results=[], costs=costs)
 
 
-def _assumptions(goal: Goal, *, has_pins: bool, has_suspects: bool) -> list[str]:
+def _assumptions(goal: Goal, plan: SearchPlan, *, has_pins: bool, has_suspects: bool) -> list[str]:
     cause = "one cause, which shows in every check"
     if goal.measure.is_noisy:
         cause = f"one change of {simulation.CHANGE:.0%}, against noise of {simulation.NOISE:.0%}"
     assumptions = [cause, "every commit builds", "one job"]
+    if plan.space.overlays and len(plan.space.native_edges) > USUAL_REACH:
+        assumptions.append(f"overlays import up to {USUAL_REACH} native commits from their binaries")
     if has_pins:
         assumptions.append("no search inside a pinned repository")
     if has_suspects:

@@ -1,5 +1,6 @@
 """A run's own steps up to its first check, one at a time, so that `doctor` finds whatever would stop it."""
 
+import re
 from functools import cached_property
 
 from bisect_tool.binaries.wheel_index import Wheel
@@ -8,9 +9,14 @@ from bisect_tool.commands.packages import RunPackages
 from bisect_tool.commands.run import Run
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.layered import LayeredEnvironments
+from bisect_tool.environments.zoo import Zoo
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import Repository, is_url
+from bisect_tool.host import machine
+from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.model import Case
+from bisect_tool.model.packages import name_of
+from bisect_tool.model.remedies import library_remedy
 from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.plan.planner import Planner
 from bisect_tool.plan.prerequisites import require_imports
@@ -41,9 +47,12 @@ class Rehearsal:
     def repository(self) -> str:
         return f"{self._request.location}, at {short(self._planner.end_commits['bad'])}"
 
+    @property
+    def python(self) -> Interpreter:
+        return self._planner.python
+
     def interpreter(self) -> str:
-        python = self._planner.python
-        return f"{python.version}, {python.path}"
+        return f"{self.python.version}, {self.python.path}"
 
     def wheels(self) -> str:
         if self._request.good:
@@ -66,6 +75,8 @@ class Rehearsal:
                 raise InputError(f"{zoo.path} has no model {model}; give another checkout with --torchbench")
             if not zoo and not finds_a_zoo_from(self._request.cwd):
                 raise InputError(f"{model} needs a TorchBench checkout, and no pin names one; give --torchbench")
+            if zoo and not self._request.own_packages:
+                _require_system_libraries(zoo, model)
 
     def packages(self) -> str:
         setup = self._planner.setup
@@ -105,3 +116,12 @@ class Rehearsal:
                 if not repository.find(pin):
                     raise InputError(f"{location} lacks {pin}, PyTorch's pin of {name}; fetch it there")
         return f"{name} is built from {location}"
+
+
+def _require_system_libraries(zoo: Zoo, model: str) -> None:
+    installed = {name_of(row) for row in zoo.requirements()}
+    for needed in zoo.recipe.system_libraries:
+        if needed.requirement not in installed or not re.fullmatch(needed.models, model):
+            continue
+        if missing := list(filter(machine.lacks_library, needed.sonames)):
+            raise InputError(f"{model} imports {needed.requirement}, and {library_remedy(*missing)}")

@@ -25,6 +25,7 @@ from bisect_tool.engine.records import Records
 from bisect_tool.environments.choice import environments_for
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.needs import Needs
+from bisect_tool.environments.runner_files import runner_files
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.pinned import names_of, submodules
 from bisect_tool.history.repository import Repository, is_url, require_repository
@@ -138,6 +139,10 @@ class Run:
         if planner.setup.watch_runner:
             commits += planner.end_commits.values()
         known = cases.catalog(self.request, planner.repository, commits)
+        if commits and planner.repository and not self.request.runner:
+            with runner_files(planner.setup, planner.repository, self.cache, planner.bad) as folder:
+                if folder:
+                    cases.add_folder(known, folder)
         for case in planner.cases:
             if not case.uses_runner:
                 continue

@@ -226,7 +226,7 @@ class CaseSearch:
         if isinstance(answer, CannotSetUp):
             raise self._set_aside.first_error
         if isinstance(answer, CannotLoad):
-            raise CannotRunError(f"the check cannot run ({answer.outcome.signature}): {answer.outcome.remedy}")
+            raise CannotRunError(f"the check cannot run ({answer.outcome.words}): {answer.outcome.remedy}")
         return answer
 
     def _would_build_too_many(self, probe: Probe, replay: Replay) -> bool:

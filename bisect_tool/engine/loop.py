@@ -164,6 +164,7 @@ class Loop:
         earlier = [seen for seen in self._records.observations(probe.key) if seen.ran]
         spec = probe.case.spec
         spec = replace(spec, log=self._records.new_log("check", probe.revision), timeout=timeout_for(spec, earlier))
+        spec = replace(spec, is_hint=not probe.exact)
         is_first_on_these_binaries = all(seen.base != probe.base.id for seen in earlier)
         return CheckTask(spec, probe.revision, probe.source, probe.case.needs, is_first_on_these_binaries, probe.traced)
 
@@ -218,6 +219,6 @@ class Loop:
             self._headroom.measure(running.began, done.seconds)
         elif company and done.ran and company.may_have_spoilt(done.outcome):
             self._headroom.give_up()
-            self._tell(Note(f"A check beside another gave '{done.outcome.signature}'. It is run again, alone."))
+            self._tell(Note(f"A check beside another gave '{done.outcome.words}'. It is run again, alone."))
             return
         running.prober.observed(self._records.add_check(running.probe, done))

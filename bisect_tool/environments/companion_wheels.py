@@ -71,7 +71,8 @@ class CompanionWheels:
         if not self.setup.oldest_release or not self.setup.variant:
             return None
         companion = self.setup.project.companions[name]
-        oldest = Version(self.setup.oldest_release)
+        # A build on the way to 2.14.0 calls itself 2.14.0a0, and may lack what `torch>=2.14.0` counts on.
+        oldest = Version(f"{Version(self.setup.oldest_release).base_version}a0")
         listed = self._listed_wheels(name, self.setup.variant)
         stable = [wheel for wheel in listed if _on_stable_abi(companion, wheel, oldest)]
         return self._first_suitable(name, _newest_first(stable)[:MOST_WHEELS_TRIED], oldest)

@@ -51,6 +51,18 @@ class Companions:
             elif name not in overridden:
                 rows += self.at_pin(name, companion, needs.pins_from)
                 rows += companion.requirements
+        return [*rows, *(row for row in self.over_the_zoo(needs).values() if row not in self.setup.requirements)]
+
+    def over_the_zoo(self, needs: Needs) -> dict[str, str]:
+        """By name, the requirements that replace a model zoo's own: the user's, or else PyTorch's pins."""
+        given = {name_of(row): row for row in self.setup.requirements}
+        rows = {}
+        for name in needs.suite.pinned_over if needs.suite else ():
+            companion = self.setup.project.companions.get(name)
+            if name in given:
+                rows[name] = given[name]
+            elif companion and self.pin(companion, needs.pins_from):
+                rows |= {name_of(row): row for row in self.at_pin(name, companion, needs.pins_from)}
         return rows
 
     def at_pin(self, name: str, companion: Companion, commit: str | None) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 from bisect_tool.binaries.setup import Setup
 from bisect_tool.cache import REPLACEABLE, flock
 from bisect_tool.files import write_atomically
+from bisect_tool.host.dated import Attempts, resolve_as_of
 from bisect_tool.host.installer import Installer, InstallError
 from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import SetUpError
@@ -55,9 +56,13 @@ class Dependencies:
     def torch_sources(self) -> list[str]:
         """The options that add torch's own indexes, where Triton's nightlies and vendors' runtimes lie."""
         options = ["--index-strategy", "unsafe-best-match"]
+        variant = self.setup.variant if self.setup.device.proof else None
         for source in self.setup.wheel_sources:
             if source.startswith("http"):
                 options += ["--extra-index-url", source]
+                # ROCm's runtime is published only in its variant's own folder.
+                if variant and not source.rstrip("/").endswith(f"/{variant}"):
+                    options += ["--extra-index-url", f"{source.rstrip('/')}/{variant}"]
             else:
                 options += ["--find-links", source]
         return options
@@ -66,20 +71,20 @@ class Dependencies:
         """Exact versions. Those of earlier calls change only where what torch requires leaves no choice."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with flock(self.folder):
-            own = self._lock(wanted, [], self._dated(wanted.as_of))
+            own = self._lock(wanted, [], self._dated(wanted.as_of), [[]])
             if not torch_requires:
                 return own
             # Torch's exact pins may be on no index that gives dates, so its other requirements get theirs first.
             loose = [row for row in torch_requires if not _is_exact(row)]
-            attempts = [*self._dated(None), self.torch_sources]
+            undated = [[], self.torch_sources]
             try:
-                self._lock(wanted, loose, attempts)
-                return self._lock(wanted, torch_requires, attempts)
+                self._lock(wanted, loose, self._dated(None), undated)
+                return self._lock(wanted, torch_requires, [], [*self._dated(None), *undated])
             except InstallError as error:
                 raise SetUpError(str(error)) from error
 
     def _dated(self, zoo_date: str | None) -> list[list[str]]:
-        """The resolver's options, for each attempt in turn: the oldest date first, and at last none."""
+        """The resolver's options, for each attempt in turn: the oldest date first."""
         torch_date = self.setup.as_of
         # Torch was compiled against these, so they stay at its date. An old one has no wheel for a new Python.
         names = [name_of(row) for row in self.setup.project.requirements]
@@ -91,9 +96,9 @@ class Dependencies:
             if torch_date and date > torch_date:
                 options += [f"--exclude-newer-package={name}={torch_date}" for name in names]
             attempts.append(options)
-        return [*attempts, []]  # not every index gives dates
+        return attempts
 
-    def _lock(self, wanted: Wanted, more: Sequence[str], attempts: list[list[str]]) -> list[str]:
+    def _lock(self, wanted: Wanted, more: Sequence[str], dated: Attempts, undated: Attempts) -> list[str]:
         """The pins for these requirements. They are resolved once, and then read from the run's folder."""
         requirements = sorted({*wanted.rows, *more})
         constrained = [*requirements, *wanted.constraints]
@@ -101,11 +106,11 @@ class Dependencies:
         if not recorded.exists():
             with self.steps.doing(f"resolving {len(requirements)} requirements"):
                 try:
-                    pins = self._compile(constrained, attempts)
+                    pins = self._compile(constrained, dated, undated)
                 except InstallError:
                     if not wanted.constraints:
                         raise
-                    pins = self._compile(requirements, attempts)
+                    pins = self._compile(requirements, dated, undated)
             self._hold(pins)
             write_pins(recorded, pins)
         return read_pins(recorded)
@@ -120,14 +125,20 @@ class Dependencies:
         held.update(earlier)
         write_pins(self.folder / HELD, [held[name] for name in sorted(held)])
 
-    def _compile(self, requirements: list[str], attempts: list[list[str]]) -> list[str]:
+    def _compile(self, requirements: list[str], dated: Attempts, undated: Attempts) -> list[str]:
         native = [name for name, companion in self.setup.project.companions.items() if companion.native]
+        held = self._held()
         own_layers = [self.setup.package, *native]  # these are installed apart, for each set of binaries
         try:
-            return self.installer.resolve(requirements, attempts, preferred=self._held(), never=own_layers)
+            pins, newer = resolve_as_of(self.installer, requirements, dated, undated, preferred=held, never=own_layers)
         except InstallError as error:
             advice = "Where there is no index, --own-packages takes them from --python's environment"
             raise InstallError(f"cannot resolve the dependencies: {str(error).rstrip('.')}. {advice}") from error
+        # The date has no say in a version that was asked for exactly, or that is held already.
+        settled = {name_of(row) for row in [*filter(_is_exact, requirements), *held]}
+        if unsettled := [name for name in newer if name not in settled]:
+            self.steps.note(f"The dependencies are as of the bad end's date, except for {', '.join(unsettled)}.")
+        return pins
 
     @contextmanager
     def layer(self, pins: Sequence[str]) -> Iterator[Path]:

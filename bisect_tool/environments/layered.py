@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 from bisect_tool import payload
 from bisect_tool.binaries.builds import BuildProvider
 from bisect_tool.binaries.commit_wheels import CommitWheelProvider
@@ -23,6 +25,7 @@ from bisect_tool.environments.factory import EnvironmentFactory, Inspection
 from bisect_tool.environments.importing import require_import
 from bisect_tool.environments.needs import Needs
 from bisect_tool.environments.package_commits import PackageCommits
+from bisect_tool.environments.runner_files import runner_files
 from bisect_tool.environments.zoo import Zoo
 from bisect_tool.history.repository import Repository
 from bisect_tool.host import layers
@@ -30,7 +33,7 @@ from bisect_tool.host.steps import Steps
 from bisect_tool.model import Binaries, BuildRecord, Revision, digest
 from bisect_tool.model.binaries import COMMIT_WHEEL
 from bisect_tool.model.environment import Environment
-from bisect_tool.model.packages import TRITON, PackageCommit, Packages
+from bisect_tool.model.packages import TRITON, PackageCommit, Packages, name_of
 
 
 class LayeredEnvironments(EnvironmentFactory):
@@ -71,7 +74,9 @@ class LayeredEnvironments(EnvironmentFactory):
             constraints += needs.suite.constraints
         if not zoo:
             return Wanted(rows, constraints)
-        return Wanted([*rows, *zoo.requirements()], constraints, zoo.as_of)
+        overridden = self.companions.over_the_zoo(needs)
+        zoos_own = [row for row in zoo.requirements() if name_of(row) not in overridden]
+        return Wanted([*rows, *zoos_own], constraints, zoo.as_of)
 
     @contextmanager
     def environment(
@@ -157,6 +162,9 @@ class LayeredEnvironments(EnvironmentFactory):
             source = needs.requirements_of
             with self.unpacked(source) as other:
                 requires = other.requires
+        for versions, undeclared in self.setup.project.undeclared.items():
+            if SpecifierSet(versions).contains(base.version, prereleases=True):
+                requires = [*requires, *undeclared]
         wanted = self.wanted(needs, zoo)
         packages = needs.packages or Packages()
         if TRITON not in packages.names:
@@ -214,6 +222,9 @@ class LayeredEnvironments(EnvironmentFactory):
         destination = scratch / "tree" / folder
         if not self.trees.repository.export(tree, folder, destination):
             return None
+        with runner_files(self.setup, self.trees.repository, self.cache, tree) as replacements:
+            if replacements:
+                shutil.copytree(replacements, destination, dirs_exist_ok=True)
         return destination
 
 

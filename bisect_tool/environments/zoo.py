@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -122,6 +122,7 @@ class Zoos:
         """
         model = needs.model or ""
         chosen = needs.held_names
+        overriding = {name: row for name, row in self.companions.over_the_zoo(needs).items() if name not in chosen}
         command = zoo.install_command(model)
         if not command:
             yield None
@@ -141,10 +142,11 @@ class Zoos:
                 environment = beside.environment(folder / "env", stack)
                 before = layers.versions(environment)
                 constraints = folder / "constraints.txt"
-                constraints.write_text("\n".join([*self._fixed(before, chosen), *held]), "utf-8")
+                constraints.write_text("\n".join([*self._fixed(before, chosen, overriding), *held]), "utf-8")
                 with self._pip_cache(stack[0]) as pip_cache, flock(zoo.path):
                     env = {"PIP_CONSTRAINT": constraints.as_uri(), "PIP_CACHE_DIR": str(pip_cache)}
                     beside.run(f"installing {model}", command, environment, zoo.path, env)
+                self._put_back(overriding, before, environment)
             self._remove_torch(environment)
             return {"label": f"set-up of {model}", "rank": COSTLY, "added": _added(before, environment)}
 
@@ -153,12 +155,30 @@ class Zoos:
                 dependencies.write_pins(record, entry.facts["added"])
             yield entry.path / "env"
 
-    def _fixed(self, versions: dict[str, str], chosen: set[str]) -> list[str]:
+    def _put_back(self, overriding: dict[str, str], before: dict[str, str], environment: Path) -> None:
+        """The zoo's installer insists on its own versions, so ours are installed over them, as in PyTorch's CI."""
+        now = layers.versions(environment)
+        if all(now.get(name) == before.get(name) for name in overriding):
+            return
+        project = self.setup.project
+        with self.cache.scratch() as scratch:
+            # What they require goes back to its earlier version too.
+            earlier = [f"{name}=={version}" for name, version in before.items() if name not in overriding]
+            (scratch / "earlier.txt").write_text("\n".join(earlier), "utf-8")
+            native = [name for name, companion in project.companions.items() if companion.native]
+            (scratch / "never.txt").write_text("\n".join([self.setup.package, *native]), "utf-8")
+            options = ["--constraints", str(scratch / "earlier.txt"), "--excludes", str(scratch / "never.txt")]
+            rows = [
+                row if "@" in row else f"{name}=={before[name]}" for name, row in overriding.items() if name in before
+            ]
+            self.installer.install(environment, *rows, *options)
+
+    def _fixed(self, versions: dict[str, str], chosen: set[str], overriding: Collection[str]) -> list[str]:
         """What no model may replace: torch, whatever is compiled together with it, and the user's choices."""
         project = self.setup.project
         names = {self.setup.package, *chosen}
         names |= {name_of(row) for row in project.requirements}
-        names |= {name_of(row) for row in self.setup.requirements}
+        names |= {name_of(row) for row in self.setup.requirements} - set(overriding)
         names |= {name for name, companion in project.companions.items() if companion.native}
         return [f"{name}=={version}" for name, version in versions.items() if name in names]
 

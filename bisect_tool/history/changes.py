@@ -59,7 +59,7 @@ class PathKinds:
         # The first that matches wins.
         rules = [
             (PIN, paths.pins),
-            (IGNORED, never_compiled),
+            (IGNORED, [*paths.never_built, *never_compiled]),
             (NATIVE, [*paths.native, *more_native]),
             (WATCHED, [f"{folder}/*" for folder in watched]),
             (IGNORED, paths.ignored),

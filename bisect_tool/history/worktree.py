@@ -5,50 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bisect_tool.errors import CannotRunError
-from bisect_tool.history.changes import SUBMODULE
 from bisect_tool.history.git import Git, GitError, keeping_the_password
-from bisect_tool.history.pinned import Submodule, names_of, parse_submodules
 from bisect_tool.history.repository import Repository, is_url
+from bisect_tool.history.submodules import SubmoduleError, SubmoduleUpdate
 from bisect_tool.model import Revision
-
-# PyTorch has dozens of submodules, and fetching them mostly waits for the network.
-_PARALLEL_FETCHES = 4
-
-
-def _use_given_repository(git: Git, submodule: Submodule, urls: Mapping[str, str]) -> None:
-    """Take the submodule from where the user said, if they named it."""
-    for name in names_of(submodule.path, submodule.url):
-        if name in urls:
-            url = keeping_the_password(urls[name])
-            git("config", f"{submodule.section}.url", url)
-            folder = git.folder / submodule.path
-            if (folder / ".git").exists():
-                Git(folder)("config", "remote.origin.url", url)
-            return
-
-
-def _update_below(git: Git, prefix: str, settings: list[str], urls: Mapping[str, str], pins: Mapping[str, str]) -> None:
-    """Update the submodules of the checkout at `prefix`, and then theirs.
-
-    Going level by level lets a submodule at any depth be moved, or taken from the user's clone.
-    """
-    if not (git.folder / ".gitmodules").exists():
-        return
-    git("submodule", "--quiet", "init")
-    git("submodule", "--quiet", "sync")
-    submodules = parse_submodules(git("config", "-z", "-f", ".gitmodules", "--list"))
-    for submodule in submodules:
-        _use_given_repository(git, submodule, urls)
-        # At the top level, the tree that was checked out has the moved pins already.
-        full_path = prefix + submodule.path
-        if prefix and full_path in pins:
-            git("update-index", "--cacheinfo", f"{SUBMODULE},{pins[full_path]},{submodule.path}")
-
-    # The URL only tells `download` the protocol, so one stands for all of them.
-    url = submodules[0].url if submodules else ""
-    git.download(url, *settings, "submodule", "--quiet", "update", "--force", f"--jobs={_PARALLEL_FETCHES}")
-    for submodule in submodules:
-        _update_below(Git(git.folder / submodule.path), f"{prefix}{submodule.path}/", settings, urls, pins)
+from bisect_tool.recipe.schema import OptionalSubmodules
 
 
 class Worktree:
@@ -59,10 +20,23 @@ class Worktree:
         self.folder = folder
         self.git = Git(folder)
 
-    def switch(self, revision: Revision, tree: str, other_repos: Mapping[str, str]) -> None:
-        """Check out the tree. Only files that differ are written, so the build system redoes only those."""
+    def switch(
+        self, revision: Revision, tree: str, other_repos: Mapping[str, str], unused: Sequence[OptionalSubmodules] = ()
+    ) -> list[str]:
+        """Check out the tree, and return the paths of the `unused` submodules that it left out.
+
+        Only files that differ are written, so the build system redoes only those.
+        """
         self.switch_without_submodules(revision, tree)
-        self._update_submodules(other_repos, dict(revision.pins))
+        location = self.repository.location
+        is_local = not is_url(location) or location.startswith("file:")
+        # git takes no submodule from a local path unless it is told to.
+        update = SubmoduleUpdate(other_repos, dict(revision.pins), unused, is_local or bool(other_repos))
+        try:
+            update.run(self.git)
+        except GitError as error:
+            raise SubmoduleError(f"cannot set up the submodules: {error}") from error
+        return update.left_out
 
     def switch_without_submodules(self, revision: Revision, tree: str) -> None:
         for stale in (self.folder / ".git").rglob("*.lock"):  # left by a killed run
@@ -103,22 +77,16 @@ class Worktree:
         self.git(*own, "read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
         self.git(*own, "update-ref", "--no-deref", "HEAD", commit)
 
-    def _update_submodules(self, other_repos: Mapping[str, str], pins: Mapping[str, str]) -> None:
-        location = self.repository.location
-        is_local = not is_url(location) or location.startswith("file:")
-        settings = []
-        # git takes no submodule from a local path unless it is told to.
-        if is_local or other_repos:
-            settings = ["-c", "protocol.file.allow=always"]
-        try:
-            _update_below(self.git, "", settings, other_repos, pins)
-        except GitError as error:
-            raise CannotRunError(f"cannot fetch the submodules: {error}") from error
-
-    def remove_untracked(self, staging: Sequence[str]) -> None:
+    def remove_untracked(self, staging: Sequence[str], kept: Sequence[str]) -> None:
         """Ignored files stay, since they are the incremental build, except in the staging folders."""
-        self.git("clean", "-qffd", "--exclude=/build/")
+        self.git("clean", "-qffd", *(f"--exclude=/{folder}/" for folder in ("build", *kept)))
         self.remove(staging)
+
+    def changed_files(self) -> list[Path]:
+        """Those that differ from the checkout, or are new and not ignored."""
+        names = self.git("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--exclude=/build/")
+        paths = [self.folder / name for name in names.split("\0")]
+        return [path for path in paths if path.is_file()]
 
     def remove(self, patterns: Sequence[str]) -> None:
         """Remove whatever matches, except for tracked files."""

@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import uv
@@ -18,13 +19,16 @@ from packaging.version import InvalidVersion, Version
 
 from bisect_tool import process
 from bisect_tool.errors import InputError
+from bisect_tool.model.remedies import HEADERS_REMEDY
 from bisect_tool.recipe import Project
 
 # The Pythons 3.x that advice may name. The last is far off, and stands for "no upper limit".
 KNOWN_MINORS = range(8, 100)
 _DESCRIBE = """
 import json, platform, sys, sysconfig
-print(json.dumps([platform.python_version(), sysconfig.get_config_var("SOABI"), [path for path in sys.path if path]]))
+headers = [sysconfig.get_path("include"), sysconfig.get_config_var("INCLUDEPY")]
+abi = sysconfig.get_config_var("SOABI")
+print(json.dumps([platform.python_version(), abi, [path for path in sys.path if path], headers]))
 """
 
 
@@ -44,6 +48,7 @@ class Interpreter:
     abi: str
     tags: tuple[str, ...]
     import_path: tuple[str, ...]
+    header_folders: tuple[str, ...] = ()
 
     @classmethod
     def at(cls, given: str) -> "Interpreter":
@@ -58,11 +63,19 @@ class Interpreter:
         path = os.path.abspath(found)  # following links would leave its virtual environment
         done = process.run([path, "-I", "-B", "-c", _DESCRIBE], timeout=process.QUERY_SECONDS)
         try:
-            version, abi, import_path = json.loads(process.last_line(done.stdout))
+            version, abi, import_path, headers = json.loads(process.last_line(done.stdout))
             version = version.rstrip("+")  # a Python built between releases calls itself 3.13.0+
-            return cls(path, version, abi, _tags(version, abi), tuple(import_path))
+            return cls(path, version, abi, _tags(version, abi), tuple(import_path), tuple(filter(None, headers)))
         except (ValueError, TypeError, AttributeError, IndexError):
             raise InputError(f"--python {given} is no usable Python: {process.last_line(done.output)}") from None
+
+    def require_headers(self, purpose: str) -> str:
+        """The folder that holds Python.h, which Linux distributions package apart from the interpreter."""
+        searched = [os.environ.get(name, "").split(os.pathsep) for name in ("CPATH", "CPLUS_INCLUDE_PATH")]
+        for folder in filter(None, chain(self.header_folders, *searched)):
+            if Path(folder, "Python.h").exists():
+                return folder
+        raise InputError(f"{purpose} needs Python.h, and {self.path} has none; {HEADERS_REMEDY}")
 
     def accepts(self, wheel_tags: Iterable[Tag]) -> bool:
         """Whether it can install a wheel that has these tags."""

@@ -4,7 +4,10 @@ import os
 import platform
 import re
 import shutil
+import sys
 from pathlib import Path
+
+import psutil
 
 from bisect_tool import process
 from bisect_tool.errors import InputError
@@ -12,6 +15,7 @@ from bisect_tool.recipe import Device
 
 # The CPU flags, of x86 and Arm, that decide which kernels run: avx2, avx512_bf16, amx_tile, sve2.
 _ISA = re.compile(r"avx2|avx512(f|_bf16|_fp16|_vnni)|avx_vnni|amx_\w+|asimd|sve2?|bf16")
+_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def cxx() -> str | None:
@@ -36,6 +40,20 @@ def cores() -> list[int]:
     if hasattr(os, "sched_getaffinity"):
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
+
+
+def jobs_that_fit(gigabytes_each: float) -> int:
+    """How many compilers can run at once. One too many, and the kernel kills one and with it the build."""
+    memory = psutil.virtual_memory().total
+    # A container sees its host's memory, and has its own limit in one of these.
+    for limit in map(Path, _MEMORY_LIMITS):
+        if limit.exists() and (text := limit.read_text().strip()).isdecimal():
+            memory = min(memory, int(text))
+    return max(1, min(len(cores()), int(memory / 2**30 / gigabytes_each)))
+
+
+def lacks_library(soname: str) -> bool:
+    return process.run([sys.executable, "-I", "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", soname]).code != 0
 
 
 def cards(device: Device) -> list[str]:

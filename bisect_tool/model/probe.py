@@ -37,6 +37,13 @@ class Outcome:
     spared_seconds: float = 0.0
     # The name of the output that is wrong, such as `logits` or `gradients/conv.weight`.
     output: str | None = None
+    # The error as it was printed. The signature is made from it, with numbers, paths and hashes masked.
+    message: str = ""
+
+    @property
+    def words(self) -> str:
+        """What went wrong, for a person. The journals of earlier releases have only the signature."""
+        return self.message or self.signature
 
     @property
     def margin(self) -> float | None:

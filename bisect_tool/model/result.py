@@ -86,6 +86,14 @@ class Cause:
 
 
 @dataclass(frozen=True)
+class Favourite:
+    """One of a range's likeliest suspects. It has no `chance` where the search has no sound figure for it."""
+
+    commit: Commit
+    chance: float | None
+
+
+@dataclass(frozen=True)
 class GuiltyPackage:
     """Each version is None where the package is not installed, and a hash where no release is known."""
 
@@ -148,6 +156,8 @@ class BisectResult:
     command: str | None = None
     # A person's, and no part of the evidence.
     marks: tuple[Mark, ...] = ()
+    # For a range of commits, likeliest first.
+    favourites: tuple[Favourite, ...] = ()
 
     @property
     def guilty(self) -> str | None:

@@ -121,6 +121,10 @@ def _same_non_finite(first: Any, second: Any) -> bool:
     )
 
 
+def _overflows(eager: Any, exact: Any) -> bool:
+    return bool(exact.isfinite().all() and eager.isinf().any())
+
+
 def _values_judgement(agree: bool, figures: dict[str, float]) -> Judgement:
     if agree:
         return Judgement(None, figures)
@@ -129,6 +133,8 @@ def _values_judgement(agree: bool, figures: dict[str, float]) -> Judgement:
 
 def _judge_floats(eager: Any, result: Any, exact: Any, tolerance: float) -> Judgement:
     if not _same_non_finite(eager, result):
+        if exact is not None and _overflows(eager, exact) and not (eager.isnan().any() or result.isnan().any()):
+            return Judgement(None, {})  # eager's error is infinite, and `same` allows a multiple of it
         limit = NON_FINITE_TOLERANCE
         if exact is not None and torch.allclose(exact.to(result.dtype), result, atol=limit, rtol=limit):
             return Judgement(None, {})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-import resource
+import re
 import statistics
 import time
 from typing import Callable
@@ -59,11 +59,17 @@ def compile_seconds(trial: Trial) -> float:
         return cold - WARM_UP_RUNS * _seconds(step)
 
 
+def process_peak_mb() -> float:
+    """Not getrusage's ru_maxrss, which starts at the peak of whichever process started this one."""
+    with open("/proc/self/status") as status:
+        return int(re.findall(r"VmHWM:\s*(\d+)", status.read())[0]) / KILOBYTES_IN_A_MEGABYTE
+
+
 def peak_memory_mb(trial: Trial) -> float:
     """Of the card's tensors or, on the cpu, of the whole process."""
     _warm_up(trial)
     if trial.device == "cpu":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / KILOBYTES_IN_A_MEGABYTE
+        return process_peak_mb()
     return float(trial.device_module.max_memory_allocated() / BYTES_IN_A_MEGABYTE)
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import importlib
+import inspect
 import random
 from typing import Any, Callable, Iterator
 
@@ -44,7 +46,7 @@ def _require_compile() -> None:
 
 
 def _inductor_settings(case: dict[str, Any]) -> dict[str, Any]:
-    settings = {}
+    settings = dict(case["device_settings"]["inductor"])
     if case["scenario"] == "accuracy":
         settings["fallback_random"] = True  # so that compiled code draws the same random numbers as eager
     if case["freezing"] is not None:
@@ -56,15 +58,26 @@ def _inductor_settings(case: dict[str, Any]) -> dict[str, Any]:
     return {**settings, **case["switches"]}
 
 
+def _owner_and_leaf(module: Any, name: str) -> tuple[Any, str]:
+    """For `cuda.matmul.allow_tf32`, the object `cuda.matmul` and the last word."""
+    *parents, leaf = name.split(".")
+    return functools.reduce(getattr, parents, module), leaf
+
+
+def _backends() -> list[str]:
+    """With those for debugging, which torch hides from 2.0 on."""
+    listing = importlib.import_module("torch._dynamo").list_backends
+    return list(listing(exclude_tags=()) if inspect.signature(listing).parameters else listing())
+
+
 def configure(case: dict[str, Any]) -> None:
     if case["threads"]:
         torch.set_num_threads(case["threads"])
     _require_compile()
+    for name, value in case["device_settings"]["backends"].items():
+        setattr(*_owner_and_leaf(torch.backends, name), value)
     for name, value in _inductor_settings(case).items():
-        owner = importlib.import_module("torch._inductor.config")
-        *parents, leaf = name.split(".")
-        for parent in parents:
-            owner = getattr(owner, parent)
+        owner, leaf = _owner_and_leaf(importlib.import_module("torch._inductor.config"), name)
         if hasattr(owner, leaf):
             setattr(owner, leaf, value)
         elif value or name in case["switches"]:
@@ -146,7 +159,7 @@ class Trial:
         backend = self.case["backend"]
         if backend == "aot_inductor":
             return self._compiled_ahead_of_time(model, inputs)
-        if backend not in torch._dynamo.list_backends(exclude_tags=()):
+        if backend not in _backends():
             raise UnsupportedError(f"this torch has no backend {backend}")
         settings: dict[str, Any] = {"backend": backend}
         if self.case["shape"] == "dynamic":
@@ -163,8 +176,10 @@ class Trial:
         package = inductor.aoti_compile_and_package(program)
         return inductor.aoti_load_package(package)
 
-    def _step(self, function: Any, inputs: Inputs, exact: bool = False) -> Any:
-        """One forward pass and, in training, a backward pass from the mean square of each output."""
+    def _step(self, model: Any, function: Any, inputs: Inputs, exact: bool = False) -> Any:
+        """One call of `function` and, in training, a backward pass from the mean square of each output."""
+        if self.training:
+            _clear_gradients(model, inputs)
         with self._autocast(exact):
             output = function(*inputs.args, **inputs.kwargs)
         if not self.training:
@@ -186,7 +201,9 @@ class Trial:
                 with self._autocast(exact):
                     function = self._compiled(model, inputs)
             seed_everything(self.case["seed"])
-            output = self._step(function, inputs, exact)
+            # A CUDA graph is replayed only from the second call on.
+            for _ in range(2 if self.case["device_settings"]["inductor"].get("triton.cudagraphs") else 1):
+                output = self._step(model, function, inputs, exact)
         results = {"output": output, "inputs": tensors_in(inputs)}
         if self.training:
             results["input_gradients"] = [tensor.grad for tensor in tensors_in(inputs) if tensor.is_leaf]
@@ -204,7 +221,7 @@ class Trial:
                 function = self._compiled(model, inputs)
 
             def step() -> None:
-                self._step(function, inputs)
+                self._step(model, function, inputs)
                 # Kernels run after their call has returned.
                 if hasattr(self.device_module, "synchronize"):
                     self.device_module.synchronize()
@@ -214,6 +231,14 @@ class Trial:
     @property
     def device_module(self) -> Any:
         return getattr(torch, self.device, None)
+
+
+def _clear_gradients(model: Any, inputs: Inputs) -> None:
+    """As a training loop does. Otherwise each step would also add to the last one's gradients, and hold both."""
+    parameters = list(model.parameters()) if isinstance(model, torch.nn.Module) else []
+    for tensor in [*parameters, *tensors_in(inputs)]:
+        if tensor.is_leaf:
+            tensor.grad = None
 
 
 def _turn_off_dropout(model: Any) -> None:

@@ -43,7 +43,7 @@ def catalog(request: Request, repository: Repository | None = None, commits: Ite
     """The models that --runner knows, or else the runner at these commits."""
     known = Catalog(request.recipes.suites)
     if request.runner:
-        _add_folder(known, request.runner)
+        add_folder(known, request.runner)
     elif repository and request.project.runner:
         for commit in commits:
             _add_commit(known, repository, commit, request.project.runner)
@@ -52,7 +52,7 @@ def catalog(request: Request, repository: Repository | None = None, commits: Ite
     return known
 
 
-def _add_folder(known: Catalog, runner: Path) -> None:
+def add_folder(known: Catalog, runner: Path) -> None:
     names = [str(path.relative_to(runner)) for path in runner.rglob("*") if path.is_file()]
     known.add_runner(names, lambda name: (runner / name).read_text("utf-8-sig", "replace"))
 
@@ -67,7 +67,9 @@ def prepare_for_ends(planner: Planner, case: Case, known: Catalog) -> PreparedCa
     test = RepositoryTest.of(case, planner.repository, planner.end_commits)
     prepared = prepare(planner.request, case, known, test)
     if column_of(case) and case.uses_runner:
-        require_column(case, planner.runner_source)
+        require_column(case, prepared.spec.device, planner.runner_source)
+    if not case.is_command and not case.check and "inductor" in case.backend and not planner.request.cluster:
+        planner.python.require_headers("torch.compile")
     if not test or not planner.oldest:
         return prepared
 

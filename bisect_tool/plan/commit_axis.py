@@ -137,7 +137,7 @@ class CommitPlanner(Planner):
         plan = SearchPlan(ProjectAxis(repository, self), surveyed.line, space, wheels, surveyed.pin_edges)
         seldom_used = self.project.paths_on(self.device.name).seldom_used
         plan = replace(plan, relevance=relevance_by_path(surveyed.edges_by_path, seldom_used))
-        if notes:
+        if notes and surveyed.line.steps:
             notes[-1] += f" Expect up to {most_builds(plan)} builds."
         if not patches_native_files:
             plan = replace(plan, commit_wheels=self.commit_wheels)

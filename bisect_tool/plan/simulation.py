@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from bisect_tool.model import Outcome
 from bisect_tool.search.decide import ask
 from bisect_tool.search.problem import Conclusion, Costs, Goal, Probe, ProbeResult, SearchSpace, State
+from bisect_tool.search.reach import USUAL_REACH
 
 # An imagined change in a figure, and the noise on each reading, as shares of the figure.
 CHANGE = 0.2
@@ -30,7 +33,7 @@ class Effort(NamedTuple):
 
 @dataclass(frozen=True)
 class Simulation:
-    """Every commit builds, and the check shows the cause each time and nothing else."""
+    """Every commit builds, overlays have the usual reach, and the check shows the cause each time and nothing else."""
 
     space: SearchSpace
     goal: Goal
@@ -74,6 +77,9 @@ class Simulation:
         return replace(state, bases=bases, ready=kept | {probe.base.id}, built_for=probe)
 
     def _outcome(self, probe: Probe, cause: int, noise: random.Random) -> Outcome:
+        [distance] = self.space.native_commits_between(probe.base.position, np.array([probe.position]))
+        if distance > USUAL_REACH and probe.base.key != self.space.keys[probe.position]:
+            return Outcome("skip", "the overlay does not import")
         carrier = probe.base if self.space.native[cause - 1] else probe
         is_bad = carrier.position >= cause and cause not in probe.purpose.undone
         if self.goal.measure.is_figure:

@@ -6,6 +6,8 @@ from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
+from packaging.version import Version
+
 from bisect_tool.binaries import wheel_index
 from bisect_tool.binaries.nightlies import NightlyFolder, is_from_root, nightly_folder
 from bisect_tool.binaries.variants import Accelerator
@@ -14,6 +16,7 @@ from bisect_tool.host import remote
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.plan.span import Span
 from bisect_tool.recipe import Device
+from bisect_tool.report.words import listed
 
 # An index can have dozens of old variants, and a note has room for the reasons against only a few.
 MOST_REASONS_SHOWN = 3
@@ -157,6 +160,19 @@ class WheelChoice:
             reasons = f" ({'; '.join(shown)})"
         if self.listed and not self.wheels():
             return [f"No wheel fits Python {self.python.version} and {self.device.name}{reasons}; see --python."]
+        notes = self._lacking_an_interpreter()
         if self.variant and (reasons or len(self._variants) > 1):
-            return [f"The wheels are {self.variant}{reasons}."]
-        return []
+            notes.append(f"The wheels are {self.variant}{reasons}.")
+        return notes
+
+    def _lacking_an_interpreter(self) -> list[str]:
+        """A note on the span's versions that have wheels, but only for other Pythons."""
+        served = {wheel.version.public for wheel in self.fitting}
+        others = [wheel for wheel in self.listed if self.span.holds(wheel) and wheel.version.public not in served]
+        minors = {int(minor) for wheel in others for minor in re.findall(r"-cp3(\d+)-cp", wheel.filename)}
+        if not minors or Version(self.python.version).minor in minors:
+            return []
+        versions = listed(sorted({wheel.version.public for wheel in others}, key=Version), MOST_REASONS_SHOWN)
+        pythons = ", ".join(f"3.{minor}" for minor in sorted(minors))
+        advice = "give one of those with --python to use them"
+        return [f"The wheels of {versions} are for Python {pythons}, not {self.python.version}; {advice}."]

@@ -19,7 +19,7 @@ KINDS: dict[str, type[Project | Device | Suite | CheckRecipe]] = {
     "check": CheckRecipe,
 }
 # Raised whenever a shipped recipe changes the names of builds or observations. recipes/edition_N keeps the old values.
-EDITION = 3
+EDITION = 4
 
 
 class _Key(NamedTuple):

@@ -53,6 +53,7 @@ class Paths:
     native: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     overlay: list[str] = field(default_factory=list)
+    never_built: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,13 @@ class Refetched:
 
 
 @dataclass(frozen=True)
+class OptionalSubmodules:
+    paths: list[str]
+    needed_with: dict[str, Boolean] = field(default_factory=dict)
+    checked_inside: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class WheelBuild:
     frontends: list[BuildStep]
     requirement_files: list[str] = field(default_factory=list)
@@ -95,6 +103,8 @@ class WheelBuild:
     flag_env: list[str] = field(default_factory=list)
     staging: list[str] = field(default_factory=list)
     refetched: list[Refetched] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    optional_submodules: list[OptionalSubmodules] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -193,6 +203,7 @@ class Project:
     tests: Tests = field(default_factory=Tests)
     followers: list[str] = field(default_factory=list)
     submodules: list[str] = field(default_factory=list)
+    undeclared: dict[Specifier, list[str]] = field(default_factory=dict)
 
     def paths_on(self, device: str) -> DevicePaths:
         """Nothing is known of what a build command of the user's compiles."""
@@ -209,6 +220,18 @@ class VariantLimit:
     runtime: Specifier
     architecture: Regex | None = None
     driver: Specifier | None = None
+
+
+@dataclass(frozen=True)
+class BuiltinCheck:
+    backends: dict[str, Boolean] = field(default_factory=dict)
+    inductor: dict[str, Boolean] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RunnerFiles:
+    pinned: str
+    folder: str
 
 
 @dataclass(frozen=True)
@@ -235,6 +258,17 @@ class Device:
     architecture: str | None = None
     toolkit_version: Regex | None = None
     variant_limits: list[VariantLimit] = field(default_factory=list)
+    after_build: BuildStep | None = None
+    gigabytes_per_job: dict[str, Number] = field(default_factory=dict)
+    builtin_check: BuiltinCheck | None = None
+    runner_files: RunnerFiles | None = None
+
+
+@dataclass(frozen=True)
+class SystemLibraries:
+    requirement: str
+    models: Regex
+    sonames: list[str]
 
 
 @dataclass(frozen=True)
@@ -244,6 +278,7 @@ class Checkout:
     models: list[str] = field(default_factory=list)
     installer: str | None = None
     installer_flags: dict[str, list[str]] = field(default_factory=dict)
+    system_libraries: list[SystemLibraries] = field(default_factory=list)
     requirement_files: list[str] = field(default_factory=list)
 
 
@@ -259,6 +294,7 @@ class Suite:
     tolerance: Number = 1e-3
     checkout: Checkout | None = None
     constraints: list[str] = field(default_factory=list)
+    pinned_over: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,16 @@ Users keep both, so this text must not change when a class or a field is renamed
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from bisect_tool.recipe.schema import BuildStep, CheckRecipe, DataCheck, Paths, Refetched, VersionIn, WheelBuild
+from bisect_tool.recipe.schema import (
+    BuildStep,
+    CheckRecipe,
+    DataCheck,
+    OptionalSubmodules,
+    Paths,
+    Refetched,
+    VersionIn,
+    WheelBuild,
+)
 
 
 class _Form(NamedTuple):
@@ -21,6 +30,7 @@ _FORMS: dict[type, _Form] = {
     BuildStep: _Form("BuildStep", "if_file containing requirements command"),
     VersionIn: _Form("VersionIn", "file pattern default"),
     Refetched: _Form("Refetched", "pins paths"),
+    OptionalSubmodules: _Form("OptionalSubmodules", "paths needed_with"),
     WheelBuild: _Form("WheelBuild", "frontends requirement_files tools env ccache_env unset_env flag_env staging"),
     DataCheck: _Form("DataCheck", "command fails passes"),
     CheckRecipe: _Form(
@@ -30,7 +40,7 @@ _FORMS: dict[type, _Form] = {
 }
 
 
-def stored_form(recipe: Paths | WheelBuild | CheckRecipe | None) -> str | None:
+def stored_form(recipe: Paths | WheelBuild | BuildStep | CheckRecipe | None) -> str | None:
     if recipe is None:
         return None
     return _text(recipe)

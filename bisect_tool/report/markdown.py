@@ -19,7 +19,7 @@ MOST_UNREAD_SHOWN = 50
 _PULL_REQUEST = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/pull/\d+")
 _LINKED_FACTS = ("Commit", "Parent", "Pin moved by")
 # These are other people's text.
-_QUOTED_FACTS = ("Case", "Cause", "Subject", "Author", "Failure", "Wrong output", "Pull request", "Settings")
+_QUOTED_FACTS = ("Case", "Cause", "Suspect", "Subject", "Author", "Failure", "Wrong output", "Pull request", "Settings")
 
 
 def code(text: str) -> str:

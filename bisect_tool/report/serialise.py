@@ -63,6 +63,7 @@ def result_json(result: BisectResult) -> Json:
         "confidence": result.confidence,
         "steady": result.steady,
         "signature": _field(result.failure, "signature"),
+        "message": _field(result.failure, "words"),
         "margin": _field(result.failure, "margin"),
         "borderline": result.borderline,
         "output": _field(result.failure, "output"),
@@ -73,6 +74,9 @@ def result_json(result: BisectResult) -> Json:
         "causes": [_cause_json(result, cause) for cause in result.causes],
         "rates": _rates_json(result.rates),
         "suspects": list(result.suspects),
+        "favourites": [
+            {"commit": one.commit.sha, "subject": one.commit.subject, "chance": one.chance} for one in result.favourites
+        ],
         "marks": [mark_json(mark) for mark in result.marks],
         "notes": list(result.notes),
         "error": result.notes[0] if result.status == "error" else None,

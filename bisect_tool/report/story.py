@@ -14,6 +14,8 @@ from bisect_tool.report.words import count, failing_margin_words, figure_words, 
 
 # As many as fill a few lines.
 MOST_SUSPECTS_SHOWN = 20
+# So a headline names three suspects at most.
+LEAST_CHANCE_IN_A_HEADLINE = 0.3
 # A doubt that is too small for a float leaves a confidence of exactly 1.
 MOST_CONFIDENCE_SHOWN = 0.9999
 EVIDENCE = {
@@ -88,7 +90,7 @@ def fingerprint_words(result: BisectResult) -> str:
 
 def headline(result: BisectResult) -> str:
     if result.status == "range":
-        return f"Narrowed to {count(len(result.suspects), 'suspect')}; none is convicted."
+        return _headline_of_a_range(result)
     if result.status != "found":
         return HEADLINES[result.status]
     if not result.commit:
@@ -110,6 +112,29 @@ def headline(result: BisectResult) -> str:
     return f"{commit} is the guilty commit."
 
 
+def _headline_of_a_range(result: BisectResult) -> str:
+    suspects = count(len(result.suspects), "suspect")
+    leaders = [one for one in result.favourites if (one.chance or 0) >= LEAST_CHANCE_IN_A_HEADLINE]
+    together = sum(one.chance or 0 for one in leaders)
+    if together < 1 / 2 or len(leaders) == len(result.suspects):
+        return f"Narrowed to {suspects}; none is convicted."
+    names = " or ".join(short(one.commit.sha) for one in leaders)
+    return f"Probably {names} ({_chance_words(together)}), of {suspects}; none is convicted."
+
+
+def _chance_words(chance: float) -> str:
+    """A commit that is not convicted never reads as certain."""
+    return f"{min(chance, 0.99):.0%}"
+
+
+def _of_the_favourites(result: BisectResult) -> list[Fact]:
+    rows = []
+    for one in result.favourites:
+        chance = "" if one.chance is None else f"({_chance_words(one.chance)})"
+        rows.append(Fact("Suspect", joined(" ", short(one.commit.sha), chance, one.commit.subject)))
+    return rows
+
+
 def _headline_of_releases(result: BisectResult) -> str:
     if not result.package:
         return f"It passes with {end_words(result.last_good)} and fails with {end_words(result.first_bad)}."
@@ -122,6 +147,7 @@ def _headline_of_releases(result: BisectResult) -> str:
 
 def facts(result: BisectResult) -> list[Fact]:
     rows = [
+        *_of_the_favourites(result),
         Fact("Case", case_words(result.case)),
         *_of_several_causes(result),
         *_of_the_commit(result),
@@ -231,7 +257,7 @@ def _of_the_evidence(result: BisectResult) -> list[Fact]:
 def _of_the_failure(result: BisectResult) -> list[Fact]:
     rows = []
     if result.failure:
-        rows.append(Fact("Failure", result.failure.signature))
+        rows.append(Fact("Failure", result.failure.words))
         rows.append(Fact("Wrong output", result.failure.output or ""))
         rows.append(Fact("Margin", failing_margin_words(result.failure)))
     rates = result.rates
@@ -255,13 +281,15 @@ def _of_the_failure(result: BisectResult) -> list[Fact]:
 def _of_what_is_left_open(result: BisectResult) -> list[Fact]:
     if result.status == "found":
         return []
-    suspects = [short(commit) for commit in result.suspects[:MOST_SUSPECTS_SHOWN]]
-    if len(result.suspects) > MOST_SUSPECTS_SHOWN:
-        suspects.append(f"and {len(result.suspects) - MOST_SUSPECTS_SHOWN} more in result.json")
+    favourites = {one.commit.sha for one in result.favourites}
+    others = [commit for commit in result.suspects if commit not in favourites]
+    suspects = [short(commit) for commit in others[:MOST_SUSPECTS_SHOWN]]
+    if len(others) > MOST_SUSPECTS_SHOWN:
+        suspects.append(f"and {len(others) - MOST_SUSPECTS_SHOWN} more in result.json")
     rows = [
         Fact("Last good", end_words(result.last_good)),
         Fact("First bad", end_words(result.first_bad)),
-        Fact("Suspects", " ".join(suspects)),
+        Fact("The others" if favourites else "Suspects", " ".join(suspects)),
     ]
     if result.status == "not_reproduced":
         rows.append(Fact("Machine", fingerprint_words(result)))

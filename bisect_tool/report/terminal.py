@@ -63,7 +63,7 @@ def check_text(result: CheckResult) -> str:
     figures = figure_words(outcome.figures) if outcome.margin is None else ""
     rows = {
         "verdict": verdict,
-        "signature": outcome.signature,
+        "signature": outcome.words,
         "margin": failing_margin_words(outcome),
         "figures": figures or (outcome.figure is not None and f"{outcome.figure:g}"),
         "remedy": outcome.remedy,

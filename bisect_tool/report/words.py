@@ -124,4 +124,4 @@ def _how_it_ran(seen: Observation) -> str:
 def _what_it_showed(outcome: Outcome) -> str:
     measured = f"{outcome.figure:.5g}" if outcome.figure is not None else ""
     located = joined(": ", *(outcome.location or {}).values())
-    return joined("; ", outcome.signature, located, measured, margin_words(outcome))
+    return joined("; ", outcome.words, located, measured, margin_words(outcome))

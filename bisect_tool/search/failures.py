@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bisect_tool.model import Outcome
-from bisect_tool.model.failure import kind_of
+from bisect_tool.model.failure import is_among, kind_of
 from bisect_tool.search.problem import Goal, Probe, ProbeResult
 
 
@@ -28,7 +28,7 @@ class TheFailure:
     def includes(self, outcome: Outcome) -> bool:
         if self._any_failure and outcome.verdict == "fail":
             return True
-        return is_failure(outcome) and kind_of(outcome.signature) in self.kinds
+        return is_failure(outcome) and is_among(outcome.signature, self.kinds)
 
 
 def _seen_in_turns_with(kinds: set[str], results: Sequence[ProbeResult]) -> set[str]:

@@ -1,8 +1,7 @@
 """What keeps a search from running a probe that it wants."""
 
-from bisect_tool.search import suspects
 from bisect_tool.search.problem import Ask, Conclusion, State
-from bisect_tool.search.strategy import SHORTENING, Strategy
+from bisect_tool.search.strategy import Strategy
 
 OUT_OF_BUILDS = "The limit on builds was reached. Run it again, with --max-builds above 0, to go on."
 # So that a search ends even if its check is too noisy to settle anything.
@@ -23,7 +22,4 @@ def within_limits(strategy: Strategy, ask: Ask, whole: State) -> Ask | Conclusio
         return strategy.give_up("Every build failed. See the build logs, and `bisect-acc doctor`.")
     if whole.may_build:
         return ask
-
-    if strategy.evidence.signature and (repeat := suspects.shorten(strategy.judge, strategy.span)):
-        return strategy.ask(SHORTENING, repeat)
-    return strategy.give_up(OUT_OF_BUILDS)
+    return strategy.without_a_build() or strategy.give_up(OUT_OF_BUILDS)

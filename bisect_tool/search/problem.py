@@ -98,6 +98,11 @@ class SearchSpace:
             position -= 1
         return Binaries.build(own_key(self.keys[position], self.name(position)), position)
 
+    def native_commits_between(self, position: int, others: Ints) -> Ints:
+        """How far a position's native sources are from those of each of the others."""
+        so_far = self.native_edges.searchsorted
+        return np.asarray(abs(so_far(others, "right") - so_far(position, "right")))
+
     def changes_anything(self, edge: int) -> bool:
         return self.python[edge - 1] or self.native[edge - 1]
 
@@ -235,6 +240,8 @@ class Conclusion:
     # Where more than one edge is guilty: the conclusion on each, oldest first.
     causes: tuple["Conclusion", ...] = ()
     counts: Counts | None = None
+    # For a range whose suspects the posterior has ranked: the chance of each.
+    chances: Mapping[int, float] = field(default_factory=dict)
 
     @property
     def all_causes(self) -> tuple["Conclusion", ...]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bisect_tool.model import Binaries
+from bisect_tool.search import reach
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.posterior import NEGLIGIBLE, Posterior
 from bisect_tool.search.problem import Floats, Ints, Probe
@@ -117,6 +118,15 @@ class ProbeRanker:
         self._check_share = float(np.clip(costs.check / costs.build, LEAST_CHECK_SHARE, most))
         self.checks = [candidate for candidate in candidates if self._is_worth_running(candidate)]
         self.fallback = self._fallback(candidates)
+        self._candidates = candidates
+
+    def last_resort(self) -> Probe | None:
+        """For when builds are not allowed: a probe that has not been tried, and tells as much as a poor build."""
+        for candidate in self._candidates:
+            tally = self.evidence[candidate.probe]
+            if candidate.gain >= WORTH_A_BUILD and not tally.runs and not tally.hidden:
+                return candidate.probe
+        return None
 
     def _is_worth_running(self, candidate: Candidate) -> bool:
         tally = self.evidence[candidate.probe]
@@ -234,19 +244,32 @@ class ProbeRanker:
 
         candidates = []
         for base, positions in positions_by_base.items():
-            gains = self._hint_gains(base, np.array(positions))
+            testability = self._hint_testability(base)
+            if testability[positions].min() < 1:
+                positions += self._steps_outward(base)
+            gains = self._hint_gains(base, np.array(positions)) * testability[positions]
             for position, gain in zip(positions, gains, strict=True):
                 candidates.append(self._candidate(Probe(position, base), gain))
         return candidates
 
+    def _steps_outward(self, base: Binaries) -> list[int]:
+        """Where the most telling overlays may be out of a base's reach, nearer ones are the better buy."""
+        evidence = self.evidence
+        steps = reach.steps_outward(base.position, self.posterior.first, self.posterior.last)
+        probes = [Probe(position, base) for position in steps.tolist() if position not in self._avoided]
+        return [
+            probe.position
+            for probe in probes
+            if probe in evidence.hints(probe.position) and not evidence.is_exact(probe)
+        ]
+
     def _hint_gains(self, base: Binaries, positions: Ints) -> Floats:
-        """What an overlay of each of these positions on `base` is expected to tell."""
+        """What an overlay of each of these positions on `base` would tell, if it got a verdict."""
         posterior = self.posterior
         chances = posterior.hint_failure_chances(base, positions)
         chance_of_failing = chances @ posterior.weights
         noise = _entropy(chances) @ posterior.weights
-        gains = (_entropy(chance_of_failing) - noise) / self._ideal_gain
-        return np.asarray(gains * self._hint_testability(base)[positions])
+        return np.asarray((_entropy(chance_of_failing) - noise) / self._ideal_gain)
 
     def _hint_testability(self, base: Binaries) -> Floats:
         """For each position, the chance that its overlay on `base` gets a verdict."""
@@ -254,7 +277,10 @@ class ProbeRanker:
         # Trouble on an exact probe is the commit's own, so it is expected over any base.
         hidden = [tally.position for tally in on_this_base + self.evidence.exact if tally.blocked]
         clear = [tally.position for tally in on_this_base if tally.decisive]
-        return chance_testable(self.posterior.last, hidden, clear, self._width)
+        space, last = self.evidence.space, self.posterior.last
+        # A base fits its own commit's Python files, whether or not that has been tried.
+        testable = chance_testable(last, hidden, [*clear, min(space.nearest(base.position), last)], self._width)
+        return np.asarray(testable * reach.chance_within_reach(space, base.position, clear, last))
 
     def _best_build(self) -> Candidate | None:
         space = self.evidence.space

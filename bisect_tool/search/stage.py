@@ -145,7 +145,7 @@ class Stage:
 
     def _unproved(self, found: Conclusion, note: str, *others: int) -> Conclusion:
         assert found.edge is not None
-        return replace(self.strategy.give_up(note), suspects=(found.edge, *others))
+        return replace(self.strategy.give_up(note), suspects=(found.edge, *others), chances={})
 
 
 def _with_more_doubt(found: Conclusion, doubt: float) -> Conclusion:

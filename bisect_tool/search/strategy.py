@@ -1,6 +1,7 @@
 """Finding one edge at which the failure begins. `Strategy.decide` has the rules, in the order in which they apply."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -30,7 +31,7 @@ _VERIFYING_BAD_END = "verifying the bad end"
 _NARROWING = "narrowing"
 _CONFIRMING = "confirming the suspect"
 AUDITING = "making sure that it was not fixed and broken again"
-SHORTENING = "shortening the list of suspects"
+_SHORTENING = "shortening the list of suspects"
 
 Answer = Ask | Conclusion
 
@@ -60,6 +61,15 @@ class Strategy:
 
     def give_up(self, note: str) -> Conclusion:
         return self._concluded(Conclusion("range", notes=(note,)))
+
+    def without_a_build(self) -> Ask | None:
+        """What is still worth running where the next step is a build, and none is allowed."""
+        if self.evidence.signature is None:
+            return None
+        if probe := self._ranker.last_resort():
+            return self.ask(_NARROWING, probe)
+        repeat = suspects.shorten(self.judge, self.span)
+        return self.ask(_SHORTENING, repeat) if repeat else None
 
     def _compare_toolchains(self) -> Answer | None:
         step = toolchains.compare_toolchains(self.judge)
@@ -166,7 +176,7 @@ class Strategy:
         if candidate:
             return self.ask("finding the extent of an untestable stretch", candidate.probe)
         if repeat := suspects.shorten(self.judge, self.span):
-            return self.ask(SHORTENING, repeat)
+            return self.ask(_SHORTENING, repeat)
 
         ranked = suspects.ranked_suspects(evidence, self.span)
         audited = () if evidence.space.seeks_fix else ranked[:SUSPECTS_AUDITED]
@@ -177,7 +187,12 @@ class Strategy:
         for edge in audited:
             edges += relands.possible_relands(self.judge, edge)
         note = suspects.why_none_is_convicted(evidence, ranked)
-        return Conclusion("range", suspects=tuple(dict.fromkeys(edges)), notes=(note,))
+        # The posterior knows nothing of a reland that cannot be tested, so with one its chances would mislead.
+        chances = self._chances(ranked) if set(edges) == set(ranked) else {}
+        return Conclusion("range", suspects=tuple(dict.fromkeys(edges)), notes=(note,), chances=chances)
+
+    def _chances(self, edges: Sequence[int]) -> dict[int, float]:
+        return {edge: float(self.posterior.by_edge[edge]) for edge in edges}
 
     def _complete(self, answer: Answer) -> Answer:
         if isinstance(answer, Conclusion):
@@ -197,7 +212,8 @@ class Strategy:
         """Fill in what the rule that concluded has left out."""
         evidence = self.evidence
         if conclusion.status == "range" and not conclusion.suspects:
-            conclusion = replace(conclusion, suspects=suspects.ranked_suspects(evidence, self.span))
+            ranked = suspects.ranked_suspects(evidence, self.span)
+            conclusion = replace(conclusion, suspects=ranked, chances=self._chances(ranked))
         if conclusion.status != "no_good_found":
             conclusion = replace(conclusion, good=self._good_end)
         return replace(conclusion, signature=evidence.signature)

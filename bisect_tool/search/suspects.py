@@ -92,8 +92,8 @@ def why_none_is_convicted(evidence: Evidence, suspects: Sequence[int]) -> str:
     troubles = hiding(evidence, suspects)
     if failures := [outcome for outcome in troubles if outcome.verdict == "fail"]:
         advice = "Give a fix for that with --patch, or count it as the same failure with --any-failure."
-        reasons.append(f"Some of these commits fail in another way ({failures[-1].signature}). {advice}")
+        reasons.append(f"Some of these commits fail in another way ({failures[-1].words}). {advice}")
     if skips := [outcome for outcome in troubles if outcome.verdict == "skip"]:
-        reasons.append(f"Some of these commits cannot be tested ({skips[-1].signature}). Run it again to retry.")
+        reasons.append(f"Some of these commits cannot be tested ({skips[-1].words}). Run it again to retry.")
     advice = "Make the check steadier, or lower --confidence."
     return " ".join(reasons) or f"All could be tested, but the results do not single one out. {advice}"

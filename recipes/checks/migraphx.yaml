@@ -12,17 +12,16 @@ arguments:
   atol: [--atol, "{atol}"]
   rtol: [--rtol, "{rtol}"]
   batch_size: [--batch, "{batch_size}"]
+# There is no int8: `verify` accepts --int8, but runs the model in float32 all the same.
 dtypes:
   float32: []
   float16: [--fp16]
   bfloat16: [--bf16]
-  int8: [--int8]
 # By the precision that the model computes in. Older drivers chose by the output's type, which stays float32.
 tolerances:
   float32: {rms_tol: "0.001", atol: "0.001", rtol: "0.001"}
   float16: &half {rms_tol: "0.08", atol: "0.04", rtol: "0.04"}
   bfloat16: *half
-  int8: *half
 threshold: rms_tol
 # A mismatch exits 0, and may be followed by the line of success.
 fails: 'FAILED:'

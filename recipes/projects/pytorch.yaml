@@ -16,8 +16,13 @@ pythons:
   "2.5": ">=3.9,<3.13"
   "2.6": ">=3.9,<3.14"
   "2.9": ">=3.10,<3.14"
-  "2.10": ">=3.10"
-  "2.15": ">=3.11"
+  "2.10": ">=3.10,<3.15"
+  "2.15": ">=3.11,<3.15"
+  "2.16": ">=3.11,<3.16"
+
+# What torch.compile imports, although these versions' wheels do not require it.
+undeclared:
+  "<2.0.1": [filelock, jinja2]
 
 # The first list that matches decides, and a path that matches none is native. `*` also matches `/`.
 paths:
@@ -30,6 +35,11 @@ paths:
     - "*/ci_commit_pins/aotriton.txt"
     - "*/ci_commit_pins/rocm-composable-kernel.txt"
     - .ci/docker/common/install_mkl.sh
+  never_built:
+    - "*.md"
+    - "*.png"
+    - "*/.gitignore"
+    - torch/csrc/*/test/*.cpp
   native:
     - torch/csrc/*
     - torch/lib/*
@@ -39,11 +49,15 @@ paths:
     - "*build_variables.bzl"  # the one Bazel file that CMake reads
   ignored:
     - test/*
+    - aten/src/ATen/test/*
+    - c10/test/*
+    - c10/*/test/*
     - docs/*
     - benchmarks/*
     - scripts/*
     - .ci/*  # with the companions' pins, which a search holds at the bad end's
     - .circleci/*
+    - .jenkins/*
     - .github/*
     - .devcontainer/*
     - .vscode/*
@@ -53,14 +67,24 @@ paths:
     - functorch/docs/*
     - functorch/examples/*
     - functorch/notebooks/*
+    - functorch/packaging/*
+    - functorch/test/*
+    - mypy_plugins/*
+    - tools/dynamo/*
     - tools/linter/*
     - tools/test/*
     - tools/testing/*
     - tools/stats/*
-    - "*.md"
+    - CITATION*
     - CODEOWNERS
+    - "*Dockerfile*"
+    - .dockerignore
+    - Makefile
+    - docker.Makefile
+    - .clang-*
     - .lintrunner.toml
-    - .flake8
+    - "*.flake8"
+    - ubsan.supp
     - mypy*.ini
     - pyrefly.toml
     - pytest.ini
@@ -74,7 +98,9 @@ paths:
     - torch/*.py
     - torch/*.pyi
     - functorch/*.py
+    - .gitignore  # scikit-build-core leaves what it names out of the wheel, so it can be guilty
     - torch/_inductor/*.jinja
+    - torch/_inductor/*.j2
     - torch/_inductor/script.ld
     - torch/_inductor/codegen/*.h
     - torch/_inductor/codegen/aoti_runtime/*.cpp
@@ -85,7 +111,7 @@ paths:
 # A change to what is `never_compiled` needs no build. One to what is `seldom_used` does, but is suspected less.
 device_paths:
   - devices: [cpu, cuda, rocm, xpu]
-    never_compiled: ["*.mm", "*.metal", "*.glsl"]
+    never_compiled: ["*.mm", "*.metal", "*.glsl", "*.glslt"]
     seldom_used: ["aten/*/mps/*", "aten/*/metal/*", "aten/*/vulkan/*", c10/metal/*, torch/csrc/mps/*]
   - devices: [cpu, xpu]  # ROCm compiles CUDA's sources too, after rewriting them
     never_compiled: ["*.cu"]
@@ -134,7 +160,8 @@ wheel_build:
   env:
     BUILD_TEST: "0"
     CMAKE_POLICY_VERSION_MINIMUM: "3.5"
-  ccache_env: [CMAKE_C_COMPILER_LAUNCHER, CMAKE_CXX_COMPILER_LAUNCHER, CMAKE_CUDA_COMPILER_LAUNCHER]
+  ccache_env: [CMAKE_C_COMPILER_LAUNCHER, CMAKE_CXX_COMPILER_LAUNCHER, CMAKE_CUDA_COMPILER_LAUNCHER,
+               CMAKE_HIP_COMPILER_LAUNCHER]
   unset_env: [PYTORCH_BUILD_VERSION, PYTORCH_BUILD_NUMBER]
   # Variables that change the binaries, and so are part of their name in the cache.
   flag_env: [USE_*, BUILD_*, CMAKE_*, TORCH_*_ARCH_LIST, PYTORCH_ROCM_ARCH, DEBUG, REL_WITH_DEB_INFO, BLAS,
@@ -155,8 +182,12 @@ wheel_build:
     - torch/lib/*.so*
     - torch/lib/*.a
     - torchgen/packaged
+  # The build clones these for itself, and .gitignore does not name them all.
+  kept: [third_party/torch-xpu-ops, third_party/nccl, third_party/nccl-extensions, third_party/eigen]
   # The build fetches these only if they are absent, so they go when their pin moves.
   refetched:
+    - pins: [third_party/xpu.txt]
+      paths: [build/CMakeCache.txt]  # CMake moves the clone to the pin, but only while it configures
     - pins: [.ci/docker/ci_commit_pins/nccl*]
       paths: [third_party/nccl, build/nccl*, build/CMakeCache.txt]
     - pins: [third_party/nccl_ep/pin.txt]
@@ -165,6 +196,45 @@ wheel_build:
       paths: [third_party/eigen, build/CMakeCache.txt]
     - pins: [.ci/docker/aotriton_version.txt, .ci/docker/ci_commit_pins/aotriton.txt, cmake/External/aotriton.cmake]
       paths: [build/aotriton*, build/caffe2/aotriton*, torch/lib/aotriton.images, build/CMakeCache.txt]
+  # Each is fetched only if one of these variables is on. Beside a variable is PyTorch's default.
+  optional_submodules:
+    - paths: [android/*, third_party/ios-cmake, third_party/onnx/*, third_party/protobuf/third_party/benchmark,
+              third_party/protobuf/third_party/googletest]
+    - paths: [third_party/googletest, third_party/benchmark]
+      needed_with: {BUILD_TEST: true, BUILD_MOBILE_TEST: false}
+    - paths: [third_party/cudnn_frontend, third_party/nccl/nccl]
+      needed_with: {USE_CUDA: true}
+    - paths: [third_party/cub, third_party/cutlass, third_party/flash-attention, third_party/NVTX]
+      needed_with: {USE_CUDA: true, USE_ROCM: true}
+    - paths: [third_party/aiter, third_party/composable_kernel]
+      needed_with: {USE_ROCM: true}
+    - paths: [third_party/gloo, third_party/tensorpipe]
+      needed_with: {USE_DISTRIBUTED: true}
+    - paths: [third_party/ideep]
+      needed_with: {USE_MKLDNN: true, USE_XPU: true}
+    - paths: [third_party/fbgemm]
+      needed_with: {USE_FBGEMM: true, USE_CUDA: true, USE_ROCM: true}
+      checked_inside: [third_party/asmjit, external/asmjit]
+    - paths: [third_party/XNNPACK]
+      needed_with: {USE_XNNPACK: true}
+    - paths: [third_party/NNPACK, third_party/python-*]
+      needed_with: {USE_NNPACK: true}
+    - paths: [third_party/QNNPACK]
+      needed_with: {USE_QNNPACK: true}
+    - paths: [third_party/FXdiv, third_party/pthreadpool, third_party/gemmlowp/gemmlowp, third_party/neon2sse]
+      needed_with: {USE_XNNPACK: true, USE_NNPACK: true, USE_QNNPACK: true, USE_PYTORCH_QNNPACK: true}
+    - paths: [third_party/kineto/*]
+      needed_with: {USE_KINETO: true}
+    - paths: [third_party/ittapi]
+      needed_with: {USE_ITT: true}
+    - paths: [third_party/eigen]
+      needed_with: {BUILD_CAFFE2: true, USE_EIGEN_SPARSE: false}
+    - paths: [third_party/nlohmann]
+      needed_with: {USE_DISTRIBUTED: true, USE_KINETO: true, USE_MKLDNN: true}
+    - {paths: [third_party/onnx-tensorrt], needed_with: {USE_TENSORRT: false}}
+    - {paths: [third_party/tbb], needed_with: {USE_TBB: false}}
+    - {paths: [third_party/VulkanMemoryAllocator], needed_with: {USE_VULKAN: false}}
+    - {paths: [third_party/zstd], needed_with: {USE_ZSTD: false}}
 
 # For --commit-wheels ci.
 ci:
@@ -211,6 +281,8 @@ ci:
     - {soname: 'libnccl\.so\.2', environments: cuda13, requirement: nvidia-nccl-cu13, folder: "{site}/nvidia/nccl/lib"}
     - {soname: 'libcusparseLt\.so\.0', environments: cuda12, requirement: nvidia-cusparselt-cu12, folder: "{site}/nvidia/cusparselt/lib"}
     - {soname: 'libcusparseLt\.so\.0', environments: cuda13, requirement: nvidia-cusparselt-cu13, folder: "{site}/nvidia/cusparselt/lib"}
+    - {soname: 'libnvshmem_host\.so\.3', environments: cuda12, requirement: nvidia-nvshmem-cu12, folder: "{site}/nvidia/nvshmem/lib"}
+    - {soname: 'libnvshmem_host\.so\.3', environments: cuda13, requirement: nvidia-nvshmem-cu13, folder: "{site}/nvidia/nvshmem/lib"}
     - {soname: 'libcufile\.so\.0', environments: cuda12, requirement: nvidia-cufile-cu12, folder: "{site}/nvidia/cufile/lib"}
     - {soname: 'libcufile\.so\.0', environments: cuda13, requirement: nvidia-cufile, folder: *cu13}
 
@@ -294,6 +366,10 @@ switches:
   - name: no split reductions
     devices: [cuda, rocm, xpu]
     env: {TORCHINDUCTOR_SPLIT_REDUCTIONS: "0"}
+    config: {split_reductions: "False"}  # the runner overrides the variable
+  - name: no CUDA graphs
+    devices: [cuda, rocm]
+    config: {triton.cudagraphs: "False"}
   - name: the operator on the CPU
     devices: [xpu]
     inductor: false

@@ -105,7 +105,7 @@ class Reproducing:
         experiments = self._experiments
         seconds = SHARE_OF_THE_TIME * experiments.seconds_left
         order = {
-            "settings": settings_of(experiments.case),
+            "settings": settings_of(experiments.case, experiments.prepared.spec.device),
             "tolerance": tolerance_of(experiments.case, self._failure),
             "crash": self._crash,
             "tries": experiments.tries,
@@ -151,7 +151,7 @@ class Reproducing:
 
     def _folder_of(self, seen: Observation, trouble: str) -> Path:
         if not seen.log or seen.outcome.verdict == "skip":
-            raise NoReproducerError(f"{trouble}, so there is no script: {seen.outcome.signature}.")
+            raise NoReproducerError(f"{trouble}, so there is no script: {seen.outcome.words}.")
         return folder_beside(self._experiments.out / seen.log)
 
     def _reproducer(

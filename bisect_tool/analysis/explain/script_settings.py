@@ -5,9 +5,11 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from bisect_tool.check.builtin import device_settings
 from bisect_tool.check.runner_flags import freezes
 from bisect_tool.model import Case, Outcome
 from bisect_tool.plan import variables
+from bisect_tool.recipe import Device
 
 # For a failure that came without figures, such as a NaN.
 FLOAT32_TOLERANCE = 1e-4
@@ -23,11 +25,13 @@ class Setting(NamedTuple):
     value: Any
 
 
-def settings_of(case: Case) -> list[Setting]:
+def settings_of(case: Case, device: Device) -> list[Setting]:
     """All but autocast and dynamic shapes, which the recording shows."""
     environ = {**variables.steering(), **dict(case.env)}
     settings = [Setting("environ", *pair) for pair in environ.items() if _SWITCH.fullmatch("=".join(pair))]
-    settings += [Setting("inductor", *pair) for pair in _inductor_config(case).items()]
+    of_the_device = device_settings(case, device)
+    settings += [Setting("backends", *pair) for pair in of_the_device.backends.items()]
+    settings += [Setting("inductor", *pair) for pair in (of_the_device.inductor | _inductor_config(case)).items()]
     if case.thread_count:
         settings.append(Setting("threads", "count", case.thread_count))
     if case.backend == "aot_inductor":

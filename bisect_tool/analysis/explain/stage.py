@@ -86,7 +86,7 @@ def _with_backend(experiments: Experiments, backend: str) -> Location | Hidden |
     if trouble is None:
         return None
     if not experiments.evidence.is_the_failure(trouble):
-        return Hidden(stage, f"with backend {backend}, something else goes wrong ({trouble.signature})")
+        return Hidden(stage, f"with backend {backend}, something else goes wrong ({trouble.words})")
     # One wrong result looks like another, so this one must come with the commit too.
     if experiments.first_trouble(experiments.sources(experiments.passing), variation):
         return Hidden(stage, f"with backend {backend}, neither side of the commit passes")

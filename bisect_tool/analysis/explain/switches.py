@@ -48,7 +48,7 @@ def try_each(
         if trouble is None:
             yield Workaround(switch.name, setting.shown)
         elif not experiments.evidence.is_the_failure(trouble):
-            yield UntriedSwitch(switch.name, trouble.signature)
+            yield UntriedSwitch(switch.name, trouble.words)
 
 
 def _operator(location: Location | None, failure: Outcome | None) -> str | None:
@@ -78,7 +78,8 @@ def _setting(case: Case, switch: Switch, operator: str | None) -> _Setting | Non
     """None where this case has no way to set it."""
     if switch.freezing_off and not case.is_command:
         return _Setting("--no-freezing", case={"freezing": False})
-    if switch.env:
+    # The runner sets some of Inductor's settings itself, and then only its own flag gets past that.
+    if switch.env and not (switch.config and case.uses_runner):
         env = {name: value.replace("{operator}", operator or "") for name, value in switch.env.items()}
         shown = " ".join(f"{name}={value}" for name, value in env.items())
         merged = tuple(sorted({**dict(case.env), **env}.items()))

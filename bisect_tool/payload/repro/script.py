@@ -19,7 +19,7 @@ _INDENT = "    "
 
 
 class Setting(NamedTuple):
-    """`scope` is `environ`, `inductor`, `compile` for a keyword of torch.compile, `threads`, `autocast` or `aot`."""
+    """`scope` is `environ`, `backends`, `inductor`, `compile` for its keywords, `threads`, `autocast` or `aot`."""
 
     scope: str
     name: str = ""
@@ -88,9 +88,18 @@ class Script:
         inductor = self._draft.settings_in("inductor")
         if any(_DRAWS_RANDOM_NUMBERS.search(call.source) for call in self._program.calls):
             inductor["fallback_random"] = True  # so that compiled code draws the same numbers as eager
-        lines = [f"torch._inductor.config.{name} = {literal(value)}" for name, value in inductor.items()]
+        lines = [f"torch.backends.{name} = {value}" for name, value in self._draft.settings_in("backends").items()]
+        lines += [f"torch._inductor.config.{name} = {literal(value)}" for name, value in inductor.items()]
         lines += [f"torch.set_num_threads({count})" for count in self._draft.settings_in("threads").values()]
         return [*imports, *variables, *lines]
+
+    @property
+    def needs_warm_up(self) -> bool:
+        """A CUDA graph is replayed only from the second call on."""
+        return bool(self._draft.settings_in("inductor").get("triton.cudagraphs"))
+
+    def _after_warm_up(self, line: str) -> str:
+        return f"run(compiled=True)  # warms up CUDA graphs\n{line}" if self.needs_warm_up else line
 
     def for_trial(self) -> str:
         """It runs nothing by itself, and `run` returns everything."""
@@ -101,10 +110,11 @@ class Script:
         if comparison.allows_nan:
             options += ", equal_nan=True"
         check = f"torch.testing.assert_close(run(compiled=True), run(compiled=False), {options})"
-        return self._text(comparison.result, check)
+        return self._text(comparison.result, self._after_warm_up(check))
 
     def for_crash(self, *, in_eager: bool) -> str:
-        return self._text(self.results[0], f"run(compiled={not in_eager})")
+        last_line = "run(compiled=False)" if in_eager else self._after_warm_up("run(compiled=True)")
+        return self._text(self.results[0], last_line)
 
     def _text(self, returned: str, last_line: str) -> str:
         definitions = "\n\n\n".join(["\n".join(self._model()), "\n".join(self._run(returned)), last_line])

@@ -138,7 +138,8 @@ class Shrinker:
 
     def _drop_settings(self) -> None:
         # Without its backend, a script would test another compiler.
-        for setting in [one for one in self._draft.settings if one.name != "backend"]:
+        # Without the settings of torch.backends, TF32's rounding could pass for the bug.
+        for setting in [one for one in self._draft.settings if one.name != "backend" and one.scope != "backends"]:
             others = tuple(one for one in self._draft.settings if one != setting)
             self._try(replace(self._draft, settings=others))
 

@@ -61,7 +61,7 @@ class Trials:
         with tempfile.TemporaryDirectory() as folder:
             write(script, script.for_trial(), Path(folder, "draft.py"))
             Path(folder, "exact.py").write_text(Script(draft, in_float64=True).for_trial(), encoding="utf-8")
-            self._pipe.send((folder, script.results, self._tolerance))
+            self._pipe.send((folder, script.results, self._tolerance, script.needs_warm_up))
             return self._answer(deadline)
 
     def close(self) -> None:
@@ -110,17 +110,19 @@ def _serve(pipe: Any) -> None:
         pipe.send(_trial(*request))
 
 
-def _results(folder: str, name: str, *, compiled: bool) -> dict[str, Any]:
+def _results(folder: str, name: str, *, compiled: bool, warm_up: bool = False) -> dict[str, Any]:
     namespace: dict[str, Any] = {"__name__": "__main__", "__file__": os.path.join(folder, name)}
     exec(compile(Path(folder, name).read_text("utf-8"), namespace["__file__"], "exec"), namespace)
+    if warm_up:
+        namespace["run"](compiled)
     return snapshot(namespace["run"](compiled))
 
 
-def _trial(folder: str, expressions: list[str], tolerance: float) -> Verdict:
+def _trial(folder: str, expressions: list[str], tolerance: float, warm_up: bool) -> Verdict:
     eager = None
     try:
         eager = _results(folder, "draft.py", compiled=False)
-        compiled = _results(folder, "draft.py", compiled=True)
+        compiled = _results(folder, "draft.py", compiled=True, warm_up=warm_up)
     except Exception as error:
         print(str(error).partition("\n")[0], flush=True)  # the rest can be a whole graph
         return Verdict(crash=type(error).__name__, in_eager=eager is None)
