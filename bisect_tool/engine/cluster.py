@@ -226,8 +226,6 @@ def _connect(address: str) -> Any:
     handler = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address=address, log_to_driver=False, logging_level="ERROR")
-    except ImportError as error:
-        raise InputError(f'{address} needs Ray\'s client: pip install "ray[client]"') from error
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from error
     # Ray puts in a handler of its own, which raises wherever the signal lands.
