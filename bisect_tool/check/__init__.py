@@ -1,9 +1,6 @@
 """From an environment and a case to an outcome."""
 
-from bisect_tool import legacy
 from bisect_tool.check.dispatch import command_line, describe, needs_of, run_check
 from bisect_tool.check.spec import CheckSpec
 
 __all__ = ["CheckSpec", "command_line", "describe", "needs_of", "run_check"]
-
-legacy.keep(__name__, "Job")

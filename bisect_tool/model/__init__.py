@@ -1,6 +1,5 @@
 """The values that pass between the layers."""
 
-from bisect_tool import legacy
 from bisect_tool.model.binaries import Binaries
 from bisect_tool.model.case import Case
 from bisect_tool.model.digest import digest
@@ -23,5 +22,3 @@ __all__ = [
     "Step",
     "digest",
 ]
-
-legacy.keep(__name__, "Base", "Result")

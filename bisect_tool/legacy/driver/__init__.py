@@ -1,1 +1,0 @@
-"""Now `bisect_tool.plan` and `bisect_tool.engine`."""

@@ -1,1 +1,0 @@
-"""Now `bisect_tool.api`, and `bisect_tool.commands` behind it."""

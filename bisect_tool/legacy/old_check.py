@@ -1,3 +1,0 @@
-from bisect_tool.check.spec import CheckSpec
-
-Job = CheckSpec
