@@ -25,12 +25,12 @@ from bisect_tool.model.explanation import Explanation
 from bisect_tool.model.marks import Mark, MarkVerdict
 from bisect_tool.model.result import Cause, Change, Counts, FailureRates, Favourite, GuiltyPackage
 from bisect_tool.model.status import CaseStatus, LogTail, RunStatus, StepStatus
-from bisect_tool.plan.request import Request
-from bisect_tool.plan.stored import StoredSearch, with_secrets
 from bisect_tool.recipe import Recipes
 from bisect_tool.report.progress import Progress
 from bisect_tool.report.serialise import result_json
 from bisect_tool.report.status import status_json
+from bisect_tool.request.request import Request
+from bisect_tool.request.stored import StoredSearch, with_secrets
 from bisect_tool.validation import validated
 
 __all__ = [

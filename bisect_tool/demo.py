@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from bisect_tool import api
-from bisect_tool.binaries.wheel_index import installed_wheel
 from bisect_tool.cache import REPLACEABLE, Cache
+from bisect_tool.environments.wheels.wheel_index import installed_wheel
 from bisect_tool.errors import InputError
 from bisect_tool.history.authoring import write_history
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.model import BisectResult, Case, digest
-from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.report.progress import Progress
+from bisect_tool.request.request import PROJECT, Request
 
 VERSION = "2.13.0"
 # Few enough for a quick search. They are numbered from 1, after the commit that holds the installed torch.

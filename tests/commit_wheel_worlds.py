@@ -1,11 +1,11 @@
-"""A simulated world in which some commits have wheels of their own. The engine's own `Scout` looks for them."""
+"""A simulated world in which some commits have wheels of their own. The engine's own `CommitWheelFinder` looks for them."""
 
 from dataclasses import replace
 from types import SimpleNamespace
 
 from simulation import Sources
 
-from bisect_tool.engine.scout import Scout
+from bisect_tool.engine.commit_wheel_finder import CommitWheelFinder
 from bisect_tool.engine.set_aside import SetAside
 from bisect_tool.model import Binaries
 from bisect_tool.model.binaries import COMMIT_WHEEL
@@ -19,7 +19,7 @@ def search(world, positions, goal=None, verdict=None, **limits):
     world.asked, world.notes = set(), []
     source = SimpleNamespace(lookup=SimpleNamespace(name="CI", reach=4), trouble=None)
     source.look_at = lambda line, at: world.asked.add(at) or wheels.get(at)
-    scout, truth = Scout(SetAside(), world.notes.append), world.run
+    scout, truth = CommitWheelFinder(SetAside(), world.notes.append), world.run
 
     def ask(space, goal, state):
         plan = SimpleNamespace(space=space, line=space, commit_wheels=source)

@@ -1,9 +1,9 @@
-"""A simulated world in which the last bug came in on a merged branch. The engine's own `Routes` chooses the line."""
+"""A simulated world in which the last bug came in on a merged branch. The engine's own `MergeWalk` chooses the line."""
 
 from dataclasses import replace
 from types import SimpleNamespace
 
-from bisect_tool.engine.routes import Routes
+from bisect_tool.investigate.merges import MergeWalk
 from bisect_tool.search.problem import Probe
 
 
@@ -54,7 +54,7 @@ class Merge:
         return inside
 
     def _plan(self, world, entered=()):
-        """As much of a SearchPlan as Routes looks at."""
+        """As much of a Range as MergeWalk looks at."""
 
         def through_merge(plan, edge, good):
             if world is self.main and edge == self.edge:
@@ -69,7 +69,7 @@ class Merge:
         )
 
     def search(self, goal):
-        routes = Routes(self._plan(self.main))
+        routes = MergeWalk(self._plan(self.main))
         log = []
         while True:
             world = routes.current.world

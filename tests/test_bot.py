@@ -19,7 +19,7 @@ from bisect_tool.bot.order import Order, UsageError, addressed_words, parse_orde
 from bisect_tool.errors import InputError
 from bisect_tool.github import GitHub, GitHubError
 from bisect_tool.model import BisectResult, Case, Commit, Observation, Outcome
-from bisect_tool.plan.request import Request
+from bisect_tool.request.request import Request
 
 TOKEN = "ghs_not-a-real-token"
 SPY = "import os; print(os.environ, [open(f'/proc/{p}/environ').read() for p in (os.getppid(),)])\n"

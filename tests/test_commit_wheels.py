@@ -14,11 +14,11 @@ from packaging.version import Version
 from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, make_wheel, write
 
 from bisect_tool import github
-from bisect_tool.binaries.ci_artifacts import supply_libraries
-from bisect_tool.binaries.ci_environments import environments_at, suits
-from bisect_tool.binaries.variants import Accelerator
-from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.cache import Cache
+from bisect_tool.environments.commit_wheels.ci_artifacts import supply_libraries
+from bisect_tool.environments.commit_wheels.ci_environments import environments_at, suits
+from bisect_tool.environments.wheels.variants import Accelerator
+from bisect_tool.environments.wheels.wheel_index import Wheel
 from bisect_tool.history.repository import Repository
 from bisect_tool.recipe import Recipes
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from standin import NATIVE_BUG, PYTHON_BUG, both, commit_trees, write
 
-from bisect_tool.binaries.setup import Setup
 from bisect_tool.cache import Cache
+from bisect_tool.environments.setup import Setup
 from bisect_tool.history.line import survey
 from bisect_tool.history.repository import Repository
-from bisect_tool.plan.relevance import SELDOM, relevance_by_path
+from bisect_tool.investigate.relevance import SELDOM, relevance_by_path
 from bisect_tool.recipe import Recipes
 
 KERNEL = "aten/src/ATen/native/cuda/Add.cu"

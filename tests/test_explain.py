@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from standin import COMPILER, NATIVE_BUG, OPS, PYTHON_BUG, PYTHON_FIX, both, change, write
 
-from bisect_tool.analysis.explain.judge import judgement
-from bisect_tool.analysis.explain.narrow import fewest
+from bisect_tool.explain.judge import judgement
+from bisect_tool.explain.narrow import fewest
 from bisect_tool.model import Outcome
 from bisect_tool.report import markdown
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 from bisect_tool.errors import InputError
-from bisect_tool.plan.packages.listings import parse_listing
-from bisect_tool.plan.packages.moves import Side, in_order
+from bisect_tool.investigate.packages.listings import parse_listing
+from bisect_tool.investigate.packages.moves import Side, in_order
 
 NAMES = st.sampled_from(["numpy", "typing-extensions", "nvidia-cudnn-cu12", "jinja2", "torchvision", "pytorch-triton"])
 VERSIONS = st.sampled_from(["1.0", "2.9.0.post0", "3.1rc2", "0.22.0+cu128", "3.3.0+git96316ce5", "2025.8.3"])

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from bs4 import BeautifulSoup
 
-from bisect_tool.analysis.explain.summary import sentences
 from bisect_tool.bot import compose
+from bisect_tool.explain.summary import sentences
 from bisect_tool.model import BisectResult, Case, Commit
 from bisect_tool.model.explanation import Explanation
 from bisect_tool.model.reproducer import Reproducer

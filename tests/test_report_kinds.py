@@ -4,7 +4,7 @@ import pytest
 
 from bisect_tool.commands.triage import read_plan, settled
 from bisect_tool.errors import InputError
-from bisect_tool.plan.request import Request
+from bisect_tool.request.request import Request
 from bisect_tool.triage.plan import Plan
 from bisect_tool.triage.report import read_report
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import nn
 
-from bisect_tool.analysis.explain.script_settings import settings_of
+from bisect_tool.explain.script_settings import settings_of
 from bisect_tool.model import Case
 from bisect_tool.payload.compare import snapshot
 from bisect_tool.payload.repro import record

@@ -7,10 +7,10 @@ import pytest
 from packing import use_real_build_tools
 from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, both, change, commit_trees, make_wheel, write
 
-from bisect_tool.analysis.explain import switches
 from bisect_tool.check.runner import read_verdict, require_column
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
 from bisect_tool.errors import InputError
+from bisect_tool.explain import switches
 from bisect_tool.journal_migration import read_outcome
 from bisect_tool.model import Case
 from bisect_tool.process import Finished

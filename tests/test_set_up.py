@@ -12,11 +12,11 @@ from indexes import dated_index
 from packing import use_real_build_tools
 from standin import NATIVE_BUG, PYTHON_BUG, both, change, commit_trees, git, make_wheel, write
 
-from bisect_tool.binaries.setup import Setup
 from bisect_tool.cache import Cache
 from bisect_tool.check.signature import package_remedy
-from bisect_tool.environments.companion_wheels import CompanionWheels
-from bisect_tool.host.installer import Installer
+from bisect_tool.environments.setup import Setup
+from bisect_tool.environments.venvs.installer import Installer
+from bisect_tool.environments.wheels.companion_wheels import CompanionWheels
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.recipe import Recipes
 

@@ -23,10 +23,10 @@ from test_endurance import until
 from test_set_up import AUDIO_SETUP, VERSIONS, installed
 
 from bisect_tool import cancellation
-from bisect_tool.binaries import archive
-from bisect_tool.binaries.setup import Setup
-from bisect_tool.binaries.store import Store
-from bisect_tool.binaries.toolchain import shared_settings
+from bisect_tool.environments.builds import archive
+from bisect_tool.environments.builds.store import Store
+from bisect_tool.environments.builds.toolchain import shared_settings
+from bisect_tool.environments.setup import Setup
 from bisect_tool.history.trees import Patch
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.recipe import Recipes
@@ -257,7 +257,7 @@ def test_a_wrong_url_is_refused_at_the_start_and_found_by_doctor(project, machin
 
 
 def test_s3_without_s3fs_names_the_extra():
-    script = "import sys; sys.modules['s3fs'] = None; from bisect_tool.binaries.store import Store; Store('s3://a').require()"
+    script = "import sys; sys.modules['s3fs'] = None; from bisect_tool.environments.builds.store import Store; Store('s3://a').require()"
     assert (
         '".[s3]"'
         in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.splitlines()[-1]

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from standin import NATIVE_BUG, OPS, git
 
-from bisect_tool.binaries.builder import NotFetchedError
-from bisect_tool.binaries.store import LAYOUT
 from bisect_tool.cache import Cache
 from bisect_tool.engine.parcels import Parcel, received
-from bisect_tool.engine.seats import Seat, Seats, Whereabouts
+from bisect_tool.engine.seats import BuildLocations, Seat, Seats
 from bisect_tool.engine.worker import Holdings
+from bisect_tool.environments.builds.builder import NotFetchedError
+from bisect_tool.environments.builds.store import LAYOUT
 
 NODES = """
 import os, sys
@@ -99,7 +99,7 @@ def test_nodes_that_see_none_of_the_drivers_files_find_the_commit(cluster, proje
 
 
 def test_a_check_waits_for_a_node_that_can_have_its_build():
-    whereabouts = Whereabouts()
+    whereabouts = BuildLocations()
     held = {"maker": Holdings({"own", "both"}, {"both", "stored"}), "other": Holdings(set(), {"both", "stored"})}
     assert whereabouts.update(held) == {"own", "both", "stored"}
     seats = Seats([Seat("maker", ()), Seat("other", ())])

@@ -9,28 +9,28 @@ from types import SimpleNamespace
 import pytest
 from standin import NATIVE_BUG, both, write
 
-from bisect_tool.binaries import toolchain
-from bisect_tool.binaries.builds import BuildProvider
-from bisect_tool.binaries.setup import Setup
-from bisect_tool.binaries.shared import SharedBuilds
-from bisect_tool.binaries.wheels import WheelProvider
 from bisect_tool.cache import Cache
 from bisect_tool.check import CheckSpec
+from bisect_tool.engine.case_key import case_key
+from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.engine.range import Range
+from bisect_tool.environments.builds import toolchain
+from bisect_tool.environments.builds.cached import BuildProvider
+from bisect_tool.environments.builds.shared import SharedBuilds
 from bisect_tool.environments.needs import Needs
-from bisect_tool.host.installer import Installer
+from bisect_tool.environments.setup import Setup
+from bisect_tool.environments.venvs.installer import Installer
+from bisect_tool.environments.wheels.published import WheelProvider
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.host.steps import Steps
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case, Line, Revision, digest
 from bisect_tool.model.purpose import Purpose, Question
-from bisect_tool.plan.case_key import case_key
-from bisect_tool.plan.cases import PreparedCase
-from bisect_tool.plan.request import Request
-from bisect_tool.plan.search_plan import SearchPlan
-from bisect_tool.plan.stored import StoredSearch, run_record
 from bisect_tool.recipe import Recipes
 from bisect_tool.recipe.book import EDITION
 from bisect_tool.recipe.stored_form import stored_form
+from bisect_tool.request.request import Request
+from bisect_tool.request.stored import StoredSearch, run_record
 
 # A change to a shipped recipe that moves one of these needs a new edition: see recipe/book.py.
 CHECKS = {1: "c67f761d646b46c7b5d3", 2: "0d1dd306f834a69f4f9d", 4: "56df0606fe0c37578411"}
@@ -68,7 +68,7 @@ def test_a_cases_key_stays_as_it_was(monkeypatch):
 
 def test_revisions_plans_and_run_folders_keep_their_names():
     assert Revision("a", (("p", "b"),), "c", b"d\n").id == "a+07ba0b1736c3d3abfc4d"
-    assert SearchPlan(None, Line([Revision("a"), Revision("b")], [], []), None).id == "3554d2b8a1e340990538"
+    assert Range(None, Line([Revision("a"), Revision("b")], [], []), None).id == "3554d2b8a1e340990538"
     request = Request(good={"": "a"}, bad={"": "b"}, cwd=Path("/cwd"))
     assert request.out_for([Case(model="modèle 1.py")]) == Path("/cwd/bisect-runs/modèle_1-b15042ab")
 

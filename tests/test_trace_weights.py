@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from standin import COMPILER, both, change, commit_trees, write
 
 from bisect_tool.cache import Cache
+from bisect_tool.engine.trace_weights import COMMENTS, IDLE, OTHER_OPERATOR, RAN, UNKNOWN, TraceWeights
 from bisect_tool.history import edits as edits_module
 from bisect_tool.history.changes import PathKinds
 from bisect_tool.history.edits import Edits
@@ -17,7 +18,6 @@ from bisect_tool.history.line import survey
 from bisect_tool.history.outline import differing, outline
 from bisect_tool.history.repository import Repository
 from bisect_tool.model.trace import Trace
-from bisect_tool.plan.trace_weights import COMMENTS, IDLE, OTHER_OPERATOR, RAN, UNKNOWN, TraceWeights
 from bisect_tool.recipe import Paths
 
 LIB, KERNEL = "torch/lib.py", "aten/src/ATen/native/Activation.cpp"

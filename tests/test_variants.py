@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from indexes import ERAS, PyTorchIndex, history
 from packaging.version import Version
 
-from bisect_tool.binaries.variants import Accelerator, runtime_of
+from bisect_tool.environments.wheels.variants import Accelerator, runtime_of
 from bisect_tool.recipe import Recipes
 
 NVIDIA = 'case "$1" in *name) echo card;; *driver_version) echo {driver};; *compute_cap) echo {card};; esac'

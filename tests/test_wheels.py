@@ -15,7 +15,7 @@ from launch import TOOL
 from packaging.version import Version
 from standin import PYTHON_BUG, make_wheel
 
-from bisect_tool.binaries.wheel_index import Wheel, one_per_version
+from bisect_tool.environments.wheels.wheel_index import Wheel, one_per_version
 from bisect_tool.recipe import Recipes
 
 

@@ -18,9 +18,9 @@ from bisect_tool.files import decode, write_atomically
 from bisect_tool.github import GitHub, GitHubError
 from bisect_tool.history.repository import Repository
 from bisect_tool.model import digest
-from bisect_tool.plan.request import Request
 from bisect_tool.redaction import redacted
 from bisect_tool.report.progress import Progress
+from bisect_tool.request.request import Request
 from bisect_tool.triage.plan import MAIN, Plan
 from bisect_tool.triage.report import read_report
 from bisect_tool.triage.settle import OpenQuestionError, understood

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt
 
 from bisect_tool.errors import InputError
-from bisect_tool.plan.request import by_repository
+from bisect_tool.request.request import by_repository
 from bisect_tool.triage.untrusted import LONGEST_VALUE_SHOWN, WORDS, as_data
 from bisect_tool.triage.vocabulary import Settings, find, meaning_of, models_in, setting_words, without, words
 

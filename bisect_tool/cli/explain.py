@@ -14,7 +14,7 @@ def command(run: Path, explain_time: float | None, max_builds: int | None, as_js
     """Go on from a finished run's commit to the cause. RUN is that run's folder."""
     from bisect_tool import api
     from bisect_tool.cli.show import show_all, show_one
-    from bisect_tool.plan.stored import StoredSearch
+    from bisect_tool.request.stored import StoredSearch
 
     with api.Progress() as progress:
         results = api.explain(run, max_time=explain_time, max_builds=max_builds, on_progress=progress)

@@ -10,9 +10,9 @@ from bisect_tool.errors import InputError
 from bisect_tool.files import parse_yaml, read_text
 from bisect_tool.model import Case
 from bisect_tool.model.case import overridden, with_field_names
-from bisect_tool.plan.request import Request, by_repository
 from bisect_tool.recipe import Recipes
 from bisect_tool.redaction import remember
+from bisect_tool.request.request import Request, by_repository
 from bisect_tool.triage.repro import parse_repro
 
 

@@ -1,36 +1,38 @@
 """The main command: find each case's guilty commit."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from bisect_tool import cancellation
-from bisect_tool.analysis.analysis import Analysis
-from bisect_tool.analysis.reproduction import with_packages
 from bisect_tool.cancellation import CancelledError
 from bisect_tool.commands.packages import HeldPackages, RunPackages
 from bisect_tool.commands.run import Run
-from bisect_tool.engine.case_search import INTERRUPTED, TIME_IS_UP, CaseSearch
+from bisect_tool.engine.case_search import INTERRUPTED, TIME_IS_UP
 from bisect_tool.engine.marks import read_marks
+from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.engine.prerequisites import require_cards
+from bisect_tool.engine.range import Range
 from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.explain.explainer import explained
+from bisect_tool.investigate.driver import Finding, conclude, first_answers
+from bisect_tool.investigate.forecast.times import KnownTimes
+from bisect_tool.investigate.investigation import Investigation
+from bisect_tool.investigate.planner import Planner
+from bisect_tool.investigate.reproduction import with_packages
+from bisect_tool.investigate.suspects import suspects_in
+from bisect_tool.investigate.unused import unused
 from bisect_tool.model import BisectResult, Case
 from bisect_tool.model.events import Listener, Note, Working
-from bisect_tool.plan import earlier
-from bisect_tool.plan.cases import PreparedCase
-from bisect_tool.plan.planner import Planner
-from bisect_tool.plan.prerequisites import require_cards
-from bisect_tool.plan.request import Request, folder_name
-from bisect_tool.plan.search_plan import SearchPlan
-from bisect_tool.plan.stored import run_record
-from bisect_tool.plan.suspects import suspects_in
-from bisect_tool.plan.times import KnownTimes
-from bisect_tool.plan.unused import unused
 from bisect_tool.report.earlier_files import stored_guilty, stored_result
 from bisect_tool.report.folder import write_result
 from bisect_tool.report.words import short
+from bisect_tool.request import earlier
+from bisect_tool.request.request import Request, folder_name
+from bisect_tool.request.stored import run_record
 from bisect_tool.search.limits import OUT_OF_BUILDS
 
 
@@ -160,12 +162,20 @@ class _Bisection:
             return
 
         self._begin(packages.planner.end_commits)
-        with packages.searching() as search:
+        with self._run.engine(packages.setup) as (engine, environments):
             for index, case in prepared.items():
                 cancellation.raise_if_cancelled()
                 self._run.activity.turn_to({index: case.case})
+                investigation = Investigation(
+                    packages.planner,
+                    engine,
+                    environments,
+                    lambda: packages.catalog,
+                    self._run.tell,
+                    self._folder(index),
+                )
                 try:
-                    answer = search.of(case, self._folder(index))
+                    answer = packages.search(investigation, case)
                 except (InputError, CannotRunError) as error:
                     cancellation.raise_if_cancelled()
                     self._fail(index, error)
@@ -174,7 +184,7 @@ class _Bisection:
                     self._run.tell(Note("The cause comes with torch, so the search goes on there."))
                     self._held[index] = answer
                 else:
-                    self._answer(index, answer.result, answer.explain)
+                    self._answer(index, answer, explain=self._request.explain)
 
     def _search_torch(self, cases: Mapping[int, Case]) -> None:
         planner = self._run.planner(list(cases.values()))
@@ -189,7 +199,8 @@ class _Bisection:
         setup = planner.setup_for(plan)
         with self._run.engine(setup, suspects=suspects, is_answered=self._is_answered) as (engine, environments):
             catalog = cache(lambda: self._run.package_catalog(planner, setup))
-            self._search(Analysis(planner, engine, environments, catalog, self._run.tell), plan, prepared)
+            investigate = partial(Investigation, planner, engine, environments, catalog, self._run.tell)
+            self._search(plan, {index: (investigate(self._folder(index)), case) for index, case in prepared.items()})
 
     def _prepare(self, planner: Planner, cases: Mapping[int, Case]) -> dict[int, PreparedCase]:
         known = self._run.catalog(planner)
@@ -209,41 +220,40 @@ class _Bisection:
             self._run.tell(Note(sentence))
         return prepared
 
-    def _plan(self, planner: Planner) -> SearchPlan:
+    def _plan(self, planner: Planner) -> Range:
         self._run.tell(Working("reading the history and the wheels"))
         plan = planner.plan().with_notes(*earlier.edition_notes(self._request))
         for note in plan.notes:
             self._run.tell(Note(note))
         return plan
 
-    def _search(self, analysis: Analysis, plan: SearchPlan, prepared: Mapping[int, PreparedCase]) -> None:
-        folders = [self._folder(index) for index in prepared]
-        self._run.activity.turn_to({index: case.case for index, case in prepared.items()})
-        answers = analysis.search(plan, list(prepared.values()), folders)
-        for index, (search, result) in zip(prepared, answers, strict=True):
+    def _search(self, plan: Range, batch: Mapping[int, tuple[Investigation, PreparedCase]]) -> None:
+        self._run.activity.turn_to({index: case.case for index, (_, case) in batch.items()})
+        answers = first_answers(plan, list(batch.values()))
+        for (index, (investigation, _)), first in zip(batch.items(), answers, strict=True):
+            search, result = first.search, first.result
             if isinstance(search.error, InputError) and not self._is_batch:
                 raise search.error
-            times = KnownTimes(self._run.cache, self._request, self._cases[index])
-            builds = [record for record in self._run.journal.builds if record.case in search.keys]
-            times.remember(search.replay().observations, builds)
+            builds = [record for record in self._run.journal.builds if record.case in investigation.keys]
+            KnownTimes(self._run.cache, self._request, self._cases[index]).remember(search.replay.observations, builds)
             if held := self._held.get(index):
                 result = with_packages(result.with_notes(*held.notes), self._run.asked, held.packages)
-                result = analysis.counting(search, result, held.keys)
+                investigation.keys.update(held.keys)
             self._run.activity.turn_to({index: search.case.case})
-            result = _refined(analysis, search, result)
-            explainer = analysis.explainer()
-            self._answer(index, result, partial(explainer.refine, search, result) if explainer else None)
+            finding = conclude(investigation, first.saying(result))
+            self._answer(index, finding, explain=self._request.explain and bool(investigation.commits))
 
-    def _answer(self, index: int, result: BisectResult, explain: Callable[[], BisectResult] | None) -> None:
-        """After an interrupt, the answer stays without its explanation, and the other cases are still written."""
+    def _answer(self, index: int, finding: Finding, *, explain: bool) -> None:
+        """An explanation takes long, so the result is written first, and stays if the run is interrupted."""
+        result = finding.answer.result
         self._finish(index, result)
         if not explain or self._loses_the_answer(result):
             return
         with suppress(CancelledError):
             cancellation.raise_if_cancelled()
-            explained = explain()
+            result = explained(finding)
             cancellation.raise_if_cancelled()
-            self._finish(index, explained)
+            self._finish(index, result)
 
     def _begin(self, end_commits: Mapping[str, str]) -> None:
         if self._has_begun:
@@ -264,15 +274,6 @@ class _Bisection:
         self._results[index] = BisectResult(
             "error", self._cases[index], self._folder(index), self._request.project.name, notes=(str(error),)
         )
-
-
-def _refined(analysis: Analysis, search: CaseSearch, result: BisectResult) -> BisectResult:
-    """As far as it gets before an interrupt."""
-    with suppress(CancelledError):
-        for refiner in analysis.refiners():
-            cancellation.raise_if_cancelled()
-            result = refiner.refine(search, result)
-    return result
 
 
 def _holds_a_finished_result(folder: Path) -> bool:

@@ -17,16 +17,16 @@ from bisect_tool.engine.tasks import proven
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.host import interpreter, machine
 from bisect_tool.host.interpreter import Interpreter
+from bisect_tool.investigate import cases
+from bisect_tool.investigate.forecast.times import KnownTimes
+from bisect_tool.investigate.planner import Pins
+from bisect_tool.investigate.unused import unused, unused_in_place
 from bisect_tool.model import Case, CheckResult, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.model.events import Listener, Note
 from bisect_tool.model.purpose import Purpose, Question
-from bisect_tool.plan import cases
-from bisect_tool.plan.planner import Pins
-from bisect_tool.plan.request import PROJECT, Request
-from bisect_tool.plan.times import KnownTimes
-from bisect_tool.plan.unused import unused, unused_in_place
 from bisect_tool.recipe import Device
+from bisect_tool.request.request import PROJECT, Request
 
 _PIN = re.compile(r"([\w./-]+)=([0-9a-f]{40})")
 

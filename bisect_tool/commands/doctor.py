@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from bisect_tool import process
-from bisect_tool.binaries.store import Store
 from bisect_tool.cache import Cache
-from bisect_tool.commands.rehearsal import Rehearsal
+from bisect_tool.commands.doctor_checks import DoctorChecks
 from bisect_tool.commands.run import Run
+from bisect_tool.environments.builds.store import Store
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.repository import is_url, require_repository
 from bisect_tool.host import machine
 from bisect_tool.host.interpreter import Interpreter
+from bisect_tool.investigate import cases
+from bisect_tool.investigate.unused import unused
 from bisect_tool.model import Case
 from bisect_tool.model.events import Listener
-from bisect_tool.plan import cases
-from bisect_tool.plan.request import PROJECT, Request
-from bisect_tool.plan.unused import unused
 from bisect_tool.recipe import Device
+from bisect_tool.request.request import PROJECT, Request
 
 GB = 2**30
 # A few unpacked wheels for the cpu; and a worktree of PyTorch with its objects and ccache.
@@ -52,8 +52,8 @@ def examine(request: Request, case: Case, tell: Listener) -> list[Finding]:
         request = replace(request, share=None)  # it has its own finding
         with Cache().scratch() as out, Run.open(request, out, tell) as run:
             if run.package_ends:
-                return [*findings, _attempt("packages", Rehearsal(run, case).package_ends)]
-            return [*findings, *_rehearse(Rehearsal(run, case), request, case)]
+                return [*findings, _attempt("packages", DoctorChecks(run, case).package_ends)]
+            return [*findings, *_rehearse(DoctorChecks(run, case), request, case)]
 
     python = request.python or sys.executable
     findings.append(_attempt("python", lambda: Interpreter.at(python).version))
@@ -150,31 +150,31 @@ def _can_rehearse(request: Request, case: Case) -> bool:
     return needs_its_runner or not is_url(request.location or "")
 
 
-def _rehearse(rehearsal: Rehearsal, request: Request, case: Case) -> Iterator[Finding]:
+def _rehearse(checks: DoctorChecks, request: Request, case: Case) -> Iterator[Finding]:
     """It stops at a step that the later ones depend on."""
-    first_steps = [("python", rehearsal.interpreter)]
+    first_steps = [("python", checks.interpreter)]
     if not request.wheels_only:
-        first_steps.insert(0, ("repository", rehearsal.repository))
+        first_steps.insert(0, ("repository", checks.repository))
     for name, look in first_steps:
         finding = _attempt(name, look)
         yield finding
         if finding.state != "ok":
             return
 
-    yield _of_the_headers(rehearsal.python, case)
+    yield _of_the_headers(checks.python, case)
 
     # An index of torch is asked only when it or the good end is named.
     has_wheels = False
     if request.wheels or request.good:
-        finding = _attempt("wheels", rehearsal.wheels)
+        finding = _attempt("wheels", checks.wheels)
         yield finding
         has_wheels = finding.state == "ok"
     if case.model:
-        finding = _attempt("model", rehearsal.model)
+        finding = _attempt("model", checks.model)
         yield finding
         if finding.state != "ok":
             return
     if not request.project.build:
-        yield _attempt("packages", rehearsal.packages)
+        yield _attempt("packages", checks.packages)
     if has_wheels and request.good and case.model:
-        yield _attempt("companions", rehearsal.companions)
+        yield _attempt("companions", checks.companions)

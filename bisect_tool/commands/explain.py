@@ -5,7 +5,7 @@ from dataclasses import replace
 from bisect_tool.commands.bisect import run_cases
 from bisect_tool.model import BisectResult
 from bisect_tool.model.events import Listener
-from bisect_tool.plan.stored import StoredSearch, require_secrets, with_secrets
+from bisect_tool.request.stored import StoredSearch, require_secrets, with_secrets
 
 
 def explain(stored: StoredSearch, tell: Listener, seconds: float | None, builds: int | None) -> list[BisectResult]:

@@ -7,20 +7,20 @@ from typing import Any
 from bisect_tool.check import command_line
 from bisect_tool.commands.packages import RunPackages
 from bisect_tool.commands.run import Run
+from bisect_tool.engine.range import Range
 from bisect_tool.errors import InputError
+from bisect_tool.investigate.forecast import estimates, simulation
+from bisect_tool.investigate.forecast.times import KnownTimes
+from bisect_tool.investigate.planner import Planner
+from bisect_tool.investigate.suspects import suspects_in
+from bisect_tool.investigate.unused import unused
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case
 from bisect_tool.model.binaries import build_id
 from bisect_tool.model.events import Listener, Working
 from bisect_tool.model.result import FORMAT
-from bisect_tool.plan import estimates, simulation
-from bisect_tool.plan.planner import Planner
-from bisect_tool.plan.request import Request
-from bisect_tool.plan.search_plan import SearchPlan
-from bisect_tool.plan.suspects import suspects_in
-from bisect_tool.plan.times import KnownTimes
-from bisect_tool.plan.unused import unused
 from bisect_tool.report.words import count, duration, printable, short
+from bisect_tool.request.request import Request
 from bisect_tool.search import goals
 from bisect_tool.search.problem import Costs, Goal, State
 from bisect_tool.search.reach import USUAL_REACH
@@ -58,7 +58,7 @@ def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
         }
 
 
-def _first_search(run: Run, case: Case) -> tuple[Planner, SearchPlan]:
+def _first_search(run: Run, case: Case) -> tuple[Planner, Range]:
     if run.package_ends and (packages := RunPackages(run, [case])).do_move:
         note = "This is the first search. What it finds may be narrowed further, to a release and to a commit."
         return packages.planner, packages.first_plan().with_notes(note)
@@ -66,7 +66,7 @@ def _first_search(run: Run, case: Case) -> tuple[Planner, SearchPlan]:
     return planner, planner.plan()
 
 
-def _cost(run: Run, planner: Planner, plan: SearchPlan, case: Case) -> dict[str, Any]:
+def _cost(run: Run, planner: Planner, plan: Range, case: Case) -> dict[str, Any]:
     """Of the whole search, with what the cache holds now."""
     request = run.request
     journal = Journal(run.out)  # only read: a dry run makes no folder
@@ -107,7 +107,7 @@ def _priced(by_cause: dict[str, simulation.Effort], costs: Costs) -> dict[str, d
     return {kind: {**effort._asdict(), "seconds": effort.seconds(costs)} for kind, effort in by_cause.items()}
 
 
-def _start(run: Run, planner: Planner, plan: SearchPlan, costs: Costs) -> State:
+def _start(run: Run, planner: Planner, plan: Range, costs: Costs) -> State:
     environments = run.environments(planner.setup_for(plan))
     built = environments.builds_at_hand()
     fetched = {base.id for base in plan.wheels if environments.has(base)}
@@ -116,7 +116,7 @@ def _start(run: Run, planner: Planner, plan: SearchPlan, costs: Costs) -> State:
     return State([*plan.wheels, *plan.builds(built)], frozenset(built | fetched), results=[], costs=costs)
 
 
-def _assumptions(goal: Goal, plan: SearchPlan, *, has_pins: bool, has_suspects: bool) -> list[str]:
+def _assumptions(goal: Goal, plan: Range, *, has_pins: bool, has_suspects: bool) -> list[str]:
     cause = "one cause, which shows in every check"
     if goal.measure.is_noisy:
         cause = f"one change of {simulation.CHANGE:.0%}, against noise of {simulation.NOISE:.0%}"

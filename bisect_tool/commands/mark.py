@@ -10,9 +10,9 @@ from bisect_tool.errors import InputError
 from bisect_tool.history.refs import Refs, date_in, tidy
 from bisect_tool.history.repository import Repository
 from bisect_tool.model.marks import Mark, MarkVerdict
-from bisect_tool.plan.request import PROJECT, Request
-from bisect_tool.plan.stored import StoredSearch
 from bisect_tool.report.words import short
+from bisect_tool.request.request import PROJECT, Request
+from bisect_tool.request.stored import StoredSearch
 
 _FULL_HASH = re.compile("[0-9a-f]{40,}")
 # As git has it.

@@ -1,36 +1,31 @@
 """A run's packages: the torch that they are tried with, and the search among them that comes before any other."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from pathlib import Path
+from functools import cached_property
 
-from bisect_tool.analysis.conditions import Conditions
-from bisect_tool.analysis.convictions import Convictions
-from bisect_tool.analysis.explain.explainer import Explainer
-from bisect_tool.analysis.packages.narrowing import Narrowing, TorchIsGuilty
-from bisect_tool.analysis.packages.stages import Stages
-from bisect_tool.analysis.reproduction import with_packages
-from bisect_tool.analysis.results import Results
-from bisect_tool.binaries.setup import Setup
 from bisect_tool.commands.run import Run
-from bisect_tool.engine.engine import Engine
-from bisect_tool.environments.layered import LayeredEnvironments
+from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.engine.range import CheckPlan, Range
+from bisect_tool.environments.setup import Setup
+from bisect_tool.environments.venvs.layered import LayeredEnvironments
+from bisect_tool.environments.wheels.span import version_in
 from bisect_tool.errors import InputError
-from bisect_tool.model import BisectResult, Case
+from bisect_tool.investigate.driver import Finding, conclude
+from bisect_tool.investigate.investigation import Investigation
+from bisect_tool.investigate.packages.axes import ReleaseAxis, SetAxis, Torch
+from bisect_tool.investigate.packages.catalog import PackageCatalog
+from bisect_tool.investigate.packages.lines import commit_line, commits_of, on_the_way, release_line
+from bisect_tool.investigate.packages.narrowing import Narrowing, TorchIsGuilty
+from bisect_tool.investigate.packages.settings import EndSettings
+from bisect_tool.investigate.packages.stages import Stages
+from bisect_tool.investigate.planner import Planner
+from bisect_tool.investigate.reproduction import with_packages
+from bisect_tool.investigate.wheels import WheelPlanner
+from bisect_tool.model import Case
 from bisect_tool.model.packages import Packages
-from bisect_tool.plan.cases import PreparedCase
-from bisect_tool.plan.packages.axes import ReleaseAxis, SetAxis, Torch
-from bisect_tool.plan.packages.catalog import PackageCatalog
-from bisect_tool.plan.packages.lines import commit_line, commits_of, on_the_way, release_line
-from bisect_tool.plan.packages.settings import EndSettings
-from bisect_tool.plan.planner import Planner
-from bisect_tool.plan.request import PROJECT, Request
-from bisect_tool.plan.search_plan import CheckPlan, SearchPlan
-from bisect_tool.plan.span import version_in
-from bisect_tool.plan.wheel_axis import WheelPlanner
+from bisect_tool.request.request import PROJECT, Request
 
 
 def planner_of_the_ends(run: Run, cases: Sequence[Case]) -> Planner:
@@ -82,13 +77,6 @@ class HeldPackages:
         return replace(prepared, needs=replace(prepared.needs, packages=self.packages))
 
 
-@dataclass(frozen=True)
-class PackageAnswer:
-    result: BisectResult
-    # Gives the result with its explanation. That takes long, so the result is written first.
-    explain: Callable[[], BisectResult] | None = None
-
-
 class RunPackages:
     """For cases that share a device."""
 
@@ -136,7 +124,7 @@ class RunPackages:
         is_torchs_search = request.good != request.bad and not bad.packages.differing_from(good.packages)
         return not is_torchs_search and bool(self.groups)
 
-    def first_plan(self) -> SearchPlan:
+    def first_plan(self) -> Range:
         """The line of the first search."""
         good, bad = self.ends.settings
         torch = self.setup.package
@@ -150,48 +138,20 @@ class RunPackages:
             return plan
         return ReleaseAxis(release_line(self.catalog, name, good, bad), name).plan()
 
-    @contextmanager
-    def searching(self) -> Iterator["PackageSearch"]:
-        with self._run.engine(self.setup) as (engine, environments):
-            assert isinstance(environments, LayeredEnvironments)
-            yield PackageSearch(self._run, self, engine, environments)
-
-
-@dataclass(frozen=True)
-class PackageSearch:
-    run: Run
-    packages: RunPackages
-    engine: Engine
-    environments: LayeredEnvironments
-
-    def of(self, prepared: PreparedCase, out: Path) -> PackageAnswer | HeldPackages:
-        run, ends = self.run, self.packages.ends
-        planner = self.packages.planner
-        results = Results(planner.request, self.engine, planner.python.version)
-        stages = Stages(self.engine, results, Convictions(), ends.for_case(prepared), out)
-        narrowing = Narrowing(run.request, stages, self.packages.catalog, self.environments, run.tell)
+    def search(self, investigation: Investigation, prepared: PreparedCase) -> Finding | HeldPackages:
+        assert investigation.venvs is not None
+        ends = self.ends
         good, bad = ends.settings
-        answer = narrowing.between(good, bad, self.packages.groups)
+        stages = Stages(investigation, ends.for_case(prepared))
+        answer = Narrowing(stages, investigation.venvs).between(good, bad, self.groups)
         if isinstance(answer, TorchIsGuilty):
-            return HeldPackages(ends, answer.packages, answer.notes, frozenset(stages.keys))
+            return HeldPackages(ends, answer.packages, answer.notes, frozenset(investigation.keys))
 
-        if answer.status in ("good_fails", "not_reproduced") and (what_else := ends.ends.what_else_differs()):
+        if answer.ends_misbehave and (what_else := ends.ends.what_else_differs()):
             answer = answer.with_first_note(f"The packages explain nothing here. {what_else}")
-        if planner.request.suspects:
+        if investigation.request.suspects:
             answer = answer.with_notes("--suspect has no effect on a search of packages.")
-        return self._refined(with_packages(answer, run.asked, bad.packages), stages)
-
-    def _refined(self, result: BisectResult, stages: Stages) -> PackageAnswer:
-        planner = self.packages.planner
-        convictions = stages.convictions
-        search = convictions.search_of(result)
-        if not search:
-            return PackageAnswer(result)
-        search.keys |= stages.keys  # later stages count towards the cost too
-        result = Conditions(planner, convictions).refine(search, result)
-        if not planner.request.explain:
-            return PackageAnswer(result)
-        if not result.commit:
-            return PackageAnswer(result.with_notes("--explain needs a commit, and these are releases."))
-        explainer = Explainer(self.engine, planner, self.environments, stages.results, convictions, self.run.tell)
-        return PackageAnswer(result, partial(explainer.refine, search, result))
+        if investigation.request.explain and answer.result.status == "found" and not answer.result.commit:
+            answer = answer.with_notes("--explain needs a commit, and these are releases.")
+        answer = answer.saying(with_packages(answer.result, self._run.asked, bad.packages))
+        return conclude(investigation, answer, leads=())

@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from bisect_tool import cancellation
-from bisect_tool.binaries.setup import Setup
-from bisect_tool.binaries.store import Store
 from bisect_tool.cache import Cache
 from bisect_tool.check.catalog import Catalog
 from bisect_tool.engine.activity import Activity
@@ -21,29 +19,32 @@ from bisect_tool.engine.executor import Executor, LocalExecutor
 from bisect_tool.engine.headroom import Headroom
 from bisect_tool.engine.limits import Limits
 from bisect_tool.engine.marks import MarkReader
+from bisect_tool.engine.prepared_case import PreparedCase
 from bisect_tool.engine.records import Records
+from bisect_tool.environments.builds.store import Store
 from bisect_tool.environments.choice import environments_for
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.needs import Needs
-from bisect_tool.environments.runner_files import runner_files
+from bisect_tool.environments.setup import Setup
+from bisect_tool.environments.venvs.installer import Installer
+from bisect_tool.environments.venvs.runner_files import runner_files
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.pinned import names_of, submodules
 from bisect_tool.history.repository import Repository, is_url, require_repository
-from bisect_tool.host.installer import Installer
 from bisect_tool.host.remote import Client
 from bisect_tool.host.steps import Steps
+from bisect_tool.investigate import cases
+from bisect_tool.investigate.commits import CommitPlanner
+from bisect_tool.investigate.packages.catalog import PackageCatalog
+from bisect_tool.investigate.packages.ends import PackageEnds, split_ends
+from bisect_tool.investigate.planner import Planner
+from bisect_tool.investigate.wheels import WheelPlanner
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case
 from bisect_tool.model.events import Event, Listener, Note, Working, setting_up
-from bisect_tool.plan import cases, earlier
-from bisect_tool.plan.cases import PreparedCase
-from bisect_tool.plan.commit_axis import CommitPlanner
-from bisect_tool.plan.packages.catalog import PackageCatalog
-from bisect_tool.plan.packages.ends import PackageEnds, split_ends
-from bisect_tool.plan.planner import Planner
-from bisect_tool.plan.request import PROJECT, Request
-from bisect_tool.plan.wheel_axis import WheelPlanner
 from bisect_tool.recipe import Suite
+from bisect_tool.request import earlier
+from bisect_tool.request.request import PROJECT, Request
 from bisect_tool.search.problem import Goal
 
 

@@ -17,9 +17,9 @@ from bisect_tool.files import read_tail
 from bisect_tool.journal import Journal
 from bisect_tool.model import Case
 from bisect_tool.model.status import CaseStatus, LogTail, RunState, RunStatus, StepStatus
-from bisect_tool.plan.stored import StoredSearch
 from bisect_tool.report.earlier_files import stored_result
 from bisect_tool.report.words import printable
+from bisect_tool.request.stored import StoredSearch
 
 TAIL_LINES = 8
 TAIL_BYTES = 8 * 1024

@@ -9,10 +9,10 @@ from bisect_tool.errors import InputError
 from bisect_tool.files import LARGEST_INPUT, decode, read_text, write_atomically
 from bisect_tool.github import fetch_issue
 from bisect_tool.model import BisectResult, Case
-from bisect_tool.plan.request import PROJECT, Request
 from bisect_tool.redaction import redacted, remember
 from bisect_tool.report.markdown import batch_markdown
 from bisect_tool.report.words import GO_ON
+from bisect_tool.request.request import PROJECT, Request
 from bisect_tool.triage.cases import Cases, UnusableCaseError
 from bisect_tool.triage.folders import read_folder, read_folders
 from bisect_tool.triage.plan import MAIN, Plan, looks_like_plan, parse_plan

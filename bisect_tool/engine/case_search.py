@@ -1,32 +1,30 @@
 """One case's search, as the loop sees it. What to probe, and when to stop, is decided in search/."""
 
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from bisect_tool import cancellation
 from bisect_tool.check.dispatch import matched_signature
 from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.batch import Batch
+from bisect_tool.engine.commit_wheel_finder import CommitWheelFinder
+from bisect_tool.engine.eta import Eta
 from bisect_tool.engine.marks import MarkReader, contradictions, placed
-from bisect_tool.engine.outlook import Outlook
+from bisect_tool.engine.prepared_case import PreparedCase
 from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.engine.range import Range
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.replay import Replay
-from bisect_tool.engine.routes import Routes
-from bisect_tool.engine.scout import Scout
 from bisect_tool.engine.set_aside import SetAside
 from bisect_tool.engine.specs import ProbeSpecs
 from bisect_tool.engine.tasks import Checked
+from bisect_tool.environments.venvs.installer import InstallError
 from bisect_tool.errors import CannotRunError, InputError
-from bisect_tool.host.installer import InstallError
 from bisect_tool.host.trouble import AbsentDeviceError, BadWheelError, SetUpError
 from bisect_tool.model import Observation
 from bisect_tool.model.events import Note, Probed, Working
 from bisect_tool.model.marks import Mark
-from bisect_tool.plan.cases import PreparedCase
-from bisect_tool.plan.commit_axis import ProjectAxis
-from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.report.build_config import build_unlike_wheel
 from bisect_tool.report.words import GO_ON
 from bisect_tool.search import decide, goals, steadiness
@@ -41,7 +39,7 @@ INTERRUPTED = f"The run was interrupted. {GO_ON}"
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SearchContext:
     """What a search needs of its engine."""
 
     records: Records
@@ -57,70 +55,74 @@ class Surroundings:
     marks: MarkReader
 
 
-class _FirstAttempt(NamedTuple):
-    case: PreparedCase
-    conclusion: Conclusion
+# Given the search's next step, whether the search stops here so that another range can be searched.
+Leaves = Callable[[Ask | Conclusion], bool]
 
 
 class CaseSearch:
     def __init__(
         self,
-        plan: SearchPlan,
+        plan: Range,
         case: PreparedCase,
-        surroundings: Surroundings,
+        context: SearchContext,
         batch: Batch,
-        number: int = 1,
-        signature: str | None = None,
+        number: int,
+        signature: str | None,
+        leaves: Leaves,
     ) -> None:
         """`signature` is given where an earlier search has settled which failure is meant."""
-        self._routes = Routes(plan)
+        self.plan = plan
+        self.case = case
+        self.key = context.key_of(case)
+        # It ends in one of these three ways.
         self.conclusion: Conclusion | None = None
         self.error: Exception | None = None
+        self.has_left = False
         self.timed_out = False
-        # Every case key that it has probed under.
-        self.keys: set[str] = set()
         # Skips that a later invocation should try again.
         self.unjournaled: list[Observation] = []
 
-        self._surroundings = surroundings
+        self._context = context
         self._batch = batch
         self._number = number
         self._signature = signature
+        self._leaves = leaves
         self._set_aside = SetAside()
-        self._scout = Scout(self._set_aside, lambda note: batch.tell(Note(note)))
-        self._outlook = Outlook()
+        self._wheel_finder = CommitWheelFinder(self._set_aside, lambda note: batch.tell(Note(note)))
+        self._eta = Eta()
         self._latest_ask = Ask([], "", 0)
         self._built_for: Probe | None = None
-        self._first_attempt: _FirstAttempt | None = None
-        self._thread_notes: list[str] = []
+        self._is_retry_on_one_thread = False
         # Once set: the ids of earlier invocations' observations that hid an answer, and are left out to be made again.
         self._retried: set[int] | None = None
         self._case_as_given = case.case
         # As of its latest decision.
         self._marks: Sequence[Mark] = ()
         self._suspects: Sequence[int] = ()
-        self._take_up(case)
-        if not isinstance(plan.axis, ProjectAxis):
-            surroundings.activity.add_line(list(plan.positions_by_name))
+        context.records.look_for_wheels(plan.wheels)
+        if not plan.axis.is_the_projects_history:
+            context.activity.add_line(list(plan.positions_by_name))
 
-    def _take_up(self, case: PreparedCase) -> None:
-        self.case = case
-        self.key = self._surroundings.key_of(case)
-        self.keys.add(self.key)
+    def continued_on(self, plan: Range) -> "CaseSearch":
+        """A search of another range, which keeps what this one has learnt of the binaries."""
+        self._context.records.look_for_wheels(plan.wheels)
+        search = copy(self)
+        search.plan = plan
+        search.conclusion = None
+        search.has_left = False
+        return search
+
+    def continued_on_one_thread(self) -> "CaseSearch":
+        search = self.continued_on(self.plan)
+        search.case = self.case.with_settings(threads="single")
+        search.key = self._context.key_of(search.case)
+        search._is_retry_on_one_thread = True
+        return search
 
     # What it knows.
 
-    @property
-    def plan(self) -> SearchPlan:
-        """The line that it is on now, which is another one inside a merge."""
-        return self._routes.current
-
-    @property
-    def cleared_merges(self) -> set[str]:
-        return self._routes.cleared
-
     def replay(self) -> Replay:
-        records = self._surroundings.records
+        records = self._context.records
         observations = [seen for seen in records.observations(self.key) if id(seen) not in (self._retried or ())]
         retries_builds = self._retried is not None
         return Replay(self.plan, [*observations, *self.unjournaled], records, self._set_aside, retries_builds)
@@ -130,10 +132,10 @@ class CaseSearch:
         replay = self.replay()
         case = self.case.case
         goal = replace(
-            self._surroundings.goal,
+            self._context.goal,
             signature=self._signature or matched_signature(case),
             measure=goals.measure_of(case, replay.at_bad_end),
-            prior=dict.fromkeys(self.plan.line.edges_of(self._surroundings.suspects), 1.0),
+            prior=dict.fromkeys(self.plan.line.edges_of(self._context.suspects), 1.0),
             proved_elsewhere=self._batch.proved_for_others(self.plan.line, self.key),
             relevance=self._relevance(),
         )
@@ -142,13 +144,13 @@ class CaseSearch:
             goal = steered(goal, placed(self._marks, self.plan.positions_by_name), self.plan.space.last)
         if self.conclusion:
             goal = replace(goal, other_kinds=self.conclusion.other_kinds)
-        if self._first_attempt:
+        if self._is_retry_on_one_thread:
             return goals.on_one_thread(goal, [seen.outcome for seen in replay.observations])
         return goal
 
     def _relevance(self) -> dict[int, float]:
         by_device = self.plan.relevance
-        by_trace = self._surroundings.records.traces.relevance(self.plan, self.key)
+        by_trace = self._context.records.traces.relevance(self.plan, self.key)
         return {edge: by_device.get(edge, 1.0) * by_trace.get(edge, 1.0) for edge in {*by_device, *by_trace}}
 
     def evidence(self) -> Evidence:
@@ -160,8 +162,8 @@ class CaseSearch:
 
     @property
     def notes(self) -> list[str]:
-        of_binaries = [*self._set_aside.notes, *self._scout.notes, *self._build_comparison()]
-        return [*self._thread_notes, *of_binaries, *self._contradicted_marks()]
+        of_binaries = [*self._set_aside.notes, *self._wheel_finder.notes, *self._build_comparison()]
+        return [*of_binaries, *self._contradicted_marks()]
 
     def _contradicted_marks(self) -> list[str]:
         if not self._marks or not self.conclusion:
@@ -169,13 +171,13 @@ class CaseSearch:
         return contradictions(self._marks, self.plan.positions_by_name, self.conclusion)
 
     def _state(self, replay: Replay) -> State:
-        return replace(replay.state(may_build=self._surroundings.may_build()), built_for=self._built_for)
+        return replace(replay.state(may_build=self._context.may_build()), built_for=self._built_for)
 
     def _state_so_far(self) -> State:
-        return self._scout.state_with_wheels(self.plan, self.goal, self._state(self.replay()))
+        return self._wheel_finder.state_with_wheels(self.plan, self.goal, self._state(self.replay()))
 
     def _has_run(self) -> bool:
-        return bool(self._first_attempt) or any(seen.ran for seen in self.replay().observations)
+        return self._is_retry_on_one_thread or any(seen.ran for seen in self.replay().observations)
 
     def _build_comparison(self) -> list[str]:
         note = build_unlike_wheel([(probe.base, seen) for probe, seen in self.replay().placed])
@@ -185,10 +187,10 @@ class CaseSearch:
 
     @property
     def is_over(self) -> bool:
-        return bool(self.conclusion or self.error)
+        return bool(self.conclusion or self.error or self.has_left)
 
     def next_probes(self) -> Sequence[ProbeSpec]:
-        self._marks = self._surroundings.marks.latest()
+        self._marks = self._context.marks.latest()
         replay = self.replay()
         goal = self.goal
         try:
@@ -198,20 +200,21 @@ class CaseSearch:
             self.stop(error)
             return []
         self._built_for = None
-        if self._changes_route(answer):
-            return self.next_probes()
+        if self._leaves(answer):
+            self.has_left = True
+            return []
         if isinstance(answer, Ask):
-            if self._surroundings.records.needs_build(answer.probes[0].base):
+            if self._context.records.needs_build(answer.probes[0].base):
                 self._built_for = answer.probes[0]
             self._latest_ask = answer
-            state = self._scout.state_with_wheels(self.plan, goal, self._state(replay))
+            state = self._wheel_finder.state_with_wheels(self.plan, goal, self._state(replay))
             so_far = decide.give_up(self.plan.space, goal, state, note="")
             self._suspects = so_far.suspects
             specs = ProbeSpecs(self.case, self.key, goal, replay)
             if self.plan.builds_each_revision:  # a build takes every core, and a wrong guess would cost one
                 return specs.for_ask(replace(answer, probes=answer.probes[:1]), state, room=1)
-            return specs.for_ask(answer, state, self._surroundings.room())
-        if self._retries_what_blocked(answer) or self._starts_again_on_one_thread(goal, answer):
+            return specs.for_ask(answer, state, self._context.room())
+        if self._retries_what_blocked(answer):
             return self.next_probes()
         self._conclude(answer)
         return []
@@ -220,7 +223,7 @@ class CaseSearch:
         space = self.plan.space
         state = self._state(replay)
         viability = Viability(space, goal, state, replay.set_up_record(has_run=self._has_run()))
-        answer = viability.review(self._scout.ask(self.plan, goal, state))
+        answer = viability.review(self._wheel_finder.ask(self.plan, goal, state))
         if isinstance(answer, Ask) and self._would_build_too_many(answer.probes[0], replay):
             return decide.give_up(space, goal, state, OUT_OF_BUILDS)
         if isinstance(answer, CannotSetUp):
@@ -230,43 +233,23 @@ class CaseSearch:
         return answer
 
     def _would_build_too_many(self, probe: Probe, replay: Replay) -> bool:
-        if not self.plan.builds_each_revision or self._surroundings.may_build():
+        if not self.plan.builds_each_revision or self._context.may_build():
             return False
         built = {(one.position, one.purpose.undone) for one, _ in replay.placed}
         return (probe.position, probe.purpose.undone) not in built
 
-    def _changes_route(self, answer: Ask | Conclusion) -> bool:
-        if not self._routes.turn(answer):
-            return False
-        self._surroundings.records.look_for_wheels(self.plan.wheels)
-        if note := self._routes.announcement:
-            self._batch.tell(Note(note))
-        return True
-
     def _retries_what_blocked(self, conclusion: Conclusion) -> bool:
         """A compiler killed for memory, or a network that was down, is no fault of a commit's for ever."""
-        if conclusion.status == "found" or self._retried is not None or self._surroundings.goal.is_answered:
+        if conclusion.status == "found" or self._retried is not None or self._context.goal.is_answered:
             return False
         evidence = self.evidence()
-        earlier = self._surroundings.records.earlier_observations(self.key)
+        earlier = self._context.records.earlier_observations(self.key)
         troubles = [seen for seen in earlier if seen.outcome.verdict != "pass"]
         self._retried = {id(seen) for seen in troubles if not evidence.is_the_failure(seen.outcome)}
         return True
 
-    def _starts_again_on_one_thread(self, goal: Goal, conclusion: Conclusion) -> bool:
-        if self._signature or not goals.is_worth_trying_on_one_thread(self.case.case, goal, conclusion):
-            return False
-        self._first_attempt = _FirstAttempt(self.case, conclusion)
-        self._thread_notes = ["The bad end passes with the default threads and fails on one, so the search used one."]
-        self._take_up(self.case.with_settings(threads="single"))
-        return True
-
     def _conclude(self, conclusion: Conclusion) -> None:
         cancellation.raise_if_cancelled()  # Ctrl-C ends git too, so what it said cannot be trusted
-        if self._first_attempt and conclusion.status == "not_reproduced":
-            self._thread_notes = ["It passes on one thread too."]
-            self._take_up(self._first_attempt.case)
-            conclusion = self._first_attempt.conclusion
         for cause in conclusion.all_causes:
             self._batch.add_guilty(self.plan.step(cause.edge or 0).commit, self.key)
         self.conclusion = conclusion
@@ -284,7 +267,7 @@ class CaseSearch:
     def announce(self, doing: str) -> Working:
         ask = self._latest_ask
         replay = self.replay()
-        seconds: float | None = self._outlook.seconds_left(ask, replay.costs, steady=self._surroundings.goal.steady)
+        seconds: float | None = self._eta.seconds_left(ask, replay.costs, steady=self._context.goal.steady)
         if not replay.observations:
             seconds = None  # the costs are only guesses so far
         self._publish(self._suspects, ask.commits_left, seconds)
@@ -293,7 +276,7 @@ class CaseSearch:
 
     def _publish(self, suspects: Sequence[int], left: int | None = None, seconds_left: float | None = None) -> None:
         commits = [self.plan.step(edge).commit for edge in suspects]
-        self._surroundings.activity.searching(self._case_as_given, commits, left, seconds_left)
+        self._context.activity.searching(self._case_as_given, commits, left, seconds_left)
 
     def observed(self, observation: Observation) -> None:
         if "build_config" in observation.torch:
@@ -305,7 +288,7 @@ class CaseSearch:
             self.stop(error)
         elif self.plan.space.prebuilt:
             # There the binaries are a step of the line, and cannot be taken out of it.
-            skipped = self._surroundings.records.observation(probe, Checked.not_run(str(error)))
+            skipped = self._context.records.observation(probe, Checked.not_run(str(error)))
             self.unjournaled.append(skipped)
             self._batch.tell(Probed(skipped))
         else:

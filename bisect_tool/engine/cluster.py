@@ -13,19 +13,19 @@ from functools import partial
 from typing import Any
 
 from bisect_tool import cancellation
-from bisect_tool.binaries.builder import NotFetchedError
-from bisect_tool.binaries.setup import Setup
 from bisect_tool.cache import Cache
 from bisect_tool.engine import worker
 from bisect_tool.engine.parcels import UndeliveredError
-from bisect_tool.engine.seats import Seat, Seats, Whereabouts
+from bisect_tool.engine.seats import BuildLocations, Seat, Seats
 from bisect_tool.engine.shipping import Shipper
 from bisect_tool.engine.tasks import CheckTask, Done, Task
+from bisect_tool.environments.builds.builder import NotFetchedError
+from bisect_tool.environments.setup import Setup
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.host.steps import Steps
 from bisect_tool.model import BuildRecord
 from bisect_tool.model.binaries import BUILD
-from bisect_tool.plan import variables
+from bisect_tool.request import variables
 
 # A task that has crashed a live worker more often than this is going to crash every one.
 MOST_CRASHES = 3
@@ -56,7 +56,7 @@ class RayExecutor:
         self.settings = sample.settings
         self._seats = Seats(Seat(id, slot) for id, node in self._nodes.items() for slot in node.slots)
         self.capacity = len(self._seats)
-        self._whereabouts = Whereabouts()
+        self._whereabouts = BuildLocations()
         self._shipper = Shipper(setup)
         # Ray's references to the chunks of each parcel that a node has asked for.
         self._chunks: dict[str, list[Any]] = {}

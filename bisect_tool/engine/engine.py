@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.batch import Batch
-from bisect_tool.engine.case_search import CaseSearch, Surroundings
+from bisect_tool.engine.case_key import case_key
+from bisect_tool.engine.case_search import CaseSearch, Leaves, SearchContext
 from bisect_tool.engine.executor import Executor
 from bisect_tool.engine.headroom import Headroom
 from bisect_tool.engine.limits import Limits
 from bisect_tool.engine.loop import Loop
 from bisect_tool.engine.marks import MarkReader
+from bisect_tool.engine.prepared_case import PreparedCase
 from bisect_tool.engine.probes import Prober, ProbeSpec
+from bisect_tool.engine.range import Range
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.single_probe import SingleProbe
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.model import Binaries, Observation
 from bisect_tool.model.events import Listener
-from bisect_tool.plan.case_key import case_key
-from bisect_tool.plan.cases import PreparedCase
-from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.search.problem import Goal
 
 
@@ -46,17 +46,11 @@ class Engine:
     _marks: MarkReader
     _suspects: Collection[str] = ()
 
-    def search(self, plan: SearchPlan, cases: Sequence[PreparedCase]) -> list[CaseSearch]:
-        """Each comes back with a conclusion or an error."""
-        batch = Batch(len(cases), self._tell)
-        surroundings = self._surroundings(plan)
-        searches = [CaseSearch(plan, case, surroundings, batch, number) for number, case in enumerate(cases, start=1)]
-        self.run(searches)
-        return searches
-
-    def new_search(self, plan: SearchPlan, case: PreparedCase, signature: str | None) -> CaseSearch:
-        """For a failure that is known already. It is not yet run."""
-        return CaseSearch(plan, case, self._surroundings(plan), Batch(1, self._tell), signature=signature)
+    def new_search(
+        self, plan: Range, case: PreparedCase, batch: Batch, number: int, signature: str | None, leaves: Leaves
+    ) -> CaseSearch:
+        """It is not yet run."""
+        return CaseSearch(plan, case, self._context(), batch, number, signature, leaves)
 
     def probe(self, probe: ProbeSpec) -> Observation:
         """Raises OutOfTimeError, or whatever kept it from being set up."""
@@ -100,9 +94,8 @@ class Engine:
     def out(self) -> Path:
         return self._records.out
 
-    def _surroundings(self, plan: SearchPlan) -> Surroundings:
-        self._records.look_for_wheels(plan.wheels)
-        return Surroundings(
+    def _context(self) -> SearchContext:
+        return SearchContext(
             self._records,
             self.key_of,
             self.may_build,

@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisect_tool import cancellation
-from bisect_tool.binaries.builder import NotBuiltError, NotFetchedError
 from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.executor import Executor
 from bisect_tool.engine.headroom import Headroom, Load
 from bisect_tool.engine.limits import Limits, OutOfTimeError
+from bisect_tool.engine.prerequisites import require_before_building
 from bisect_tool.engine.probes import Prober, ProbeSpec
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.tasks import BuildTask, CheckTask, Done, Task
 from bisect_tool.engine.timeouts import timeout_for
+from bisect_tool.environments.builds.builder import NotBuiltError, NotFetchedError
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.model import BuildRecord
 from bisect_tool.model.events import Listener, Note
-from bisect_tool.plan.prerequisites import require_before_building
 
 # A build that is lost before its check is made again. More losses mean that runs are evicting each other's.
 MOST_LOST_BUILDS = 5
@@ -99,14 +99,14 @@ class Loop:
                 continue
             if self._has_room():
                 self._start(prober, probe)
-            elif self._fits_beside_its_company(probe):
+            elif self._fits_beside_its_group(probe):
                 self._start(prober, probe)
                 self._running = {future: replace(one, shares_its_cores=True) for future, one in self._running.items()}
 
-    def _fits_beside_its_company(self, probe: ProbeSpec) -> bool:
-        if not probe.company or len(self._running) >= self._headroom.checks_at_once:
+    def _fits_beside_its_group(self, probe: ProbeSpec) -> bool:
+        if not probe.group or len(self._running) >= self._headroom.checks_at_once:
             return False
-        return all(running.probe.company is probe.company for running in self._running.values())
+        return all(running.probe.group is probe.group for running in self._running.values())
 
     def _ask(self, prober: Prober) -> Sequence[ProbeSpec]:
         is_waiting = any(running.prober is prober for running in self._running.values())
@@ -214,10 +214,10 @@ class Loop:
             # The prober is asked again, and may then want the check or something else.
             self._records.add_build(running.probe, done)
             return
-        company = running.probe.company
+        group = running.probe.group
         if not running.shares_its_cores:
             self._headroom.measure(running.began, done.seconds)
-        elif company and done.ran and company.may_have_spoilt(done.outcome):
+        elif group and done.ran and group.may_have_spoilt(done.outcome):
             self._headroom.give_up()
             self._tell(Note(f"A check beside another gave '{done.outcome.words}'. It is run again, alone."))
             return

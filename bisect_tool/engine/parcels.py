@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bisect_tool.binaries import archive
 from bisect_tool.cache import REPLACEABLE, Cache
+from bisect_tool.environments.builds import archive
 from bisect_tool.history.mirror import mirror, state_of
 from bisect_tool.model import digest
 

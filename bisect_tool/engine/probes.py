@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from bisect_tool.binaries.setup import Source
+from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.environments.setup import Source
 from bisect_tool.model import Binaries, Observation, Outcome, Revision
 from bisect_tool.model.events import Working
 from bisect_tool.model.purpose import SEARCH, Purpose
-from bisect_tool.plan.cases import PreparedCase
 
 
 @dataclass(frozen=True)
-class Company:
+class ParallelGroup:
     """Checks that may run on the same cores at once."""
 
     is_the_failure: Callable[[Outcome], bool]
@@ -40,7 +40,7 @@ class ProbeSpec:
     alone: bool = False
     # Nothing has shown yet that the case can run, so its prerequisites are looked for before a build.
     is_untried: bool = False
-    company: Company | None = None
+    group: ParallelGroup | None = None
     # What it runs of the project is recorded.
     traced: bool = False
     # As the plan has its position, with nothing undone, and what it calls that.

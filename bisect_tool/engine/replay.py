@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from bisect_tool.engine.range import Range
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.set_aside import SetAside
 from bisect_tool.model import Binaries, Observation, Outcome
 from bisect_tool.model.binaries import key_of_build
-from bisect_tool.plan.search_plan import SearchPlan
 from bisect_tool.search.problem import Costs, Probe, ProbeResult, State
 from bisect_tool.search.viability import SetUpRecord
 
@@ -30,7 +30,7 @@ class Placed(NamedTuple):
 class Replay:
     """As things stand at one moment."""
 
-    plan: SearchPlan
+    plan: Range
     observations: Sequence[Observation]
     records: Records
     set_aside: SetAside

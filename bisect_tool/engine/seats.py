@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from bisect_tool import cancellation
-from bisect_tool.binaries.builder import NotFetchedError
 from bisect_tool.engine.tasks import Slot
 from bisect_tool.engine.worker import Holdings
+from bisect_tool.environments.builds.builder import NotFetchedError
 from bisect_tool.errors import CannotRunError
 
 
@@ -56,7 +56,7 @@ class Seats:
             self._free = [seat for seat in self._free if seat.node != node]
 
 
-class Whereabouts:
+class BuildLocations:
     """With --share. A build that the store lacks, or cannot give, is checked on a node that has it."""
 
     def __init__(self) -> None:

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlparse
 
-from bisect_tool.binaries.setup import Setup
-from bisect_tool.binaries.wheel_index import Wheel
 from bisect_tool.check import CheckSpec, preflight
 from bisect_tool.engine.parcels import Parcel
 from bisect_tool.engine.tasks import CheckTask, Task
-from bisect_tool.environments import dependencies
+from bisect_tool.environments.setup import Setup
+from bisect_tool.environments.venvs import dependencies
+from bisect_tool.environments.wheels.wheel_index import Wheel
 from bisect_tool.errors import InputError
 from bisect_tool.history.repository import is_url
 from bisect_tool.model.packages import name_of

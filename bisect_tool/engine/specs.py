@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from bisect_tool.engine.probes import Company, ProbeSpec
+from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.engine.probes import ParallelGroup, ProbeSpec
 from bisect_tool.engine.replay import Replay
 from bisect_tool.model.purpose import SEARCH, Question
-from bisect_tool.plan.cases import PreparedCase
 from bisect_tool.search import decide, steadiness
 from bisect_tool.search.lookahead import probes_ahead
 from bisect_tool.search.problem import Ask, Goal, Probe, State
@@ -23,10 +23,10 @@ class ProbeSpecs:
     def for_ask(self, ask: Ask, state: State, room: int) -> list[ProbeSpec]:
         """With those that are likely to follow, if there is `room` to run several at once."""
         probes = probes_ahead(self.replay.plan.space, self.goal, state, ask, most=room)
-        company = self._company(state) if len(probes) > 1 else None
-        return [self._spec(probe, company if probe.base.id in state.ready else None) for probe in probes]
+        group = self._parallel_group(state) if len(probes) > 1 else None
+        return [self._spec(probe, group if probe.base.id in state.ready else None) for probe in probes]
 
-    def _company(self, state: State) -> Company | None:
+    def _parallel_group(self, state: State) -> ParallelGroup | None:
         space = self.replay.plan.space
         # A race may show more or less often on cores that are shared.
         if space.one_build_at_a_time or steadiness.is_contradicted(state.results):
@@ -35,9 +35,9 @@ class ProbeSpecs:
         # Until the failure is known, it cannot be told from a collision.
         if evidence.signature is None:
             return None
-        return Company(evidence.is_the_failure)
+        return ParallelGroup(evidence.is_the_failure)
 
-    def _spec(self, probe: Probe, company: Company | None) -> ProbeSpec:
+    def _spec(self, probe: Probe, group: ParallelGroup | None) -> ProbeSpec:
         plan = self.replay.plan
         revision = plan.revision(probe)
         return ProbeSpec(
@@ -51,7 +51,7 @@ class ProbeSpecs:
             plan_id=plan.id,
             alone=self.goal.measure.is_noisy,
             is_untried=not self.replay.observations,
-            company=company,
+            group=group,
             traced=self._is_traced(probe),
             position_id=plan.line.revisions[probe.position].id,
             label=plan.label(probe.position),

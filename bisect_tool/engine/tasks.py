@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bisect_tool.binaries.setup import Source
 from bisect_tool.check import CheckSpec, describe, run_check
 from bisect_tool.engine.tracing import Tracing
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.needs import Needs
+from bisect_tool.environments.setup import Source
 from bisect_tool.history.trees import MisfitError
 from bisect_tool.host.trouble import AbsentDeviceError
 from bisect_tool.model import BuildRecord, Outcome, Revision

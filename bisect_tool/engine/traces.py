@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from bisect_tool.engine.range import Range
+from bisect_tool.engine.trace_weights import TraceWeights
 from bisect_tool.errors import InputError
 from bisect_tool.files import write_atomically
 from bisect_tool.history.changes import PathKinds
@@ -13,9 +15,6 @@ from bisect_tool.history.edits import Edits
 from bisect_tool.history.git import GitError
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.trace import Trace
-from bisect_tool.plan.commit_axis import CommitAxis
-from bisect_tool.plan.search_plan import SearchPlan
-from bisect_tool.plan.trace_weights import TraceWeights
 from bisect_tool.validation import validated
 
 
@@ -29,10 +28,10 @@ class Traces:
         self._edits: dict[str, Edits] = {}
         self._weights: dict[Path, dict[str, dict[int, float]]] = {}
 
-    def is_wanted(self, plan: SearchPlan, case: Case, key: str, at_bad_end: Sequence[Outcome]) -> bool:
+    def is_wanted(self, plan: Range, case: Case, key: str, at_bad_end: Sequence[Outcome]) -> bool:
         """Whether to trace the next check of the bad end. `at_bad_end` are the outcomes of its exact ones so far."""
         # Tracing costs little, but a timing must not differ from the others by even that.
-        if case.scenario == "performance" or not isinstance(plan.axis, CommitAxis):
+        if case.scenario == "performance" or not plan.axis.project_repository:
             return False
         # Only once, so that a failure which tracing happens to hide still gets its chance to show.
         has_a_verdict = any(outcome.verdict != "skip" for outcome in at_bad_end)
@@ -45,7 +44,7 @@ class Traces:
             write_atomically(path, json.dumps(asdict(trace)))
         self._weights.pop(path, None)
 
-    def relevance(self, plan: SearchPlan, key: str) -> dict[int, float]:
+    def relevance(self, plan: Range, key: str) -> dict[int, float]:
         """Empty until the bad end has been traced."""
         path = self._path(key, plan.line.revisions[-1].commit)
         by_plan = self._weights.setdefault(path, {})
@@ -53,11 +52,12 @@ class Traces:
             by_plan[plan.id] = self._weigh(plan, _read(path))
         return by_plan[plan.id]
 
-    def _weigh(self, plan: SearchPlan, trace: Trace | None) -> dict[int, float]:
-        if not trace or not isinstance(plan.axis, CommitAxis):
+    def _weigh(self, plan: Range, trace: Trace | None) -> dict[int, float]:
+        repository = plan.axis.project_repository
+        if not trace or not repository:
             return {}
         commits = [revision.commit for revision in plan.line.revisions]
-        edits = self._edits.setdefault(plan.id, Edits(plan.axis.repository, commits))
+        edits = self._edits.setdefault(plan.id, Edits(repository, commits))
         try:
             return TraceWeights(trace, edits, self._kinds).of_edges(plan.line)
         except GitError:  # the search can do without

@@ -9,24 +9,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bisect_tool.binaries.builds import BuildProvider
-from bisect_tool.binaries.setup import Setup
-from bisect_tool.binaries.shared import SharedBuilds
-from bisect_tool.binaries.store import Store
-from bisect_tool.binaries.toolchain import build_settings, shared_settings
 from bisect_tool.cache import Cache
 from bisect_tool.engine import parcels, tasks
 from bisect_tool.engine.executor import slots
 from bisect_tool.engine.parcels import UndeliveredError
 from bisect_tool.engine.shipping import Shipment, with_texts, written_in
 from bisect_tool.engine.tasks import CheckTask, Done, Slot, Task
+from bisect_tool.environments.builds.cached import BuildProvider
+from bisect_tool.environments.builds.shared import SharedBuilds
+from bisect_tool.environments.builds.store import Store
+from bisect_tool.environments.builds.toolchain import build_settings, shared_settings
 from bisect_tool.environments.choice import environments_for
+from bisect_tool.environments.setup import Setup
+from bisect_tool.environments.venvs.installer import Installer
+from bisect_tool.environments.venvs.own_packages import OwnPackages
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.repository import Repository, is_url
 from bisect_tool.host import machine
-from bisect_tool.host.installer import Installer
 from bisect_tool.host.interpreter import Interpreter
-from bisect_tool.host.own_packages import OwnPackages
 from bisect_tool.host.steps import Steps
 from bisect_tool.model import digest
 from bisect_tool.redaction import remember

@@ -1,1 +1,1 @@
-"""Binaries, packages and overlays, put together for one check."""
+"""All that decides where torch comes from, and puts it in place for a check."""

@@ -1,9 +1,9 @@
 """Which kind of environments a project gets."""
 
-from bisect_tool.binaries.setup import Setup
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.in_place import InPlaceEnvironments
-from bisect_tool.environments.layered import LayeredEnvironments
+from bisect_tool.environments.setup import Setup
+from bisect_tool.environments.venvs.layered import LayeredEnvironments
 from bisect_tool.history.repository import Repository
 from bisect_tool.host.steps import Steps
 

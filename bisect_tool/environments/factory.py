@@ -6,19 +6,19 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from bisect_tool.binaries.builder import Builder
-from bisect_tool.binaries.setup import Setup, Source
-from bisect_tool.binaries.shared import SharedBuilds
-from bisect_tool.binaries.toolchain import build_settings
 from bisect_tool.cache import REPLACEABLE, Cache, Entry
-from bisect_tool.environments.companions import Companions
-from bisect_tool.environments.native_companions import NativeCompanions
+from bisect_tool.environments.builds.builder import Builder
+from bisect_tool.environments.builds.shared import SharedBuilds
+from bisect_tool.environments.builds.toolchain import build_settings
 from bisect_tool.environments.needs import Needs
+from bisect_tool.environments.setup import Setup, Source
 from bisect_tool.environments.trees import Trees
-from bisect_tool.environments.zoo import Zoos
+from bisect_tool.environments.venvs.companions import Companions
+from bisect_tool.environments.venvs.installer import Installer
+from bisect_tool.environments.venvs.native_companions import NativeCompanions
+from bisect_tool.environments.venvs.zoo import Zoos
 from bisect_tool.history.repository import Repository
 from bisect_tool.history.worktree import Worktree
-from bisect_tool.host.installer import Installer
 from bisect_tool.host.steps import Steps
 from bisect_tool.model import Binaries, BuildRecord, Revision, digest
 from bisect_tool.model.environment import COMMIT_VARIABLE, SOURCE_VARIABLE, Environment

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from bisect_tool.binaries.builder import CommandBuilder, NotBuiltError, sources_in
-from bisect_tool.binaries.setup import Source
 from bisect_tool.cache import Entry
+from bisect_tool.environments.builds.builder import CommandBuilder, NotBuiltError, sources_in
 from bisect_tool.environments.factory import EnvironmentFactory, Inspection
 from bisect_tool.environments.needs import Needs
+from bisect_tool.environments.setup import Source
 from bisect_tool.model import Binaries, Revision
 from bisect_tool.model.environment import Environment
 

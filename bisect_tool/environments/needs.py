@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bisect_tool.binaries.setup import Source
+from bisect_tool.environments.setup import Source
 from bisect_tool.model.packages import Packages
 from bisect_tool.recipe import Suite
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from bisect_tool.environments import overlay
+from bisect_tool.environments.venvs import overlay
 from bisect_tool.history.changes import PathKinds, native_key
 from bisect_tool.history.repository import Repository
 from bisect_tool.history.trees import Patch, tree_of

@@ -1,1 +1,1 @@
-"""This machine: its hardware, interpreters, package installer and network."""
+"""This machine: its hardware, its interpreters and HTTP."""

@@ -65,7 +65,7 @@ class Outcome:
 class Observation:
     """A finished probe."""
 
-    # The key of the case: see plan/case_key.py.
+    # The key of the case: see engine/case_key.py.
     case: str
     revision: str
     commit: str

@@ -1,1 +1,0 @@
-"""What follows a search: its result, and further probes that refine or explain it."""

@@ -1,1 +1,0 @@
-"""Causes in a package beside torch."""

@@ -1,1 +1,0 @@
-"""Causes inside a repository that the project pins."""

@@ -1,1 +1,0 @@
-"""Where torch's binaries come from: wheels, or builds made here."""

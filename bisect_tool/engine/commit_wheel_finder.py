@@ -1,0 +1,154 @@
+"""Wherever a search would build, looking for the wheel of that commit or of one near it first."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from bisect_tool.engine.range import Range
+from bisect_tool.engine.set_aside import SetAside
+from bisect_tool.environments.commit_wheels.found import CommitWheels
+from bisect_tool.model import Binaries
+from bisect_tool.model.binaries import shared_key
+from bisect_tool.report.words import short
+from bisect_tool.search import decide
+from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, State
+from bisect_tool.search.trust import Trial, with_bases
+
+# One wheel that cannot be set up may be its commit's fault. So many, before any has served, are the machine's.
+MOST_LOST_ON_TRIAL = 2
+# These say that the binaries do not behave as the ends were said to, and that takes the user's kind of binaries.
+_NOT_ON_THEIR_WORD = ("not_reproduced", "good_fails", "no_good_found", "outside_source")
+
+Answer = Ask | Conclusion
+
+
+class CommitWheelFinder:
+    """For one case. The search is told only of the wheels that the case has used, and those that it could use next."""
+
+    def __init__(self, set_aside: SetAside, tell: Callable[[str], None]) -> None:
+        self.notes: list[str] = []
+        self._set_aside = set_aside
+        self._tell = tell
+        self._is_dropped = False
+
+    def state_with_wheels(self, plan: Range, goal: Goal, state: State) -> State:
+        used = _used(state)
+        if self._is_dropped or not used or not _trial(plan, goal, state).is_passed:
+            return state
+        return with_bases(state, used)
+
+    def ask(self, plan: Range, goal: Goal, state: State) -> Answer:
+        """The search's answer. `state` has no wheels of single commits among its bases."""
+        wheels = plan.commit_wheels
+        if wheels is None or self._is_dropped:
+            return decide.ask(plan.space, goal, state)
+
+        trusting = self.state_with_wheels(plan, goal, state)
+        if trusting is state:
+            return self._on_trial(plan, wheels, goal, state)
+        answer = self._with_wheels(plan, wheels, goal, trusting)
+        if isinstance(answer, Conclusion) and answer.status in _NOT_ON_THEIR_WORD:
+            self._drop(f"The wheels from {wheels.lookup.name} do not behave as the ends do")
+            return decide.ask(plan.space, goal, state)
+        return answer
+
+    def _on_trial(self, plan: Range, wheels: CommitWheels, goal: Goal, state: State) -> Answer:
+        answer = decide.ask(plan.space, goal, replace(state, may_build=True))
+        if (
+            isinstance(answer, Ask)
+            and _build_in(answer, plan, state)
+            and (probe := self._try(plan, wheels, goal, state))
+        ):
+            return replace(answer, probes=[probe], why="seeing whether a commit's wheel shows the failure", pairs=())
+        return answer if state.may_build else decide.ask(plan.space, goal, state)
+
+    def _try(self, plan: Range, wheels: CommitWheels, goal: Goal, state: State) -> Probe | None:
+        source = wheels.lookup.name
+        if goal.measure.is_noisy:
+            self._drop(f"Timings on the wheels from {source} cannot be set against others")
+            return None
+        if self._set_aside.commit_wheels >= MOST_LOST_ON_TRIAL:
+            self._drop(f"The wheels from {source} cannot be used here")
+            return None
+
+        trial = _trial(plan, goal, state)
+        bad = trial.known_bad
+        reach = wheels.lookup.reach
+        # One before it may pass because it is good, and then shows nothing.
+        positions = [*range(bad, min(bad + reach, plan.space.last) + 1), *range(bad - 1, max(bad - reach, 1) - 1, -1)]
+        wheel = next(self._found_at(plan, wheels, positions), None)
+        if wheel is None:
+            self._note_a_gap(wheels)
+            return None
+        if probe := trial.next_probe(wheel):
+            return probe
+        if wheel.position >= bad:
+            self._drop(f"The wheel of {short(wheel.commit)} from {source} does not show the failure")
+        else:
+            self._note_a_gap(wheels)
+        return None
+
+    def _with_wheels(self, plan: Range, wheels: CommitWheels, goal: Goal, state: State) -> Answer:
+        # Even where it may not build, it is to say what it would.
+        wishing = replace(state, may_build=True)
+        answer = decide.ask(plan.space, goal, wishing)
+        while (build := _build_in(answer, plan, state)) and build.position not in wishing.without_wheels:
+            found = self._found_at(plan, wheels, _around(build.position, plan, wishing, wheels.lookup.reach))
+            if wheel := next((base for base in found if base not in wishing.bases), None):
+                wishing = with_bases(wishing, [wheel])
+            else:
+                wishing = replace(wishing, without_wheels=wishing.without_wheels | {build.position})
+            answer = decide.ask(plan.space, goal, wishing)
+
+        if build:
+            self._note_a_gap(wheels)
+        if state.may_build or isinstance(answer, Conclusion) or not state.needs_build(answer.probes[0]):
+            return answer
+        return decide.ask(plan.space, goal, replace(wishing, may_build=False))
+
+    def _found_at(self, plan: Range, wheels: CommitWheels, positions: list[int]) -> Iterator[Binaries]:
+        for position in positions:
+            wheel = wheels.look_at(plan.line, position)
+            if wheel and wheel not in self._set_aside:
+                yield wheel
+
+    def _note_a_gap(self, wheels: CommitWheels) -> None:
+        if wheels.trouble:
+            self._note(f"No more wheels of single commits are looked for, so builds are needed: {wheels.trouble}.")
+        else:
+            self._note(f"Not every commit has a wheel from {wheels.lookup.name} that serves, so builds are needed.")
+
+    def _drop(self, why: str) -> None:
+        self._is_dropped = True
+        self._note(f"{why}, so builds take the place of them all.")
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+            self._tell(note)
+
+
+def _trial(plan: Range, goal: Goal, state: State) -> Trial:
+    return Trial(plan.space, *decide.in_verdicts(plan.space, goal, state))
+
+
+def _used(state: State) -> list[Binaries]:
+    return list(dict.fromkeys(result.probe.base for result in state.results if result.probe.base.is_of_one_commit))
+
+
+def _build_in(answer: Answer, plan: Range, state: State) -> Probe | None:
+    """The probe that it would build for, if those are some commit's sources. With one undone, they may be nobody's."""
+    if isinstance(answer, Conclusion) or not state.needs_build(answer.probes[0]):
+        return None
+    probe = answer.probes[0]
+    if plan.line.keys[probe.position] not in (probe.base.key, shared_key(probe.base.key)):
+        return None
+    return probe
+
+
+def _around(position: int, plan: Range, state: State, reach: int) -> list[int]:
+    """Nearest first: its neighbours, which a proof may need, and then as far as the binaries on either side."""
+    tested = {result.probe.base.position for result in state.results}
+    first = max([position - reach, 0, *(at + 1 for at in tested if at < position)])
+    last = min([position + reach, plan.space.last, *(at - 1 for at in tested if at > position)])
+    beside = {plan.space.nearest(position - 1), plan.space.nearest(position + 1)}
+    return sorted({*range(first, last + 1), *beside}, key=lambda at: (abs(at - position), -at))

@@ -1,0 +1,1 @@
+"""Source builds: making them, naming them and sharing them."""

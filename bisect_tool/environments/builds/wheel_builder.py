@@ -1,0 +1,138 @@
+"""Building a wheel by the project's recipe, with the tools of its commit's date."""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+from bisect_tool.cache import Entry
+from bisect_tool.environments.builds.build_tools import BuildTools, Reader, build_steps, reader
+from bisect_tool.environments.builds.builder import Builder, sources_in
+from bisect_tool.environments.setup import Setup, Source
+from bisect_tool.environments.venvs.installer import Installer
+from bisect_tool.environments.venvs.layers import activated
+from bisect_tool.files import write_atomically
+from bisect_tool.history.repository import Repository
+from bisect_tool.history.worktree import Worktree
+from bisect_tool.host import machine
+from bisect_tool.host.steps import Steps
+from bisect_tool.model import BuildRecord, digest
+from bisect_tool.recipe.schema import OptionalSubmodules
+
+# ccache's default of 5 GB is too small to keep the objects of several builds of torch.
+CCACHE_SIZE = "25G"
+CMAKE_FALSE = ("0", "OFF", "NO", "FALSE", "N")
+WHEELS = "dist/*.whl"
+CMAKE_FILES = ("CMakeLists.txt", ".cmake", ".cmake.in")
+CMAKE_CACHES = ("build/CMakeCache.txt", "build/*/CMakeCache.txt")
+
+
+class WheelBuilder(Builder):
+    def __init__(self, setup: Setup, installer: Installer, repository: Repository, settings: str, steps: Steps) -> None:
+        super().__init__(setup, installer.cache, repository, settings)
+        assert setup.project.wheel_build is not None
+        self._recipe = setup.project.wheel_build
+        self._installer = installer
+        self._steps = steps
+
+    def script(self, read: Reader) -> str:
+        return " && ".join(filter(None, [self.setup.device.before_build, self._packaging(read)]))
+
+    def _packaging(self, read: Reader) -> str:
+        return " && ".join(step.command for step in build_steps(self._recipe, self.setup.device, read))
+
+    def build(self, place: Entry, source: Source, tree: str, log: Path) -> BuildRecord:
+        machine.require_compiler("building from source")
+        self.setup.python.require_headers("building from source")
+        return super().build(place, source, tree, log)
+
+    def wheel_in(self, place: Entry) -> Path:
+        """After a build that succeeded."""
+        return next(sources_in(place).glob(WHEELS))
+
+    def _unused_submodules(self) -> list[OptionalSubmodules]:
+        variables = {**self._recipe.env, **self.setup.device.build_env, **os.environ}
+
+        def is_on(name: str, default: bool) -> bool:
+            return variables[name].upper() not in CMAKE_FALSE if name in variables else default
+
+        rules = self._recipe.optional_submodules
+        return [rule for rule in rules if not any(is_on(*variable) for variable in rule.needed_with.items())]
+
+    def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
+        env = self._prepare(place, worktree, source)
+        if rewrite := self.setup.device.before_build:
+            if error := self._run(rewrite, worktree, env, log):
+                return error
+            _keep_times_of_unchanged(worktree, place.path / "rewritten.json")
+        if error := self._run(self._packaging(reader(worktree.folder)), worktree, env, log):
+            return error
+        return "" if any(worktree.folder.glob(WHEELS)) else "the build left no wheel in dist/"
+
+    def _prepare(self, place: Entry, worktree: Worktree, source: Source) -> dict[str, str]:
+        """Make the worktree ready to build, and return the variables to build it with."""
+        worktree.remove_untracked(self._recipe.staging, self._recipe.kept)
+        self._drop_what_moved(worktree, place.path / "pins.json")
+        _configure_afresh_if_changed(worktree, place.path / "configuration.txt")
+        tools = place.path / "tools"
+        commit_time = self.repository.time(source.revision.commit)
+        BuildTools(self.setup, self._installer, self._steps, tools).prepare(self._recipe, worktree.folder, commit_time)
+        return self._variables(place, tools)
+
+    def _variables(self, place: Entry, tools: Path) -> dict[str, str]:
+        """The user's own win over the recipe's and the device's."""
+        defaults = {**self._recipe.env, **self.setup.device.build_env}
+        for name, gigabytes in self.setup.device.gigabytes_per_job.items():
+            defaults[name] = str(machine.jobs_that_fit(gigabytes))
+        if shutil.which("ccache"):
+            defaults |= dict.fromkeys(self._recipe.ccache_env, "ccache")
+            defaults |= {"CCACHE_DIR": str(place.path / "ccache"), "CCACHE_MAXSIZE": CCACHE_SIZE}
+        env = defaults | activated(tools)
+        for name in (*self._recipe.unset_env, "PYTHONPATH"):
+            env.pop(name, None)
+        # Libraries among the build's requirements, such as MKL, are found before any on the machine.
+        prefixes = [str(tools), env.get("CMAKE_PREFIX_PATH")]
+        env["CMAKE_PREFIX_PATH"] = os.pathsep.join(filter(None, prefixes))
+        if self.setup.own_packages:
+            return self.setup.own_packages.on_path(env)
+        return env
+
+    def _drop_what_moved(self, worktree: Worktree, record: Path) -> None:
+        """Remove what an earlier build fetched for a pin that has moved since. `record` holds that build's pins."""
+        before = {}
+        if record.exists():
+            before = json.loads(record.read_text())
+        now = {}
+        for fetched in self._recipe.refetched:
+            name = " ".join(fetched.pins)
+            files = sorted(path for pattern in fetched.pins for path in worktree.folder.glob(pattern))
+            now[name] = digest([(path.name, path.read_bytes()) for path in files])
+            if now[name] != before.get(name):
+                worktree.remove(fetched.paths)
+        write_atomically(record, json.dumps(now))
+
+
+def _keep_times_of_unchanged(worktree: Worktree, record: Path) -> None:
+    """hipify writes thousands of sources anew for each build. With its old time, one that is the same is not rebuilt.
+
+    Keeping those files from one build to the next would be simpler, but CMake would then compile the stale ones too.
+    """
+    before = json.loads(record.read_text()) if record.exists() else {}
+    now = {}
+    for path in worktree.changed_files():
+        name = str(path.relative_to(worktree.folder))
+        content = hashlib.sha256(path.read_bytes()).hexdigest()
+        if name in before and before[name][0] == content:
+            os.utime(path, ns=(before[name][1], before[name][1]))
+        now[name] = [content, path.stat().st_mtime_ns]
+    write_atomically(record, json.dumps(now))
+
+
+def _configure_afresh_if_changed(worktree: Worktree, record: Path) -> None:
+    """CMake keeps an option's value when its default changes. Objects whose commands stay the same are not rebuilt."""
+    rows = worktree.git("ls-files", "--stage", "--recurse-submodules").splitlines()
+    now = digest([row for row in rows if row.endswith(CMAKE_FILES)])
+    if not record.exists() or record.read_text() != now:
+        worktree.remove(CMAKE_CACHES)
+    write_atomically(record, now)

@@ -1,0 +1,1 @@
+"""Published wheels: listing them, choosing those that fit, and finding their commits."""

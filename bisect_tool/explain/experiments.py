@@ -1,0 +1,164 @@
+"""The probes that an explanation runs, all on the binaries that convicted the commit."""
+
+import math
+import statistics
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bisect_tool.engine.engine import Engine
+from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.investigate.search_result import SearchResult
+from bisect_tool.model import Binaries, Observation, Outcome, Revision, digest
+from bisect_tool.model.purpose import Purpose, Question
+from bisect_tool.report.words import joined, short
+from bisect_tool.search.counts import as_verdict
+from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.problem import Probe
+
+# The median of five is safe from two hiccups.
+TIMINGS = 5
+# The chance that a flaky failure may have of passing every try. An explanation blames nobody, so it can be lax.
+LUCK = 0.02
+# A failure that has ever passed is taken to show no more often than this, since a few runs overstate its rate.
+HIGHEST_FLAKY_RATE = 0.7
+
+
+class Variation(NamedTuple):
+    """Changes to the case's settings, and to the built-in check's hidden ones. Both enter the probe's purpose."""
+
+    # In words that follow a commit's name, such as "with backend eager".
+    what: str
+    case: dict[str, Any] | None = None
+    probing: dict[str, Any] | None = None
+
+
+AS_IT_IS = Variation("")
+
+
+class Sources(NamedTuple):
+    """A position's revision, perhaps edited, over some binaries."""
+
+    position: int
+    revision: Revision
+    base: Binaries
+    # An edited parent may fail and a varied commit may pass, so a bare hash beside a verdict would mislead.
+    name: str
+
+
+class Experiments:
+    def __init__(self, engine: Engine, search: SearchResult) -> None:
+        assert search.conclusion and search.conclusion.edge
+        self.conclusion = search.conclusion
+        self.plan = search.plan
+        self.prepared = search.case
+        self.case = search.case.case
+        self.edge = search.conclusion.edge
+        self.step = self.plan.step(self.edge)
+        self.commit_name = joined(" ", self.step.repo, short(self.step.commit))
+        self.passing, self.failing = search.conclusion.pairs[0]
+        self.evidence = search.evidence()
+        self.measure = self.evidence.goal.measure
+        self.tries = _tries_against_luck(self.evidence)
+        self._engine = engine
+        self._key = search.key
+
+    @property
+    def out(self) -> Path:
+        """The run's folder, to which an observation's log is relative."""
+        return self._engine.out
+
+    @property
+    def seconds_left(self) -> float:
+        return self._engine.limits.seconds_left
+
+    def sources(self, probe: Probe) -> Sources:
+        """Those of one of the two convicting probes."""
+        # In a search for a fix, the parent is the side that fails.
+        is_the_commit = (probe == self.failing) == self.step.forward
+        name = self.commit_name if is_the_commit else f"the parent of {self.commit_name}"
+        if probe.purpose.undone:
+            name += " (an earlier bug undone)"
+        return Sources(probe.position, self.plan.revision(probe), probe.base, name)
+
+    def run(self, probe: Probe, prepared: PreparedCase, *, what: str, identity: str) -> Observation:
+        """Another case at one of the convicting probes. An `identity` that the journal has is not run again."""
+        sources = self.sources(probe)
+        return self._observe(sources, prepared, f"{sources.name}: {what}", digest(sources.revision.id, identity))
+
+    def repeat(self, probe: Probe, variation: Variation) -> Outcome:
+        """One of the convicting probes, varied."""
+        return self._outcome(self.sources(probe), variation, repeat=0)
+
+    def fails(self, sources: Sources) -> bool | None:
+        """Whether it has the failure that was searched for; None if something else hides that."""
+        if self.measure.is_noisy:
+            return self._is_slow(sources)
+        trouble = self.first_trouble(sources, AS_IT_IS)
+        if trouble is None:
+            return False
+        if self.evidence.is_the_failure(trouble):
+            return True
+        return None
+
+    def first_trouble(self, sources: Sources, variation: Variation) -> Outcome | None:
+        """None if it passes as often as luck demands."""
+        for repeat in range(self.tries):
+            outcome = self._outcome(sources, variation, repeat)
+            if outcome.verdict != "pass":
+                return outcome
+        return None
+
+    def _observe(self, sources: Sources, prepared: PreparedCase, label: str, identity: str) -> Observation:
+        position, revision, base, _ = sources
+        probe = ProbeSpec(
+            prepared,
+            # It is filed under the case's own key, so that it counts towards the result's cost.
+            self._key,
+            revision,
+            base,
+            self.plan.source(base, revision),
+            Purpose(Question.EXPLAIN, label=identity),
+            exact=base.serves(self.plan.line.keys[position]),
+            position_id=self.plan.line.revisions[position].id,
+            label=label,
+        )
+        return self._engine.probe(probe)
+
+    def _outcome(self, sources: Sources, variation: Variation, repeat: int) -> Outcome:
+        prepared = self.prepared.with_settings(**variation.case or {})
+        prepared = replace(prepared, spec=replace(prepared.spec, probing=variation.probing or {}))
+        identity = digest(sources.revision.id, repeat, variation.case, variation.probing)
+        outcome = self._observe(sources, prepared, joined(" ", sources.name, variation.what), identity).outcome
+        counts = self.conclusion.counts
+        if not counts or outcome.figure is None:
+            return outcome
+        return as_verdict(outcome, fails=abs(outcome.figure - counts.after) < abs(outcome.figure - counts.before))
+
+    def _is_slow(self, sources: Sources) -> bool | None:
+        """Measured in turn with the last fast commit, so that drift cancels."""
+        assert self.conclusion.change is not None
+        whole_step = math.log(self.conclusion.change.ratio)
+        fast_side = self.sources(self.passing)
+        # The fast commit is timed afresh for each revision, so its repeats are numbered apart.
+        first_number = int(digest(sources.revision.id, {}), 16)
+        shares = []
+        for repeat in range(TIMINGS):
+            fast = self._outcome(fast_side, AS_IT_IS, first_number + repeat).figure
+            figure = self._outcome(sources, AS_IT_IS, repeat).figure
+            if not fast or not figure:
+                return None
+            shares.append(math.log(figure / fast) / whole_step)
+        is_nearer_the_slow_side = statistics.median(shares) > 0.5
+        return is_nearer_the_slow_side
+
+
+def _tries_against_luck(evidence: Evidence) -> int:
+    failing = [tally for tally in evidence.tallies if tally.fails]
+    fails = sum(tally.fails for tally in failing)
+    passes = sum(tally.passes for tally in failing)
+    if not passes:
+        return 1
+    rate = min(fails / (fails + passes), HIGHEST_FLAKY_RATE)
+    return math.ceil(math.log(LUCK) / math.log(1 - rate))

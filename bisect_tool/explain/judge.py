@@ -1,0 +1,95 @@
+"""Did the numerics move, did the rule change, or was it always borderline?"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from bisect_tool.explain.experiments import Experiments, Variation
+from bisect_tool.history.diff import files_of
+from bisect_tool.model import BisectResult, Outcome
+from bisect_tool.model.explanation import Judgement
+from bisect_tool.model.probe import BORDERLINE
+
+# Each costs two checks, and three show a spread.
+SEEDS = (1, 2, 3)
+# An error that has moved by no more than this share is the same error.
+SAME_ERROR = 0.05
+# In multiples of the threshold: a pass this close before, and a failure this mild after, is no real move.
+CLOSE_TO_THE_THRESHOLD = 0.8
+MILD_FAILURE = 2
+
+# The files that judge accuracy, the ones among them that hold only tolerances, and the words of a tolerance.
+_JUDGING_FILES = re.compile(r"benchmarks/|torch/(_dynamo/(utils|testing|debug_utils)\.py|testing/)")
+_RULE_FILES = re.compile(r"benchmarks/.*\.ya?ml")
+_ABOUT_THE_RULE = re.compile(rb"(?i)\b[ar]?tol\b|toleran|multiplier|cosine|_tol\b")
+
+
+def judgement(
+    passing: Outcome | None, failing: Outcome | None, patch: str, seeds: Mapping[str, Sequence[float]]
+) -> Judgement:
+    if _figures_show_a_new_rule(passing, failing) or changes_only_the_rule(patch):
+        return "rule_changed"
+    if not failing:
+        return "crash"
+    if failing.margin is None:
+        compiles_wrongly = failing.symptom == "wrong_result" and not failing.in_eager
+        return "numerics_moved" if compiles_wrongly else "crash"
+    if failing.margin <= BORDERLINE:
+        return "borderline"
+    if failing.margin <= MILD_FAILURE and (_was_close(passing) or _seeds_overlap(seeds)):
+        return "borderline"
+    return "numerics_moved"
+
+
+def changes_only_the_rule(patch: str) -> bool:
+    files = files_of(patch.encode())
+    return bool(files) and all(_is_about_the_rule(path, hunks) for path, hunks in files.items())
+
+
+def _is_about_the_rule(path: str, hunks: Sequence[bytes]) -> bool:
+    if not _JUDGING_FILES.match(path):
+        return False
+    return bool(_RULE_FILES.match(path)) or all(_ABOUT_THE_RULE.search(hunk) for hunk in hunks)
+
+
+def _figures_show_a_new_rule(passing: Outcome | None, failing: Outcome | None) -> bool:
+    """The error is what it was, and the threshold is not."""
+    if not passing or not failing:
+        return False
+    before = passing.figures
+    after = failing.figures
+    if not {"error", "threshold"} <= before.keys() & after.keys():
+        return False
+    if abs(after["error"] - before["error"]) > SAME_ERROR * before["error"]:
+        return False
+    if any(before.get(name) != after.get(name) for name in ("tolerance", "multiplier")):
+        return True
+    # With a multiplier, the threshold also moves with eager's own error.
+    return "multiplier" not in after and after["threshold"] < before["threshold"]
+
+
+def _was_close(passing: Outcome | None) -> bool:
+    return passing is not None and (passing.margin or 0) >= CLOSE_TO_THE_THRESHOLD
+
+
+def _seeds_overlap(seeds: Mapping[str, Sequence[float]]) -> bool:
+    """Whether the choice of seed matters as much as the commit does."""
+    if not seeds.get("before") or not seeds.get("after"):
+        return False
+    return max(seeds["before"]) >= min(seeds["after"])
+
+
+def margins_of(result: BisectResult) -> dict[str, float | None]:
+    sides = {"before": result.passing, "after": result.failure}
+    return {side: outcome.margin if outcome else None for side, outcome in sides.items()}
+
+
+def margins_over_seeds(experiments: Experiments, failure: Outcome | None) -> Iterator[tuple[str, float]]:
+    """Each with its side. The runner fixes its seed, and --expected belongs to one, so this is for the rest."""
+    case = experiments.case
+    if not case.is_builtin or case.expected or not failure or failure.margin is None:
+        return
+    for seed in SEEDS:
+        for side, probe in (("before", experiments.passing), ("after", experiments.failing)):
+            outcome = experiments.repeat(probe, Variation(f"with seed {seed}", probing={"seed": seed, "reseed": True}))
+            if outcome.margin is not None:
+                yield side, outcome.margin

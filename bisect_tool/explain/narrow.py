@@ -1,0 +1,124 @@
+"""The fewest of a commit's files, and then hunks, that still flip the check."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import TypeVar
+
+from bisect_tool.explain.editors import Editor
+from bisect_tool.explain.experiments import Experiments, Sources
+from bisect_tool.history.diff import Hunk, join_hunks, split_hunks
+from bisect_tool.history.trees import diff, shipped_paths
+from bisect_tool.model import Binaries, Revision
+from bisect_tool.model.explanation import Cause
+from bisect_tool.report.words import listed
+
+T = TypeVar("T")
+# As many as fit in a line of progress.
+MOST_FILES_IN_A_LABEL = 3
+
+
+def fewest(items: Sequence[T], suffice: Callable[[list[T]], bool], kept: Sequence[T] = ()) -> list[T]:
+    """Delta debugging: `kept` with all the items is known to suffice."""
+    if len(items) <= 1:
+        return list(items)
+    first = items[: len(items) // 2]
+    second = items[len(items) // 2 :]
+    for half in (first, second):
+        if suffice([*kept, *half]):
+            return fewest(half, suffice, kept)
+    # Some of each half is needed.
+    of_first = fewest(first, suffice, [*kept, *second])
+    return of_first + fewest(second, suffice, [*kept, *of_first])
+
+
+class Narrowing:
+    def __init__(self, experiments: Experiments, editor: Editor) -> None:
+        self._experiments = experiments
+        self._editor = editor
+        self._trees = trees = editor.trees
+        step = experiments.step
+        # In a search for a fix, the parent is the side that fails.
+        parent, commit = experiments.passing, experiments.failing
+        if not step.forward:
+            parent, commit = commit, parent
+        self._parent = experiments.sources(parent)
+        self._unedited = editor.revisions[parent.position]
+        self._new_base = commit.base
+
+        self._hunks_by_path = {}
+        for path in shipped_paths(trees.repository, trees.kinds, step.commit):
+            # Without context, so that neighbouring changes come apart.
+            text = diff(trees.repository, self._unedited.commit, step.commit, [path], context=0)
+            self._hunks_by_path[path] = split_hunks(path, text)
+        self._native = {path for path in self._hunks_by_path if trees.kinds.is_native(path)}
+        # It always flips the check, so it can be reported whenever time runs out.
+        self._best = self._hunks_of(self._hunks_by_path)
+        self._finished = False
+        self._lacked_a_build = False
+
+    def run(self) -> None:
+        # Python files need no build, so they are tried first, against all of the native change or none.
+        groups = [[path] for path in self._hunks_by_path if path not in self._native]
+        if self._native:
+            groups.append(sorted(self._native))
+        groups = fewest(groups, lambda chosen: self._files_flip(chain(*chosen)))
+
+        python = [path for path in chain(*groups) if path not in self._native]
+        native = [path for path in chain(*groups) if path in self._native]
+        native = fewest(native, self._files_flip, kept=python)
+        self._best = fewest(self._hunks_of([*python, *native]), self._flips)
+        self._finished = True
+
+    def cause(self) -> Cause:
+        files = sorted({hunk.path for hunk in self._best})
+        before = self._trees.of(self._unedited)
+        after = self._trees.of(self._parent_with(self._best))
+        return Cause(
+            files=tuple(files),
+            patch=diff(self._trees.repository, before, after, files).decode(errors="replace"),
+            hunks=len(self._best),
+            hunks_in_commit=len(self._hunks_of(self._hunks_by_path)),
+            minimal=self._finished and not self._lacked_a_build,
+        )
+
+    def _hunks_of(self, paths: Iterable[str]) -> list[Hunk]:
+        return [hunk for path in paths for hunk in self._hunks_by_path[path]]
+
+    def _parent_with(self, hunks: Sequence[Hunk]) -> Revision:
+        return replace(self._unedited, diff=join_hunks(hunks))
+
+    def _name_with(self, hunks: Sequence[Hunk]) -> str:
+        places = []
+        for path in sorted({hunk.path for hunk in hunks}):
+            of_file = self._hunks_by_path[path]
+            numbers = [str(number) for number, hunk in enumerate(of_file, start=1) if hunk in hunks]
+            if len(numbers) == len(of_file):
+                places.append(path)
+            else:
+                places.append(f"{path} (hunk {'+'.join(numbers)} of {len(of_file)})")
+        return f"{self._parent.name} plus the commit's change to {listed(places, MOST_FILES_IN_A_LABEL)}"
+
+    def _files_flip(self, paths: Iterable[str]) -> bool:
+        return self._flips(self._hunks_of(paths))
+
+    def _flips(self, hunks: list[Hunk]) -> bool:
+        base = self._base_for(hunks)
+        revision = self._editor.for_a_probe(self._parent_with(hunks))
+        if not base or not revision:
+            self._lacked_a_build = True
+            return False
+        the_commit_fails = self._experiments.step.forward
+        edited = Sources(self._parent.position, revision, base, self._name_with(hunks))
+        if self._experiments.fails(edited) is not the_commit_fails:
+            return False
+        self._best = min(hunks, self._best, key=len)
+        return True
+
+    def _base_for(self, hunks: Sequence[Hunk]) -> Binaries | None:
+        native = {hunk for hunk in hunks if hunk.path in self._native}
+        if not native:
+            return self._parent.base
+        if len(native) == len(self._hunks_of(self._native)):
+            return self._new_base
+        return self._editor.build_of(self._parent_with(hunks))

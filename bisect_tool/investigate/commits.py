@@ -1,0 +1,285 @@
+"""The usual axis: the project's commits, with the wheels that were made from some of them."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from bisect_tool.engine.range import Axis, Blame, CheckPlan, Range, doubling_distances, space_of
+from bisect_tool.environments.commit_wheels.ci_environments import environments_at
+from bisect_tool.environments.commit_wheels.found import CI, CommitWheels
+from bisect_tool.environments.venvs.requirements import cutoff_after
+from bisect_tool.environments.wheels.span import Span, span_of_commits
+from bisect_tool.environments.wheels.wheel_index import Wheel
+from bisect_tool.errors import InputError
+from bisect_tool.history import hunks
+from bisect_tool.history.changes import PathKinds
+from bisect_tool.history.line import Survey, oldest_within, survey
+from bisect_tool.history.pinned import entry_at, revision_key
+from bisect_tool.history.repository import Repository
+from bisect_tool.history.trees import is_reverted
+from bisect_tool.host.remote import TimeLimitError
+from bisect_tool.investigate.forecast.estimates import most_builds
+from bisect_tool.investigate.pins.named import pin_named
+from bisect_tool.investigate.planner import Pins, Planner
+from bisect_tool.investigate.relevance import relevance_by_path
+from bisect_tool.model import Binaries, End, Line, Revision
+from bisect_tool.search.problem import SearchSpace
+
+DAY = 86400
+# Neighbouring nightlies, with room for one that is missing. Further apart, too much native code changes between them.
+WIDEST_BRACKET = 2 * DAY
+
+# The plan from a good commit to a bad one, and on through the commits that are given with their times.
+Between = Callable[[str, str, Mapping[str, int]], Range]
+
+
+@dataclass(frozen=True)
+class CommitAxis(Axis):
+    unit = "commit"
+    repository: Repository
+
+    @property
+    def project_repository(self) -> Repository:
+        return self.repository
+
+    def end(self, plan: Range, position: int) -> End:
+        commit = plan.line.revisions[position].commit
+        wheel = plan.wheel_at(position)
+        if not wheel:
+            return End(commit)
+        return End(commit, wheel.version)
+
+    def blame(self, plan: Range, edge: int) -> Blame:
+        sha = plan.step(edge).commit
+        is_merge = len(self.repository.parents(sha)) > 1
+        return Blame(self.end(plan, edge - 1), self.end(plan, edge), self.repository.commit(sha), is_merge)
+
+
+@dataclass(frozen=True)
+class ProjectAxis(CommitAxis):
+    """The project's own commits, whose merges can be entered."""
+
+    is_the_projects_history = True
+    planner: "CommitPlanner"
+
+    def through_merge(self, plan: Range, edge: int, good: int) -> Iterator[Range]:
+        return along_merged_branches(self.repository, self.planner.between, plan.line, plan, edge, good)
+
+
+def along_merged_branches(
+    repository: Repository, between: Between, line: Line, plan: Range, edge: int, good: int
+) -> Iterator[Range]:
+    """For `Axis.through_merge`. `line` has the plan's commits of this repository."""
+    step = plan.step(edge)
+    if not step.forward or step.commit in plan.merges_entered:
+        return
+
+    from_the_merge_on = {line.revisions[at].commit: line.times[at] for at in range(edge, len(line.revisions))}
+    for parent in repository.parents(step.commit)[1:]:
+        try:
+            inside = between(line.revisions[good].commit, parent, from_the_merge_on)
+        except InputError:  # the branch has a root of its own, so none of its commits has the project's sources
+            continue
+        yield replace(inside, notes=plan.notes, merges_entered=(*plan.merges_entered, step.commit))
+
+
+class CommitPlanner(Planner):
+    @cached_property
+    def end_commits(self) -> dict[str, str]:
+        if self.good is None:
+            return {"bad": self.bad}
+        return {"good": self.good, "bad": self.bad}
+
+    @cached_property
+    def span(self) -> Span:
+        return span_of_commits(self.refs, [self.oldest, self.bad], self.project.version_file)
+
+    @cached_property
+    def wheels(self) -> list[Wheel]:
+        return self.wheel_choice.wheels(prefer_untagged=self.request.wheels == "pypi")
+
+    @cached_property
+    def commit_wheels(self) -> CommitWheels | None:
+        source = self._source_of_commit_wheels() if self.uses_wheels else None
+        if not source:
+            return None
+        return CommitWheels.of(source, self.setup, self.refs.repository, self.client, fresh=self.request.fresh)
+
+    def _source_of_commit_wheels(self) -> str | None:
+        """CI, or a template that does not depend on the current folder."""
+        request = self.request
+        given = request.commit_wheels
+        if given:
+            return given if given == CI or "://" in given else str(request.cwd / os.path.expanduser(given))
+        # Unasked, CI is tried only with the default indexes, and only where this history has such workflows.
+        if request.wheels is not None or request.own_packages or not self.project.ci:
+            return None
+        return CI if any(environments_at(self.refs.repository, self.bad, self.project.ci)) else None
+
+    @property
+    def as_of(self) -> str | None:
+        return cutoff_after(self.refs.repository.time(self.bad))
+
+    @cached_property
+    def oldest(self) -> str:
+        """The good end, or else as far as a walk back may go."""
+        return self.good or oldest_within(self.refs.repository, self.bad, self.request.lookback)
+
+    def plan(self) -> Range:
+        if self.good is None:
+            return self._walking_back()
+        if self.good == self.bad and not self.request.pinned_ends:
+            raise InputError(f"--good and --bad are the same commit, {self.good[:12]}; give two different ends")
+        plan = self.between(self.good, self.bad)
+        steps = plan.line.steps
+        if steps and not any(step.python or step.native for step in steps):
+            return plan.with_notes(
+                "Only files that never reach a wheel, such as tests, docs and other devices' kernels, "
+                "differ between the ends."
+            )
+        return plan
+
+    def between(self, good: str, bad: str, then: Mapping[str, int] | None = None) -> Range:
+        """`then` is as for `survey`."""
+        repository = self.refs.repository
+        kinds = self.setup.path_kinds()
+        surveyed = survey(repository, kinds, good, bad, then)
+        wheels, notes = self._wheels_on(surveyed.line, kinds)
+        patches_native_files = any(kinds.is_native(path) for patch in self.setup.patches for path in patch.paths)
+        if wheels and patches_native_files:
+            wheels = {replace(base, hint_only=True): wheel for base, wheel in wheels.items()}
+            notes.append("The wheels lack what --patch does to native files, so they serve only as hints.")
+
+        space = _space_of_commits(repository, kinds, surveyed, overlays=self.is_installable)
+        plan = Range(ProjectAxis(repository, self), surveyed.line, space, wheels, surveyed.pin_edges)
+        seldom_used = self.project.paths_on(self.device.name).seldom_used
+        plan = replace(plan, relevance=relevance_by_path(surveyed.edges_by_path, seldom_used))
+        if notes and surveyed.line.steps:
+            notes[-1] += f" Expect up to {most_builds(plan)} builds."
+        if not patches_native_files:
+            plan = replace(plan, commit_wheels=self.commit_wheels)
+        if self.request.commit_wheels and self.uses_wheels and not plan.commit_wheels:
+            reason = "with a --patch to native files" if patches_native_files else f"on {self.device.name}"
+            notes.append(f"--commit-wheels has no effect {reason}.")
+        return plan.with_notes(*notes)
+
+    def plan_check(self, over: str | None, pins: Pins) -> CheckPlan:
+        revision = Revision(self.bad, pins)
+        binaries_of = revision
+        if over:
+            binaries_of = Revision(self.resolve(over))
+        plan = self.between(binaries_of.commit, binaries_of.commit)
+        base = self._named_commit_wheel(plan, binaries_of) or self.cheapest_exact_base(plan, binaries_of)
+        exact = not over or self.cheapest_exact_base(plan, revision).key == base.key
+        return CheckPlan(plan, revision, base, plan.source(base, binaries_of), exact)
+
+    def plan_ends(self) -> tuple[CheckPlan, CheckPlan]:
+        ends = [(self.good or self.bad, self.request.good), (self.bad, self.request.bad)]
+        good, bad = (Revision(commit, self._moved_pins(commit, refs)) for commit, refs in ends)
+        checks = {}
+        for revision in {good, bad}:
+            plan = self.between(revision.commit, revision.commit)
+            base = self.cheapest_exact_base(plan, revision)
+            checks[revision] = CheckPlan(plan, revision, base, plan.source(base, revision), exact=True)
+        return checks[good], checks[bad]
+
+    def _moved_pins(self, commit: str, refs: Mapping[str, str]) -> Pins:
+        """Those of an end's pinned repositories that are not where its commit has them."""
+        repository = self.refs.repository
+        moved = []
+        for name in self.request.pinned_ends:
+            pin = pin_named(name, repository, commit, self.project, self.request.repos)
+            with Repository.open(pin.location, self.cache) as pinned:
+                sha = self.resolve_pinned(pinned, name, refs)
+            if sha != entry_at(repository, commit, pin.path).value:
+                moved.append((pin.path, sha))
+        return tuple(moved)
+
+    def _named_commit_wheel(self, plan: Range, revision: Revision) -> Binaries | None:
+        """One check has no other to prove such a wheel by, so it takes one only if it is told to."""
+        if not self.request.commit_wheels or not plan.commit_wheels or revision.pins:
+            return None
+        return plan.commit_wheels.look_at(plan.line, 0)
+
+    def cheapest_exact_base(self, plan: Range, revision: Revision) -> Binaries:
+        """Its own wheel, another with the same native sources, or else a build."""
+        key = revision_key(self.refs.repository, self.setup.path_kinds(), revision)
+        wheels = [base for base in plan.exact_wheels if base.key == key]
+        if not wheels:
+            return Binaries.build(key, position=0)
+        return next((base for base in wheels if base.commit == revision.commit), wheels[0])
+
+    def _wheels_on(self, line: Line, kinds: PathKinds) -> tuple[dict[Binaries, Wheel], list[str]]:
+        """With notes on what is missing."""
+        wheel_map = self.new_wheel_map()
+        try:
+            placed = dict(wheel_map.place([*self.wheels, *self._installed()], line, kinds, self.wheel_choice.nightlies))
+        except TimeLimitError as error:
+            return {}, [f"No wheel was read: {error}."]
+        notes = [*self.wheel_choice.notes(), *wheel_map.notes]
+        if not placed and not notes and any(wheel.is_remote for wheel in self.listed):
+            notes.append(f"The index has no {self.device.name} wheel for this range.")
+        return placed, notes
+
+    def _walking_back(self) -> Range:
+        if self.oldest == self.bad:
+            raise InputError(f"{self.bad[:12]} is the first commit, so there is nothing older to try")
+        plan = self.between(self.oldest, self.bad)
+        # Where there are wheels, the walk keeps to them, and so ends at the oldest.
+        oldest_wheel = min(_wheel_positions(plan), default=0)
+        if oldest_wheel:
+            plan = self.between(plan.line.revisions[oldest_wheel].commit, self.bad)
+        stops = _stops_back(plan.line.times, _wheel_positions(plan) or range(plan.space.last))
+        return replace(plan, space=replace(plan.space, walk_back=stops))
+
+
+def _space_of_commits(repository: Repository, kinds: PathKinds, surveyed: Survey, *, overlays: bool) -> SearchSpace:
+    line = surveyed.line
+
+    @cache
+    def brackets(older: Binaries, newer: Binaries) -> bool:
+        start = older.commit or line.revisions[older.position].commit
+        end = newer.commit or line.revisions[newer.position].commit
+        if abs(repository.time(start) - repository.time(end)) > WIDEST_BRACKET:
+            return False
+        return hunks.native_code_moves_one_way(repository, kinds, start, end)
+
+    return with_history(replace(space_of(line, overlays=overlays), brackets=brackets), repository, kinds, surveyed)
+
+
+def with_history(space: SearchSpace, repository: Repository, kinds: PathKinds, surveyed: Survey) -> SearchSpace:
+    """With what git can tell of how its commits bear on each other."""
+    line = surveyed.line
+
+    @cache
+    def same_lines(edge: int) -> list[int]:
+        return hunks.edges_on_same_lines(repository, surveyed, edge)
+
+    @cache
+    def reverted_by(edge: int) -> int | None:
+        step = line.steps[edge - 1]
+        for later in same_lines(edge):
+            if step.forward and later > edge and is_reverted(repository, kinds, step.commit, line.revisions[later]):
+                return later
+        return None
+
+    return replace(
+        space,
+        same_lines=same_lines,
+        reverted_by=reverted_by,
+        can_undo=lambda edge: line.steps[edge - 1].forward,
+    )
+
+
+def _wheel_positions(plan: Range) -> list[int]:
+    return [base.position for base in plan.exact_wheels if 0 <= base.position < plan.space.last]
+
+
+def _stops_back(times: Sequence[int], positions: Sequence[int]) -> list[int]:
+    """Of these positions, the newest that are 1, 2, 4... days before the end of the line, and then the oldest."""
+    stops = []
+    for days in doubling_distances():
+        old_enough = [position for position in positions if times[position] <= times[-1] - days * DAY]
+        stops.append(max(old_enough, default=min(positions)))
+    return list(dict.fromkeys(stops))

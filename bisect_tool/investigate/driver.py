@@ -1,0 +1,52 @@
+"""The driver: search the first range, follow each lead to a further range, and finish the result once."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from bisect_tool import cancellation
+from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.engine.range import Range
+from bisect_tool.investigate.conditions import with_conditions
+from bisect_tool.investigate.investigation import Investigation
+from bisect_tool.investigate.packages.from_torch import into_packages
+from bisect_tool.investigate.pins.inside import into_pins
+from bisect_tool.investigate.pins.pair import search_two_repositories
+from bisect_tool.investigate.search_result import Answer
+from bisect_tool.investigate.tests.copies import with_the_tests_other_copy
+
+# A lead looks at an answer. If the answer points into another range, the lead searches there and returns what it found.
+Lead = Callable[[Investigation, Answer], Answer]
+
+# These find the commit of the project, and these go on from it into other repositories.
+ALONG_THE_PROJECT: Sequence[Lead] = [with_the_tests_other_copy]
+BEYOND_THE_PROJECT: Sequence[Lead] = [into_pins, into_packages]
+
+
+class Finding(NamedTuple):
+    investigation: Investigation
+    answer: Answer
+    # The range along which a report draws the checks.
+    charted: Range
+
+
+def first_answers(plan: Range, batch: Sequence[tuple[Investigation, PreparedCase]]) -> list[Answer]:
+    if batch[0][0].request.pinned_ends:
+        return [search_two_repositories(investigation, plan, case) for investigation, case in batch]
+    answers = Investigation.search_together(plan, batch)
+    return [_follow(ALONG_THE_PROJECT, one, answer) for (one, _), answer in zip(batch, answers, strict=True)]
+
+
+def conclude(investigation: Investigation, answer: Answer, leads: Sequence[Lead] = BEYOND_THE_PROJECT) -> Finding:
+    charted = answer.search.plan
+    answer = _follow([*leads, with_conditions], investigation, answer)
+    return Finding(investigation, answer.saying(investigation.with_its_cost(answer.result, charted)), charted)
+
+
+def _follow(leads: Sequence[Lead], investigation: Investigation, answer: Answer) -> Answer:
+    """After an interrupt, the best answer so far stands."""
+    with suppress(cancellation.CancelledError):
+        for lead in leads:
+            cancellation.raise_if_cancelled()
+            answer = lead(investigation, answer)
+    return answer

@@ -1,0 +1,65 @@
+"""What a search is likely to cost, before it starts."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from bisect_tool.engine.range import Range
+from bisect_tool.investigate.forecast.simulation import Effort, Simulation
+from bisect_tool.search.problem import SearchSpace
+
+# Both sides of the guilty commit are built here and from their own trees, and the bad end with it undone.
+BUILDS_BESIDES_NARROWING = 3
+# So many causes of each kind are imagined.
+MOST_CAUSES = 7
+# A simulated search takes about a second for each 10,000 commits, so a long line gets fewer causes.
+COMMITS_SIMULATED = 20_000
+
+
+def by_cause(simulation: Simulation) -> dict[str, list[Effort]]:
+    """Under "python" and "native", as far as the line has such commits. A line that has neither gets "any"."""
+    space = simulation.space
+    lasting = _lasting_native_edges(space)
+    python_only = [int(edge) for edge in space.python_edges if not space.native[edge - 1]]
+    kinds = {"python": python_only, "native": lasting}
+    if space.prebuilt or not (python_only or lasting):
+        kinds = {"any": list(range(1, space.last + 1))}
+
+    count = min(MOST_CAUSES, math.ceil(COMMITS_SIMULATED / len(space.keys)))
+    return {kind: [simulation.effort(edge) for edge in _spread(edges, count)] for kind, edges in kinds.items() if edges}
+
+
+def typical(efforts: Sequence[Effort]) -> Effort:
+    return Effort(*(statistics.median_high(counts) for counts in zip(*efforts, strict=True)))
+
+
+def _lasting_native_edges(space: SearchSpace) -> list[int]:
+    """Where the same native sources come back later, no commit in between is the cause."""
+    last_with_its_sources = [space.positions_by_key[key][-1] for key in space.keys]
+    reach = list(accumulate(last_with_its_sources, max))
+    return [int(edge) for edge in space.native_edges if reach[edge - 1] < edge]
+
+
+def _spread(edges: Sequence[int], count: int) -> list[int]:
+    """The middle one of each of `count` equal parts."""
+    return sorted({edges[int((part + 0.5) * len(edges) / count)] for part in range(count)})
+
+
+def most_builds(plan: Range) -> int:
+    """If the check is steady, every commit builds, and the cause is native and lies in the widest gap."""
+    space = plan.space
+    if space.prebuilt:
+        return 0
+    inside = [base.position for base in plan.exact_wheels if 0 <= base.position <= space.last]
+    cuts = sorted({0, space.last, *inside})
+    widest = max((sum(space.native[low:high]) for low, high in pairwise(cuts)), default=0)
+    builds = _ends_without_binaries(plan)
+    if widest:
+        builds += math.ceil(math.log2(widest)) + BUILDS_BESIDES_NARROWING
+    return builds
+
+
+def _ends_without_binaries(plan: Range) -> int:
+    keys = plan.space.keys
+    return len({keys[0], keys[-1]} - {base.key for base in plan.exact_wheels})

@@ -1,0 +1,75 @@
+"""How long checks, downloads and builds have taken here. The cache keeps that from one run to the next."""
+
+import json
+import statistics
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from bisect_tool.cache import Cache
+from bisect_tool.files import write_atomically
+from bisect_tool.journal import Journal
+from bisect_tool.model import BuildRecord, Case, Observation, digest
+from bisect_tool.request.request import Request
+
+# Seconds, by the names of the fields of `Costs`. What was never measured is absent.
+Times = dict[str, float]
+
+
+class KnownTimes:
+    """Those of one case. They hold between any ends, and a build's hold for any case on the device."""
+
+    def __init__(self, cache: Cache, request: Request, case: Case) -> None:
+        self._case = case
+        self._folder = cache.root / "times"
+        project = [request.location, request.build, case.device]
+        cwd = request.cwd if case.is_command else None
+        self._names = {
+            "check": digest(project, replace(case, kind=None).as_dict(), cwd),
+            "fetch": digest(project, request.wheels),
+            "build": digest(project),
+        }
+
+    def remember(self, observations: Sequence[Observation], builds: Sequence[BuildRecord]) -> None:
+        self._folder.mkdir(exist_ok=True)
+        for what, seconds in _updated(self._stored(), observations, builds).items():
+            write_atomically(self._file(what), json.dumps(seconds))
+
+    def measured(self, journal: Journal) -> Times:
+        """The run's own journal comes first. It also has the times of a run that was killed."""
+        if self.fills(journal):
+            return _updated(self._stored(), journal.observations, journal.builds)
+        return self._stored()
+
+    def fills(self, journal: Journal) -> bool:
+        """Whether no other case has run in the journal's folder."""
+        stored = [case for run in journal.runs for case in run.get("cases") or [run.get("check")]]
+        return all(case and Case.parse(case) == self._case for case in stored)
+
+    def _stored(self) -> Times:
+        times = {}
+        for what in self._names:
+            with suppress(FileNotFoundError, ValueError):
+                times[what] = float(self._file(what).read_text())
+        return times
+
+    def _file(self, what: str) -> Path:
+        return self._folder / f"{what}-{self._names[what]}"
+
+
+def _updated(earlier: Times, observations: Sequence[Observation], builds: Sequence[BuildRecord]) -> Times:
+    ran = [seen for seen in observations if seen.ran]
+    # The first check on a wheel is the one that fetched it. The first of all installed the case's packages too.
+    first_on_each = {seen.base: seen for seen in reversed(ran)}
+    fetching = [seen for seen in first_on_each.values() if not seen.is_on_a_build and seen is not ran[0]]
+    samples = {
+        "check": [seen.seconds + seen.setup_seconds - seen.install_seconds for seen in ran],
+        "fetch": [seen.install_seconds for seen in fetching],
+        "build": [record.seconds for record in builds if record.ok and record.attempts],
+    }
+    times = earlier | {what: statistics.median(seconds) for what, seconds in samples.items() if seconds}
+    # A run that found its wheels in the cache must not make a download look quick.
+    if "fetch" in earlier:
+        times["fetch"] = max(times["fetch"], earlier["fetch"])
+    return times

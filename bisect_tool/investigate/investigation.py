@@ -1,0 +1,116 @@
+"""One case's investigation: every search and probe for the case starts here, and is counted here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bisect_tool.engine.batch import Batch
+from bisect_tool.engine.engine import Engine
+from bisect_tool.engine.limits import Limits, OutOfTimeError
+from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.engine.range import Range
+from bisect_tool.environments.factory import EnvironmentFactory
+from bisect_tool.environments.venvs.layered import LayeredEnvironments
+from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.investigate.commits import CommitPlanner
+from bisect_tool.investigate.packages.catalog import PackageCatalog
+from bisect_tool.investigate.planner import Planner
+from bisect_tool.investigate.results import result_of
+from bisect_tool.investigate.search_result import Answer
+from bisect_tool.investigate.searches import SearchChain, run_to_the_end
+from bisect_tool.model import BisectResult, Observation
+from bisect_tool.model.events import Listener, Note
+from bisect_tool.request.request import Request
+
+
+@dataclass(frozen=True)
+class Investigation:
+    planner: Planner
+    engine: Engine
+    environments: EnvironmentFactory
+    # Opening the catalog reads indexes, and most investigations never need it.
+    catalog: Callable[[], PackageCatalog]
+    listener: Listener
+    # The folder of the case's result.
+    out: Path
+    # The journal's keys of the case in every form that it has been checked in.
+    keys: set[str] = field(default_factory=set)
+    # Skips that the journal lacks, so that a later invocation tries them again.
+    _unjournaled: list[Observation] = field(default_factory=list)
+
+    @property
+    def request(self) -> Request:
+        return self.planner.request
+
+    @property
+    def commits(self) -> CommitPlanner | None:
+        """None in a search of wheels alone, which has no history."""
+        return self.planner if isinstance(self.planner, CommitPlanner) else None
+
+    @property
+    def venvs(self) -> LayeredEnvironments | None:
+        """None where a --build command makes the environment."""
+        return self.environments if isinstance(self.environments, LayeredEnvironments) else None
+
+    def tell(self, sentence: str) -> None:
+        self.listener(Note(sentence))
+
+    def within(self, limits: Limits) -> "Investigation":
+        return replace(self, engine=self.engine.within(limits))
+
+    def sure_to(self, confidence: float) -> "Investigation":
+        """For a search that needs to be no surer than this."""
+        return replace(self, engine=self.engine.sure_to(confidence))
+
+    def search(
+        self, plan: Range, case: PreparedCase, signature: str | None = None, prepare: Callable[[], None] = lambda: None
+    ) -> Answer:
+        """`signature` says which failure is meant. An error or a time limit in `prepare` becomes the search's."""
+        chain = SearchChain(self.engine, plan, case, Batch(1, self.listener), 1, signature)
+        try:
+            prepare()
+            run_to_the_end(self.engine, [chain])
+        except OutOfTimeError:
+            chain.current.time_is_up()
+        except (CannotRunError, InputError) as error:
+            chain.current.stop(error)
+        return self._answer(chain)
+
+    @staticmethod
+    def search_together(plan: Range, batch: Sequence[tuple["Investigation", PreparedCase]]) -> list[Answer]:
+        """The investigations share one engine."""
+        engine = batch[0][0].engine
+        shared = Batch(len(batch), batch[0][0].listener)
+        chains = [SearchChain(engine, plan, case, shared, number, None) for number, (_, case) in enumerate(batch, 1)]
+        run_to_the_end(engine, chains)
+        return [investigation._answer(chain) for (investigation, _), chain in zip(batch, chains, strict=True)]
+
+    def probe(self, probe: ProbeSpec) -> Observation:
+        """Raises OutOfTimeError, or whatever kept the probe from being set up."""
+        self.keys.add(probe.key)
+        return self.engine.probe(probe)
+
+    def _answer(self, chain: SearchChain) -> Answer:
+        self.keys.update(chain.keys)
+        self._unjournaled.extend(chain.current.unjournaled)
+        search = chain.result()
+        return Answer(search, result_of(search, self.request, self.out))
+
+    def with_its_cost(self, result: BisectResult, charted: Range) -> BisectResult:
+        """With all the checks and builds that were made for the case. A report draws them along `charted`."""
+        work = self.engine.work_for(self.keys)
+        probes = (*work.probes, *self._unjournaled)
+        positions = charted.line.positions
+        fingerprint = {**self.engine.fingerprint, "python": self.planner.python.version}
+        for seen in probes:
+            fingerprint |= seen.hardware
+        return replace(
+            result,
+            probes=probes,
+            positions={seen.revision: positions[seen.revision] for seen in probes if seen.revision in positions},
+            checks=len([seen for seen in probes if seen.ran]),
+            builds=work.builds,
+            logs=self.engine.out,
+            fingerprint=fingerprint,
+        )

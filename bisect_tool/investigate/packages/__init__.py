@@ -1,0 +1,1 @@
+"""Ranges of package sets, of one package's releases, and of its commits."""

@@ -1,0 +1,1 @@
+"""Ranges inside a repository that the project pins, such as a submodule."""

@@ -1,0 +1,1 @@
+"""A --test that changes between the ends."""

@@ -1,1 +1,0 @@
-"""From a request to a search space: refs, axes, wheels and prepared cases."""

@@ -1,0 +1,1 @@
+"""What the user asked for, and how a run's folder keeps it."""
