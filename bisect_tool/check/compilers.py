@@ -18,7 +18,7 @@ _TOOL_FOLDER = str(Path(kernels.__file__).parents[2])
 _LAUNCH = f"import sys; sys.path.append({_TOOL_FOLDER!r}); from bisect_tool.kernels.shim import main; main()"
 
 
-class Tally(NamedTuple):
+class CompilerTally(NamedTuple):
     compiled: int
     reused: int
     # What the compiler once took over those that were reused.
@@ -50,10 +50,10 @@ def with_shim(variables: Mapping[str, str], store: Path, scratch: Path) -> dict[
     return variables | {"PATH": os.pathsep.join([str(shims), path])}
 
 
-def tally(scratch: Path) -> Tally:
+def tally(scratch: Path) -> CompilerTally:
     rows = []
     if (scratch / TALLY).exists():
         rows = [line.split() for line in (scratch / TALLY).read_text().splitlines()]
     spared = [float(seconds) for what, seconds in rows if what == REUSED]
     compiled = sum(what == COMPILED for what, _ in rows)
-    return Tally(compiled, len(spared), sum(spared))
+    return CompilerTally(compiled, len(spared), sum(spared))

@@ -123,20 +123,20 @@ def mentions(case: Case, cwd: Path, variable: str) -> bool:
     return any(variable in text for text in texts)
 
 
-class _Program(NamedTuple):
+class _NeededProgram(NamedTuple):
     source: ast.Module
     # Python looks for modules here before it looks in the environment.
     folder: Path
 
 
-def _program(case: Case, cwd: Path) -> _Program | None:
+def _program(case: Case, cwd: Path) -> _NeededProgram | None:
     """The Python source that the case runs, where that is plain to see."""
     if case.is_file:
         model = Path(str(case.model))
-        return _Program(_parse(model), model.parent)
+        return _NeededProgram(_parse(model), model.parent)
 
     if case.script:
-        return _Program(_parse_script(case.script), cwd)
+        return _NeededProgram(_parse_script(case.script), cwd)
 
     words = [word for word in _command_words(case) if word not in ("-B", "-u")]
     if len(words) < 2 or not re.fullmatch(r"python[\d.]*", words[0]):
@@ -146,11 +146,11 @@ def _program(case: Case, cwd: Path) -> _Program | None:
     _, target, *arguments = words
     try:
         if target == "-c" and arguments:
-            return _Program(ast.parse(arguments[0]), cwd)
+            return _NeededProgram(ast.parse(arguments[0]), cwd)
         if target == "-m" and arguments:
-            return _Program(ast.parse(f"import {arguments[0]}"), cwd)
+            return _NeededProgram(ast.parse(f"import {arguments[0]}"), cwd)
         script = cwd / target
-        return _Program(ast.parse(script.read_bytes()), script.parent)
+        return _NeededProgram(ast.parse(script.read_bytes()), script.parent)
     except (ValueError, SyntaxError, OSError):
         return None
 

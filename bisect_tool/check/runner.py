@@ -8,7 +8,7 @@ from pathlib import Path
 from bisect_tool.check import signature
 from bisect_tool.check.figures import accuracy_figures, failing_output, is_usable, parse_figure
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
-from bisect_tool.check.signature import Cause
+from bisect_tool.check.signature import ErrorCause
 from bisect_tool.check.spec import CheckRun, CheckSpec
 from bisect_tool.errors import InputError
 from bisect_tool.model import Case, Outcome
@@ -141,15 +141,15 @@ def _in_eager(status: str) -> bool:
     return status.startswith("eager_")
 
 
-def _under_status(status: str, cause: Cause | None) -> Cause:
+def _under_status(status: str, cause: ErrorCause | None) -> ErrorCause:
     """The status, followed by its cause where the output shows one."""
     if cause:
-        return Cause(
+        return ErrorCause(
             f"{status}: {cause.signature}".rstrip(": "), cause.symptom, f"{status}: {cause.message or cause.signature}"
         )
     if status == signature.TIMEOUT:
-        return Cause(status, "timeout")
-    return Cause(status, "other")
+        return ErrorCause(status, "timeout")
+    return ErrorCause(status, "other")
 
 
 def _loading_remedy(output: str, own_environment: bool) -> str:

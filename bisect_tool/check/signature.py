@@ -69,7 +69,7 @@ _VARYING = [
 ]
 
 
-class Cause(NamedTuple):
+class ErrorCause(NamedTuple):
     """Why a process failed: as text that tells failures apart, as a value to decide on, and as it was printed."""
 
     signature: str
@@ -127,7 +127,7 @@ def last_exception(text: str) -> Raised | None:
     return found
 
 
-def _cause_of(raised: Raised, text: str) -> Cause:
+def _cause_of(raised: Raised, text: str) -> ErrorCause:
     place = masked_place = ""
     if raised.frames:
         path, function = raised.frames[-1]
@@ -141,7 +141,7 @@ def _cause_of(raised: Raised, text: str) -> Cause:
         signature += f"{COMPILER_SAYS}{normalise(error)}"
         message += f"{COMPILER_SAYS}{error}"
     # The message counts as well as the type, since it may name the exception that this one wraps.
-    return Cause(signature, "missing_module" if "ModuleNotFoundError" in signature else "exception", message)
+    return ErrorCause(signature, "missing_module" if "ModuleNotFoundError" in signature else "exception", message)
 
 
 def _compiler_error(text: str, raised: Raised) -> str | None:
@@ -152,7 +152,7 @@ def _compiler_error(text: str, raised: Raised) -> str | None:
     return None
 
 
-def exception_cause(text: str) -> Cause | None:
+def exception_cause(text: str) -> ErrorCause | None:
     """The last traceback in the text, if there is one."""
     raised = last_exception(text)
     if not raised:
@@ -160,14 +160,14 @@ def exception_cause(text: str) -> Cause | None:
     return _cause_of(raised, text)
 
 
-def _signal_cause(code: int) -> Cause | None:
+def _signal_cause(code: int) -> ErrorCause | None:
     number = -code if code < 0 else code - _SHELL_SIGNAL_OFFSET
     if number not in _CRASH_SIGNALS:
         return None
-    return Cause(f"killed by {signal.Signals(number).name}", "signal")
+    return ErrorCause(f"killed by {signal.Signals(number).name}", "signal")
 
 
-def _fatal_exception_cause(text: str) -> Cause | None:
+def _fatal_exception_cause(text: str) -> ErrorCause | None:
     raised = last_exception(text)
     if not raised:
         return None
@@ -182,14 +182,14 @@ def _without_noise(text: str) -> list[str]:
     return [line for line in _lines(text) if line and not _NOISE.search(line)]
 
 
-def _printed_cause(done: Finished) -> Cause:
+def _printed_cause(done: Finished) -> ErrorCause:
     """The exit code, with the last line that speaks of trouble or else the last line of stderr."""
     stdout = _without_noise(done.stdout)
     stderr = _without_noise(done.stderr)
     complaints = [line for line in stdout + stderr if _TROUBLE.search(line)]
     reasons = complaints or stderr
     if not reasons:
-        return Cause(f"exit {done.code}", "other")
+        return ErrorCause(f"exit {done.code}", "other")
 
     reason = normalise(reasons[-1])
     signature = f"exit {done.code}: {reason}"
@@ -199,13 +199,13 @@ def _printed_cause(done: Finished) -> Cause:
         symptom = "missing_module"
     elif re.search(r"Error\b", reason):
         symptom = "exception"
-    return Cause(signature, symptom, f"exit {done.code}: {reasons[-1]}")
+    return ErrorCause(signature, symptom, f"exit {done.code}: {reasons[-1]}")
 
 
-def crash_cause(done: Finished) -> Cause:
+def crash_cause(done: Finished) -> ErrorCause:
     """Why a process did not succeed."""
     if done.code is None:
-        return Cause(TIMEOUT, "timeout")
+        return ErrorCause(TIMEOUT, "timeout")
     if cause := _signal_cause(done.code):
         return cause
     for text in (done.stderr, done.stdout):

@@ -22,7 +22,7 @@ Other commands (see bisect-acc COMMAND --help):
 """
 
 
-@click.command("bisect-acc", cls=options.Command, context_settings=options.SETTINGS, epilog=EPILOG)
+@click.command("bisect-acc", cls=options.Subcommand, context_settings=options.SETTINGS, epilog=EPILOG)
 @options.ends
 @options.case
 @options.places

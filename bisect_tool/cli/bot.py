@@ -6,7 +6,7 @@ import click
 from bisect_tool.cli import options
 
 
-@click.command("bot", cls=options.Command, context_settings=options.SETTINGS)
+@click.command("bot", cls=options.Subcommand, context_settings=options.SETTINGS)
 @click.option(
     "--event", type=options.FILE, envvar="GITHUB_EVENT_PATH", required=True, help="Default: GITHUB_EVENT_PATH."
 )

@@ -13,7 +13,7 @@ _MB = 2**20
 _GB = 2**30
 
 
-@click.command("cache", cls=options.Command, context_settings=options.SETTINGS)
+@click.command("cache", cls=options.Subcommand, context_settings=options.SETTINGS)
 @click.argument("action", type=click.Choice(["list", "prune"]), default="list")
 @click.option("--max-size", metavar="SIZE", help="Prune down to this, such as 20GB. Default: the cap.")
 @click.option("--all", "everything", is_flag=True, help="Prune everything that no run is using.")

@@ -8,7 +8,7 @@ from bisect_tool.cli import options
 EXIT_CODES = {"pass": 0, "fail": 1, "skip": 125}
 
 
-@click.command("check", cls=options.Command, context_settings=options.SETTINGS)
+@click.command("check", cls=options.Subcommand, context_settings=options.SETTINGS)
 @click.option("--at", metavar="REF", help="The commit to check. Default: --python's own environment.")
 @click.option("--over", metavar="REF", help="Lay its Python files over this commit's binaries: quick, but a hint.")
 @click.option("--pin", metavar="PATH=SHA", multiple=True, help="Move a pin file or a submodule first.")

@@ -5,7 +5,7 @@ import click
 from bisect_tool.cli import options
 
 
-@click.command("demo", cls=options.Command, context_settings=options.SETTINGS)
+@click.command("demo", cls=options.Subcommand, context_settings=options.SETTINGS)
 @click.option("--python", metavar="PATH", help="An interpreter that has torch. Default: this one.")
 @click.option("--own-packages", is_flag=True, help="Take the other packages from its environment too: no index.")
 @click.option("--device", metavar="NAME", default="cpu", help="cpu (default), cuda, xpu or rocm.")

@@ -7,7 +7,7 @@ from bisect_tool.cli import options
 COLOURS = {"ok": "green", "advised": "yellow", "missing": "red"}
 
 
-@click.command("doctor", cls=options.Command, context_settings=options.SETTINGS)
+@click.command("doctor", cls=options.Subcommand, context_settings=options.SETTINGS)
 @options.ends
 @options.case
 @options.places

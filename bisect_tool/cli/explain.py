@@ -5,7 +5,7 @@ import click
 from bisect_tool.cli import options
 
 
-@click.command("explain", cls=options.Command, context_settings=options.SETTINGS)
+@click.command("explain", cls=options.Subcommand, context_settings=options.SETTINGS)
 @click.argument("run", type=options.FOLDER)
 @click.option("--explain-time", "--max-time", type=options.seconds, metavar="TIME", help="The limit. Default: 1h.")
 @click.option("--max-builds", type=click.IntRange(0), metavar="N", help="Builds that it may add. Default: none.")

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from bisect_tool.model.marks import MarkVerdict
 
 
-@click.command("mark", cls=options.Command, context_settings=options.SETTINGS)
+@click.command("mark", cls=options.Subcommand, context_settings=options.SETTINGS)
 @click.argument("run", type=options.FOLDER)
 @click.argument("verdict", metavar="good|bad|skip", type=click.Choice(["good", "bad", "skip"]))
 @click.argument("ref", metavar="REF[..REF]")

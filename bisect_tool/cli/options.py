@@ -47,7 +47,7 @@ class Option(click.Option):
         self.group = group
 
 
-class Command(click.Command):
+class Subcommand(click.Command):
     """A command that warns of repeated flags, and lists its flags in groups."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ import click
 from bisect_tool.cli import options
 
 
-@click.command("status", cls=options.Command, context_settings=options.SETTINGS)
+@click.command("status", cls=options.Subcommand, context_settings=options.SETTINGS)
 @click.argument("run", type=options.FOLDER)
 @click.option("--json", "as_json", is_flag=True, help="Print it as one JSON object.")
 def command(run: Path, as_json: bool) -> int:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from bisect_tool.triage.plan import Plan
 
 
-@click.command("triage", cls=options.Command, context_settings=options.SETTINGS)
+@click.command("triage", cls=options.Subcommand, context_settings=options.SETTINGS)
 @click.argument("sources", metavar="FILE|DIR|-|ISSUE-URL", nargs=-1, required=True)
 @click.option("--plan", "only_plan", is_flag=True, help="Run nothing; print a plan that can be edited and given back.")
 @click.option(

@@ -18,7 +18,7 @@ from bisect_tool.engine.prerequisites import require_cards
 from bisect_tool.engine.range import Range
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.explain.explainer import explained
-from bisect_tool.investigate.driver import Finding, conclude, first_answers
+from bisect_tool.investigate.driver import Concluded, conclude, first_answers
 from bisect_tool.investigate.forecast.times import KnownTimes
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.planner import Planner
@@ -193,14 +193,16 @@ class _Bisection:
             prepared[index] = self._held[index].for_case(prepared[index])
         if not prepared:
             return
-        plan = self._plan(planner)
-        suspects = suspects_in(plan, planner, self._run.tell)
+        search_range = self._range(planner)
+        suspects = suspects_in(search_range, planner, self._run.tell)
         self._begin(planner.end_commits)
-        setup = planner.setup_for(plan)
+        setup = planner.setup_for(search_range)
         with self._run.engine(setup, suspects=suspects, is_answered=self._is_answered) as (engine, environments):
             catalog = cache(lambda: self._run.package_catalog(planner, setup))
             investigate = partial(Investigation, planner, engine, environments, catalog, self._run.tell)
-            self._search(plan, {index: (investigate(self._folder(index)), case) for index, case in prepared.items()})
+            self._search(
+                search_range, {index: (investigate(self._folder(index)), case) for index, case in prepared.items()}
+            )
 
     def _prepare(self, planner: Planner, cases: Mapping[int, Case]) -> dict[int, PreparedCase]:
         known = self._run.catalog(planner)
@@ -220,16 +222,16 @@ class _Bisection:
             self._run.tell(Note(sentence))
         return prepared
 
-    def _plan(self, planner: Planner) -> Range:
+    def _range(self, planner: Planner) -> Range:
         self._run.tell(Working("reading the history and the wheels"))
-        plan = planner.plan().with_notes(*earlier.edition_notes(self._request))
-        for note in plan.notes:
+        search_range = planner.plan().with_notes(*earlier.edition_notes(self._request))
+        for note in search_range.notes:
             self._run.tell(Note(note))
-        return plan
+        return search_range
 
-    def _search(self, plan: Range, batch: Mapping[int, tuple[Investigation, PreparedCase]]) -> None:
+    def _search(self, search_range: Range, batch: Mapping[int, tuple[Investigation, PreparedCase]]) -> None:
         self._run.activity.turn_to({index: case.case for index, (_, case) in batch.items()})
-        answers = first_answers(plan, list(batch.values()))
+        answers = first_answers(search_range, list(batch.values()))
         for (index, (investigation, _)), first in zip(batch.items(), answers, strict=True):
             search, result = first.search, first.result
             if isinstance(search.error, InputError) and not self._is_batch:
@@ -240,18 +242,18 @@ class _Bisection:
                 result = with_packages(result.with_notes(*held.notes), self._run.asked, held.packages)
                 investigation.keys.update(held.keys)
             self._run.activity.turn_to({index: search.case.case})
-            finding = conclude(investigation, first.saying(result))
-            self._answer(index, finding, explain=self._request.explain and bool(investigation.commits))
+            concluded = conclude(investigation, first.saying(result))
+            self._answer(index, concluded, explain=self._request.explain and bool(investigation.commits))
 
-    def _answer(self, index: int, finding: Finding, *, explain: bool) -> None:
+    def _answer(self, index: int, concluded: Concluded, *, explain: bool) -> None:
         """An explanation takes long, so the result is written first, and stays if the run is interrupted."""
-        result = finding.answer.result
+        result = concluded.answer.result
         self._finish(index, result)
         if not explain or self._loses_the_answer(result):
             return
         with suppress(CancelledError):
             cancellation.raise_if_cancelled()
-            result = explained(finding)
+            result = explained(concluded)
             cancellation.raise_if_cancelled()
             self._finish(index, result)
 

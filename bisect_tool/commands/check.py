@@ -93,12 +93,12 @@ def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult
         prepared = RunPackages(run, [case], planner).held.for_case(prepared)
     target = planner.plan_check(over, pins)
     if target.base.is_built:
-        for note in target.plan.notes:  # such as why no wheel serves
+        for note in target.range.notes:  # such as why no wheel serves
             run.tell(Note(note))
     run.journal.begin(check=case.as_dict())
     # Numbered by the invocation, so that the journal never answers in place of a run.
     purpose = Purpose(Question.CHECK, label=str(len(run.journal.runs)))
-    with run.engine(planner.setup_for(target.plan)) as (engine, _):
+    with run.engine(planner.setup_for(target.range)) as (engine, _):
         key = engine.key_of(prepared)
         seen = engine.probe(
             ProbeSpec(

@@ -33,17 +33,17 @@ def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
     """As --json prints it."""
     request = request.checked()
     with Run.open(request, request.out_for([case]), tell) as run:
-        planner, plan = _first_search(run, case)
+        planner, search_range = _first_search(run, case)
         prepared = run.prepare(planner, case)
-        steps = plan.line.steps
+        steps = search_range.line.steps
         if not steps:
             raise InputError("--dry-run cannot tell the cost where only a pinned repository differs between the ends")
-        wheels = sorted(plan.wheels, key=lambda base: base.position)
+        wheels = sorted(search_range.wheels, key=lambda base: base.position)
         return {
             "format": FORMAT,
-            "good": plan.label(0) or plan.line.revisions[0].commit,
-            "bad": plan.label(plan.space.last) or plan.line.revisions[-1].commit,
-            "unit": plan.axis.unit,
+            "good": search_range.label(0) or search_range.line.revisions[0].commit,
+            "bad": search_range.label(search_range.space.last) or search_range.line.revisions[-1].commit,
+            "unit": search_range.axis.unit,
             "commits": len(steps),
             "native_commits": len([step for step in steps if step.native]),
             "python_commits": len([step for step in steps if step.python and not step.native]),
@@ -51,22 +51,22 @@ def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
             "python": planner.python.path,
             "case": prepared.case.as_dict(),
             "check_command": command_line(prepared.spec, planner.runner_source),
-            "build_command": None if plan.space.prebuilt else _build_command(run, planner),
-            **_cost(run, planner, plan, case),
+            "build_command": None if search_range.space.prebuilt else _build_command(run, planner),
+            **_cost(run, planner, search_range, case),
             "out": str(run.out),
-            "notes": [*plan.notes, *unused(request, prepared.case)],
+            "notes": [*search_range.notes, *unused(request, prepared.case)],
         }
 
 
 def _first_search(run: Run, case: Case) -> tuple[Planner, Range]:
     if run.package_ends and (packages := RunPackages(run, [case])).do_move:
         note = "This is the first search. What it finds may be narrowed further, to a release and to a commit."
-        return packages.planner, packages.first_plan().with_notes(note)
+        return packages.planner, packages.first_range().with_notes(note)
     planner = run.planner([case])
     return planner, planner.plan()
 
 
-def _cost(run: Run, planner: Planner, plan: Range, case: Case) -> dict[str, Any]:
+def _cost(run: Run, planner: Planner, search_range: Range, case: Case) -> dict[str, Any]:
     """Of the whole search, with what the cache holds now."""
     request = run.request
     journal = Journal(run.out)  # only read: a dry run makes no folder
@@ -77,19 +77,19 @@ def _cost(run: Run, planner: Planner, plan: Range, case: Case) -> dict[str, Any]
     goal = Goal(request.confidence, request.exact, request.any_failure, measure=measure, steady=request.steady)
 
     run.tell(Working("simulating the search"))
-    start = _start(run, planner, plan, costs)
-    by_cause = estimates.by_cause(simulation.Simulation(plan.space, goal, start, request.max_builds))
+    start = _start(run, planner, search_range, costs)
+    by_cause = estimates.by_cause(simulation.Simulation(search_range.space, goal, start, request.max_builds))
     efforts = [effort for of_a_kind in by_cause.values() for effort in of_a_kind]
     typical = {kind: estimates.typical(of_a_kind) for kind, of_a_kind in by_cause.items()}
     # Wheels of single commits are looked for only as a search goes, and never for a timing.
     spared = {}
-    if plan.commit_wheels and not measure.is_noisy:
+    if search_range.commit_wheels and not measure.is_noisy:
         spared = {kind: effort.with_commit_wheels() for kind, effort in typical.items() if effort.builds}
         efforts += spared.values()
     builds = [effort.builds for effort in efforts]
     seconds = [effort.seconds(costs) for effort in efforts]
-    has_pins = bool(plan.pin_edges or request.pinned_ends)
-    has_suspects = not plan.space.prebuilt and bool(suspects_in(plan, planner, run.tell))
+    has_pins = bool(search_range.pin_edges or request.pinned_ends)
+    has_suspects = not search_range.space.prebuilt and bool(suspects_in(search_range, planner, run.tell))
     resumes = not request.fresh and times.fills(journal)
     return {
         "builds": [min(builds), max(builds)],
@@ -98,7 +98,7 @@ def _cost(run: Run, planner: Planner, plan: Range, case: Case) -> dict[str, Any]
         "by_cause": _priced(typical, costs),
         "with_commit_wheels": _priced(spared, costs),
         "costs": {what: {"seconds": price, "measured": what in measured} for what, price in asdict(costs).items()},
-        "assumes": _assumptions(goal, plan, has_pins=has_pins, has_suspects=has_suspects),
+        "assumes": _assumptions(goal, search_range, has_pins=has_pins, has_suspects=has_suspects),
         "checks_done": len(journal.observations) if resumes else 0,
     }
 
@@ -107,21 +107,25 @@ def _priced(by_cause: dict[str, simulation.Effort], costs: Costs) -> dict[str, d
     return {kind: {**effort._asdict(), "seconds": effort.seconds(costs)} for kind, effort in by_cause.items()}
 
 
-def _start(run: Run, planner: Planner, plan: Range, costs: Costs) -> State:
-    environments = run.environments(planner.setup_for(plan))
+def _start(run: Run, planner: Planner, search_range: Range, costs: Costs) -> State:
+    environments = run.environments(planner.setup_for(search_range))
     built = environments.builds_at_hand()
-    fetched = {base.id for base in plan.wheels if environments.has(base)}
-    if plan.space.prebuilt:  # a torch that is held still is built before such a search begins
-        built = built | {build_id(key) for key in plan.line.keys if all(base.key != key for base in plan.wheels)}
-    return State([*plan.wheels, *plan.builds(built)], frozenset(built | fetched), results=[], costs=costs)
+    fetched = {base.id for base in search_range.wheels if environments.has(base)}
+    if search_range.space.prebuilt:  # a torch that is held still is built before such a search begins
+        built = built | {
+            build_id(key) for key in search_range.line.keys if all(base.key != key for base in search_range.wheels)
+        }
+    return State(
+        [*search_range.wheels, *search_range.builds(built)], frozenset(built | fetched), results=[], costs=costs
+    )
 
 
-def _assumptions(goal: Goal, plan: Range, *, has_pins: bool, has_suspects: bool) -> list[str]:
+def _assumptions(goal: Goal, search_range: Range, *, has_pins: bool, has_suspects: bool) -> list[str]:
     cause = "one cause, which shows in every check"
     if goal.measure.is_noisy:
         cause = f"one change of {simulation.CHANGE:.0%}, against noise of {simulation.NOISE:.0%}"
     assumptions = [cause, "every commit builds", "one job"]
-    if plan.space.overlays and len(plan.space.native_edges) > USUAL_REACH:
+    if search_range.space.overlays and len(search_range.space.native_edges) > USUAL_REACH:
         assumptions.append(f"overlays import up to {USUAL_REACH} native commits from their binaries")
     if has_pins:
         assumptions.append("no search inside a pinned repository")
@@ -137,36 +141,40 @@ def _build_command(run: Run, planner: Planner) -> str | None:
     return run.environments(planner.setup).builder.script(lambda path: planner.refs.repository.read(bad, path))
 
 
-def forecast_text(plan: dict[str, Any]) -> str:
+def forecast_text(planned: dict[str, Any]) -> str:
     rows = [
-        ("Good", plan["good"]),
-        ("Bad", plan["bad"]),
-        ("Between", _between(plan)),
-        *(("Wheel", f"{wheel['version']}  {short(wheel['commit'])}") for wheel in plan["wheels"]),
-        ("Python", plan["python"]),
-        ("Check", plan["check_command"]),
-        ("Build", plan["build_command"]),
-        *_cost_rows(plan),
-        ("Logs", plan["out"]),
-        *(("Note", note) for note in plan["notes"]),
+        ("Good", planned["good"]),
+        ("Bad", planned["bad"]),
+        ("Between", _between(planned)),
+        *(("Wheel", f"{wheel['version']}  {short(wheel['commit'])}") for wheel in planned["wheels"]),
+        ("Python", planned["python"]),
+        ("Check", planned["check_command"]),
+        ("Build", planned["build_command"]),
+        *_cost_rows(planned),
+        ("Logs", planned["out"]),
+        *(("Note", note) for note in planned["notes"]),
     ]
     return printable("\n".join(f"{name:9}{value}" for name, value in rows if value))
 
 
-def _cost_rows(plan: dict[str, Any]) -> list[tuple[str, str]]:
+def _cost_rows(planned: dict[str, Any]) -> list[tuple[str, str]]:
     rows = []
-    for kind, cost in plan["by_cause"].items():
+    for kind, cost in planned["by_cause"].items():
         rows.append(("Expect", f"for {CAUSES[kind]}, about {_work(cost)}"))
-        if spared := plan["with_commit_wheels"].get(kind):
+        if spared := planned["with_commit_wheels"].get(kind):
             rows.append(("", f"or, if its commits have wheels, {_work(spared)}"))
 
-    fewest, most = plan["builds"]
+    fewest, most = planned["builds"]
     if fewest < most:
-        rows.append(("Range", f"{fewest} to {most} builds, and {' to '.join(map(duration, plan['seconds']))}"))
-    is_needed = {"check": True, "fetch": bool(plan["wheels"] or plan["with_commit_wheels"]), "build": most > 0}
-    prices = [_price(what, **plan["costs"][what]) for what in PRICED if is_needed[what]]
-    rows += [("At", ", ".join(prices)), ("Assumes", "; ".join(plan["assumes"]))]
-    if done := plan["checks_done"]:
+        rows.append(("Range", f"{fewest} to {most} builds, and {' to '.join(map(duration, planned['seconds']))}"))
+    is_needed = {
+        "check": True,
+        "fetch": bool(planned["wheels"] or planned["with_commit_wheels"]),
+        "build": most > 0,
+    }
+    prices = [_price(what, **planned["costs"][what]) for what in PRICED if is_needed[what]]
+    rows += [("At", ", ".join(prices)), ("Assumes", "; ".join(planned["assumes"]))]
+    if done := planned["checks_done"]:
         rows.append(("Done", f"{count(done, 'check')} so far, which the figures above include"))
     return rows
 
@@ -179,8 +187,8 @@ def _price(what: str, seconds: float, measured: bool) -> str:
     return f"{duration(seconds)} {PRICED[what]} ({'measured' if measured else 'a guess'})"
 
 
-def _between(plan: dict[str, Any]) -> str:
-    if not plan["build_command"]:
-        return count(plan["commits"], plan["unit"])
-    kinds = f"{plan['native_commits']:,} native, {plan['python_commits']:,} Python only"
-    return f"{count(plan['commits'], 'commit')}: {kinds}"
+def _between(planned: dict[str, Any]) -> str:
+    if not planned["build_command"]:
+        return count(planned["commits"], planned["unit"])
+    kinds = f"{planned['native_commits']:,} native, {planned['python_commits']:,} Python only"
+    return f"{count(planned['commits'], 'commit')}: {kinds}"

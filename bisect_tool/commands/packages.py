@@ -12,14 +12,14 @@ from bisect_tool.environments.setup import Setup
 from bisect_tool.environments.venvs.layered import LayeredEnvironments
 from bisect_tool.environments.wheels.span import version_in
 from bisect_tool.errors import InputError
-from bisect_tool.investigate.driver import Finding, conclude
+from bisect_tool.investigate.driver import Concluded, conclude
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.packages.axes import ReleaseAxis, SetAxis, Torch
 from bisect_tool.investigate.packages.catalog import PackageCatalog
 from bisect_tool.investigate.packages.lines import commit_line, commits_of, on_the_way, release_line
-from bisect_tool.investigate.packages.narrowing import Narrowing, TorchIsGuilty
+from bisect_tool.investigate.packages.narrowing import PackageNarrowing, TorchIsGuilty
 from bisect_tool.investigate.packages.settings import EndSettings
-from bisect_tool.investigate.packages.stages import Stages
+from bisect_tool.investigate.packages.stages import PackageStages
 from bisect_tool.investigate.planner import Planner
 from bisect_tool.investigate.reproduction import with_packages
 from bisect_tool.investigate.wheels import WheelPlanner
@@ -92,7 +92,7 @@ class RunPackages:
 
     @cached_property
     def setup(self) -> Setup:
-        return self.planner.setup_for(self._checks[1].plan)
+        return self.planner.setup_for(self._checks[1].range)
 
     @cached_property
     def catalog(self) -> PackageCatalog:
@@ -124,7 +124,7 @@ class RunPackages:
         is_torchs_search = request.good != request.bad and not bad.packages.differing_from(good.packages)
         return not is_torchs_search and bool(self.groups)
 
-    def first_plan(self) -> Range:
+    def first_range(self) -> Range:
         """The line of the first search."""
         good, bad = self.ends.settings
         torch = self.setup.package
@@ -132,18 +132,18 @@ class RunPackages:
         if len(self.groups) > 1 or torch in self.groups[0]:
             return SetAxis(on_the_way(good, bad, self.groups, torch), torch).plan()
         if good.packages[name].commit or bad.packages[name].commit:
-            plan = commit_line(self.catalog, name, bad, commits_of(self.catalog, name, good, bad))
-            if plan.builds_each_revision:
-                return plan.with_notes(f"Each commit of {name} that is tried is built too.")
-            return plan
+            search_range = commit_line(self.catalog, name, bad, commits_of(self.catalog, name, good, bad))
+            if search_range.builds_each_revision:
+                return search_range.with_notes(f"Each commit of {name} that is tried is built too.")
+            return search_range
         return ReleaseAxis(release_line(self.catalog, name, good, bad), name).plan()
 
-    def search(self, investigation: Investigation, prepared: PreparedCase) -> Finding | HeldPackages:
+    def search(self, investigation: Investigation, prepared: PreparedCase) -> Concluded | HeldPackages:
         assert investigation.venvs is not None
         ends = self.ends
         good, bad = ends.settings
-        stages = Stages(investigation, ends.for_case(prepared))
-        answer = Narrowing(stages, investigation.venvs).between(good, bad, self.groups)
+        stages = PackageStages(investigation, ends.for_case(prepared))
+        answer = PackageNarrowing(stages, investigation.venvs).between(good, bad, self.groups)
         if isinstance(answer, TorchIsGuilty):
             return HeldPackages(ends, answer.packages, answer.notes, frozenset(investigation.keys))
 

@@ -11,7 +11,7 @@ import psutil
 
 from bisect_tool.check.spec import live_streams
 from bisect_tool.commands.bisect import case_folder
-from bisect_tool.engine.activity import Prospect, Snapshot, Step
+from bisect_tool.engine.activity import ActiveStep, Prospect, Snapshot
 from bisect_tool.engine.marks import read_marks
 from bisect_tool.files import read_tail
 from bisect_tool.journal import Journal
@@ -116,7 +116,7 @@ def _case_status(case: Case, folder: Path, prospect: Prospect | None, is_going: 
     )
 
 
-def _step_status(step: Step, out: Path, is_going: bool) -> StepStatus:
+def _step_status(step: ActiveStep, out: Path, is_going: bool) -> StepStatus:
     logs = []
     if step.log:
         for path in (out / step.log, *live_streams(out / step.log).values()):

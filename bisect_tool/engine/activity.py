@@ -25,7 +25,7 @@ MOST_SUSPECTS = 100
 
 
 @dataclass(frozen=True)
-class Step:
+class ActiveStep:
     doing: str
     began: float
     # Relative to the run's folder.
@@ -53,7 +53,7 @@ class Snapshot:
     updated: float
     state: OwnState = "running"
     error: str | None = None
-    steps: list[Step] = field(default_factory=list)
+    steps: list[ActiveStep] = field(default_factory=list)
     # By the case's index.
     prospects: dict[int, Prospect] = field(default_factory=dict)
     # The names along each line that the project's history cannot tell of, by which `mark` finds a ref.
@@ -77,9 +77,9 @@ class Activity:
         self._snapshot = Snapshot(socket.gethostname(), os.getpid(), began=now, updated=now)
         self._is_published = False
         self._lock = threading.Lock()
-        self._steps: dict[Hashable, Step] = {}
+        self._steps: dict[Hashable, ActiveStep] = {}
         # What it last announced, unless that has become one of the steps.
-        self._announced: list[Step] = []
+        self._announced: list[ActiveStep] = []
         self._cases: dict[int, Case] = {}
 
     @contextmanager
@@ -108,7 +108,7 @@ class Activity:
         match event:
             case Working():
                 with self._changing():
-                    self._announced = [Step(event.doing, time.time())]
+                    self._announced = [ActiveStep(event.doing, time.time())]
             case SetUpBegan():
                 self.step_began((threading.get_ident(), event.what), f"set-up: {event.what}")
             case SetUpEnded():
@@ -117,7 +117,7 @@ class Activity:
     def step_began(self, key: Hashable, doing: str, log: Path | None = None) -> None:
         name = str(log.relative_to(self._folder)) if log else None
         with self._changing():
-            self._steps[key] = Step(doing, time.time(), name)
+            self._steps[key] = ActiveStep(doing, time.time(), name)
             self._announced = []
 
     def step_ended(self, key: Hashable) -> None:

@@ -1,4 +1,4 @@
-"""What the searches that share a plan learn from each other. One search is a batch of one."""
+"""What the searches that share a range learn from each other. One search is a batch of one."""
 
 from bisect_tool.model import Line
 from bisect_tool.model.events import Listener, Note

@@ -62,7 +62,7 @@ Leaves = Callable[[Ask | Conclusion], bool]
 class CaseSearch:
     def __init__(
         self,
-        plan: Range,
+        search_range: Range,
         case: PreparedCase,
         context: SearchContext,
         batch: Batch,
@@ -71,7 +71,7 @@ class CaseSearch:
         leaves: Leaves,
     ) -> None:
         """`signature` is given where an earlier search has settled which failure is meant."""
-        self.plan = plan
+        self.range = search_range
         self.case = case
         self.key = context.key_of(case)
         # It ends in one of these three ways.
@@ -99,21 +99,21 @@ class CaseSearch:
         # As of its latest decision.
         self._marks: Sequence[Mark] = ()
         self._suspects: Sequence[int] = ()
-        context.records.look_for_wheels(plan.wheels)
-        if not plan.axis.is_the_projects_history:
-            context.activity.add_line(list(plan.positions_by_name))
+        context.records.look_for_wheels(search_range.wheels)
+        if not search_range.axis.is_the_projects_history:
+            context.activity.add_line(list(search_range.positions_by_name))
 
-    def continued_on(self, plan: Range) -> "CaseSearch":
+    def continued_on(self, search_range: Range) -> "CaseSearch":
         """A search of another range, which keeps what this one has learnt of the binaries."""
-        self._context.records.look_for_wheels(plan.wheels)
+        self._context.records.look_for_wheels(search_range.wheels)
         search = copy(self)
-        search.plan = plan
+        search.range = search_range
         search.conclusion = None
         search.has_left = False
         return search
 
     def continued_on_one_thread(self) -> "CaseSearch":
-        search = self.continued_on(self.plan)
+        search = self.continued_on(self.range)
         search.case = self.case.with_settings(threads="single")
         search.key = self._context.key_of(search.case)
         search._is_retry_on_one_thread = True
@@ -125,7 +125,7 @@ class CaseSearch:
         records = self._context.records
         observations = [seen for seen in records.observations(self.key) if id(seen) not in (self._retried or ())]
         retries_builds = self._retried is not None
-        return Replay(self.plan, [*observations, *self.unjournaled], records, self._set_aside, retries_builds)
+        return Replay(self.range, [*observations, *self.unjournaled], records, self._set_aside, retries_builds)
 
     @property
     def goal(self) -> Goal:
@@ -135,13 +135,13 @@ class CaseSearch:
             self._context.goal,
             signature=self._signature or matched_signature(case),
             measure=goals.measure_of(case, replay.at_bad_end),
-            prior=dict.fromkeys(self.plan.line.edges_of(self._context.suspects), 1.0),
-            proved_elsewhere=self._batch.proved_for_others(self.plan.line, self.key),
+            prior=dict.fromkeys(self.range.line.edges_of(self._context.suspects), 1.0),
+            proved_elsewhere=self._batch.proved_for_others(self.range.line, self.key),
             relevance=self._relevance(),
         )
         # An answer that is only taken up again must not be searched for anew.
         if self._marks and not goal.is_answered:
-            goal = steered(goal, placed(self._marks, self.plan.positions_by_name), self.plan.space.last)
+            goal = steered(goal, placed(self._marks, self.range.positions_by_name), self.range.space.last)
         if self.conclusion:
             goal = replace(goal, other_kinds=self.conclusion.other_kinds)
         if self._is_retry_on_one_thread:
@@ -149,12 +149,12 @@ class CaseSearch:
         return goal
 
     def _relevance(self) -> dict[int, float]:
-        by_device = self.plan.relevance
-        by_trace = self._context.records.traces.relevance(self.plan, self.key)
+        by_device = self.range.relevance
+        by_trace = self._context.records.traces.relevance(self.range, self.key)
         return {edge: by_device.get(edge, 1.0) * by_trace.get(edge, 1.0) for edge in {*by_device, *by_trace}}
 
     def evidence(self) -> Evidence:
-        return decide.evidence_of(self.plan.space, self.goal, self._state_so_far())
+        return decide.evidence_of(self.range.space, self.goal, self._state_so_far())
 
     @property
     def is_taken_as_steady(self) -> bool:
@@ -168,13 +168,13 @@ class CaseSearch:
     def _contradicted_marks(self) -> list[str]:
         if not self._marks or not self.conclusion:
             return []
-        return contradictions(self._marks, self.plan.positions_by_name, self.conclusion)
+        return contradictions(self._marks, self.range.positions_by_name, self.conclusion)
 
     def _state(self, replay: Replay) -> State:
         return replace(replay.state(may_build=self._context.may_build()), built_for=self._built_for)
 
     def _state_so_far(self) -> State:
-        return self._wheel_finder.state_with_wheels(self.plan, self.goal, self._state(self.replay()))
+        return self._wheel_finder.state_with_wheels(self.range, self.goal, self._state(self.replay()))
 
     def _has_run(self) -> bool:
         return self._is_retry_on_one_thread or any(seen.ran for seen in self.replay().observations)
@@ -207,11 +207,11 @@ class CaseSearch:
             if self._context.records.needs_build(answer.probes[0].base):
                 self._built_for = answer.probes[0]
             self._latest_ask = answer
-            state = self._wheel_finder.state_with_wheels(self.plan, goal, self._state(replay))
-            so_far = decide.give_up(self.plan.space, goal, state, note="")
+            state = self._wheel_finder.state_with_wheels(self.range, goal, self._state(replay))
+            so_far = decide.give_up(self.range.space, goal, state, note="")
             self._suspects = so_far.suspects
             specs = ProbeSpecs(self.case, self.key, goal, replay)
-            if self.plan.builds_each_revision:  # a build takes every core, and a wrong guess would cost one
+            if self.range.builds_each_revision:  # a build takes every core, and a wrong guess would cost one
                 return specs.for_ask(replace(answer, probes=answer.probes[:1]), state, room=1)
             return specs.for_ask(answer, state, self._context.room())
         if self._retries_what_blocked(answer):
@@ -220,10 +220,10 @@ class CaseSearch:
         return []
 
     def _ask(self, replay: Replay, goal: Goal) -> Ask | Conclusion:
-        space = self.plan.space
+        space = self.range.space
         state = self._state(replay)
         viability = Viability(space, goal, state, replay.set_up_record(has_run=self._has_run()))
-        answer = viability.review(self._wheel_finder.ask(self.plan, goal, state))
+        answer = viability.review(self._wheel_finder.ask(self.range, goal, state))
         if isinstance(answer, Ask) and self._would_build_too_many(answer.probes[0], replay):
             return decide.give_up(space, goal, state, OUT_OF_BUILDS)
         if isinstance(answer, CannotSetUp):
@@ -233,7 +233,7 @@ class CaseSearch:
         return answer
 
     def _would_build_too_many(self, probe: Probe, replay: Replay) -> bool:
-        if not self.plan.builds_each_revision or self._context.may_build():
+        if not self.range.builds_each_revision or self._context.may_build():
             return False
         built = {(one.position, one.purpose.undone) for one, _ in replay.placed}
         return (probe.position, probe.purpose.undone) not in built
@@ -251,7 +251,7 @@ class CaseSearch:
     def _conclude(self, conclusion: Conclusion) -> None:
         cancellation.raise_if_cancelled()  # Ctrl-C ends git too, so what it said cannot be trusted
         for cause in conclusion.all_causes:
-            self._batch.add_guilty(self.plan.step(cause.edge or 0).commit, self.key)
+            self._batch.add_guilty(self.range.step(cause.edge or 0).commit, self.key)
         self.conclusion = conclusion
         # In a batch, its result is written only once every search has ended.
         self._publish([cause.edge or 0 for cause in conclusion.all_causes] or conclusion.suspects)
@@ -260,7 +260,7 @@ class CaseSearch:
 
     def is_worth_building(self, probe: ProbeSpec, beside: ProbeSpec) -> bool:
         """Two builds between the same binaries tell little more than one."""
-        positions = self.plan.line.positions
+        positions = self.range.line.positions
         low, high = sorted([positions[probe.revision_id], positions[beside.revision_id]])
         return any(low < base.position < high for base in self._state(self.replay()).bases)
 
@@ -272,10 +272,10 @@ class CaseSearch:
             seconds = None  # the costs are only guesses so far
         self._publish(self._suspects, ask.commits_left, seconds)
         label = self._batch.label(self._number)
-        return Working(f"{label}{ask.why}: {doing}", ask.commits_left, self.plan.axis.unit, seconds)
+        return Working(f"{label}{ask.why}: {doing}", ask.commits_left, self.range.axis.unit, seconds)
 
     def _publish(self, suspects: Sequence[int], left: int | None = None, seconds_left: float | None = None) -> None:
-        commits = [self.plan.step(edge).commit for edge in suspects]
+        commits = [self.range.step(edge).commit for edge in suspects]
         self._context.activity.searching(self._case_as_given, commits, left, seconds_left)
 
     def observed(self, observation: Observation) -> None:
@@ -286,7 +286,7 @@ class CaseSearch:
     def could_not_check(self, probe: ProbeSpec, error: Exception) -> None:
         if not probe.base.is_of_one_commit and not self._costs_only_these_binaries(error):
             self.stop(error)
-        elif self.plan.space.prebuilt:
+        elif self.range.space.prebuilt:
             # There the binaries are a step of the line, and cannot be taken out of it.
             skipped = self._context.records.observation(probe, Checked.not_run(str(error)))
             self.unjournaled.append(skipped)
@@ -296,7 +296,7 @@ class CaseSearch:
 
     def _costs_only_these_binaries(self, error: Exception) -> bool:
         is_of_the_binaries = isinstance(error, BadWheelError | SetUpError | AbsentDeviceError)
-        if is_of_the_binaries and not self.plan.space.prebuilt:
+        if is_of_the_binaries and not self.range.space.prebuilt:
             return True
         # Until some check has run, the trouble may as well be the case's or the machine's.
         return self._has_run() and (is_of_the_binaries or isinstance(error, InstallError))
@@ -311,5 +311,5 @@ class CaseSearch:
             note = TIME_IS_UP
             self.next_probes()  # the last probe to finish may have settled it
         if not self.is_over:
-            self.conclusion = decide.give_up(self.plan.space, self.goal, self._state_so_far(), note)
+            self.conclusion = decide.give_up(self.range.space, self.goal, self._state_so_far(), note)
             self.timed_out = True

@@ -30,38 +30,38 @@ class CommitWheelFinder:
         self._tell = tell
         self._is_dropped = False
 
-    def state_with_wheels(self, plan: Range, goal: Goal, state: State) -> State:
+    def state_with_wheels(self, search_range: Range, goal: Goal, state: State) -> State:
         used = _used(state)
-        if self._is_dropped or not used or not _trial(plan, goal, state).is_passed:
+        if self._is_dropped or not used or not _trial(search_range, goal, state).is_passed:
             return state
         return with_bases(state, used)
 
-    def ask(self, plan: Range, goal: Goal, state: State) -> Answer:
+    def ask(self, search_range: Range, goal: Goal, state: State) -> Answer:
         """The search's answer. `state` has no wheels of single commits among its bases."""
-        wheels = plan.commit_wheels
+        wheels = search_range.commit_wheels
         if wheels is None or self._is_dropped:
-            return decide.ask(plan.space, goal, state)
+            return decide.ask(search_range.space, goal, state)
 
-        trusting = self.state_with_wheels(plan, goal, state)
+        trusting = self.state_with_wheels(search_range, goal, state)
         if trusting is state:
-            return self._on_trial(plan, wheels, goal, state)
-        answer = self._with_wheels(plan, wheels, goal, trusting)
+            return self._on_trial(search_range, wheels, goal, state)
+        answer = self._with_wheels(search_range, wheels, goal, trusting)
         if isinstance(answer, Conclusion) and answer.status in _NOT_ON_THEIR_WORD:
             self._drop(f"The wheels from {wheels.lookup.name} do not behave as the ends do")
-            return decide.ask(plan.space, goal, state)
+            return decide.ask(search_range.space, goal, state)
         return answer
 
-    def _on_trial(self, plan: Range, wheels: CommitWheels, goal: Goal, state: State) -> Answer:
-        answer = decide.ask(plan.space, goal, replace(state, may_build=True))
+    def _on_trial(self, search_range: Range, wheels: CommitWheels, goal: Goal, state: State) -> Answer:
+        answer = decide.ask(search_range.space, goal, replace(state, may_build=True))
         if (
             isinstance(answer, Ask)
-            and _build_in(answer, plan, state)
-            and (probe := self._try(plan, wheels, goal, state))
+            and _build_in(answer, search_range, state)
+            and (probe := self._try(search_range, wheels, goal, state))
         ):
             return replace(answer, probes=[probe], why="seeing whether a commit's wheel shows the failure", pairs=())
-        return answer if state.may_build else decide.ask(plan.space, goal, state)
+        return answer if state.may_build else decide.ask(search_range.space, goal, state)
 
-    def _try(self, plan: Range, wheels: CommitWheels, goal: Goal, state: State) -> Probe | None:
+    def _try(self, search_range: Range, wheels: CommitWheels, goal: Goal, state: State) -> Probe | None:
         source = wheels.lookup.name
         if goal.measure.is_noisy:
             self._drop(f"Timings on the wheels from {source} cannot be set against others")
@@ -70,12 +70,15 @@ class CommitWheelFinder:
             self._drop(f"The wheels from {source} cannot be used here")
             return None
 
-        trial = _trial(plan, goal, state)
+        trial = _trial(search_range, goal, state)
         bad = trial.known_bad
         reach = wheels.lookup.reach
         # One before it may pass because it is good, and then shows nothing.
-        positions = [*range(bad, min(bad + reach, plan.space.last) + 1), *range(bad - 1, max(bad - reach, 1) - 1, -1)]
-        wheel = next(self._found_at(plan, wheels, positions), None)
+        positions = [
+            *range(bad, min(bad + reach, search_range.space.last) + 1),
+            *range(bad - 1, max(bad - reach, 1) - 1, -1),
+        ]
+        wheel = next(self._found_at(search_range, wheels, positions), None)
         if wheel is None:
             self._note_a_gap(wheels)
             return None
@@ -87,27 +90,29 @@ class CommitWheelFinder:
             self._note_a_gap(wheels)
         return None
 
-    def _with_wheels(self, plan: Range, wheels: CommitWheels, goal: Goal, state: State) -> Answer:
+    def _with_wheels(self, search_range: Range, wheels: CommitWheels, goal: Goal, state: State) -> Answer:
         # Even where it may not build, it is to say what it would.
         wishing = replace(state, may_build=True)
-        answer = decide.ask(plan.space, goal, wishing)
-        while (build := _build_in(answer, plan, state)) and build.position not in wishing.without_wheels:
-            found = self._found_at(plan, wheels, _around(build.position, plan, wishing, wheels.lookup.reach))
+        answer = decide.ask(search_range.space, goal, wishing)
+        while (build := _build_in(answer, search_range, state)) and build.position not in wishing.without_wheels:
+            found = self._found_at(
+                search_range, wheels, _around(build.position, search_range, wishing, wheels.lookup.reach)
+            )
             if wheel := next((base for base in found if base not in wishing.bases), None):
                 wishing = with_bases(wishing, [wheel])
             else:
                 wishing = replace(wishing, without_wheels=wishing.without_wheels | {build.position})
-            answer = decide.ask(plan.space, goal, wishing)
+            answer = decide.ask(search_range.space, goal, wishing)
 
         if build:
             self._note_a_gap(wheels)
         if state.may_build or isinstance(answer, Conclusion) or not state.needs_build(answer.probes[0]):
             return answer
-        return decide.ask(plan.space, goal, replace(wishing, may_build=False))
+        return decide.ask(search_range.space, goal, replace(wishing, may_build=False))
 
-    def _found_at(self, plan: Range, wheels: CommitWheels, positions: list[int]) -> Iterator[Binaries]:
+    def _found_at(self, search_range: Range, wheels: CommitWheels, positions: list[int]) -> Iterator[Binaries]:
         for position in positions:
-            wheel = wheels.look_at(plan.line, position)
+            wheel = wheels.look_at(search_range.line, position)
             if wheel and wheel not in self._set_aside:
                 yield wheel
 
@@ -127,28 +132,28 @@ class CommitWheelFinder:
             self._tell(note)
 
 
-def _trial(plan: Range, goal: Goal, state: State) -> Trial:
-    return Trial(plan.space, *decide.in_verdicts(plan.space, goal, state))
+def _trial(search_range: Range, goal: Goal, state: State) -> Trial:
+    return Trial(search_range.space, *decide.in_verdicts(search_range.space, goal, state))
 
 
 def _used(state: State) -> list[Binaries]:
     return list(dict.fromkeys(result.probe.base for result in state.results if result.probe.base.is_of_one_commit))
 
 
-def _build_in(answer: Answer, plan: Range, state: State) -> Probe | None:
+def _build_in(answer: Answer, search_range: Range, state: State) -> Probe | None:
     """The probe that it would build for, if those are some commit's sources. With one undone, they may be nobody's."""
     if isinstance(answer, Conclusion) or not state.needs_build(answer.probes[0]):
         return None
     probe = answer.probes[0]
-    if plan.line.keys[probe.position] not in (probe.base.key, shared_key(probe.base.key)):
+    if search_range.line.keys[probe.position] not in (probe.base.key, shared_key(probe.base.key)):
         return None
     return probe
 
 
-def _around(position: int, plan: Range, state: State, reach: int) -> list[int]:
+def _around(position: int, search_range: Range, state: State, reach: int) -> list[int]:
     """Nearest first: its neighbours, which a proof may need, and then as far as the binaries on either side."""
     tested = {result.probe.base.position for result in state.results}
     first = max([position - reach, 0, *(at + 1 for at in tested if at < position)])
-    last = min([position + reach, plan.space.last, *(at - 1 for at in tested if at > position)])
-    beside = {plan.space.nearest(position - 1), plan.space.nearest(position + 1)}
+    last = min([position + reach, search_range.space.last, *(at - 1 for at in tested if at > position)])
+    beside = {search_range.space.nearest(position - 1), search_range.space.nearest(position + 1)}
     return sorted({*range(first, last + 1), *beside}, key=lambda at: (abs(at - position), -at))

@@ -47,10 +47,10 @@ class Engine:
     _suspects: Collection[str] = ()
 
     def new_search(
-        self, plan: Range, case: PreparedCase, batch: Batch, number: int, signature: str | None, leaves: Leaves
+        self, search_range: Range, case: PreparedCase, batch: Batch, number: int, signature: str | None, leaves: Leaves
     ) -> CaseSearch:
         """It is not yet run."""
-        return CaseSearch(plan, case, self._context(), batch, number, signature, leaves)
+        return CaseSearch(search_range, case, self._context(), batch, number, signature, leaves)
 
     def probe(self, probe: ProbeSpec) -> Observation:
         """Raises OutOfTimeError, or whatever kept it from being set up."""

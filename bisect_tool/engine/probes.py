@@ -35,7 +35,7 @@ class ProbeSpec:
     purpose: Purpose = SEARCH
     exact: bool = True
     # Of the search that asked for it, if one did.
-    plan_id: str = ""
+    range_id: str = ""
     # Nothing else may run meanwhile.
     alone: bool = False
     # Nothing has shown yet that the case can run, so its prerequisites are looked for before a build.
@@ -43,7 +43,7 @@ class ProbeSpec:
     group: ParallelGroup | None = None
     # What it runs of the project is recorded.
     traced: bool = False
-    # As the plan has its position, with nothing undone, and what it calls that.
+    # As the range has its position, with nothing undone, and what it calls that.
     position_id: str = ""
     label: str = ""
 

@@ -29,7 +29,7 @@ class Blame:
 
 
 class Axis(ABC):
-    """What a plan's positions stand for. The search and the engine know them only as numbers."""
+    """What a range's positions stand for. The search and the engine know them only as numbers."""
 
     # What progress counts.
     unit: ClassVar[str]
@@ -42,20 +42,22 @@ class Axis(ABC):
         return None
 
     @abstractmethod
-    def end(self, plan: "Range", position: int) -> End: ...
+    def end(self, search_range: "Range", position: int) -> End: ...
 
     @abstractmethod
-    def blame(self, plan: "Range", edge: int) -> Blame: ...
+    def blame(self, search_range: "Range", edge: int) -> Blame: ...
 
-    def through_merge(self, plan: "Range", edge: int, good: int) -> Iterator["Range"]:
-        """For each branch that the edge merges: a plan from position `good` to the bad end that goes along it."""
+    def through_merge(self, search_range: "Range", edge: int, good: int) -> Iterator["Range"]:
+        """For each branch that the edge merges: a range from position `good` to the bad end that goes along it."""
         return iter(())
 
-    def undone(self, plan: "Range", position: int, edges: Sequence[int]) -> Revision:
+    def undone(self, search_range: "Range", position: int, edges: Sequence[int]) -> Revision:
         """A position's revision without what these edges changed. They are oldest first."""
-        return plan.line.revisions[position].undoing([plan.step(edge).commit for edge in reversed(edges)])
+        return search_range.line.revisions[position].undoing(
+            [search_range.step(edge).commit for edge in reversed(edges)]
+        )
 
-    def label(self, plan: "Range", position: int) -> str:
+    def label(self, search_range: "Range", position: int) -> str:
         """What a position is called, unless that is the project's commit or wheel."""
         return ""
 
@@ -156,7 +158,7 @@ class Range:
 class CheckPlan:
     """One revision over some binaries, for the `check` command."""
 
-    plan: Range
+    range: Range
     revision: Revision
     base: Binaries
     source: Source

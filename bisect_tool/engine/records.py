@@ -115,7 +115,7 @@ class Records:
             exact=probe.exact,
             outcome=checked.outcome,
             aside=probe.purpose.stored,
-            course=probe.plan_id,
+            course=probe.range_id,
             ran=checked.ran,
             seconds=round(checked.seconds, 3),
             setup_seconds=round(checked.setup_seconds, 3),

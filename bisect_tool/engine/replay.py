@@ -1,11 +1,11 @@
 """A case's part of the journal, put as the search is told it. So resuming a run is only replaying it."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from bisect_tool.engine.costs import median_times
 from bisect_tool.engine.range import Range
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.set_aside import SetAside
@@ -16,7 +16,7 @@ from bisect_tool.search.viability import SetUpRecord
 
 
 class Placed(NamedTuple):
-    """An observation, and the probe that it amounts to in one plan."""
+    """An observation, and the probe that it amounts to in one range."""
 
     probe: Probe
     seen: Observation
@@ -30,7 +30,7 @@ class Placed(NamedTuple):
 class Replay:
     """As things stand at one moment."""
 
-    plan: Range
+    range: Range
     observations: Sequence[Observation]
     records: Records
     set_aside: SetAside
@@ -39,13 +39,13 @@ class Replay:
 
     @cached_property
     def placed(self) -> list[Placed]:
-        """Those that bear on this plan. They may come from another, such as one with wider ends."""
-        wheels = self.plan.wheels_by_id
+        """Those that bear on this range. They may come from another, such as one with wider ends."""
+        wheels = self.range.wheels_by_id
         placed = []
         for seen in self.observations:
-            position = self.plan.line.positions.get(seen.revision)
+            position = self.range.line.positions.get(seen.revision)
             purpose = seen.purpose
-            if position is None or (purpose.is_aside and seen.course != self.plan.id):
+            if position is None or (purpose.is_aside and seen.course != self.range.id):
                 continue
             base = self._build_of(seen, position) if seen.is_on_a_build else wheels.get(seen.base)
             if base:
@@ -53,9 +53,9 @@ class Replay:
         return placed
 
     def _build_of(self, seen: Observation, position: int) -> Binaries:
-        if seen.native_key == self.plan.line.keys[position]:
-            return self.plan.space.build_for(position)
-        builds = self.plan.builds([seen.base])
+        if seen.native_key == self.range.line.keys[position]:
+            return self.range.space.build_for(position)
+        builds = self.range.builds([seen.base])
         if builds:
             return min(builds, key=lambda base: abs(base.position - position))
         # A commit's own build, or one with commits undone. The search knows where those stand.
@@ -63,19 +63,19 @@ class Replay:
 
     @property
     def at_bad_end(self) -> list[Outcome]:
-        bad_end = self.plan.line.revisions[-1].id
+        bad_end = self.range.line.revisions[-1].id
         return [seen.outcome for seen in self.observations if seen.revision == bad_end and seen.exact]
 
     def state(self, *, may_build: bool) -> State:
         records = self.records
         # One that was evicted since still counts: it can be made again.
         made = records.built | {record.base for record in records.builds if record.ok}
-        builds = self.plan.builds(made)
+        builds = self.range.builds(made)
         tried = records.builds_tried_now if self.retries_builds else records.builds
         unbuildable = {key_of_build(record.base) for record in tried if record.base not in made}
         unbuildable |= {key_of_build(id) for id in made if id in self.set_aside.ids}
         return State(
-            bases=[base for base in (*self.plan.wheels, *builds) if base not in self.set_aside],
+            bases=[base for base in (*self.range.wheels, *builds) if base not in self.set_aside],
             ready=frozenset(records.built | records.fetched),
             results=[placed.result for placed in self.placed if placed.probe.base not in self.set_aside],
             unbuildable=frozenset(unbuildable),
@@ -96,17 +96,4 @@ class Replay:
 
     @cached_property
     def costs(self) -> Costs:
-        ran = [seen for seen in self.observations if seen.ran]
-        checks = [seen.seconds + seen.setup_seconds - seen.install_seconds for seen in ran]
-        # The first check on a wheel is the one that fetched it.
-        fetches: dict[str, float] = {}
-        for seen in ran:
-            if not seen.is_on_a_build:
-                fetches.setdefault(seen.base, seen.setup_seconds)
-        builds = [record.seconds for record in self.records.builds if record.ok and record.attempts]
-        usual = Costs()
-        return Costs(
-            check=statistics.median(checks or [usual.check]),
-            fetch=statistics.median(fetches.values() or [usual.fetch]),
-            build=statistics.median(builds or [usual.build]),
-        )
+        return Costs(**median_times(self.observations, self.records.builds))

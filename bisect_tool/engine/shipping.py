@@ -18,6 +18,7 @@ from bisect_tool.environments.setup import Setup
 from bisect_tool.environments.venvs import dependencies
 from bisect_tool.environments.wheels.wheel_index import Wheel
 from bisect_tool.errors import InputError
+from bisect_tool.files import replacing
 from bisect_tool.history.repository import is_url
 from bisect_tool.model.packages import name_of
 
@@ -27,7 +28,7 @@ _CWD = "<cwd>"
 Value = TypeVar("Value")
 
 
-class Place(NamedTuple):
+class ParcelPath(NamedTuple):
     """Where a file or folder of the driver's is found on a node."""
 
     parcel: str
@@ -37,7 +38,7 @@ class Place(NamedTuple):
 @dataclass(frozen=True)
 class Shipment:
     # By the driver's paths.
-    places: dict[str, Place] = field(default_factory=dict)
+    places: dict[str, ParcelPath] = field(default_factory=dict)
     # The versions of packages that the run has settled on, by their files' names in its folder.
     pins: dict[str, bytes] = field(default_factory=dict)
     # The hashes of the files that --run names by absolute paths, which cannot be put elsewhere.
@@ -115,23 +116,22 @@ class Shipper:
             # Where two nodes have chosen versions at once, the first one's hold from now on.
             if is_pins and path.exists() and path.read_bytes() != shipment.pins.get(name):
                 continue
-            partial = path.with_name(f".{path.name}.partial")
-            partial.write_bytes(content)
-            partial.replace(path)
+            with replacing(path) as partial:
+                partial.write_bytes(content)
 
     def _add(self, parcel: Parcel) -> str:
         self.parcels[parcel.name] = parcel
         return parcel.name
 
     @cached_property
-    def _of_the_repository(self) -> dict[str, Place]:
+    def _of_the_repository(self) -> dict[str, ParcelPath]:
         repo = self._setup.repo
         if not repo or is_url(repo):
             return {}
-        return {repo: Place(self._add(Parcel.of_repository(Path(repo), self._setup.pins_from)))}
+        return {repo: ParcelPath(self._add(Parcel.of_repository(Path(repo), self._setup.pins_from)))}
 
     @cached_property
-    def _of_the_packages(self) -> dict[str, Place]:
+    def _of_the_packages(self) -> dict[str, ParcelPath]:
         """--runner, and what a folder of wheels holds beside torch, such as torchvision and Triton."""
         setup = self._setup
         places = {}
@@ -139,19 +139,19 @@ class Shipper:
             if not source.startswith("http"):
                 folder = Path(unquote(urlparse(source).path) if source.startswith("file:") else source)
                 wheels = [path for path in folder.rglob("*.whl") if _package_of(path) != setup.package]
-                places[source] = Place(self._add(Parcel.of_files({path.name: path for path in wheels})))
+                places[source] = ParcelPath(self._add(Parcel.of_files({path.name: path for path in wheels})))
         if setup.runner:
             files = {str(path.relative_to(setup.runner)): path for path in _files_in(setup.runner)}
-            places[str(setup.runner)] = Place(self._add(Parcel.of_files(files)))
+            places[str(setup.runner)] = ParcelPath(self._add(Parcel.of_files(files)))
         return places
 
-    def _of_a_wheel(self, wheel: Wheel) -> dict[str, Place]:
+    def _of_a_wheel(self, wheel: Wheel) -> dict[str, ParcelPath]:
         if wheel.is_remote or wheel.installed:
             return {}
         parcel = Parcel.of_files({wheel.filename: Path(wheel.location)})
-        return {wheel.location: Place(self._add(parcel), wheel.filename)}
+        return {wheel.location: ParcelPath(self._add(parcel), wheel.filename)}
 
-    def _of_the_case(self, spec: CheckSpec) -> dict[str, Place]:
+    def _of_the_case(self, spec: CheckSpec) -> dict[str, ParcelPath]:
         """The files keep their places relative to each other and to the current folder."""
         case = spec.case
         given = [name for name in (case.model, case.inputs, case.expected) if name and os.path.isabs(name)]
@@ -167,8 +167,8 @@ class Shipper:
         files += [module for folder in folders for module in folder.glob("*.py") if module.is_file()]
 
         parcel = self._add(Parcel.of_files({_inside(path): path for path in files}))
-        places = {name: Place(parcel, _inside(Path(name))) for name in given}
-        return {**places, _CWD: Place(parcel, _inside(spec.cwd))}
+        places = {name: ParcelPath(parcel, _inside(Path(name))) for name in given}
+        return {**places, _CWD: ParcelPath(parcel, _inside(spec.cwd))}
 
 
 def written_in(out: Path, shipment: Shipment) -> dict[str, bytes]:

@@ -22,12 +22,12 @@ class ProbeSpecs:
 
     def for_ask(self, ask: Ask, state: State, room: int) -> list[ProbeSpec]:
         """With those that are likely to follow, if there is `room` to run several at once."""
-        probes = probes_ahead(self.replay.plan.space, self.goal, state, ask, most=room)
+        probes = probes_ahead(self.replay.range.space, self.goal, state, ask, most=room)
         group = self._parallel_group(state) if len(probes) > 1 else None
         return [self._spec(probe, group if probe.base.id in state.ready else None) for probe in probes]
 
     def _parallel_group(self, state: State) -> ParallelGroup | None:
-        space = self.replay.plan.space
+        space = self.replay.range.space
         # A race may show more or less often on cores that are shared.
         if space.one_build_at_a_time or steadiness.is_contradicted(state.results):
             return None
@@ -38,37 +38,37 @@ class ProbeSpecs:
         return ParallelGroup(evidence.is_the_failure)
 
     def _spec(self, probe: Probe, group: ParallelGroup | None) -> ProbeSpec:
-        plan = self.replay.plan
-        revision = plan.revision(probe)
+        search_range = self.replay.range
+        revision = search_range.revision(probe)
         return ProbeSpec(
             self._case_for(probe),
             self.key,
             revision,
             probe.base,
-            plan.source(probe.base, revision),
+            search_range.source(probe.base, revision),
             probe.purpose,
-            exact=probe.base.serves(plan.line.keys[probe.position]),
-            plan_id=plan.id,
+            exact=probe.base.serves(search_range.line.keys[probe.position]),
+            range_id=search_range.id,
             alone=self.goal.measure.is_noisy,
             is_untried=not self.replay.observations,
             group=group,
             traced=self._is_traced(probe),
-            position_id=plan.line.revisions[probe.position].id,
-            label=plan.label(probe.position),
+            position_id=search_range.line.revisions[probe.position].id,
+            label=search_range.label(probe.position),
         )
 
     def _case_for(self, probe: Probe) -> PreparedCase:
         """A parent may be asked for with the packages that the suspect requires."""
         if probe.purpose.question is not Question.DEPENDENCIES:
             return self.case
-        plan = self.replay.plan
+        search_range = self.replay.range
         suspect = probe.position + 1
-        base = plan.wheels_by_id.get(probe.purpose.label) or plan.space.build_for(suspect)
-        theirs = plan.source(base, plan.line.revisions[suspect])
+        base = search_range.wheels_by_id.get(probe.purpose.label) or search_range.space.build_for(suspect)
+        theirs = search_range.source(base, search_range.line.revisions[suspect])
         return replace(self.case, needs=replace(self.case.needs, requirements_of=theirs))
 
     def _is_traced(self, probe: Probe) -> bool:
         replay = self.replay
-        if probe.position != replay.plan.space.last or probe.purpose != SEARCH:
+        if probe.position != replay.range.space.last or probe.purpose != SEARCH:
             return False
-        return replay.records.traces.is_wanted(replay.plan, self.case.case, self.key, replay.at_bad_end)
+        return replay.records.traces.is_wanted(replay.range, self.case.case, self.key, replay.at_bad_end)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from bisect_tool.history.changes import IGNORED, OVERLAY, Change, PathKinds
+from bisect_tool.history.changes import IGNORED, OVERLAY, FileChange, PathKinds
 from bisect_tool.history.edits import Edits
 from bisect_tool.history.outline import DECORATORS
 from bisect_tool.model import Line
@@ -59,13 +59,13 @@ class TraceWeights:
             if changes and not line.steps[edge - 1].repo
         }
 
-    def _is_read(self, change: Change) -> bool:
+    def _is_read(self, change: FileChange) -> bool:
         path = change.path
         if self.kinds(path) == OVERLAY:
             return path in self.trace.functions
         return bool(_C_SOURCE.search(path))
 
-    def _of_change(self, change: Change) -> float:
+    def _of_change(self, change: FileChange) -> float:
         path = change.path
         if self.kinds(path) != OVERLAY:
             return self._of_compiled(change)
@@ -93,7 +93,7 @@ class TraceWeights:
             return UNKNOWN
         return RAN if path in self.trace.opened else IDLE
 
-    def _of_compiled(self, change: Change) -> float:
+    def _of_compiled(self, change: FileChange) -> float:
         path = change.path
         if path in self.trace.functions:
             return RAN

@@ -1,4 +1,4 @@
-"""The traces in a run's folder, and the weights that they give to a plan's edges."""
+"""The traces in a run's folder, and the weights that they give to a range's edges."""
 
 import json
 from collections.abc import Sequence
@@ -24,18 +24,18 @@ class Traces:
     def __init__(self, out: Path, kinds: PathKinds) -> None:
         self._folder = out / "traces"
         self._kinds = kinds
-        # Both by the plan's id, and the weights first by the trace's file.
+        # Both by the range's id, and the weights first by the trace's file.
         self._edits: dict[str, Edits] = {}
         self._weights: dict[Path, dict[str, dict[int, float]]] = {}
 
-    def is_wanted(self, plan: Range, case: Case, key: str, at_bad_end: Sequence[Outcome]) -> bool:
+    def is_wanted(self, search_range: Range, case: Case, key: str, at_bad_end: Sequence[Outcome]) -> bool:
         """Whether to trace the next check of the bad end. `at_bad_end` are the outcomes of its exact ones so far."""
         # Tracing costs little, but a timing must not differ from the others by even that.
-        if case.scenario == "performance" or not plan.axis.project_repository:
+        if case.scenario == "performance" or not search_range.axis.project_repository:
             return False
         # Only once, so that a failure which tracing happens to hide still gets its chance to show.
         has_a_verdict = any(outcome.verdict != "skip" for outcome in at_bad_end)
-        return not has_a_verdict or _read(self._path(key, plan.line.revisions[-1].commit)) is None
+        return not has_a_verdict or _read(self._path(key, search_range.line.revisions[-1].commit)) is None
 
     def add(self, key: str, commit: str, trace: Trace) -> None:
         path = self._path(key, commit)
@@ -44,22 +44,22 @@ class Traces:
             write_atomically(path, json.dumps(asdict(trace)))
         self._weights.pop(path, None)
 
-    def relevance(self, plan: Range, key: str) -> dict[int, float]:
+    def relevance(self, search_range: Range, key: str) -> dict[int, float]:
         """Empty until the bad end has been traced."""
-        path = self._path(key, plan.line.revisions[-1].commit)
-        by_plan = self._weights.setdefault(path, {})
-        if plan.id not in by_plan:
-            by_plan[plan.id] = self._weigh(plan, _read(path))
-        return by_plan[plan.id]
+        path = self._path(key, search_range.line.revisions[-1].commit)
+        by_range = self._weights.setdefault(path, {})
+        if search_range.id not in by_range:
+            by_range[search_range.id] = self._weigh(search_range, _read(path))
+        return by_range[search_range.id]
 
-    def _weigh(self, plan: Range, trace: Trace | None) -> dict[int, float]:
-        repository = plan.axis.project_repository
+    def _weigh(self, search_range: Range, trace: Trace | None) -> dict[int, float]:
+        repository = search_range.axis.project_repository
         if not trace or not repository:
             return {}
-        commits = [revision.commit for revision in plan.line.revisions]
-        edits = self._edits.setdefault(plan.id, Edits(repository, commits))
+        commits = [revision.commit for revision in search_range.line.revisions]
+        edits = self._edits.setdefault(search_range.id, Edits(repository, commits))
         try:
-            return TraceWeights(trace, edits, self._kinds).of_edges(plan.line)
+            return TraceWeights(trace, edits, self._kinds).of_edges(search_range.line)
         except GitError:  # the search can do without
             return {}
 

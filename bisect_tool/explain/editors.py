@@ -28,19 +28,21 @@ class Editor(Protocol):
         """Binaries for native edits, if they exist or --max-builds leaves room."""
 
 
-def editor_for(plan: Range, edge: int, engine: Engine, environments: EnvironmentFactory) -> Editor | None:
+def editor_for(search_range: Range, edge: int, engine: Engine, environments: EnvironmentFactory) -> Editor | None:
     """None for a pinned repository: the project's build fetches that itself, and so takes only whole commits."""
-    if isinstance(plan.axis, PackageCommitAxis):
-        return _PackageEditor(plan.axis, may_edit=lambda: not plan.builds_each_revision or engine.may_build())
-    if plan.step(edge).repo:
+    if isinstance(search_range.axis, PackageCommitAxis):
+        return _PackageEditor(
+            search_range.axis, may_edit=lambda: not search_range.builds_each_revision or engine.may_build()
+        )
+    if search_range.step(edge).repo:
         return None
-    return _ProjectEditor(plan, edge, engine, environments.trees)
+    return _ProjectEditor(search_range, edge, engine, environments.trees)
 
 
 class _ProjectEditor:
-    def __init__(self, plan: Range, edge: int, engine: Engine, trees: Trees) -> None:
+    def __init__(self, search_range: Range, edge: int, engine: Engine, trees: Trees) -> None:
         self.trees = trees
-        self.revisions = plan.line.revisions
+        self.revisions = search_range.line.revisions
         self._edge = edge
         self._engine = engine
 

@@ -37,7 +37,7 @@ class Variation(NamedTuple):
 AS_IT_IS = Variation("")
 
 
-class Sources(NamedTuple):
+class ProbeSources(NamedTuple):
     """A position's revision, perhaps edited, over some binaries."""
 
     position: int
@@ -51,11 +51,11 @@ class Experiments:
     def __init__(self, engine: Engine, search: SearchResult) -> None:
         assert search.conclusion and search.conclusion.edge
         self.conclusion = search.conclusion
-        self.plan = search.plan
+        self.range = search.range
         self.prepared = search.case
         self.case = search.case.case
         self.edge = search.conclusion.edge
-        self.step = self.plan.step(self.edge)
+        self.step = self.range.step(self.edge)
         self.commit_name = joined(" ", self.step.repo, short(self.step.commit))
         self.passing, self.failing = search.conclusion.pairs[0]
         self.evidence = search.evidence()
@@ -73,14 +73,14 @@ class Experiments:
     def seconds_left(self) -> float:
         return self._engine.limits.seconds_left
 
-    def sources(self, probe: Probe) -> Sources:
+    def sources(self, probe: Probe) -> ProbeSources:
         """Those of one of the two convicting probes."""
         # In a search for a fix, the parent is the side that fails.
         is_the_commit = (probe == self.failing) == self.step.forward
         name = self.commit_name if is_the_commit else f"the parent of {self.commit_name}"
         if probe.purpose.undone:
             name += " (an earlier bug undone)"
-        return Sources(probe.position, self.plan.revision(probe), probe.base, name)
+        return ProbeSources(probe.position, self.range.revision(probe), probe.base, name)
 
     def run(self, probe: Probe, prepared: PreparedCase, *, what: str, identity: str) -> Observation:
         """Another case at one of the convicting probes. An `identity` that the journal has is not run again."""
@@ -91,7 +91,7 @@ class Experiments:
         """One of the convicting probes, varied."""
         return self._outcome(self.sources(probe), variation, repeat=0)
 
-    def fails(self, sources: Sources) -> bool | None:
+    def fails(self, sources: ProbeSources) -> bool | None:
         """Whether it has the failure that was searched for; None if something else hides that."""
         if self.measure.is_noisy:
             return self._is_slow(sources)
@@ -102,7 +102,7 @@ class Experiments:
             return True
         return None
 
-    def first_trouble(self, sources: Sources, variation: Variation) -> Outcome | None:
+    def first_trouble(self, sources: ProbeSources, variation: Variation) -> Outcome | None:
         """None if it passes as often as luck demands."""
         for repeat in range(self.tries):
             outcome = self._outcome(sources, variation, repeat)
@@ -110,7 +110,7 @@ class Experiments:
                 return outcome
         return None
 
-    def _observe(self, sources: Sources, prepared: PreparedCase, label: str, identity: str) -> Observation:
+    def _observe(self, sources: ProbeSources, prepared: PreparedCase, label: str, identity: str) -> Observation:
         position, revision, base, _ = sources
         probe = ProbeSpec(
             prepared,
@@ -118,15 +118,15 @@ class Experiments:
             self._key,
             revision,
             base,
-            self.plan.source(base, revision),
+            self.range.source(base, revision),
             Purpose(Question.EXPLAIN, label=identity),
-            exact=base.serves(self.plan.line.keys[position]),
-            position_id=self.plan.line.revisions[position].id,
+            exact=base.serves(self.range.line.keys[position]),
+            position_id=self.range.line.revisions[position].id,
             label=label,
         )
         return self._engine.probe(probe)
 
-    def _outcome(self, sources: Sources, variation: Variation, repeat: int) -> Outcome:
+    def _outcome(self, sources: ProbeSources, variation: Variation, repeat: int) -> Outcome:
         prepared = self.prepared.with_settings(**variation.case or {})
         prepared = replace(prepared, spec=replace(prepared.spec, probing=variation.probing or {}))
         identity = digest(sources.revision.id, repeat, variation.case, variation.probing)
@@ -136,7 +136,7 @@ class Experiments:
             return outcome
         return as_verdict(outcome, fails=abs(outcome.figure - counts.after) < abs(outcome.figure - counts.before))
 
-    def _is_slow(self, sources: Sources) -> bool | None:
+    def _is_slow(self, sources: ProbeSources) -> bool | None:
         """Measured in turn with the last fast commit, so that drift cancels."""
         assert self.conclusion.change is not None
         whole_step = math.log(self.conclusion.change.ratio)

@@ -10,19 +10,19 @@ from bisect_tool.explain import judge, stage, switches
 from bisect_tool.explain.editors import editor_for
 from bisect_tool.explain.experiments import Experiments
 from bisect_tool.explain.follow_up import follow_up
-from bisect_tool.explain.narrow import Narrowing
+from bisect_tool.explain.narrow import HunkNarrowing
 from bisect_tool.explain.reproducer import NoReproducerError, Reproducing, can_be_shrunk
 from bisect_tool.explain.revert import undo
 from bisect_tool.explain.summary import sentences
-from bisect_tool.investigate.driver import Finding
+from bisect_tool.investigate.driver import Concluded
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.search_result import SearchResult
 from bisect_tool.model import BisectResult
 from bisect_tool.model.explanation import Explanation, Undoing, Workaround
 
 
-def explained(finding: Finding) -> BisectResult:
-    investigation, search, result = finding.investigation, finding.answer.search, finding.answer.result
+def explained(concluded: Concluded) -> BisectResult:
+    investigation, search, result = concluded.investigation, concluded.answer.search, concluded.answer.result
     if not result.commit:
         return result
     why = Explanation(result.undoing, margins=judge.margins_of(result))
@@ -39,7 +39,7 @@ def explained(finding: Finding) -> BisectResult:
     else:
         why = replace(why, judgement=judge.judgement(result.passing, result.failure, why.patch, why.seeds))
     why = replace(why, summary=sentences(why))
-    return investigation.with_its_cost(replace(result, explanation=why, undoing=why.undoing), finding.charted)
+    return investigation.with_its_cost(replace(result, explanation=why, undoing=why.undoing), concluded.charted)
 
 
 def _limits(investigation: Investigation) -> Limits:
@@ -97,7 +97,7 @@ def _edits(investigation: Investigation, experiments: Experiments, why: Explanat
         trouble = "An earlier bug hides this commit's effect, so it was studied with that bug undone, and whole."
         yield replace(why, undoing=Undoing(trouble=trouble))
         return
-    editor = editor_for(experiments.plan, experiments.edge, investigation.engine, investigation.environments)
+    editor = editor_for(experiments.range, experiments.edge, investigation.engine, investigation.environments)
     if not editor:
         trouble = f"It is neither undone nor narrowed, since a build takes whole commits of {experiments.step.repo}."
         yield replace(why, undoing=Undoing(trouble=trouble))
@@ -107,7 +107,7 @@ def _edits(investigation: Investigation, experiments: Experiments, why: Explanat
         yield why
 
     investigation.tell("Narrowing the commit to the fewest files and hunks.")
-    narrowing = Narrowing(experiments, editor)
+    narrowing = HunkNarrowing(experiments, editor)
     try:
         narrowing.run()
     except (OutOfTimeError, CannotRunError):

@@ -13,7 +13,7 @@ from bisect_tool.report.words import short
 def follow_up(investigation: Investigation, planner: CommitPlanner, found: SearchResult) -> Tip | None:
     """None where the tip is no continuation of the bad end."""
     repository = planner.refs.repository
-    bad = found.plan.line.revisions[-1]
+    bad = found.range.line.revisions[-1]
     tip = repository.default_tip()
     if tip == bad.commit:
         return Tip(tip, still_fails=True, is_exact=True)
@@ -23,13 +23,15 @@ def follow_up(investigation: Investigation, planner: CommitPlanner, found: Searc
     # A search for a fix, with the tip as its good end.
     assert found.conclusion is not None
     engine, signature = investigation.engine, found.conclusion.signature
-    plan = planner.between(tip, bad.commit)
-    unstarted = engine.new_search(plan, found.case, Batch(1, investigation.listener), 1, signature, lambda _: False)
+    search_range = planner.between(tip, bad.commit)
+    unstarted = engine.new_search(
+        search_range, found.case, Batch(1, investigation.listener), 1, signature, lambda _: False
+    )
     if first_look := _without_a_build(unstarted):
         outcome = investigation.probe(first_look).outcome
         if found.evidence().is_the_failure(outcome) and not engine.may_build():
             return Tip(tip, still_fails=True, is_exact=first_look.exact)
-    return _tip_after(investigation.search(plan, found.case, signature).search, tip)
+    return _tip_after(investigation.search(search_range, found.case, signature).search, tip)
 
 
 def _without_a_build(search: CaseSearch) -> ProbeSpec | None:
@@ -38,17 +40,19 @@ def _without_a_build(search: CaseSearch) -> ProbeSpec | None:
     free = evidence.free_probes(0)
     if not free or evidence.goal.measure.is_figure:
         return None
-    plan = search.plan
+    search_range = search.range
     base = free[0].base
-    revision = plan.line.revisions[0]
-    exact = base.key == plan.line.keys[0]
+    revision = search_range.line.revisions[0]
+    exact = base.key == search_range.line.keys[0]
     label = f"{short(revision.commit)}, the tip of the default branch"
-    return ProbeSpec(search.case, search.key, revision, base, plan.source(base, revision), exact=exact, label=label)
+    return ProbeSpec(
+        search.case, search.key, revision, base, search_range.source(base, revision), exact=exact, label=label
+    )
 
 
 def _tip_after(search: SearchResult, tip: str) -> Tip:
     if search.conclusion and search.conclusion.edge:
-        step = search.plan.step(search.conclusion.edge)
+        step = search.range.step(search.conclusion.edge)
         if not step.forward:
             return Tip(tip, still_fails=False, is_exact=True, fixed_by=step.commit)
 

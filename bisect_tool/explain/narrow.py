@@ -6,11 +6,11 @@ from itertools import chain
 from typing import TypeVar
 
 from bisect_tool.explain.editors import Editor
-from bisect_tool.explain.experiments import Experiments, Sources
+from bisect_tool.explain.experiments import Experiments, ProbeSources
 from bisect_tool.history.diff import Hunk, join_hunks, split_hunks
 from bisect_tool.history.trees import diff, shipped_paths
 from bisect_tool.model import Binaries, Revision
-from bisect_tool.model.explanation import Cause
+from bisect_tool.model.explanation import GuiltyHunks
 from bisect_tool.report.words import listed
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ def fewest(items: Sequence[T], suffice: Callable[[list[T]], bool], kept: Sequenc
     return of_first + fewest(second, suffice, [*kept, *of_first])
 
 
-class Narrowing:
+class HunkNarrowing:
     def __init__(self, experiments: Experiments, editor: Editor) -> None:
         self._experiments = experiments
         self._editor = editor
@@ -70,11 +70,11 @@ class Narrowing:
         self._best = fewest(self._hunks_of([*python, *native]), self._flips)
         self._finished = True
 
-    def cause(self) -> Cause:
+    def cause(self) -> GuiltyHunks:
         files = sorted({hunk.path for hunk in self._best})
         before = self._trees.of(self._unedited)
         after = self._trees.of(self._parent_with(self._best))
-        return Cause(
+        return GuiltyHunks(
             files=tuple(files),
             patch=diff(self._trees.repository, before, after, files).decode(errors="replace"),
             hunks=len(self._best),
@@ -109,7 +109,7 @@ class Narrowing:
             self._lacked_a_build = True
             return False
         the_commit_fails = self._experiments.step.forward
-        edited = Sources(self._parent.position, revision, base, self._name_with(hunks))
+        edited = ProbeSources(self._parent.position, revision, base, self._name_with(hunks))
         if self._experiments.fails(edited) is not the_commit_fails:
             return False
         self._best = min(hunks, self._best, key=len)

@@ -34,7 +34,7 @@ class NoReproducerError(Exception):
     """Its message is a sentence for the explanation."""
 
 
-class _Draft(NamedTuple):
+class _ScriptDraft(NamedTuple):
     folder: Path
     calls: list[int]
     operators: list[str]
@@ -90,7 +90,7 @@ class Reproducing:
         for _ in range(ROUNDS):
             folder = self._shrink(programs, innocent)
             result = json.loads((folder / SHRUNK).read_text())
-            drafts = [_Draft(**{**draft, "folder": folder / draft["folder"]}) for draft in result["drafts"]]
+            drafts = [_ScriptDraft(**{**draft, "folder": folder / draft["folder"]}) for draft in result["drafts"]]
             for draft in drafts:
                 if sides := self._verified(draft):
                     return self._reproducer(draft, result, *sides)
@@ -118,7 +118,7 @@ class Reproducing:
         seen = experiments.run(experiments.failing, prepared, what="shrinking the model", identity=identity)
         return self._folder_of(seen, "The model could not be shrunk")
 
-    def _verified(self, draft: _Draft) -> tuple[Observation, Observation] | None:
+    def _verified(self, draft: _ScriptDraft) -> tuple[Observation, Observation] | None:
         """A run that passed and one that failed, if the draft does each where it should."""
         passes = []
         for seen in self._runs(draft, self._experiments.passing):
@@ -129,7 +129,7 @@ class Reproducing:
         failed = next(failures, None)
         return (passes[0], failed) if failed else None
 
-    def _runs(self, draft: _Draft, side: Probe) -> Iterator[Observation]:
+    def _runs(self, draft: _ScriptDraft, side: Probe) -> Iterator[Observation]:
         """As many as luck demands."""
         prepared = self._bare(Errand.VERIFY, script=draft.script, inputs=draft.tensors and str(draft.tensors))
         name = str(draft.folder.relative_to(self._experiments.out))
@@ -155,7 +155,7 @@ class Reproducing:
         return folder_beside(self._experiments.out / seen.log)
 
     def _reproducer(
-        self, draft: _Draft, result: dict[str, Any], passed: Observation, failed: Observation
+        self, draft: _ScriptDraft, result: dict[str, Any], passed: Observation, failed: Observation
     ) -> Reproducer:
         return Reproducer(
             script=draft.script,

@@ -19,25 +19,25 @@ _SWITCH = re.compile(r"(TORCH|PYTORCH|TRITON|OMP|MKL|KMP|ONEDNN|DNNL|ATEN)\w*=[\
 _INDUCTOR_CONFIG = re.compile(r"(?:--inductor-config|-c)[= ]([\w.]+)=(\S+)")
 
 
-class Setting(NamedTuple):
+class ScriptSetting(NamedTuple):
     scope: str
     name: str
     value: Any
 
 
-def settings_of(case: Case, device: Device) -> list[Setting]:
+def settings_of(case: Case, device: Device) -> list[ScriptSetting]:
     """All but autocast and dynamic shapes, which the recording shows."""
     environ = {**variables.steering(), **dict(case.env)}
-    settings = [Setting("environ", *pair) for pair in environ.items() if _SWITCH.fullmatch("=".join(pair))]
+    settings = [ScriptSetting("environ", *pair) for pair in environ.items() if _SWITCH.fullmatch("=".join(pair))]
     of_the_device = device_settings(case, device)
-    settings += [Setting("backends", *pair) for pair in of_the_device.backends.items()]
-    settings += [Setting("inductor", *pair) for pair in (of_the_device.inductor | _inductor_config(case)).items()]
+    settings += [ScriptSetting("backends", *pair) for pair in of_the_device.backends.items()]
+    settings += [ScriptSetting("inductor", *pair) for pair in (of_the_device.inductor | _inductor_config(case)).items()]
     if case.thread_count:
-        settings.append(Setting("threads", "count", case.thread_count))
+        settings.append(ScriptSetting("threads", "count", case.thread_count))
     if case.backend == "aot_inductor":
-        settings.append(Setting("aot", "is_on", True))
+        settings.append(ScriptSetting("aot", "is_on", True))
     elif case.backend != "inductor":
-        settings.append(Setting("compile", "backend", case.backend))
+        settings.append(ScriptSetting("compile", "backend", case.backend))
     return settings
 
 

@@ -1,6 +1,6 @@
 """An explanation in sentences."""
 
-from bisect_tool.model.explanation import Cause, Explanation, Judgement, Location, Tip
+from bisect_tool.model.explanation import Explanation, GuiltyHunks, Judgement, Location, Tip
 from bisect_tool.model.reproducer import SCRIPT, TENSORS, Reproducer
 from bisect_tool.report.words import count, figure, joined, listed, short
 
@@ -36,7 +36,7 @@ def sentences(why: Explanation) -> tuple[str, ...]:
     return tuple(sentence for sentence in said if sentence)
 
 
-def _cause(cause: Cause | None) -> str | None:
+def _cause(cause: GuiltyHunks | None) -> str | None:
     if not cause or not cause.files:
         return None
     files = listed(cause.files, MOST_NAMED)

@@ -16,7 +16,7 @@ from bisect_tool.recipe.schema import Switch
 _OPERATOR = re.compile(r"aten(?:\.|::)(\w+(?:\.\w+)?)")
 
 
-class _Setting(NamedTuple):
+class _SwitchSetting(NamedTuple):
     """How a user would set a switch, and how the probe does."""
 
     shown: str
@@ -74,23 +74,23 @@ def _is_relevant(case: Case, switch: Switch, operator: str | None) -> bool:
     return bool(operator) or not needs_an_operator
 
 
-def _setting(case: Case, switch: Switch, operator: str | None) -> _Setting | None:
+def _setting(case: Case, switch: Switch, operator: str | None) -> _SwitchSetting | None:
     """None where this case has no way to set it."""
     if switch.freezing_off and not case.is_command:
-        return _Setting("--no-freezing", case={"freezing": False})
+        return _SwitchSetting("--no-freezing", case={"freezing": False})
     # The runner sets some of Inductor's settings itself, and then only its own flag gets past that.
     if switch.env and not (switch.config and case.uses_runner):
         env = {name: value.replace("{operator}", operator or "") for name, value in switch.env.items()}
         shown = " ".join(f"{name}={value}" for name, value in env.items())
         merged = tuple(sorted({**dict(case.env), **env}.items()))
-        return _Setting(shown, case={"env": merged})
+        return _SwitchSetting(shown, case={"env": merged})
 
     config = switch.config
     shown = "; ".join(f"torch._inductor.config.{name} = {value}" for name, value in config.items())
     if config and case.uses_runner:
         flags = tuple(f"--inductor-config={name}={value}" for name, value in config.items())
-        return _Setting(shown, case={"runner_args": case.runner_args + flags})
+        return _SwitchSetting(shown, case={"runner_args": case.runner_args + flags})
     if config and case.is_builtin:
         values = {name: json.loads(value.lower()) for name, value in config.items()}
-        return _Setting(shown, probing={"switches": values})
+        return _SwitchSetting(shown, probing={"switches": values})
     return None

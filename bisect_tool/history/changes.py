@@ -28,7 +28,7 @@ _COMMITS_PER_CALL = 5000
 _KEY_BYTES = 16
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
     old_mode: str
     new_mode: str
@@ -83,11 +83,11 @@ class PathKinds:
     def is_native(self, path: str) -> bool:
         return self(path) in (PIN, NATIVE)
 
-    def moves_pin(self, change: Change) -> bool:
+    def moves_pin(self, change: FileChange) -> bool:
         return self(change.path) == PIN or SUBMODULE in (change.old_mode, change.new_mode)
 
 
-def _parse(output: bytes) -> Iterator[Change | None]:
+def _parse(output: bytes) -> Iterator[FileChange | None]:
     """The changes that `git diff-tree -z` lists. None marks the start of each commit."""
     fields = iter(output.split(b"\0")[:-1])
     for field in fields:
@@ -95,12 +95,12 @@ def _parse(output: bytes) -> Iterator[Change | None]:
             # `:100644 100644 OLD NEW M`, with the path in the next field
             old_mode, new_mode, old_blob, new_blob, _ = field[1:].decode().split()
             path = os.fsdecode(next(fields))
-            yield Change(path, old_mode, new_mode, old_blob, new_blob)
+            yield FileChange(path, old_mode, new_mode, old_blob, new_blob)
         else:
             yield None
 
 
-def changes_between(repository: Repository, old: str, new: str) -> list[Change]:
+def changes_between(repository: Repository, old: str, new: str) -> list[FileChange]:
     output = repository.git.raw("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
     return [change for change in _parse(output) if change]
 
@@ -110,13 +110,13 @@ def pairs_for_stdin(pairs: Iterable[tuple[str, str]]) -> bytes:
     return "".join(f"{new} {old}\n" for old, new in pairs).encode()
 
 
-def changes_along(repository: Repository, commits: Sequence[str]) -> Iterator[list[Change]]:
+def changes_along(repository: Repository, commits: Sequence[str]) -> Iterator[list[FileChange]]:
     """What changes from each commit to the next."""
     for start in range(0, len(commits) - 1, _COMMITS_PER_CALL):
         chunk = commits[start : start + _COMMITS_PER_CALL + 1]
         feed = pairs_for_stdin(pairwise(chunk))
         output = repository.git.raw("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", stdin=feed)
-        steps: list[list[Change]] = []
+        steps: list[list[FileChange]] = []
         for change in _parse(output):
             if change is None:
                 steps.append([])
@@ -133,7 +133,7 @@ def file_hash(path: str, mode: str, blob: str) -> int:
     return int.from_bytes(digest, "big")
 
 
-def key_change(change: Change) -> int:
+def key_change(change: FileChange) -> int:
     """What to XOR into a native key for this change."""
     before = file_hash(change.path, change.old_mode, change.old_blob)
     after = file_hash(change.path, change.new_mode, change.new_blob)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from bisect_tool.history.changes import ABSENT, SUBMODULE, Change, changes_along, tree_files
+from bisect_tool.history.changes import ABSENT, SUBMODULE, FileChange, changes_along, tree_files
 from bisect_tool.history.outline import Outline, differing, outline
 from bisect_tool.history.repository import Repository
 
@@ -22,7 +22,7 @@ class Edits:
         self._outlines: dict[str, Outline] = {}
 
     @cached_property
-    def changes(self) -> list[list[Change]]:
+    def changes(self) -> list[list[FileChange]]:
         """From each commit to the next."""
         return list(changes_along(self._repository, self._commits))
 
@@ -35,7 +35,7 @@ class Edits:
     def _is_partial_clone(self) -> bool:
         return self._repository.git.maybe("config", "remote.origin.promisor") == "true"
 
-    def read(self, changes: Iterable[Change]) -> None:
+    def read(self, changes: Iterable[FileChange]) -> None:
         """Outline both sides of the first of these changes, as far as that is quick."""
         if self._is_partial_clone:  # it would download each version by itself
             return
@@ -53,7 +53,7 @@ class Edits:
             for blob, source in zip(some, self._repository.blobs(some), strict=True):
                 self._outlines[blob] = outline(source, is_python=paths[blob].endswith(".py"))
 
-    def names(self, change: Change) -> set[str] | None:
+    def names(self, change: FileChange) -> set[str] | None:
         """The functions that it changes. None unless it has been read."""
         if not all(blob in self._outlines for blob in _blobs_of(change)):
             return None
@@ -64,6 +64,6 @@ class Edits:
         return self._outlines.get(self.last_blobs.get(path, ""), {})
 
 
-def _blobs_of(change: Change) -> list[str]:
+def _blobs_of(change: FileChange) -> list[str]:
     sides = [(change.old_mode, change.old_blob), (change.new_mode, change.new_blob)]
     return [blob for mode, blob in sides if mode not in (ABSENT, SUBMODULE)]

@@ -14,13 +14,13 @@ _COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,64}\n", re.MULTILINE)
 _REVERT = re.compile(r"^(Revert|Back out) |^This reverts commit", re.MULTILINE | re.IGNORECASE)
 
 
-class _Range(NamedTuple):
+class _LineRange(NamedTuple):
     """Lines of a file, counted from 0 and without `end`."""
 
     start: int
     end: int
 
-    def overlaps(self, other: "_Range") -> bool:
+    def overlaps(self, other: "_LineRange") -> bool:
         # Where lines were only removed, a change on either side of the gap counts.
         if self.start == self.end:
             return other.start <= self.start <= other.end
@@ -30,8 +30,8 @@ class _Range(NamedTuple):
 class _Edit(NamedTuple):
     """A hunk's place before and after, and the lines that it removes and adds."""
 
-    old: _Range
-    new: _Range
+    old: _LineRange
+    new: _LineRange
     removed: tuple[bytes, ...]
     added: tuple[bytes, ...]
 
@@ -40,10 +40,10 @@ class _Edit(NamedTuple):
         return len(self.added) - len(self.removed)
 
 
-def _range(start: int, count: int) -> _Range:
+def _range(start: int, count: int) -> _LineRange:
     if count == 0:  # git numbers an empty range by the line before it
-        return _Range(start, start)
-    return _Range(start - 1, start - 1 + count)
+        return _LineRange(start, start)
+    return _LineRange(start - 1, start - 1 + count)
 
 
 def _edit(hunk: PrintedHunk) -> _Edit:
@@ -62,7 +62,7 @@ def _edits(repository: Repository, pairs: Sequence[tuple[str, str]], path: str) 
     return edits
 
 
-def _moved(lines: _Range, edits: list[_Edit]) -> _Range:
+def _moved(lines: _LineRange, edits: list[_Edit]) -> _LineRange:
     """Where the lines are after these edits. The range grows to take in each edit that overlaps it."""
     start, end = lines
     shift = 0
@@ -74,10 +74,10 @@ def _moved(lines: _Range, edits: list[_Edit]) -> _Range:
             growth += edit.growth
         elif edit.old.end <= lines.start:
             shift += edit.growth
-    return _Range(start + shift, end + shift + growth)
+    return _LineRange(start + shift, end + shift + growth)
 
 
-def _touches(edits: list[_Edit], ranges: list[_Range]) -> bool:
+def _touches(edits: list[_Edit], ranges: list[_LineRange]) -> bool:
     return any(lines.overlaps(edit.old) for lines in ranges for edit in edits)
 
 

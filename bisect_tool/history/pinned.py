@@ -26,7 +26,7 @@ def blob_id(content: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Entry:
+class PinEntry:
     """A pin as one commit has it. One inside a submodule is in no tree of ours, and so is absent."""
 
     path: str
@@ -46,14 +46,14 @@ class Entry:
         return before ^ after
 
 
-def entry_at(repository: Repository, commit: str, path: str) -> Entry:
+def entry_at(repository: Repository, commit: str, path: str) -> PinEntry:
     row = repository.git.maybe("ls-tree", commit, "--", path)
     if not row:
-        return Entry(path)
+        return PinEntry(path)
     mode, _, blob = row.partition("\t")[0].split()
     if mode == SUBMODULE:
-        return Entry(path, mode, blob, value=blob)
-    return Entry(path, mode, blob, value=repository.read(commit, path) or "")
+        return PinEntry(path, mode, blob, value=blob)
+    return PinEntry(path, mode, blob, value=repository.read(commit, path) or "")
 
 
 def revision_key(repository: Repository, kinds: PathKinds, revision: Revision) -> str:

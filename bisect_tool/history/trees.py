@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_tool.errors import InputError
-from bisect_tool.history.changes import ABSENT, IGNORED, SUBMODULE, Change, PathKinds, changes_between
+from bisect_tool.history.changes import ABSENT, IGNORED, SUBMODULE, FileChange, PathKinds, changes_between
 from bisect_tool.history.git import GitError
 from bisect_tool.history.pinned import entry_at, pin_file_content, submodules
 from bisect_tool.history.repository import Repository
@@ -52,7 +52,7 @@ def diff(repository: Repository, old: str, new: str, paths: Sequence[str], conte
     return repository.git.raw("diff-tree", *options, old, new, "--", *paths)
 
 
-def _shipped_changes(repository: Repository, kinds: PathKinds, commit: str) -> list[Change]:
+def _shipped_changes(repository: Repository, kinds: PathKinds, commit: str) -> list[FileChange]:
     changes = changes_between(repository, repository.parent(commit), commit)
     return [change for change in changes if kinds(change.path) != IGNORED]
 
@@ -78,7 +78,7 @@ class _Index:
         except GitError as error:
             raise MisfitError(misfit) from error
 
-    def undo(self, change: Change) -> None:
+    def undo(self, change: FileChange) -> None:
         """Take back what a commit did to one file, and keep what others have done to it since on other lines."""
         git = self.repository.git
         # A row is `MODE BLOB STAGE<tab>PATH`.

@@ -7,7 +7,7 @@ the same lines. Here the first is kept and the second goes too, so that the line
 import io
 from typing import NamedTuple
 
-from bisect_tool.history.changes import Change
+from bisect_tool.history.changes import FileChange
 from bisect_tool.history.diff import parse_file
 from bisect_tool.history.repository import Repository
 
@@ -49,7 +49,7 @@ def _replacements(repository: Repository, old: str, new: str) -> list[_Replaceme
     return replacements
 
 
-def with_lines_restored(repository: Repository, change: Change, later_blob: str) -> bytes:
+def with_lines_restored(repository: Repository, change: FileChange, later_blob: str) -> bytes:
     undoing = _replacements(repository, change.new_blob, change.old_blob)
     since = _replacements(repository, change.new_blob, later_blob)
     kept = [edit for edit in since if not any(map(edit.collides_with, undoing))]

@@ -12,12 +12,12 @@ from bisect_tool.search.problem import Conclusion
 
 def _is_unopened_merge(search: SearchResult, edge: int) -> bool:
     """Then the fault may well be that of a commit on the merged branch."""
-    blame = search.plan.blame(edge)
-    return blame.is_merge and search.plan.step(edge).commit not in search.cleared_merges
+    blame = search.range.blame(edge)
+    return blame.is_merge and search.range.step(edge).commit not in search.cleared_merges
 
 
 def commit_of(search: SearchResult, edge: int) -> Commit | None:
-    commit = search.plan.blame(edge).commit
+    commit = search.range.blame(edge).commit
     if commit and _is_unopened_merge(search, edge):
         return replace(commit, author="")
     return commit
@@ -29,7 +29,7 @@ def named(search: SearchResult, conclusion: Conclusion) -> tuple[Cause, ...]:
         assert found.edge and found.evidence and found.confidence
         commit = commit_of(search, found.edge)
         if commit and (found.edge == conclusion.edge or not _is_unopened_merge(search, found.edge)):
-            undone = tuple(search.plan.step(edge).commit for edge in found.pairs[0].after.purpose.undone)
+            undone = tuple(search.range.step(edge).commit for edge in found.pairs[0].after.purpose.undone)
             causes.append(
                 Cause(commit, found.evidence, found.confidence, found.change, found.share, undone, found.counts)
             )
@@ -37,34 +37,34 @@ def named(search: SearchResult, conclusion: Conclusion) -> tuple[Cause, ...]:
 
 
 def notes(search: SearchResult, conclusion: Conclusion) -> list[str]:
-    plan = search.plan
+    search_range = search.range
     assert conclusion.edge
-    if not plan.blame(conclusion.edge).commit:
+    if not search_range.blame(conclusion.edge).commit:
         return []
     found = [_merge_note(search, cause.edge or 0) for cause in conclusion.all_causes]
     if conclusion.episode is not None:
-        found.append(_episode_note(plan, conclusion.edge, conclusion.episode))
+        found.append(_episode_note(search_range, conclusion.edge, conclusion.episode))
     for edge in conclusion.suspects:
-        commit = short(plan.step(edge).commit)
+        commit = short(search_range.step(edge).commit)
         found.append(f"{commit} broke it earlier. Whether it still does could not be tested, so it is not named.")
     if conclusion.other_kinds:
-        found.append("It fails in other words there than at the bad end, but undoing it makes the bad end pass.")
+        found.append("The error message differs at that commit, but reverting the commit makes the bad end pass.")
     return [note for note in found if note]
 
 
 def _merge_note(search: SearchResult, edge: int) -> str | None:
-    if not search.plan.blame(edge).is_merge:
+    if not search.range.blame(edge).is_merge:
         return None
-    commit = short(search.plan.step(edge).commit)
+    commit = short(search.range.step(edge).commit)
     if _is_unopened_merge(search, edge):
         return f"A cause came in with the merge {commit}. To look inside, search again with --bad {commit}^2."
     return f"{commit} is a merge, and each of its parents passes: only together do the branches fail."
 
 
-def _episode_note(plan: Range, edge: int, failing_position: int) -> str:
-    if plan.space.seeks_fix:
+def _episode_note(search_range: Range, edge: int, failing_position: int) -> str:
+    if search_range.space.seeks_fix:
         return "An earlier fix did not last; this is the one that did."
     # The episode most likely began with the first commit that changed the guilty lines.
-    earlier = [other for other in plan.space.same_lines(edge) if other <= failing_position]
-    commit = plan.end(min(earlier, default=failing_position)).commit
+    earlier = [other for other in search_range.space.same_lines(edge) if other <= failing_position]
+    commit = search_range.end(min(earlier, default=failing_position)).commit
     return f"There was an earlier episode: it also failed at {commit}, was fixed, and broke again here."

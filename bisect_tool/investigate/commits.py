@@ -9,7 +9,7 @@ from bisect_tool.engine.range import Axis, Blame, CheckPlan, Range, doubling_dis
 from bisect_tool.environments.commit_wheels.ci_environments import environments_at
 from bisect_tool.environments.commit_wheels.found import CI, CommitWheels
 from bisect_tool.environments.venvs.requirements import cutoff_after
-from bisect_tool.environments.wheels.span import Span, span_of_commits
+from bisect_tool.environments.wheels.span import WheelSpan, span_of_commits
 from bisect_tool.environments.wheels.wheel_index import Wheel
 from bisect_tool.errors import InputError
 from bisect_tool.history import hunks
@@ -30,7 +30,7 @@ DAY = 86400
 # Neighbouring nightlies, with room for one that is missing. Further apart, too much native code changes between them.
 WIDEST_BRACKET = 2 * DAY
 
-# The plan from a good commit to a bad one, and on through the commits that are given with their times.
+# The range from a good commit to a bad one, and on through the commits that are given with their times.
 Between = Callable[[str, str, Mapping[str, int]], Range]
 
 
@@ -43,17 +43,19 @@ class CommitAxis(Axis):
     def project_repository(self) -> Repository:
         return self.repository
 
-    def end(self, plan: Range, position: int) -> End:
-        commit = plan.line.revisions[position].commit
-        wheel = plan.wheel_at(position)
+    def end(self, search_range: Range, position: int) -> End:
+        commit = search_range.line.revisions[position].commit
+        wheel = search_range.wheel_at(position)
         if not wheel:
             return End(commit)
         return End(commit, wheel.version)
 
-    def blame(self, plan: Range, edge: int) -> Blame:
-        sha = plan.step(edge).commit
+    def blame(self, search_range: Range, edge: int) -> Blame:
+        sha = search_range.step(edge).commit
         is_merge = len(self.repository.parents(sha)) > 1
-        return Blame(self.end(plan, edge - 1), self.end(plan, edge), self.repository.commit(sha), is_merge)
+        return Blame(
+            self.end(search_range, edge - 1), self.end(search_range, edge), self.repository.commit(sha), is_merge
+        )
 
 
 @dataclass(frozen=True)
@@ -63,16 +65,16 @@ class ProjectAxis(CommitAxis):
     is_the_projects_history = True
     planner: "CommitPlanner"
 
-    def through_merge(self, plan: Range, edge: int, good: int) -> Iterator[Range]:
-        return along_merged_branches(self.repository, self.planner.between, plan.line, plan, edge, good)
+    def through_merge(self, search_range: Range, edge: int, good: int) -> Iterator[Range]:
+        return along_merged_branches(self.repository, self.planner.between, search_range.line, search_range, edge, good)
 
 
 def along_merged_branches(
-    repository: Repository, between: Between, line: Line, plan: Range, edge: int, good: int
+    repository: Repository, between: Between, line: Line, search_range: Range, edge: int, good: int
 ) -> Iterator[Range]:
-    """For `Axis.through_merge`. `line` has the plan's commits of this repository."""
-    step = plan.step(edge)
-    if not step.forward or step.commit in plan.merges_entered:
+    """For `Axis.through_merge`. `line` has the range's commits of this repository."""
+    step = search_range.step(edge)
+    if not step.forward or step.commit in search_range.merges_entered:
         return
 
     from_the_merge_on = {line.revisions[at].commit: line.times[at] for at in range(edge, len(line.revisions))}
@@ -81,7 +83,7 @@ def along_merged_branches(
             inside = between(line.revisions[good].commit, parent, from_the_merge_on)
         except InputError:  # the branch has a root of its own, so none of its commits has the project's sources
             continue
-        yield replace(inside, notes=plan.notes, merges_entered=(*plan.merges_entered, step.commit))
+        yield replace(inside, notes=search_range.notes, merges_entered=(*search_range.merges_entered, step.commit))
 
 
 class CommitPlanner(Planner):
@@ -92,7 +94,7 @@ class CommitPlanner(Planner):
         return {"good": self.good, "bad": self.bad}
 
     @cached_property
-    def span(self) -> Span:
+    def span(self) -> WheelSpan:
         return span_of_commits(self.refs, [self.oldest, self.bad], self.project.version_file)
 
     @cached_property
@@ -131,14 +133,14 @@ class CommitPlanner(Planner):
             return self._walking_back()
         if self.good == self.bad and not self.request.pinned_ends:
             raise InputError(f"--good and --bad are the same commit, {self.good[:12]}; give two different ends")
-        plan = self.between(self.good, self.bad)
-        steps = plan.line.steps
+        search_range = self.between(self.good, self.bad)
+        steps = search_range.line.steps
         if steps and not any(step.python or step.native for step in steps):
-            return plan.with_notes(
+            return search_range.with_notes(
                 "Only files that never reach a wheel, such as tests, docs and other devices' kernels, "
                 "differ between the ends."
             )
-        return plan
+        return search_range
 
     def between(self, good: str, bad: str, then: Mapping[str, int] | None = None) -> Range:
         """`then` is as for `survey`."""
@@ -152,36 +154,38 @@ class CommitPlanner(Planner):
             notes.append("The wheels lack what --patch does to native files, so they serve only as hints.")
 
         space = _space_of_commits(repository, kinds, surveyed, overlays=self.is_installable)
-        plan = Range(ProjectAxis(repository, self), surveyed.line, space, wheels, surveyed.pin_edges)
+        search_range = Range(ProjectAxis(repository, self), surveyed.line, space, wheels, surveyed.pin_edges)
         seldom_used = self.project.paths_on(self.device.name).seldom_used
-        plan = replace(plan, relevance=relevance_by_path(surveyed.edges_by_path, seldom_used))
+        search_range = replace(search_range, relevance=relevance_by_path(surveyed.edges_by_path, seldom_used))
         if notes and surveyed.line.steps:
-            notes[-1] += f" Expect up to {most_builds(plan)} builds."
+            notes[-1] += f" Expect up to {most_builds(search_range)} builds."
         if not patches_native_files:
-            plan = replace(plan, commit_wheels=self.commit_wheels)
-        if self.request.commit_wheels and self.uses_wheels and not plan.commit_wheels:
+            search_range = replace(search_range, commit_wheels=self.commit_wheels)
+        if self.request.commit_wheels and self.uses_wheels and not search_range.commit_wheels:
             reason = "with a --patch to native files" if patches_native_files else f"on {self.device.name}"
             notes.append(f"--commit-wheels has no effect {reason}.")
-        return plan.with_notes(*notes)
+        return search_range.with_notes(*notes)
 
     def plan_check(self, over: str | None, pins: Pins) -> CheckPlan:
         revision = Revision(self.bad, pins)
         binaries_of = revision
         if over:
             binaries_of = Revision(self.resolve(over))
-        plan = self.between(binaries_of.commit, binaries_of.commit)
-        base = self._named_commit_wheel(plan, binaries_of) or self.cheapest_exact_base(plan, binaries_of)
-        exact = not over or self.cheapest_exact_base(plan, revision).key == base.key
-        return CheckPlan(plan, revision, base, plan.source(base, binaries_of), exact)
+        search_range = self.between(binaries_of.commit, binaries_of.commit)
+        base = self._named_commit_wheel(search_range, binaries_of) or self.cheapest_exact_base(
+            search_range, binaries_of
+        )
+        exact = not over or self.cheapest_exact_base(search_range, revision).key == base.key
+        return CheckPlan(search_range, revision, base, search_range.source(base, binaries_of), exact)
 
     def plan_ends(self) -> tuple[CheckPlan, CheckPlan]:
         ends = [(self.good or self.bad, self.request.good), (self.bad, self.request.bad)]
         good, bad = (Revision(commit, self._moved_pins(commit, refs)) for commit, refs in ends)
         checks = {}
         for revision in {good, bad}:
-            plan = self.between(revision.commit, revision.commit)
-            base = self.cheapest_exact_base(plan, revision)
-            checks[revision] = CheckPlan(plan, revision, base, plan.source(base, revision), exact=True)
+            search_range = self.between(revision.commit, revision.commit)
+            base = self.cheapest_exact_base(search_range, revision)
+            checks[revision] = CheckPlan(search_range, revision, base, search_range.source(base, revision), exact=True)
         return checks[good], checks[bad]
 
     def _moved_pins(self, commit: str, refs: Mapping[str, str]) -> Pins:
@@ -196,16 +200,16 @@ class CommitPlanner(Planner):
                 moved.append((pin.path, sha))
         return tuple(moved)
 
-    def _named_commit_wheel(self, plan: Range, revision: Revision) -> Binaries | None:
+    def _named_commit_wheel(self, search_range: Range, revision: Revision) -> Binaries | None:
         """One check has no other to prove such a wheel by, so it takes one only if it is told to."""
-        if not self.request.commit_wheels or not plan.commit_wheels or revision.pins:
+        if not self.request.commit_wheels or not search_range.commit_wheels or revision.pins:
             return None
-        return plan.commit_wheels.look_at(plan.line, 0)
+        return search_range.commit_wheels.look_at(search_range.line, 0)
 
-    def cheapest_exact_base(self, plan: Range, revision: Revision) -> Binaries:
+    def cheapest_exact_base(self, search_range: Range, revision: Revision) -> Binaries:
         """Its own wheel, another with the same native sources, or else a build."""
         key = revision_key(self.refs.repository, self.setup.path_kinds(), revision)
-        wheels = [base for base in plan.exact_wheels if base.key == key]
+        wheels = [base for base in search_range.exact_wheels if base.key == key]
         if not wheels:
             return Binaries.build(key, position=0)
         return next((base for base in wheels if base.commit == revision.commit), wheels[0])
@@ -225,13 +229,13 @@ class CommitPlanner(Planner):
     def _walking_back(self) -> Range:
         if self.oldest == self.bad:
             raise InputError(f"{self.bad[:12]} is the first commit, so there is nothing older to try")
-        plan = self.between(self.oldest, self.bad)
+        search_range = self.between(self.oldest, self.bad)
         # Where there are wheels, the walk keeps to them, and so ends at the oldest.
-        oldest_wheel = min(_wheel_positions(plan), default=0)
+        oldest_wheel = min(_wheel_positions(search_range), default=0)
         if oldest_wheel:
-            plan = self.between(plan.line.revisions[oldest_wheel].commit, self.bad)
-        stops = _stops_back(plan.line.times, _wheel_positions(plan) or range(plan.space.last))
-        return replace(plan, space=replace(plan.space, walk_back=stops))
+            search_range = self.between(search_range.line.revisions[oldest_wheel].commit, self.bad)
+        stops = _stops_back(search_range.line.times, _wheel_positions(search_range) or range(search_range.space.last))
+        return replace(search_range, space=replace(search_range.space, walk_back=stops))
 
 
 def _space_of_commits(repository: Repository, kinds: PathKinds, surveyed: Survey, *, overlays: bool) -> SearchSpace:
@@ -272,8 +276,8 @@ def with_history(space: SearchSpace, repository: Repository, kinds: PathKinds, s
     )
 
 
-def _wheel_positions(plan: Range) -> list[int]:
-    return [base.position for base in plan.exact_wheels if 0 <= base.position < plan.space.last]
+def _wheel_positions(search_range: Range) -> list[int]:
+    return [base.position for base in search_range.exact_wheels if 0 <= base.position < search_range.space.last]
 
 
 def _stops_back(times: Sequence[int], positions: Sequence[int]) -> list[int]:

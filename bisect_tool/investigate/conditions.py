@@ -23,7 +23,7 @@ def with_conditions(investigation: Investigation, answer: Answer) -> Answer:
     result = replace(answer.result, settings=_settings(answer.result.case))
     if result.status == "found" and search.conclusion and search.conclusion.edge:
         failing = search.conclusion.pairs[0].after
-        command = _command(planner, search.case.spec, search.plan.revision(failing).commit, result)
+        command = _command(planner, search.case.spec, search.range.revision(failing).commit, result)
         result = replace(result, command=command, versions=_versions(planner, search, failing, result))
         if result.commit:
             result = replace(result, undoing=_revert_as_the_search_saw_it(search))
@@ -33,19 +33,19 @@ def with_conditions(investigation: Investigation, answer: Answer) -> Answer:
 def _revert_as_the_search_saw_it(search: SearchResult) -> Undoing:
     conclusion = search.conclusion
     assert conclusion and conclusion.edge
-    plan = search.plan
-    step = plan.step(conclusion.edge)
+    search_range = search.range
+    step = search_range.step(conclusion.edge)
     # The line inside a pin ends where the pin was moved, which is not the user's bad end.
-    is_inside_a_pin = bool(step.repo) and bool(plan.axis.project_repository)
+    is_inside_a_pin = bool(step.repo) and bool(search_range.axis.project_repository)
     if is_inside_a_pin or not step.forward or conclusion.pairs[0].after.purpose.undone:
         return Undoing()
 
-    last = plan.space.last
+    last = search_range.space.last
     passes = conclusion.undo_passes
     # Undoing the last commit that changes anything gives its parent, which was seen to pass.
-    if passes is None and not any(map(plan.space.changes_anything, range(conclusion.edge + 1, last + 1))):
+    if passes is None and not any(map(search_range.space.changes_anything, range(conclusion.edge + 1, last + 1))):
         passes = True
-    return Undoing(passes, end=plan.label(last) or BAD_END)
+    return Undoing(passes, end=search_range.label(last) or BAD_END)
 
 
 def _versions(planner: Planner, search: SearchResult, failing: Probe, result: BisectResult) -> dict[str, str]:

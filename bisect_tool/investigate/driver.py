@@ -23,24 +23,24 @@ ALONG_THE_PROJECT: Sequence[Lead] = [with_the_tests_other_copy]
 BEYOND_THE_PROJECT: Sequence[Lead] = [into_pins, into_packages]
 
 
-class Finding(NamedTuple):
+class Concluded(NamedTuple):
     investigation: Investigation
     answer: Answer
     # The range along which a report draws the checks.
     charted: Range
 
 
-def first_answers(plan: Range, batch: Sequence[tuple[Investigation, PreparedCase]]) -> list[Answer]:
+def first_answers(search_range: Range, batch: Sequence[tuple[Investigation, PreparedCase]]) -> list[Answer]:
     if batch[0][0].request.pinned_ends:
-        return [search_two_repositories(investigation, plan, case) for investigation, case in batch]
-    answers = Investigation.search_together(plan, batch)
+        return [search_two_repositories(investigation, search_range, case) for investigation, case in batch]
+    answers = Investigation.search_together(search_range, batch)
     return [_follow(ALONG_THE_PROJECT, one, answer) for (one, _), answer in zip(batch, answers, strict=True)]
 
 
-def conclude(investigation: Investigation, answer: Answer, leads: Sequence[Lead] = BEYOND_THE_PROJECT) -> Finding:
-    charted = answer.search.plan
+def conclude(investigation: Investigation, answer: Answer, leads: Sequence[Lead] = BEYOND_THE_PROJECT) -> Concluded:
+    charted = answer.search.range
     answer = _follow([*leads, with_conditions], investigation, answer)
-    return Finding(investigation, answer.saying(investigation.with_its_cost(answer.result, charted)), charted)
+    return Concluded(investigation, answer.saying(investigation.with_its_cost(answer.result, charted)), charted)
 
 
 def _follow(leads: Sequence[Lead], investigation: Investigation, answer: Answer) -> Answer:

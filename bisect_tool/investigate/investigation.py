@@ -64,10 +64,14 @@ class Investigation:
         return replace(self, engine=self.engine.sure_to(confidence))
 
     def search(
-        self, plan: Range, case: PreparedCase, signature: str | None = None, prepare: Callable[[], None] = lambda: None
+        self,
+        search_range: Range,
+        case: PreparedCase,
+        signature: str | None = None,
+        prepare: Callable[[], None] = lambda: None,
     ) -> Answer:
         """`signature` says which failure is meant. An error or a time limit in `prepare` becomes the search's."""
-        chain = SearchChain(self.engine, plan, case, Batch(1, self.listener), 1, signature)
+        chain = SearchChain(self.engine, search_range, case, Batch(1, self.listener), 1, signature)
         try:
             prepare()
             run_to_the_end(self.engine, [chain])
@@ -78,11 +82,13 @@ class Investigation:
         return self._answer(chain)
 
     @staticmethod
-    def search_together(plan: Range, batch: Sequence[tuple["Investigation", PreparedCase]]) -> list[Answer]:
+    def search_together(search_range: Range, batch: Sequence[tuple["Investigation", PreparedCase]]) -> list[Answer]:
         """The investigations share one engine."""
         engine = batch[0][0].engine
         shared = Batch(len(batch), batch[0][0].listener)
-        chains = [SearchChain(engine, plan, case, shared, number, None) for number, (_, case) in enumerate(batch, 1)]
+        chains = [
+            SearchChain(engine, search_range, case, shared, number, None) for number, (_, case) in enumerate(batch, 1)
+        ]
         run_to_the_end(engine, chains)
         return [investigation._answer(chain) for (investigation, _), chain in zip(batch, chains, strict=True)]
 

@@ -12,9 +12,9 @@ from bisect_tool.search.problem import Ask, Conclusion
 
 
 class MergeWalk:
-    def __init__(self, plan: Range) -> None:
+    def __init__(self, search_range: Range) -> None:
         # Each is along a branch that a commit of the one before it merges.
-        self._plans = [plan]
+        self._ranges = [search_range]
         # For each commit that has been a suspect, the branches that it merges and that are yet to be tried.
         self._untried: dict[str, Iterator[Range]] = {}
         self.announcement = ""
@@ -23,7 +23,7 @@ class MergeWalk:
 
     @property
     def current(self) -> Range:
-        return self._plans[-1]
+        return self._ranges[-1]
 
     def turn(self, answer: Ask | Conclusion) -> bool:
         """Whether the search goes on along another line, in place of this answer."""
@@ -33,31 +33,31 @@ class MergeWalk:
             if inside := self._next_branch(edge, answer.good, keeping=edges):
                 commit = short(self.current.step(edge).commit)
                 self.announcement = f"{commit} is a merge, so the search goes on inside it."
-                self._plans.append(inside)
+                self._ranges.append(inside)
                 return True
         if isinstance(answer, Conclusion) and (merge := self._entered_merge(answer)):
             # The failure may still have come by another of its parents.
             self.cleared.add(merge)
-            self._plans.pop()
+            self._ranges.pop()
             return True
         return False
 
     def _next_branch(self, edge: int, good: int, keeping: list[int]) -> Range | None:
         """Only a line that has all the causes on it will do: the others would seem to have come with the merge."""
-        plan = self.current
-        commit = plan.step(edge).commit
+        search_range = self.current
+        commit = search_range.step(edge).commit
         if commit not in self._untried:
-            self._untried[commit] = plan.axis.through_merge(plan, edge, good)
-        causes = {plan.step(other).commit for other in keeping}
+            self._untried[commit] = search_range.axis.through_merge(search_range, edge, good)
+        causes = {search_range.step(other).commit for other in keeping}
         return next(
             (inside for inside in self._untried[commit] if len(inside.line.edges_of(causes)) == len(causes)), None
         )
 
     def _entered_merge(self, conclusion: Conclusion) -> str | None:
         """A cause that is a merge which this line reaches along its branch."""
-        plan = self.current
-        commits = [plan.step(edge).commit for edge in _suspects(conclusion)]
-        return next((commit for commit in commits if commit in plan.merges_entered), None)
+        search_range = self.current
+        commits = [search_range.step(edge).commit for edge in _suspects(conclusion)]
+        return next((commit for commit in commits if commit in search_range.merges_entered), None)
 
 
 def _suspects(answer: Ask | Conclusion) -> list[int]:

@@ -1,4 +1,4 @@
-"""From a request to a search plan: what every axis shares, which is the refs, the interpreter and the wheels."""
+"""From a request to a search range: what every axis shares, which is the refs, the interpreter and the wheels."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from bisect_tool.environments.venvs.installer import Installer
 from bisect_tool.environments.venvs.own_packages import OwnPackages
 from bisect_tool.environments.wheels import wheel_index
 from bisect_tool.environments.wheels.published import remembered_wheels
-from bisect_tool.environments.wheels.span import Span, version_in
+from bisect_tool.environments.wheels.span import WheelSpan, version_in
 from bisect_tool.environments.wheels.wheel_choice import WheelChoice
 from bisect_tool.environments.wheels.wheel_index import Wheel
 from bisect_tool.environments.wheels.wheel_map import WheelMap, wheel_named
@@ -67,7 +67,7 @@ class Planner(ABC):
 
     @property
     @abstractmethod
-    def span(self) -> Span: ...
+    def span(self) -> WheelSpan: ...
 
     @property
     @abstractmethod
@@ -280,9 +280,9 @@ class Planner(ABC):
             return OwnPackages.of(self.python, self.package)
         return None
 
-    def setup_for(self, plan: Range) -> Setup:
+    def setup_for(self, search_range: Range) -> Setup:
         """With what only the choice of wheels tells."""
-        by_commit = {base.commit: wheel for base, wheel in plan.wheels.items() if base.commit}
+        by_commit = {base.commit: wheel for base, wheel in search_range.wheels.items() if base.commit}
         setup = replace(self.setup, wheels_by_commit=by_commit)
         if self.span.releases:
             setup = replace(setup, oldest_release=str(min(self.span.releases)))

@@ -21,14 +21,14 @@ _FLAGS_OF_MAPPINGS = {"env": "--env", "options": "--option"}
 _HTTP = re.compile(r"(\S+=)?https?://")
 
 
-def reproduction(request: Request, plan: Range, prepared: PreparedCase, probe: Probe) -> str:
+def reproduction(request: Request, search_range: Range, prepared: PreparedCase, probe: Probe) -> str:
     case = prepared.case
     if prepared.needs.source_of:
         case = replace(case, options=((TEST_FROM, prepared.needs.source_of),))
     if case.script:  # no flag takes one
         case = replace(case, script=None, run=shlex.join(["python", "-c", case.script]))
 
-    words = ["bisect-acc", "check", *_case_flags(case), *_probe_flags(plan, probe), *_request_flags(request)]
+    words = ["bisect-acc", "check", *_case_flags(case), *_probe_flags(search_range, probe), *_request_flags(request)]
     if probe.base.is_of_one_commit:
         words += ["--commit-wheels", request.commit_wheels or CI]
     # It is posted in issues.
@@ -99,13 +99,13 @@ def _case_flags(case: Case) -> list[str]:
     return words
 
 
-def _probe_flags(plan: Range, probe: Probe) -> list[str]:
-    revision = plan.line.revisions[probe.position]
+def _probe_flags(search_range: Range, probe: Probe) -> list[str]:
+    revision = search_range.line.revisions[probe.position]
     words = ["--at", revision.commit]
     words += _repeated("--pin", (f"{path}={sha}" for path, sha in revision.pins))
     is_anothers_wheel = probe.base.is_of_one_commit and probe.base.commit != revision.commit
-    if is_anothers_wheel or not probe.base.key.startswith(plan.line.keys[probe.position]):
-        words += ["--over", probe.base.commit or plan.line.revisions[probe.base.position].commit]
+    if is_anothers_wheel or not probe.base.key.startswith(search_range.line.keys[probe.position]):
+        words += ["--over", probe.base.commit or search_range.line.revisions[probe.base.position].commit]
     return words
 
 

@@ -40,8 +40,8 @@ def result_of(search: SearchResult, request: Request, out: Path) -> BisectResult
         search.case.case,
         out,
         repo=request.project.name,
-        kind=measure.kind_of_fix if search.plan.space.seeks_fix else measure.kind_of_regression,
-        notes=(*search.plan.notes, *search.notes),
+        kind=measure.kind_of_fix if search.range.space.seeks_fix else measure.kind_of_regression,
+        notes=(*search.range.notes, *search.notes),
         timed_out=search.timed_out,
         steady=search.is_taken_as_steady,
     )
@@ -58,7 +58,7 @@ def result_of(search: SearchResult, request: Request, out: Path) -> BisectResult
 
 
 def _concluded(result: BisectResult, search: SearchResult, conclusion: Conclusion, request: Request) -> BisectResult:
-    plan = search.plan
+    search_range = search.range
     replay = search.replay
     outcomes = [placed.seen.outcome for placed in replay.placed]
     result = replace(
@@ -66,14 +66,14 @@ def _concluded(result: BisectResult, search: SearchResult, conclusion: Conclusio
         status=conclusion.status,
         change=conclusion.change,
         notes=(*conclusion.notes, *result.notes),
-        good=plan.end(conclusion.good),
-        bad=plan.end(plan.space.last),
+        good=search_range.end(conclusion.good),
+        bad=search_range.end(search_range.space.last),
         failure=next((outcome for outcome in outcomes if outcome.signature == conclusion.signature), None),
     )
     if conclusion.status == "found":
         result = _found(result, search, conclusion, request)
     elif conclusion.status == "range" and conclusion.suspects:
-        result = _with_suspects(result, plan, conclusion)
+        result = _with_suspects(result, search_range, conclusion)
     elif conclusion.status == "no_good_found":
         result = replace(result, first_bad=result.good, good=None)
     elif conclusion.status == "not_reproduced":
@@ -81,7 +81,7 @@ def _concluded(result: BisectResult, search: SearchResult, conclusion: Conclusio
 
     imported = [seen.torch["imported"] for seen in replay.observations if "imported" in seen.torch]
     # A package may well fail without torch.
-    is_explained = conclusion.status == "found" and bool(plan.label(0))
+    is_explained = conclusion.status == "found" and bool(search_range.label(0))
     if imported and not any(imported) and not is_explained:
         return result.with_notes(_NEVER_IMPORTED)
     return result
@@ -89,11 +89,11 @@ def _concluded(result: BisectResult, search: SearchResult, conclusion: Conclusio
 
 def _found(result: BisectResult, search: SearchResult, conclusion: Conclusion, request: Request) -> BisectResult:
     assert conclusion.edge is not None
-    plan = search.plan
+    search_range = search.range
     placed = search.replay.placed
     measure = search.goal.measure
     before, after = conclusion.pairs[0]
-    blame = plan.blame(conclusion.edge)
+    blame = search_range.blame(conclusion.edge)
     result = replace(
         result,
         commit=causes.commit_of(search, conclusion.edge),
@@ -107,13 +107,13 @@ def _found(result: BisectResult, search: SearchResult, conclusion: Conclusion, r
         # A model that no longer loads gives skips, and they are its failure.
         failure=_last_outcome(placed, after, ("fail", "skip")),
         passing=_last_outcome(placed, before, ("pass",)),
-        reproduce=reproduction(request, plan, search.case, after),
+        reproduce=reproduction(request, search_range, search.case, after),
     )
     if measure.is_noisy:
         result = replace(result, timings=_timings(placed, conclusion.edge))
-    if not plan.step(conclusion.edge).forward:
+    if not search_range.step(conclusion.edge).forward:
         result = replace(result, kind=measure.kind_of_fix)
-        if not plan.space.seeks_fix:
+        if not search_range.space.seeks_fix:
             note = "The failure is older than the fork: this commit fixed it on the good end's branch only."
             result = result.with_notes(note)
     if blame.pinned_repo:
@@ -121,19 +121,19 @@ def _found(result: BisectResult, search: SearchResult, conclusion: Conclusion, r
     return result.with_notes(*causes.notes(search, conclusion))
 
 
-def _with_suspects(result: BisectResult, plan: Range, conclusion: Conclusion) -> BisectResult:
+def _with_suspects(result: BisectResult, search_range: Range, conclusion: Conclusion) -> BisectResult:
     edges = conclusion.suspects
     chances = conclusion.chances
     leading = edges[:MOST_FAVOURITES]
     if len(edges) > MOST_FAVOURITES:
         leading = tuple(edge for edge in leading if chances.get(edge, 0) >= LEAST_FAVOURITE_CHANCE)
-    commits = {edge: plan.blame(edge).commit for edge in leading}
+    commits = {edge: search_range.blame(edge).commit for edge in leading}
     return replace(
         result,
-        suspects=tuple(plan.step(edge).commit for edge in edges),
+        suspects=tuple(search_range.step(edge).commit for edge in edges),
         favourites=tuple(Favourite(commit, chances.get(edge)) for edge, commit in commits.items() if commit),
-        last_good=plan.end(min(edges) - 1),
-        first_bad=plan.end(max(edges)),
+        last_good=search_range.end(min(edges) - 1),
+        first_bad=search_range.end(max(edges)),
     )
 
 

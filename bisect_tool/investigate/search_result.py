@@ -14,7 +14,7 @@ from bisect_tool.search.problem import Conclusion, Goal
 @dataclass(frozen=True)
 class SearchResult:
     # The range and the case that the search ended on: a merged branch, or the case on one thread, if it went on there.
-    plan: Range
+    range: Range
     case: PreparedCase
     # The case's key in the journal.
     key: str

@@ -26,14 +26,14 @@ class SearchChain:
     """One case's search of a range, and the searches that take its place: inside a merge, or on one thread."""
 
     def __init__(
-        self, engine: Engine, plan: Range, case: PreparedCase, batch: Batch, number: int, signature: str | None
+        self, engine: Engine, search_range: Range, case: PreparedCase, batch: Batch, number: int, signature: str | None
     ) -> None:
         """`signature` is given where an earlier search has settled which failure is meant."""
         self._batch = batch
         self._knows_the_failure = bool(signature)
-        self._merges = MergeWalk(plan)
+        self._merges = MergeWalk(search_range)
         self._with_default_threads: CaseSearch | None = None
-        self.current = engine.new_search(plan, case, batch, number, signature, leaves=self._merges.turn)
+        self.current = engine.new_search(search_range, case, batch, number, signature, leaves=self._merges.turn)
         self.keys = {self.current.key}
 
     def go_on(self) -> bool:
@@ -61,7 +61,7 @@ class SearchChain:
         elif self._with_default_threads:
             notes = [NEEDS_ONE_THREAD]
         return SearchResult(
-            plan=search.plan,
+            range=search.range,
             case=search.case,
             key=search.key,
             goal=search.goal,

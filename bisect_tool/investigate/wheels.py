@@ -8,7 +8,7 @@ from itertools import product
 
 from bisect_tool.engine.range import Axis, Blame, CheckPlan, Range, doubling_distances, space_of
 from bisect_tool.environments.venvs.requirements import cutoff_after
-from bisect_tool.environments.wheels.span import Span, span_of_refs, version_in
+from bisect_tool.environments.wheels.span import WheelSpan, span_of_refs, version_in
 from bisect_tool.environments.wheels.wheel_facts import read_facts
 from bisect_tool.environments.wheels.wheel_index import Wheel
 from bisect_tool.environments.wheels.wheel_map import wheel_named
@@ -26,13 +26,13 @@ class WheelAxis(Axis):
     unit = "wheel"
     commit_of: Callable[[Wheel], str | None]
 
-    def end(self, plan: Range, position: int) -> End:
-        base = plan.wheel_at(position)
+    def end(self, search_range: Range, position: int) -> End:
+        base = search_range.wheel_at(position)
         assert base is not None
-        return End(self.commit_of(plan.wheels[base]), base.version)
+        return End(self.commit_of(search_range.wheels[base]), base.version)
 
-    def blame(self, plan: Range, edge: int) -> Blame:
-        return Blame(self.end(plan, edge - 1), self.end(plan, edge))
+    def blame(self, search_range: Range, edge: int) -> Blame:
+        return Blame(self.end(search_range, edge - 1), self.end(search_range, edge))
 
 
 class WheelPlanner(Planner):
@@ -41,7 +41,7 @@ class WheelPlanner(Planner):
         return {}
 
     @cached_property
-    def span(self) -> Span:
+    def span(self) -> WheelSpan:
         return span_of_refs(self.request.end_refs)
 
     @cached_property
@@ -68,14 +68,18 @@ class WheelPlanner(Planner):
         is_nightly = any(end.day for end in (good, bad) if end)
         pool = [wheel for wheel in self.wheels if bool(wheel.day) == is_nightly]
         if good:
-            plan = self._plan_of(self._between(good, bad, pool))
+            search_range = self._range_of(self._between(good, bad, pool))
         else:
-            plan = _walking_back(self._plan_of(self._back_from(bad, pool)))
+            search_range = _walking_back(self._range_of(self._back_from(bad, pool)))
 
-        variants = {wheel.version.local for wheel in plan.wheels.values() if wheel.is_remote and wheel.version.local}
+        variants = {
+            wheel.version.local for wheel in search_range.wheels.values() if wheel.is_remote and wheel.version.local
+        }
         if len(variants) > 1:
-            return plan.with_notes(f"No one variant has both ends, so the wheels are {' and '.join(sorted(variants))}.")
-        return plan.with_notes(*self.wheel_choice.notes())
+            return search_range.with_notes(
+                f"No one variant has both ends, so the wheels are {' and '.join(sorted(variants))}."
+            )
+        return search_range.with_notes(*self.wheel_choice.notes())
 
     def plan_check(self, over: str | None, pins: Pins) -> CheckPlan:
         return self.plan_ends()[1]
@@ -85,12 +89,12 @@ class WheelPlanner(Planner):
         return self._check_of(good or bad), self._check_of(bad)
 
     def _check_of(self, wheel: Wheel) -> CheckPlan:
-        plan = self._plan_of([wheel, wheel])
-        revision = plan.line.revisions[0]
-        base = next(iter(plan.wheels))
-        return CheckPlan(plan, revision, base, plan.source(base, revision), exact=True)
+        search_range = self._range_of([wheel, wheel])
+        revision = search_range.line.revisions[0]
+        base = next(iter(search_range.wheels))
+        return CheckPlan(search_range, revision, base, search_range.source(base, revision), exact=True)
 
-    def _plan_of(self, wheels: Sequence[Wheel]) -> Range:
+    def _range_of(self, wheels: Sequence[Wheel]) -> Range:
         """From the good wheel to the bad one. Journals and results name each revision by its version."""
         if len(wheels) < 2:
             raise InputError("--wheels-only needs two different wheels; give ends further apart")
@@ -208,6 +212,6 @@ class WheelPlanner(Planner):
         return [wheel for wheel in found if wheel]
 
 
-def _walking_back(plan: Range) -> Range:
-    stops = [max(0, plan.space.last - distance) for distance in doubling_distances()]
-    return replace(plan, space=replace(plan.space, walk_back=list(dict.fromkeys(stops))))
+def _walking_back(search_range: Range) -> Range:
+    stops = [max(0, search_range.space.last - distance) for distance in doubling_distances()]
+    return replace(search_range, space=replace(search_range.space, walk_back=list(dict.fromkeys(stops))))

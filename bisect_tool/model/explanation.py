@@ -21,7 +21,7 @@ class Undoing:
 
 
 @dataclass(frozen=True)
-class Cause:
+class GuiltyHunks:
     """The fewest of the commit's hunks that were seen to flip the check."""
 
     files: tuple[str, ...]
@@ -68,7 +68,7 @@ class Tip:
 @dataclass(frozen=True)
 class Explanation:
     undoing: Undoing = Undoing()
-    cause: Cause | None = None
+    cause: GuiltyHunks | None = None
     location: Location | None = None
     # Why the stage is not known, though it was looked for.
     location_trouble: str | None = None

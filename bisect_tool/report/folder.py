@@ -3,10 +3,9 @@
 import json
 import re
 import shutil
-import uuid
 from pathlib import Path
 
-from bisect_tool.files import write_atomically
+from bisect_tool.files import replacing, write_atomically
 from bisect_tool.model import BisectResult
 from bisect_tool.model.reproducer import CODE_DIFF, SCRIPT, TENSORS
 from bisect_tool.redaction import redacted
@@ -87,12 +86,8 @@ def _write(path: Path, content: str | Path) -> None:
     if isinstance(content, str):
         write_atomically(path, content)
         return
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with replacing(path) as partial:
         shutil.copyfile(content, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_result(result: BisectResult) -> None:

@@ -28,7 +28,7 @@ Scale = Callable[[float], float]
 
 
 @dataclass(frozen=True)
-class Mark:
+class PlotMark:
     x: float
     y: float
     label: str
@@ -41,9 +41,9 @@ class Mark:
 @dataclass(frozen=True)
 class Plot:
     title: str
-    points: list[Mark]
-    x_ticks: list[Mark]
-    y_ticks: list[Mark]
+    points: list[PlotMark]
+    x_ticks: list[PlotMark]
+    y_ticks: list[PlotMark]
     threshold: float | None
     guilty: float | None
 
@@ -76,8 +76,8 @@ def plot(result: BisectResult) -> Plot | None:
     return Plot(
         quantity.title,
         points,
-        x_ticks=[Mark(across(position), 0, str(position)) for position in positions],
-        y_ticks=[Mark(0, up(height), label) for height, label in quantity.ticks.items()],
+        x_ticks=[PlotMark(across(position), 0, str(position)) for position in positions],
+        y_ticks=[PlotMark(0, up(height), label) for height, label in quantity.ticks.items()],
         threshold=None if quantity.threshold is None else up(quantity.threshold),
         guilty=None if guilty is None else across(guilty),
     )
@@ -108,10 +108,10 @@ def _y(seen: Observation, height: float | None, up: Scale) -> float:
     return TOP
 
 
-def _point(seen: Observation, x: float, y: float) -> Mark:
+def _point(seen: Observation, x: float, y: float) -> PlotMark:
     verdict = "timed" if seen.outcome.figure is not None else seen.outcome.verdict
     shape = WHEEL.name if seen.rung == COMMIT_WHEEL.name else seen.rung
-    return Mark(x, y, f"{verdict}: {probe_words(seen)}", verdict, shape, seen.exact)
+    return PlotMark(x, y, f"{verdict}: {probe_words(seen)}", verdict, shape, seen.exact)
 
 
 def _figures(shown: list[Observation]) -> _Quantity | None:

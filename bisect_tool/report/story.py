@@ -19,7 +19,7 @@ LEAST_CHANCE_IN_A_HEADLINE = 0.3
 # A doubt that is too small for a float leaves a confidence of exactly 1.
 MOST_CONFIDENCE_SHOWN = 0.9999
 EVIDENCE = {
-    "exact": "it and its parent were both tested on their own native sources",
+    "exact": "it and its parent were both tested on binaries built from their own C++ and CUDA sources",
     "bracketed": "it touches nothing native, and flips the check over both the nearest older and newer binaries",
 }
 CODE_DIFF_TITLE = "How the generated code differs, from the passing side to the failing one"

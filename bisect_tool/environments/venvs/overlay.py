@@ -16,7 +16,7 @@ SYMLINK = "120000"
 HEADERS = "include"
 
 
-class _TreeFile(NamedTuple):
+class _OverlayFile(NamedTuple):
     path: Path
     mode: str
     blob: str
@@ -58,14 +58,14 @@ def lay_over(site: Path, repository: Repository, present: dict[str, str], wanted
     for name in changed:
         if name in wanted:
             mode, blob = wanted[name].split()
-            files.append(_TreeFile(site / name, mode, blob))
+            files.append(_OverlayFile(site / name, mode, blob))
     contents = repository.blobs([file.blob for file in files])
     for file, content in zip(files, contents, strict=True):
         _write(file, content)
     return changed
 
 
-def _write(file: _TreeFile, content: bytes) -> None:
+def _write(file: _OverlayFile, content: bytes) -> None:
     file.path.parent.mkdir(parents=True, exist_ok=True)
     if file.mode == SYMLINK:
         file.path.symlink_to(os.fsdecode(content))

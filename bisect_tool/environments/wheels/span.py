@@ -17,7 +17,7 @@ NEXT_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Span:
+class WheelSpan:
     """`nightlies` are a few that were made in it, listed or not: the release that each day's was named after."""
 
     days: Sequence[date] = ()
@@ -74,7 +74,7 @@ def release_at(refs: Refs, commit: str, version_file: str | None) -> str | None:
     return found[0]
 
 
-def span_of_commits(refs: Refs, ends: Sequence[str], version_file: str | None) -> Span:
+def span_of_commits(refs: Refs, ends: Sequence[str], version_file: str | None) -> WheelSpan:
     days = [day_of(refs.repository.time(end)) for end in ends]
     releases = []
     for end in ends:
@@ -86,7 +86,7 @@ def span_of_commits(refs: Refs, ends: Sequence[str], version_file: str | None) -
     for day in _first_middle_and_last(nightly_days):
         if release := release_at(refs, refs.nightlies[day], version_file):
             nightlies[day] = release
-    return Span(days, releases, nightlies)
+    return WheelSpan(days, releases, nightlies)
 
 
 def _first_middle_and_last(days: Sequence[date]) -> set[date]:
@@ -95,7 +95,7 @@ def _first_middle_and_last(days: Sequence[date]) -> set[date]:
     return {days[0], days[len(days) // 2], days[-1]}
 
 
-def span_of_refs(ends: Sequence[str]) -> Span:
+def span_of_refs(ends: Sequence[str]) -> WheelSpan:
     """The span where there is no repository, from what the ends say themselves."""
     days = []
     releases = []
@@ -109,4 +109,4 @@ def span_of_refs(ends: Sequence[str]) -> Span:
             releases.append(version)
         if day and version:
             nightlies[day] = version.base_version
-    return Span(days, releases, nightlies)
+    return WheelSpan(days, releases, nightlies)

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from bisect_tool.environments.wheels import wheel_index
 from bisect_tool.environments.wheels.nightlies import NightlyFolder, is_from_root, nightly_folder
-from bisect_tool.environments.wheels.span import Span
+from bisect_tool.environments.wheels.span import WheelSpan
 from bisect_tool.environments.wheels.variants import Accelerator
 from bisect_tool.environments.wheels.wheel_index import Wheel, is_untagged
 from bisect_tool.host import remote
@@ -40,7 +40,7 @@ class WheelChoice:
         listed: Sequence[Wheel],
         device: Device,
         python: Interpreter,
-        span: Span,
+        span: WheelSpan,
         client: remote.Client,
         preferred: Sequence[str],
     ) -> None:

@@ -26,14 +26,14 @@ MOST_UNLISTED = 400
 RELEASE_DELAY = timedelta(days=120)
 
 
-class _Place(NamedTuple):
+class _Placement(NamedTuple):
     """Where a wheel stands on a line. One from a side branch is only a hint about the line."""
 
     position: int
     hint_only: bool
 
 
-class _End(NamedTuple):
+class _LineEnd(NamedTuple):
     """An end of a line. If the line were longer, it would go on into the commit's ancestors, or its descendants."""
 
     commit: str
@@ -42,7 +42,7 @@ class _End(NamedTuple):
     ancestors_lie_beyond: bool
 
 
-def _ends_of(line: Line) -> list[_End]:
+def _ends_of(line: Line) -> list[_LineEnd]:
     # A line runs backwards in history where the bad end is the older one, or on its way to a fork.
     starts_forward = True
     ends_forward = True
@@ -51,8 +51,8 @@ def _ends_of(line: Line) -> list[_End]:
         ends_forward = line.steps[-1].forward
     last = len(line.revisions) - 1
     return [
-        _End(line.revisions[0].commit, line.times[0], position_beyond=-1, ancestors_lie_beyond=starts_forward),
-        _End(
+        _LineEnd(line.revisions[0].commit, line.times[0], position_beyond=-1, ancestors_lie_beyond=starts_forward),
+        _LineEnd(
             line.revisions[last].commit,
             line.times[last],
             position_beyond=last + 1,
@@ -190,7 +190,7 @@ class WheelMap:
             near += self._unlisted(wheels, line, nightlies)
         by_commit = self._by_commit(near)
 
-        places = {sha: _Place(line.positions[sha], hint_only=False) for sha in by_commit if sha in line.positions}
+        places = {sha: _Placement(line.positions[sha], hint_only=False) for sha in by_commit if sha in line.positions}
         elsewhere = [sha for sha in by_commit if sha not in line.positions]
         places |= self._off_the_line(elsewhere, line)
 
@@ -207,7 +207,7 @@ class WheelMap:
             return line.keys[line.positions[sha]]
         return native_key(self.repository, kinds, sha)
 
-    def _off_the_line(self, commits: list[str], line: Line) -> dict[str, _Place]:
+    def _off_the_line(self, commits: list[str], line: Line) -> dict[str, _Placement]:
         """Places for those of the commits that lie just beyond an end, or on a branch that forks from the line."""
         if not commits:
             return {}
@@ -222,10 +222,10 @@ class WheelMap:
                 continue
             position = line.positions[fork]
             if 0 < position < last:
-                places[sha] = _Place(position, hint_only=True)
+                places[sha] = _Placement(position, hint_only=True)
         return places
 
-    def _beyond_the_ends(self, commits: list[str], line: Line, tip: str) -> dict[str, _Place]:
+    def _beyond_the_ends(self, commits: list[str], line: Line, tip: str) -> dict[str, _Placement]:
         """Places for the nearest of the commits before the line's start, and the nearest after its end."""
         times = {sha: self.repository.time(sha) for sha in commits}
         places = {}
@@ -236,10 +236,10 @@ class WheelMap:
                 continue
             end_is_on_main = self.repository.is_ancestor(end.commit, tip)
             leaves_main = end_is_on_main and not self.repository.is_ancestor(nearest, tip)
-            places[nearest] = _Place(end.position_beyond, hint_only=leaves_main)
+            places[nearest] = _Placement(end.position_beyond, hint_only=leaves_main)
         return places
 
-    def _is_beyond(self, sha: str, end: _End) -> bool:
+    def _is_beyond(self, sha: str, end: _LineEnd) -> bool:
         if end.ancestors_lie_beyond:
             return self.repository.is_ancestor(sha, end.commit)
         return self.repository.is_ancestor(end.commit, sha)

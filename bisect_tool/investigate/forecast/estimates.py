@@ -46,20 +46,20 @@ def _spread(edges: Sequence[int], count: int) -> list[int]:
     return sorted({edges[int((part + 0.5) * len(edges) / count)] for part in range(count)})
 
 
-def most_builds(plan: Range) -> int:
+def most_builds(search_range: Range) -> int:
     """If the check is steady, every commit builds, and the cause is native and lies in the widest gap."""
-    space = plan.space
+    space = search_range.space
     if space.prebuilt:
         return 0
-    inside = [base.position for base in plan.exact_wheels if 0 <= base.position <= space.last]
+    inside = [base.position for base in search_range.exact_wheels if 0 <= base.position <= space.last]
     cuts = sorted({0, space.last, *inside})
     widest = max((sum(space.native[low:high]) for low, high in pairwise(cuts)), default=0)
-    builds = _ends_without_binaries(plan)
+    builds = _ends_without_binaries(search_range)
     if widest:
         builds += math.ceil(math.log2(widest)) + BUILDS_BESIDES_NARROWING
     return builds
 
 
-def _ends_without_binaries(plan: Range) -> int:
-    keys = plan.space.keys
-    return len({keys[0], keys[-1]} - {base.key for base in plan.exact_wheels})
+def _ends_without_binaries(search_range: Range) -> int:
+    keys = search_range.space.keys
+    return len({keys[0], keys[-1]} - {base.key for base in search_range.exact_wheels})

@@ -1,20 +1,17 @@
 """How long checks, downloads and builds have taken here. The cache keeps that from one run to the next."""
 
 import json
-import statistics
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from bisect_tool.cache import Cache
+from bisect_tool.engine.costs import Times, median_times
 from bisect_tool.files import write_atomically
 from bisect_tool.journal import Journal
 from bisect_tool.model import BuildRecord, Case, Observation, digest
 from bisect_tool.request.request import Request
-
-# Seconds, by the names of the fields of `Costs`. What was never measured is absent.
-Times = dict[str, float]
 
 
 class KnownTimes:
@@ -59,16 +56,7 @@ class KnownTimes:
 
 
 def _updated(earlier: Times, observations: Sequence[Observation], builds: Sequence[BuildRecord]) -> Times:
-    ran = [seen for seen in observations if seen.ran]
-    # The first check on a wheel is the one that fetched it. The first of all installed the case's packages too.
-    first_on_each = {seen.base: seen for seen in reversed(ran)}
-    fetching = [seen for seen in first_on_each.values() if not seen.is_on_a_build and seen is not ran[0]]
-    samples = {
-        "check": [seen.seconds + seen.setup_seconds - seen.install_seconds for seen in ran],
-        "fetch": [seen.install_seconds for seen in fetching],
-        "build": [record.seconds for record in builds if record.ok and record.attempts],
-    }
-    times = earlier | {what: statistics.median(seconds) for what, seconds in samples.items() if seconds}
+    times = earlier | median_times(observations, builds)
     # A run that found its wheels in the cache must not make a download look quick.
     if "fetch" in earlier:
         times["fetch"] = max(times["fetch"], earlier["fetch"])

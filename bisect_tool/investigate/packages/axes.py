@@ -30,9 +30,9 @@ class Torch(NamedTuple):
         return cls(check.revision, check.base, check.source.wheel)
 
     @classmethod
-    def of_probe(cls, plan: Range, probe: Probe) -> "Torch":
-        revision = plan.revision(probe)
-        return cls(revision, probe.base, plan.source(probe.base, revision).wheel)
+    def of_probe(cls, search_range: Range, probe: Probe) -> "Torch":
+        revision = search_range.revision(probe)
+        return cls(revision, probe.base, search_range.source(probe.base, revision).wheel)
 
     @property
     def source(self) -> Source:
@@ -45,19 +45,19 @@ class Torch(NamedTuple):
         return self.revision, self.base.id
 
 
-class Setting(NamedTuple):
+class PackageSetting(NamedTuple):
     torch: Torch
     packages: Packages
 
-    def with_(self, *packages: Package) -> "Setting":
-        return Setting(self.torch, self.packages.with_(packages))
+    def with_(self, *packages: Package) -> "PackageSetting":
+        return PackageSetting(self.torch, self.packages.with_(packages))
 
     @property
     def revision(self) -> Revision:
         return replace(self.torch.revision, packages=self.packages)
 
 
-def _plan(axis: Axis, settings: Sequence[Setting], steps: Sequence[Step]) -> Range:
+def _range(axis: Axis, settings: Sequence[PackageSetting], steps: Sequence[Step]) -> Range:
     keys = []
     wheels = {}
     for position, setting in enumerate(settings):
@@ -80,7 +80,7 @@ class SetAxis(Axis):
 
     unit = "package"
 
-    settings: Sequence[Setting]
+    settings: Sequence[PackageSetting]
     torch_name: str
 
     def moved(self, edge: int) -> list[str]:
@@ -92,49 +92,54 @@ class SetAxis(Axis):
 
     def plan(self) -> Range:
         edges = range(1, len(self.settings))
-        plan = _plan(
+        search_range = _range(
             self, self.settings, [Step("+".join(self.moved(edge)), python=True, native=False) for edge in edges]
         )
-        return replace(plan, space=replace(plan.space, can_undo=lambda edge: self.torch_name not in self.moved(edge)))
+        return replace(
+            search_range,
+            space=replace(search_range.space, can_undo=lambda edge: self.torch_name not in self.moved(edge)),
+        )
 
-    def end(self, plan: Range, position: int) -> End:
+    def end(self, search_range: Range, position: int) -> End:
         torch = self.settings[position].torch
         return End(torch.base.commit and torch.revision.commit, torch.base.version)
 
-    def blame(self, plan: Range, edge: int) -> Blame:
-        return Blame(self.end(plan, edge - 1), self.end(plan, edge))
+    def blame(self, search_range: Range, edge: int) -> Blame:
+        return Blame(self.end(search_range, edge - 1), self.end(search_range, edge))
 
-    def undone(self, plan: Range, position: int, edges: Sequence[int]) -> Revision:
+    def undone(self, search_range: Range, position: int, edges: Sequence[int]) -> Revision:
         earlier = [self.settings[edge - 1].packages[name] for edge in edges for name in self.moved(edge)]
         return self.settings[position].with_(*earlier).revision
 
-    def label(self, plan: Range, position: int) -> str:
-        if position in (0, plan.space.last):
+    def label(self, search_range: Range, position: int) -> str:
+        if position in (0, search_range.space.last):
             return "the bad packages" if position else "the good packages"
-        return f"{position} of {plan.space.last} moved"
+        return f"{position} of {search_range.space.last} moved"
 
 
 @dataclass(frozen=True)
 class ReleaseAxis(Axis):
     unit = "release"
 
-    settings: Sequence[Setting]
+    settings: Sequence[PackageSetting]
     name: str
 
     def plan(self) -> Range:
         labels = [self._label(position) for position in range(1, len(self.settings))]
         good, bad = (version_of(self.settings[end].packages[self.name].version or "") for end in (0, -1))
         forward = not (good and bad and good > bad)
-        return _plan(self, self.settings, [Step(label, python=True, native=False, forward=forward) for label in labels])
+        return _range(
+            self, self.settings, [Step(label, python=True, native=False, forward=forward) for label in labels]
+        )
 
-    def end(self, plan: Range, position: int) -> End:
+    def end(self, search_range: Range, position: int) -> End:
         package = self.settings[position].packages[self.name]
         return End(package.git_ref, package.version)
 
-    def blame(self, plan: Range, edge: int) -> Blame:
-        return Blame(self.end(plan, edge - 1), self.end(plan, edge))
+    def blame(self, search_range: Range, edge: int) -> Blame:
+        return Blame(self.end(search_range, edge - 1), self.end(search_range, edge))
 
-    def label(self, plan: Range, position: int) -> str:
+    def label(self, search_range: Range, position: int) -> str:
         return self._label(position)
 
     def _label(self, position: int) -> str:
@@ -149,12 +154,12 @@ class PackageHistory:
     """A package's commits, each in the place of the one in `setting`."""
 
     repository: Repository
-    setting: Setting
+    setting: PackageSetting
     name: str
     # Settings that have some of its commits built already.
-    built: Mapping[str, Setting]
+    built: Mapping[str, PackageSetting]
 
-    def at(self, commit: str, undone: tuple[str, ...] = ()) -> Setting:
+    def at(self, commit: str, undone: tuple[str, ...] = ()) -> PackageSetting:
         if commit in self.built and not undone:
             return self.built[commit]
         package = self.setting.packages[self.name]
@@ -166,11 +171,13 @@ class PackageHistory:
         surveyed = survey(self.repository, PACKAGE_PATHS, good, bad, then)
         line = surveyed.line
         settings = [self.at(revision.commit) for revision in line.revisions]
-        plan = _plan(PackageCommitAxis(self, line), settings, [replace(step, repo=self.name) for step in line.steps])
+        search_range = _range(
+            PackageCommitAxis(self, line), settings, [replace(step, repo=self.name) for step in line.steps]
+        )
 
-        space = with_history(plan.space, self.repository, PACKAGE_PATHS, surveyed)
+        space = with_history(search_range.space, self.repository, PACKAGE_PATHS, surveyed)
         commit = self.setting.packages[self.name].commit
-        return replace(plan, space=space, builds_each_revision=not (commit and commit.over))
+        return replace(search_range, space=space, builds_each_revision=not (commit and commit.over))
 
 
 @dataclass(frozen=True)
@@ -181,22 +188,22 @@ class PackageCommitAxis(Axis):
     # In the package's own repository.
     line: Line
 
-    def end(self, plan: Range, position: int) -> End:
+    def end(self, search_range: Range, position: int) -> End:
         return End(self.line.revisions[position].commit)
 
-    def blame(self, plan: Range, edge: int) -> Blame:
+    def blame(self, search_range: Range, edge: int) -> Blame:
         repository = self.history.repository
-        sha = plan.step(edge).commit
+        sha = search_range.step(edge).commit
         is_merge = len(repository.parents(sha)) > 1
-        ends = (self.end(plan, edge - 1), self.end(plan, edge))
+        ends = (self.end(search_range, edge - 1), self.end(search_range, edge))
         return Blame(*ends, repository.commit(sha), is_merge, pinned_repo=self.history.name)
 
-    def undone(self, plan: Range, position: int, edges: Sequence[int]) -> Revision:
-        commits = tuple(plan.step(edge).commit for edge in reversed(edges))
+    def undone(self, search_range: Range, position: int, edges: Sequence[int]) -> Revision:
+        commits = tuple(search_range.step(edge).commit for edge in reversed(edges))
         return self.history.at(self.line.revisions[position].commit, commits).revision
 
-    def label(self, plan: Range, position: int) -> str:
+    def label(self, search_range: Range, position: int) -> str:
         return f"{self.history.name} {self.line.revisions[position].commit[:12]}"
 
-    def through_merge(self, plan: Range, edge: int, good: int) -> Iterator[Range]:
-        return along_merged_branches(self.history.repository, self.history.between, self.line, plan, edge, good)
+    def through_merge(self, search_range: Range, edge: int, good: int) -> Iterator[Range]:
+        return along_merged_branches(self.history.repository, self.history.between, self.line, search_range, edge, good)

@@ -24,7 +24,7 @@ def moved_pins(search: SearchResult, environments: EnvironmentFactory) -> list[s
     if needs.suite and needs.suite.checkout and not setup.torchbench:
         names.append(needs.suite.checkout.companion)
 
-    revisions = search.plan.line.revisions
+    revisions = search.range.line.revisions
     held = needs.held_names
     moved = []
     for name in dict.fromkeys(name for name in names if name not in held):
@@ -44,9 +44,9 @@ def with_the_good_ends_own_pins(investigation: Investigation, answer: Answer) ->
     if not moved or not bases:
         return answer, False
 
-    good = search.plan.line.revisions[0]
+    good = search.range.line.revisions[0]
     case = replace(search.case, needs=replace(search.case.needs, pins_from=good.commit))
-    probe = ProbeSpec(case, investigation.engine.key_of(case), good, bases[0], search.plan.source(bases[0], good))
+    probe = ProbeSpec(case, investigation.engine.key_of(case), good, bases[0], search.range.source(bases[0], good))
     try:
         for repeat in range(PASSES_NEEDED):
             seen = investigation.probe(replace(probe, purpose=Purpose(Question.OWN_PINS, label=str(repeat))))

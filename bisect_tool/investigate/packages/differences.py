@@ -26,15 +26,15 @@ class _Contents(NamedTuple):
 def with_what_differs(environments: LayeredEnvironments, answer: Answer) -> Answer:
     search, result = answer.search, answer.result
     assert search.conclusion is not None
-    plan = search.plan
+    search_range = search.range
     passing, failing = search.conclusion.pairs[0]
     if passing.base.toolchain != failing.base.toolchain:
-        commit = plan.line.revisions[failing.position].commit[:12]
+        commit = search_range.line.revisions[failing.position].commit[:12]
         note = f"{commit} passes as a {passing.base.origin.name} and fails as a {failing.base.origin.name}."
         result = result.with_first_note(note)
         passing, failing = as_two_wheels(search, passing, failing)
 
-    result = replace(result, last_good=_end_of(plan, passing), first_bad=_end_of(plan, failing))
+    result = replace(result, last_good=_end_of(search_range, passing), first_bad=_end_of(search_range, failing))
     result = result.with_notes(*_compare(environments, search, passing.base, failing.base))
     if moved := moved_pins(search, environments):
         note = f"PyTorch's pin of {', '.join(moved)} differs between the ends, and may be the cause."
@@ -59,10 +59,10 @@ def _compare(
 
 
 def _contents(environments: LayeredEnvironments, search: SearchResult, base: Binaries) -> _Contents:
-    plan = search.plan
+    search_range = search.range
     setup = environments.setup
-    revision = plan.line.revisions[plan.space.nearest(base.position)]
-    source = plan.source(base, revision)
+    revision = search_range.line.revisions[search_range.space.nearest(base.position)]
+    source = search_range.source(base, revision)
     with environments.environment(revision, source, search.case.needs) as environment:
         packages = {name: version for name, version in environment.packages.items() if name != setup.package}
         settings = settings_of(describe(setup.device, environment).get("build_config", ""))
@@ -85,10 +85,10 @@ def as_two_wheels(search: SearchResult, passing: Probe, failing: Probe) -> tuple
     return passing, next(iter(newer), failing)
 
 
-def _end_of(plan: Range, probe: Probe) -> End:
+def _end_of(search_range: Range, probe: Probe) -> End:
     if probe.base.is_fetched:
         return End(probe.base.commit, probe.base.version)
-    return plan.end(probe.position)
+    return search_range.end(probe.position)
 
 
 def _changed(title: str, before: Mapping[str, str], after: Mapping[str, str]) -> str:

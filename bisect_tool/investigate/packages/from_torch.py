@@ -10,13 +10,13 @@ from bisect_tool.environments.venvs.layered import LayeredEnvironments
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.investigate.inconclusive import with_nothing_convicted
 from bisect_tool.investigate.investigation import Investigation
-from bisect_tool.investigate.packages.axes import Setting, Torch
+from bisect_tool.investigate.packages.axes import PackageSetting, Torch
 from bisect_tool.investigate.packages.bumps import Bumps
 from bisect_tool.investigate.packages.companion_pins import moved_pins, with_the_good_ends_own_pins
 from bisect_tool.investigate.packages.differences import as_two_wheels, with_what_differs
 from bisect_tool.investigate.packages.lines import PinnedCommits
-from bisect_tool.investigate.packages.narrowing import Narrowing, TorchIsGuilty
-from bisect_tool.investigate.packages.stages import Stages
+from bisect_tool.investigate.packages.narrowing import PackageNarrowing, TorchIsGuilty
+from bisect_tool.investigate.packages.stages import PackageStages
 from bisect_tool.investigate.reproduction import with_held_packages
 from bisect_tool.investigate.search_result import Answer, SearchResult
 from bisect_tool.model import BisectResult
@@ -24,7 +24,7 @@ from bisect_tool.model.packages import TRITON, Package, PackageCommit, Packages
 from bisect_tool.search.problem import Probe
 
 
-class _Difference(NamedTuple):
+class _PackageDifference(NamedTuple):
     """Two sets of packages, of which the first came with a pass and the second with a failure."""
 
     passing: Packages
@@ -63,7 +63,7 @@ class _PackageDescent:
 
     # Which packages differ.
 
-    def _difference(self, search: SearchResult) -> _Difference | None:
+    def _difference(self, search: SearchResult) -> _PackageDifference | None:
         assert search.conclusion is not None
         if search.conclusion.status == "good_fails":
             return self._between_the_ends_pins(search)
@@ -75,22 +75,22 @@ class _PackageDescent:
         if passing.purpose.undone or failing.purpose.undone:
             return None
         old, new = (self._installed(search, probe, search.case.needs) for probe in (passing, failing))
-        commits = [search.plan.line.revisions[probe.position].commit for probe in (passing, failing)]
+        commits = [search.range.line.revisions[probe.position].commit for probe in (passing, failing)]
         hosts = [passing] if is_one_commit else [failing, passing]
-        return _Difference(old, new, hosts, (commits[0], commits[1]), is_one_commit)
+        return _PackageDifference(old, new, hosts, (commits[0], commits[1]), is_one_commit)
 
-    def _between_the_ends_pins(self, search: SearchResult) -> _Difference:
+    def _between_the_ends_pins(self, search: SearchResult) -> _PackageDifference:
         """The good end passes with its own pins, and fails with the bad end's."""
-        good, bad = (search.plan.line.revisions[position].commit for position in (0, -1))
+        good, bad = (search.range.line.revisions[position].commit for position in (0, -1))
         host = next(probe for probe, seen in search.replay.placed if probe.position == 0 and seen.exact)
         old, new = (self._installed(search, host, replace(search.case.needs, pins_from=end)) for end in (good, bad))
-        return _Difference(old, new, [host], (good, bad))
+        return _PackageDifference(old, new, [host], (good, bad))
 
     def _installed(self, search: SearchResult, probe: Probe, needs: Needs) -> Packages:
-        revision = search.plan.revision(probe)
-        source = search.plan.source(probe.base, revision)
+        revision = search.range.revision(probe)
+        source = search.range.source(probe.base, revision)
         packages = Packages().with_(map(Package.pinned, self.environments.pins_of(revision, source, needs)))
-        return packages.with_(self._built_from_pins(needs, Torch.of_probe(search.plan, probe)))
+        return packages.with_(self._built_from_pins(needs, Torch.of_probe(search.range, probe)))
 
     def _built_from_pins(self, needs: Needs, torch: Torch) -> Iterator[Package]:
         native = self.environments.native_companions
@@ -110,14 +110,15 @@ class _PackageDescent:
         investigation.tell(f"No commit of torch is to blame, so the search goes on among {', '.join(names)}.")
         everything = Packages().with_(Package(name) for name in difference.passing.names | difference.failing.names)
         assert search.conclusion is not None
-        stages = Stages(investigation, search.case, search.conclusion.signature)
+        stages = PackageStages(investigation, search.case, search.conclusion.signature)
 
         for host in difference.hosts:
-            torch = Torch.of_probe(search.plan, host)
+            torch = Torch.of_probe(search.range, host)
             good, bad = (
-                Setting(torch, packages.over(everything)) for packages in (difference.passing, difference.failing)
+                PackageSetting(torch, packages.over(everything))
+                for packages in (difference.passing, difference.failing)
             )
-            narrowing = Narrowing(stages, self.environments, self._tritons(difference))
+            narrowing = PackageNarrowing(stages, self.environments, self._tritons(difference))
             found = narrowing.between(good, bad, [[name] for name in names])
             assert not isinstance(found, TorchIsGuilty)
             if found.result.status == "found":
@@ -128,7 +129,7 @@ class _PackageDescent:
                 return with_nothing_convicted(answer, found, "Among its packages, none is convicted.")
         return answer.with_notes("Moving only the packages does not flip the check.")
 
-    def _tritons(self, difference: _Difference) -> PinnedCommits:
+    def _tritons(self, difference: _PackageDifference) -> PinnedCommits:
         """A release of Triton that torch requires is of the commit that torch pins, whatever its tag says."""
         recipe = self.investigation.catalog().recipe(TRITON)
         if not recipe:
@@ -139,7 +140,7 @@ class _PackageDescent:
             return {}
         return {(TRITON, ref): pin for ref, pin in zip(refs, pins, strict=True) if pin}
 
-    def _via(self, difference: _Difference, search: SearchResult, found: BisectResult) -> str | None:
+    def _via(self, difference: _PackageDifference, search: SearchResult, found: BisectResult) -> str | None:
         if difference.is_one_commit:
             return difference.commits[1]
         assert found.package is not None

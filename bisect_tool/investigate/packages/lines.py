@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from bisect_tool.engine.range import Range
 from bisect_tool.errors import InputError
-from bisect_tool.investigate.packages.axes import PackageHistory, Setting
+from bisect_tool.investigate.packages.axes import PackageHistory, PackageSetting
 from bisect_tool.investigate.packages.catalog import PackageCatalog
 from bisect_tool.model.packages import Package, name_of
 
@@ -12,7 +12,9 @@ from bisect_tool.model.packages import Package, name_of
 PinnedCommits = Mapping[tuple[str, str | None], str]
 
 
-def on_the_way(good: Setting, bad: Setting, groups: Sequence[Sequence[str]], torch_name: str) -> list[Setting]:
+def on_the_way(
+    good: PackageSetting, bad: PackageSetting, groups: Sequence[Sequence[str]], torch_name: str
+) -> list[PackageSetting]:
     """The settings from the one to the other, with one more group moved in each."""
     settings = [good]
     for group in groups[:-1]:
@@ -23,14 +25,16 @@ def on_the_way(good: Setting, bad: Setting, groups: Sequence[Sequence[str]], tor
     return [*settings, bad]
 
 
-def release_line(catalog: PackageCatalog, name: str, before: Setting, after: Setting) -> list[Setting]:
+def release_line(
+    catalog: PackageCatalog, name: str, before: PackageSetting, after: PackageSetting
+) -> list[PackageSetting]:
     distribution = name_of(after.packages[name].requirement or name)
     releases = [one for one in catalog.between(before.packages[name], after.packages[name]) if one.is_usable]
     inside = [Package(name, f"{distribution}=={one.version}", brings_requirements=True) for one in releases]
     return [before, *(before.with_(package) for package in inside), after]
 
 
-def commit_line(catalog: PackageCatalog, name: str, side: Setting, ends: Mapping[str, Setting]) -> Range:
+def commit_line(catalog: PackageCatalog, name: str, side: PackageSetting, ends: Mapping[str, PackageSetting]) -> Range:
     """`ends` are the good and the bad commit, with their settings. The other packages are those of `side`."""
     good, bad = ends
     at_bad = catalog.at(side.packages[name], bad)
@@ -41,8 +45,12 @@ def commit_line(catalog: PackageCatalog, name: str, side: Setting, ends: Mapping
 
 
 def commits_of(
-    catalog: PackageCatalog, name: str, before: Setting, after: Setting, pinned: PinnedCommits | None = None
-) -> dict[str, Setting]:
+    catalog: PackageCatalog,
+    name: str,
+    before: PackageSetting,
+    after: PackageSetting,
+    pinned: PinnedCommits | None = None,
+) -> dict[str, PackageSetting]:
     """The package's commit in each. Raises InputError where there is no history between them."""
     ends = {}
     for setting in (before, after):

@@ -8,10 +8,10 @@ from bisect_tool.environments.venvs.layered import LayeredEnvironments
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.investigate import causes
 from bisect_tool.investigate.inconclusive import MOST_NAMED, with_nothing_convicted
-from bisect_tool.investigate.packages.axes import ReleaseAxis, SetAxis, Setting
+from bisect_tool.investigate.packages.axes import PackageSetting, ReleaseAxis, SetAxis
 from bisect_tool.investigate.packages.catalog import PackageCatalog
 from bisect_tool.investigate.packages.lines import PinnedCommits, commit_line, commits_of, on_the_way, release_line
-from bisect_tool.investigate.packages.stages import Stage, Stages
+from bisect_tool.investigate.packages.stages import PackageStage, PackageStages
 from bisect_tool.investigate.search_result import Answer
 from bisect_tool.model import End
 from bisect_tool.model.packages import Package, Packages
@@ -27,8 +27,8 @@ class TorchIsGuilty(NamedTuple):
 
 
 @dataclass
-class Narrowing:
-    stages: Stages
+class PackageNarrowing:
+    stages: PackageStages
     environments: LayeredEnvironments
     pinned_commits: PinnedCommits = field(default_factory=dict)
 
@@ -40,7 +40,9 @@ class Narrowing:
     def _torch(self) -> str:
         return self.environments.setup.package
 
-    def between(self, good: Setting, bad: Setting, groups: Sequence[Sequence[str]]) -> Answer | TorchIsGuilty:
+    def between(
+        self, good: PackageSetting, bad: PackageSetting, groups: Sequence[Sequence[str]]
+    ) -> Answer | TorchIsGuilty:
         """`groups` are the names of what differs, in the order in which they are to move."""
         if len(groups) == 1:
             return self._of_group(good, bad, groups[0])
@@ -66,13 +68,13 @@ class Narrowing:
             return answer._replace(notes=(*answer.notes, *notes))
         return answer.with_notes(*notes)
 
-    def _along_sets(self, settings: Sequence[Setting], *, is_steering: bool = False) -> Stage:
+    def _along_sets(self, settings: Sequence[PackageSetting], *, is_steering: bool = False) -> PackageStage:
         return self.stages.along(settings, lambda kept: SetAxis(kept, self._torch).plan(), is_steering=is_steering)
 
-    def _moved(self, stage: Stage, edge: int) -> list[str]:
+    def _moved(self, stage: PackageStage, edge: int) -> list[str]:
         return SetAxis(stage.settings, self._torch).moved(edge)
 
-    def _of_group(self, before: Setting, after: Setting, group: Sequence[str]) -> Answer | TorchIsGuilty:
+    def _of_group(self, before: PackageSetting, after: PackageSetting, group: Sequence[str]) -> Answer | TorchIsGuilty:
         """The last of a group is the one that requires the others."""
         if self._torch not in group:
             return self._of_package(group[-1], before, after)
@@ -82,7 +84,9 @@ class Narrowing:
 
     # Releases.
 
-    def _of_package(self, name: str, before: Setting, after: Setting, led_here: Sequence[str] = ()) -> Answer:
+    def _of_package(
+        self, name: str, before: PackageSetting, after: PackageSetting, led_here: Sequence[str] = ()
+    ) -> Answer:
         """`led_here` are the packages for whose sake it had to move."""
         # Two commits need no conviction of their own, since the search between them verifies its ends.
         if any(setting.packages[name].commit for setting in (before, after)):
@@ -96,7 +100,7 @@ class Narrowing:
             return _of_repository(stage.answer, name)
         return self._unless_a_requirement(self._guilty_release(stage, name), name, *stage.pair, led_here)
 
-    def _guilty_release(self, stage: Stage, name: str) -> Answer:
+    def _guilty_release(self, stage: PackageStage, name: str) -> Answer:
         before, after = (setting.packages[name] for setting in stage.pair)
         package = GuiltyPackage(name, before.ref, after.ref)
         answer = stage.answer.saying(replace(stage.answer.result, repo=name, package=package))
@@ -108,12 +112,12 @@ class Narrowing:
 
     # What a release requires.
 
-    def _installed(self, setting: Setting) -> Packages:
+    def _installed(self, setting: PackageSetting) -> Packages:
         pins = self.environments.pins_of(setting.revision, setting.torch.source, self.stages.case.needs)
         return Packages().with_(map(Package.pinned, pins))
 
     def _unless_a_requirement(
-        self, answer: Answer, name: str, before: Setting, after: Setting, led_here: Sequence[str]
+        self, answer: Answer, name: str, before: PackageSetting, after: PackageSetting, led_here: Sequence[str]
     ) -> Answer:
         old, new = self._installed(before), self._installed(after)
         others = [other for other in new.differing_from(old) if other != name]
@@ -135,8 +139,12 @@ class Narrowing:
         return self._on_to_the_commit(answer, name, before, after)
 
     def _apart(
-        self, name: str, others: list[str], ends: tuple[Setting, Setting], installed: tuple[Packages, Packages]
-    ) -> Stage:
+        self,
+        name: str,
+        others: list[str],
+        ends: tuple[PackageSetting, PackageSetting],
+        installed: tuple[Packages, Packages],
+    ) -> PackageStage:
         """Each of them moves by itself: the requirements first or, if that cannot be tested, last."""
         old, new = installed
         everything = Packages().with_(Package(one) for one in old.names | new.names)
@@ -151,7 +159,7 @@ class Narrowing:
 
     # Commits.
 
-    def _on_to_the_commit(self, answer: Answer, name: str, before: Setting, after: Setting) -> Answer:
+    def _on_to_the_commit(self, answer: Answer, name: str, before: PackageSetting, after: PackageSetting) -> Answer:
         if (
             self.stages.investigation.request.wheels_only
             or not before.packages[name].ref
@@ -175,31 +183,33 @@ class Narrowing:
             headline = "The commits of those releases do not behave as the releases do, so none is named."
         return with_nothing_convicted(answer, stage.answer, headline)
 
-    def _along_commits(self, name: str, before: Setting, after: Setting) -> Stage:
+    def _along_commits(self, name: str, before: PackageSetting, after: PackageSetting) -> PackageStage:
         """Raises InputError where there is no history to search."""
         ends = commits_of(self.catalog, name, before, after, self.pinned_commits)
-        plan = commit_line(self.catalog, name, after, ends)
-        self.stages.investigation.tell(f"The search goes on through {count(plan.space.last, 'commit')} of {name}.")
-        stage = self.stages.run(plan)
+        search_range = commit_line(self.catalog, name, after, ends)
+        self.stages.investigation.tell(
+            f"The search goes on through {count(search_range.space.last, 'commit')} of {name}."
+        )
+        stage = self.stages.run(search_range)
         # Older commits may refuse to run with what the newer release requires.
         if not stage.edge and not stage.answer.result.timed_out and self._installed_differs(name, before, after):
             again = self.stages.run(commit_line(self.catalog, name, before, ends))
             return again if again.edge else stage
         return stage
 
-    def _installed_differs(self, name: str, before: Setting, after: Setting) -> bool:
+    def _installed_differs(self, name: str, before: PackageSetting, after: PackageSetting) -> bool:
         try:
             return bool(set(self._installed(after).differing_from(self._installed(before))) - {name})
         except CannotRunError:
             return False
 
-    def _as_commits_tell(self, stage: Stage, name: str, before: Setting, after: Setting) -> Answer:
+    def _as_commits_tell(self, stage: PackageStage, name: str, before: PackageSetting, after: PackageSetting) -> Answer:
         old, new = before.packages[name], after.packages[name]
         answer = _of_repository(stage.answer, name)
         search = answer.search
         if not stage.edge or not search.conclusion:
             return answer
-        good, bad = (search.plan.end(position).commit for position in (0, search.plan.space.last))
+        good, bad = (search.range.end(position).commit for position in (0, search.range.space.last))
         package = GuiltyPackage(name, old.ref, new.ref)
         result = replace(answer.result, package=package, good=End(good, old.version), bad=End(bad, new.version))
         return answer.saying(result).with_notes(*causes.notes(search, search.conclusion))
@@ -209,6 +219,6 @@ def _of_repository(answer: Answer, name: str) -> Answer:
     return answer.saying(replace(answer.result, repo=name))
 
 
-def _at_commits(setting: Setting) -> list[Package]:
+def _at_commits(setting: PackageSetting) -> list[Package]:
     """Those that a list of what is installed does not tell of."""
     return [replace(one, brings_requirements=False) for one in setting.packages.chosen if one.commit]

@@ -13,7 +13,7 @@ from bisect_tool.environments.venvs.installer import InstallError
 from bisect_tool.environments.wheels.wheel_facts import read_facts
 from bisect_tool.errors import InputError
 from bisect_tool.host import remote
-from bisect_tool.investigate.packages.axes import Setting, Torch
+from bisect_tool.investigate.packages.axes import PackageSetting, Torch
 from bisect_tool.investigate.packages.catalog import PackageCatalog, applicable, version_of
 from bisect_tool.investigate.packages.ends import PackageEnd, PackageEnds
 from bisect_tool.investigate.packages.moves import Side, in_order
@@ -33,14 +33,14 @@ class EndSettings:
     has_other_torch: bool
 
     @cached_property
-    def settings(self) -> tuple[Setting, Setting]:
+    def settings(self) -> tuple[PackageSetting, PackageSetting]:
         """Raises InputError for a package or a version that cannot be had."""
         good, bad = self._listed()
         named = [self._named(end, torch) for end, torch in zip(self._ends, self.torches, strict=True)]
         preferred = self._requirements_in_their_day([*named[1], *named[0]])
         return (
-            Setting(self.torches[0], replace(good.with_(named[0]), preferred=preferred)),
-            Setting(self.torches[1], replace(bad.with_(named[1]), preferred=preferred)),
+            PackageSetting(self.torches[0], replace(good.with_(named[0]), preferred=preferred)),
+            PackageSetting(self.torches[1], replace(bad.with_(named[1]), preferred=preferred)),
         )
 
     def for_case(self, prepared: PreparedCase) -> PreparedCase:

@@ -9,7 +9,7 @@ from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.range import Range
 from bisect_tool.errors import CannotRunError
 from bisect_tool.investigate.investigation import Investigation
-from bisect_tool.investigate.packages.axes import Setting
+from bisect_tool.investigate.packages.axes import PackageSetting
 from bisect_tool.investigate.search_result import Answer
 from bisect_tool.report.words import short
 
@@ -17,65 +17,69 @@ from bisect_tool.report.words import short
 STEERING_CONFIDENCE = 0.9
 
 
-class Stage(NamedTuple):
+class PackageStage(NamedTuple):
     answer: Answer
     # Those of its line, unless that is one of commits.
-    settings: Sequence[Setting] = ()
+    settings: Sequence[PackageSetting] = ()
 
     @property
     def edge(self) -> int | None:
         return self.answer.search.guilty_edge
 
     @property
-    def pair(self) -> tuple[Setting, Setting]:
+    def pair(self) -> tuple[PackageSetting, PackageSetting]:
         """Those on either side of the guilty edge."""
         assert self.edge is not None
         return self.settings[self.edge - 1], self.settings[self.edge]
 
 
 @dataclass
-class Stages:
+class PackageStages:
     investigation: Investigation
     case: PreparedCase
     signature: str | None = None
 
-    def run(self, plan: Range, *, is_steering: bool = False) -> Stage:
+    def run(self, search_range: Range, *, is_steering: bool = False) -> PackageStage:
         investigation = self.investigation.sure_to(STEERING_CONFIDENCE) if is_steering else self.investigation
-        answer = investigation.search(plan, self.case, self.signature, prepare=lambda: self._build_torch(plan))
+        answer = investigation.search(
+            search_range, self.case, self.signature, prepare=lambda: self._build_torch(search_range)
+        )
         search = answer.search
         self.case = search.case  # it may have found that the failure needs one thread
         if search.conclusion and search.guilty_edge:
             self.signature = search.conclusion.signature
-        return Stage(answer)
+        return PackageStage(answer)
 
     def along(
         self,
-        settings: Sequence[Setting],
-        plan_of: Callable[[Sequence[Setting]], Range],
+        settings: Sequence[PackageSetting],
+        range_of: Callable[[Sequence[PackageSetting]], Range],
         *,
         is_steering: bool = False,
-    ) -> Stage:
+    ) -> PackageStage:
         """A setting that cannot be tested is taken out, which makes one step of the two beside it."""
         while True:
-            plan = plan_of(settings)
-            stage = self.run(plan, is_steering=is_steering)
+            search_range = range_of(settings)
+            stage = self.run(search_range, is_steering=is_steering)
             blocked = []
             if stage.answer.result.status == "range" and not stage.answer.result.timed_out:
                 tallies = stage.answer.search.evidence().exact
-                blocked = [one.position for one in tallies if one.blocked and 0 < one.position < plan.space.last]
+                blocked = [
+                    one.position for one in tallies if one.blocked and 0 < one.position < search_range.space.last
+                ]
             if not blocked:
                 return stage._replace(settings=settings)
             settings = [setting for position, setting in enumerate(settings) if position not in blocked]
 
-    def _build_torch(self, plan: Range) -> None:
+    def _build_torch(self, search_range: Range) -> None:
         """These searches build no torch by themselves, so one that has no wheel is built for their ends first."""
         engine = self.investigation.engine
-        for position in (plan.space.last, 0):
-            if any(base.key == plan.line.keys[position] for base in plan.wheels):
+        for position in (search_range.space.last, 0):
+            if any(base.key == search_range.line.keys[position] for base in search_range.wheels):
                 continue
-            base = plan.space.build_for(position)
-            revision = plan.line.revisions[position]
+            base = search_range.space.build_for(position)
+            revision = search_range.line.revisions[position]
             if not engine.can_have(base):
                 raise CannotRunError(f"{short(revision.commit)} needs a build, and --max-builds allows no more")
-            probe = ProbeSpec(self.case, engine.key_of(self.case), revision, base, plan.source(base, revision))
-            self.investigation.probe(replace(probe, label=plan.label(position)))
+            probe = ProbeSpec(self.case, engine.key_of(self.case), revision, base, search_range.source(base, revision))
+            self.investigation.probe(replace(probe, label=search_range.label(position)))

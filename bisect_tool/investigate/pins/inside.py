@@ -9,7 +9,7 @@ from bisect_tool.history.repository import Repository
 from bisect_tool.investigate.inconclusive import with_nothing_convicted
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.pins.named import Pin, pins_at
-from bisect_tool.investigate.pins.range import PinnedRange, Point, plan_through
+from bisect_tool.investigate.pins.range import PinnedRange, Point, range_through
 from bisect_tool.investigate.search_result import Answer, SearchResult
 from bisect_tool.model import BisectResult
 from bisect_tool.model.result import Cause
@@ -26,7 +26,7 @@ class _Move(NamedTuple):
 
 def into_pins(investigation: Investigation, answer: Answer) -> Answer:
     search = answer.search
-    if not search.conclusion or search.conclusion.edge not in search.plan.pin_edges:
+    if not search.conclusion or search.conclusion.edge not in search.range.pin_edges:
         return answer
     request = investigation.request
     repository = investigation.planner.refs.repository
@@ -60,8 +60,8 @@ def _search_inside(investigation: Investigation, search: SearchResult, inner: Pi
     # The commit may carry what the new pin needs, and then only its parent builds with the old one.
     for outer in (edge, edge - 1):
         points = [Point(outer, position) for position in range(inner.last + 1)]
-        plan = plan_through(investigation.planner.refs.repository, search.plan, inner, points)
-        inside = investigation.search(plan, search.case, search.conclusion.signature)
+        search_range = range_through(investigation.planner.refs.repository, search.range, inner, points)
+        inside = investigation.search(search_range, search.case, search.conclusion.signature)
         has_narrowed = inside.result.status != "range" or len(inside.result.suspects) < inner.last
         if has_narrowed:
             break

@@ -13,7 +13,7 @@ from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.history.repository import Repository
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.pins.named import pin_named
-from bisect_tool.investigate.pins.range import PinnedRange, Point, plan_through
+from bisect_tool.investigate.pins.range import PinnedRange, Point, range_through
 from bisect_tool.investigate.planner import Planner
 from bisect_tool.investigate.search_result import Answer, SearchResult
 from bisect_tool.model import BisectResult
@@ -22,8 +22,8 @@ from bisect_tool.model import BisectResult
 def search_two_repositories(investigation: Investigation, outer: Range, case: PreparedCase) -> Answer:
     with _pinned_range(investigation.planner, outer) as inner:
         tried = []
-        for plan in _routes(investigation, outer, inner, case):
-            tried.append(investigation.search(plan, case))
+        for search_range in _routes(investigation, outer, inner, case):
+            tried.append(investigation.search(search_range, case))
             if tried[-1].result.status != "range":
                 break
     best = min(reversed(tried), key=lambda answer: _suspects_left(answer.search))
@@ -50,7 +50,7 @@ def _routes(investigation: Investigation, outer: Range, inner: PinnedRange, case
     """The ways from the good pair to the bad pair, best first."""
     if through_a_corner := _through_a_corner(investigation, outer, inner, case):
         yield through_a_corner
-    yield plan_through(investigation.planner.refs.repository, outer, inner, _in_step_with_time(outer, inner))
+    yield range_through(investigation.planner.refs.repository, outer, inner, _in_step_with_time(outer, inner))
 
 
 def _through_a_corner(
@@ -65,21 +65,21 @@ def _through_a_corner(
     inner_first = [Point(0, position) for position in range(inner.last)]
     inner_first += [Point(position, inner.last) for position in range(last + 1)]
     for points, corner in ((outer_first, last), (inner_first, inner.last)):
-        plan = plan_through(investigation.planner.refs.repository, outer, inner, points)
-        if _can_be_tested(investigation, plan, corner, case):
-            return plan
+        search_range = range_through(investigation.planner.refs.repository, outer, inner, points)
+        if _can_be_tested(investigation, search_range, corner, case):
+            return search_range
     return None
 
 
-def _can_be_tested(investigation: Investigation, plan: Range, position: int, case: PreparedCase) -> bool:
-    wheels = (base for base in plan.exact_wheels if base.key == plan.line.keys[position])
-    base = next(wheels, plan.space.build_for(position))
+def _can_be_tested(investigation: Investigation, search_range: Range, position: int, case: PreparedCase) -> bool:
+    wheels = (base for base in search_range.exact_wheels if base.key == search_range.line.keys[position])
+    base = next(wheels, search_range.space.build_for(position))
     if not investigation.engine.can_have(base):
         return False
-    revision = plan.line.revisions[position]
+    revision = search_range.line.revisions[position]
     try:
         seen = investigation.probe(
-            ProbeSpec(case, investigation.engine.key_of(case), revision, base, plan.source(base, revision))
+            ProbeSpec(case, investigation.engine.key_of(case), revision, base, search_range.source(base, revision))
         )
     except (OutOfTimeError, CannotRunError):
         return False

@@ -10,7 +10,7 @@ from bisect_tool.environments.wheels.wheel_index import Wheel
 from bisect_tool.history import hunks
 from bisect_tool.history.changes import PathKinds
 from bisect_tool.history.line import Survey, survey
-from bisect_tool.history.pinned import Entry, entry_at
+from bisect_tool.history.pinned import PinEntry, entry_at
 from bisect_tool.history.repository import Repository
 from bisect_tool.investigate.commits import CommitAxis
 from bisect_tool.investigate.pins.named import Pin
@@ -53,17 +53,17 @@ class PinAxis(CommitAxis):
     inner: PinnedRange
     points: Sequence[Point]
 
-    def blame(self, plan: Range, edge: int) -> Blame:
-        step = plan.step(edge)
+    def blame(self, search_range: Range, edge: int) -> Blame:
+        step = search_range.step(edge)
         if not step.repo:
-            return super().blame(plan, edge)
+            return super().blame(search_range, edge)
         before = self.inner.line.revisions[self.points[edge - 1].inner]
         after = self.inner.line.revisions[self.points[edge].inner]
         commit = self.inner.repository.commit(step.commit)
         return Blame(End(before.commit), End(after.commit), commit, pinned_repo=step.repo)
 
 
-def plan_through(repository: Repository, outer: Range, inner: PinnedRange, points: Sequence[Point]) -> Range:
+def range_through(repository: Repository, outer: Range, inner: PinnedRange, points: Sequence[Point]) -> Range:
     """Neighbouring points differ by one step in one of the two repositories."""
     line = _line_through(repository, outer, inner, points)
     space = _space_through(line, outer, inner, points)
@@ -98,9 +98,9 @@ def _line_through(repository: Repository, outer: Range, inner: PinnedRange, poin
     return line
 
 
-def _pin_entries(repository: Repository, outer: Range, path: str, positions: set[int]) -> dict[int, Entry]:
+def _pin_entries(repository: Repository, outer: Range, path: str, positions: set[int]) -> dict[int, PinEntry]:
     """The pin as each position's commit has it. Git is asked only where it may have moved."""
-    entries: dict[int, Entry] = {}
+    entries: dict[int, PinEntry] = {}
     pin_edges = set(outer.pin_edges)
     for position in sorted(positions):
         if position - 1 in entries and position not in pin_edges and not outer.step(position).repo:

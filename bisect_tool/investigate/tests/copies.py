@@ -26,7 +26,7 @@ def with_the_tests_other_copy(investigation: Investigation, answer: Answer) -> A
     if not search.case.needs.source_of:
         return _with_the_bad_ends_copy(investigation, answer)
 
-    changes = test.changes(search.plan.line.revisions[0].commit)
+    changes = test.changes(search.range.line.revisions[0].commit)
     # The user chose the copy.
     if not changes or TEST_FROM in dict(search.case.case.options):
         return answer
@@ -41,9 +41,9 @@ def with_the_tests_other_copy(investigation: Investigation, answer: Answer) -> A
     return _with_own_copies(investigation, planner, answer, test, changes)
 
 
-def _search_again(investigation: Investigation, earlier: Answer, plan: Range, case: PreparedCase) -> Answer:
-    again = investigation.search(plan, case)
-    return again.saying(replace(again.result, good=earlier.result.good or plan.end(0)))
+def _search_again(investigation: Investigation, earlier: Answer, search_range: Range, case: PreparedCase) -> Answer:
+    again = investigation.search(search_range, case)
+    return again.saying(replace(again.result, good=earlier.result.good or search_range.end(0)))
 
 
 def _with_own_copies(
@@ -51,12 +51,12 @@ def _with_own_copies(
 ) -> Answer:
     """The bad end's copy does not pass on older code, which the copy of its day may have."""
     search = answer.search
-    good = search.plan.line.revisions[0].commit
+    good = search.range.line.revisions[0].commit
     first = next((commit for commit in (good, *changes) if test.is_at(commit)), planner.bad)
     if first != planner.bad:
         investigation.tell("The search goes on with each commit's own copy of the test.")
-        plan = search.plan if first == good else planner.between(first, planner.bad)
-        own = _search_again(investigation, answer, plan, search.case.with_source_of(None))
+        search_range = search.range if first == good else planner.between(first, planner.bad)
+        own = _search_again(investigation, answer, search_range, search.case.with_source_of(None))
         if own.result.status == "found":
             return own.with_notes(_whose_fault(own.result, changes, answer.result))
         if own.result.status != "good_fails":
@@ -87,7 +87,7 @@ def _with_the_bad_ends_copy(investigation: Investigation, answer: Answer) -> Ans
         return answer
 
     investigation.tell(f"{short(guilty)} changes only tests, so the search goes on with the bad end's copy.")
-    again = _search_again(investigation, answer, search.plan, search.case.with_source_of(planner.bad))
+    again = _search_again(investigation, answer, search.range, search.case.with_source_of(planner.bad))
     if again.result.status == "found":
         return again.with_notes(
             f"The code is to blame. {short(guilty)} changed the tests, and only brought that to light."
