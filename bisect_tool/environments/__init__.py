@@ -1,1 +1,1 @@
-"""All that decides where torch comes from, and puts it in place for a check."""
+"""Gets torch from a wheel or a source build, and sets up the environment that a check runs in."""

@@ -1,4 +1,4 @@
-"""Which kind of environments a project gets."""
+"""Chooses the `EnvironmentFactory`: in place if the project has a build command, and otherwise layered."""
 
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.in_place import InPlaceEnvironments

@@ -1,4 +1,4 @@
-"""The layer's front: make a build, or lend the environment of a revision over some binaries."""
+"""The entry point to this package: builds a revision, or provides an environment to test one over given binaries."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ Inspection = Callable[[Environment], None]
 
 class EnvironmentFactory(ABC):
     def __init__(self, setup: Setup, repository: Repository | None, settings: str | None, steps: Steps) -> None:
-        """`settings` is the digest of the toolchain, given where that is another machine's."""
+        """`settings` is the toolchain's digest. Pass it when the builds are made on another machine."""
         self.setup = setup
         self.steps = steps
         self.settings = settings or build_settings(setup)
@@ -44,7 +44,7 @@ class EnvironmentFactory(ABC):
 
     @property
     def trees(self) -> Trees:
-        """Only a search of commits has them."""
+        """The source trees of revisions. A search with no repository has none, and must not use this property."""
         assert self._trees is not None
         return self._trees
 
@@ -54,29 +54,35 @@ class EnvironmentFactory(ABC):
 
     @abstractmethod
     def builds_at_hand(self) -> set[str]:
-        """Their ids."""
+        """Returns the ids of the builds that are available without compiling."""
 
     @abstractmethod
     def has(self, binaries: Binaries) -> bool:
-        """Whether they can be used without a fetch or a build."""
+        """Returns whether the binaries can be used without a download or a build."""
 
     @abstractmethod
     def environment(
         self, revision: Revision, source: Source, needs: Needs, inspect: Inspection | None = None
     ) -> AbstractContextManager[Environment]:
-        """`inspect` gets to see the binaries with their own Python files, before the revision's are laid over them."""
+        """Yields an environment that runs `revision` over the binaries of `source`.
+
+        `inspect` is called before the overlay is applied, while the binaries still have their own Python files.
+        """
 
     @abstractmethod
     def _keep_build(self, place: Entry, source: Source, tree: str) -> None:
-        """Called after a build that succeeded, while the worktree is still held."""
+        """Stores a successful build. It is called while the worktree is still locked."""
 
     def _obtain(self, source: Source) -> bool:
-        """Whether this build can be had without making it."""
+        """Returns whether this build is available without compiling it."""
         return source.id in self.builds_at_hand()
 
     @contextmanager
     def _shared_between_checks(self, source: Source) -> Iterator[Path]:
-        """A folder for what checks compile. Little of it fits other binaries, so each set has one, to evict apart."""
+        """Yields a cache folder for the kernels and bytecode that checks compile.
+
+        Little of that fits other binaries, so each set of binaries has its own folder, which is evicted separately.
+        """
         facts = {"label": f"kernels and bytecode over {source.revision.commit[:12]}", "rank": REPLACEABLE}
         with self.cache.using("compiled", digest(source.id), lambda _: facts) as entry:
             yield entry.path
@@ -85,7 +91,7 @@ class EnvironmentFactory(ABC):
             self.cache.prune(self.cache.cap)
 
     def _with_sources(self, environment: Environment, revision: Revision, needs: Needs) -> Environment:
-        """It tells a check which commit it tests, and gives it a checkout if it needs one."""
+        """Returns the environment with the tested commit in its variables, and a checkout if the case needs one."""
         if not self._trees:
             return environment
         env = {**environment.env, COMMIT_VARIABLE: revision.commit}
@@ -101,7 +107,7 @@ class EnvironmentFactory(ABC):
     def build(self, source: Source, log: Path) -> BuildRecord:
         tree = self.trees.of(source.revision)
         with self.builder.workplace() as place:
-            if self._obtain(source):  # another run made it meanwhile
+            if self._obtain(source):  # another run built it while we waited for the lock
                 return BuildRecord(source.id, source.revision.commit, ok=True, attempts=0, seconds=0, log="")
             record = self.builder.build(place, source, tree, log)
             if record.ok:
@@ -109,7 +115,7 @@ class EnvironmentFactory(ABC):
             return record
 
     def requirements(self, needs: Needs) -> list[str]:
-        """What is asked for beside torch and its own requirements."""
+        """Returns the requirements to install in addition to torch and torch's own dependencies."""
         setup = self.setup
         if setup.own_packages:
             return setup.own_packages.pins

@@ -28,13 +28,13 @@ class InPlaceEnvironments(EnvironmentFactory):
         return binaries.id in self.builds_at_hand()
 
     def _keep_build(self, place: Entry, source: Source, tree: str) -> None:
-        """The tool cannot tell what such a build has made, so it lasts only until the next."""
+        """Stores nothing: the outputs of a --build command are unknown, so they last only until the next build."""
 
     @contextmanager
     def environment(
         self, revision: Revision, source: Source, needs: Needs, inspect: Inspection | None = None
     ) -> Iterator[Environment]:
-        self.trees.of(revision)  # an edit that does not apply makes the probe a skip
+        self.trees.of(revision)  # raises `MisfitError` if an edit does not apply, which skips the probe
         with (
             self.cache.scratch() as scratch,
             self.builder.workplace(shared=True) as place,

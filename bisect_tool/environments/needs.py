@@ -1,4 +1,4 @@
-"""What a case needs beside torch."""
+"""What a case needs installed or checked out besides torch."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,11 @@ from bisect_tool.recipe import Suite
 
 @dataclass(frozen=True)
 class Needs:
-    """What a case needs beside torch. `pins_from` and `requirements_of` override where that is read from."""
+    """What a case needs besides torch.
+
+    `pins_from` overrides the commit whose pin files are read. `requirements_of` takes torch's requirements from other
+    binaries than the ones under test.
+    """
 
     requirements: tuple[str, ...] = ()
     companions: tuple[str, ...] = ()
@@ -17,12 +21,12 @@ class Needs:
     model: str | None = None
     pins_from: str | None = None
     requirements_of: Source | None = None
-    # These are added if they can be had.
+    # Optional requirements, which are dropped if they cannot be resolved.
     helpful: tuple[str, ...] = ()
-    # A checkout of the project: of the tested revision, unless `source_of` names a commit.
+    # Whether the case needs a checkout. It is of the tested revision, unless `source_of` names another commit.
     has_source: bool = False
     source_of: str | None = None
-    # These are held at the user's versions.
+    # Packages that are held at the versions that the user chose.
     packages: Packages | None = None
 
     @property

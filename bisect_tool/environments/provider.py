@@ -1,4 +1,4 @@
-"""What every source of installable binaries offers."""
+"""The base class for providers of binaries: published wheels, per-commit wheels and source builds."""
 
 import json
 from abc import ABC, abstractmethod
@@ -22,32 +22,32 @@ PYTHON_FILES = "python_files.json"
 
 @dataclass(frozen=True)
 class Unpacked:
-    """Binaries as a layer in the cache."""
+    """Binaries that are installed as a layer in the cache."""
 
     layer: Path
     version: str
     requires: list[str]
-    # The blob of each overlayable path. None where those are simply the files of the binaries' commit.
+    # "MODE BLOB" for each path that an overlay can replace. None means the files of the binaries' own commit.
     python_files: dict[str, str] | None
-    # Its publisher has laid its commit's Python files over another commit's wheel.
+    # True if the publisher made the wheel by copying this commit's Python files into another commit's wheel.
     is_repackaged: bool = False
 
 
 class BinaryProvider(ABC):
-    """It keeps what it has fetched or built in the cache."""
+    """Provides one kind of binaries, and caches what it downloads or builds."""
 
-    # Its toolchain and its cost, which are what the search goes by.
+    # The toolchain and cost of these binaries, which is all that the search knows about a provider.
     origin: ClassVar[Origin]
 
     def __init__(self, setup: Setup, installer: Installer, scope: str) -> None:
-        """`scope` names whatever else tells two of its binaries with the same id apart."""
+        """`scope` goes into the cache key, to separate binaries with the same id by Python ABI or toolchain."""
         self.setup = setup
         self.installer = installer
         self.scope = scope
 
     @abstractmethod
     def _fill(self, source: Source, folder: Path) -> dict[str, Any]:
-        """Install binaries that the cache lacks in `folder / "env"`, and return the entry's facts."""
+        """Installs the binaries in `folder / "env"` on a cache miss, and returns the cache entry's facts."""
 
     def has(self, id: str) -> bool:
         return self.installer.cache.find(CACHE_KIND, self._entry_name(id)) is not None

@@ -1,4 +1,4 @@
-"""Everything that decides what binaries and environments hold. It travels to workers, so it is plain data."""
+"""The settings that determine binaries and environments. They are sent to workers, so they are plain data."""
 
 import os
 from dataclasses import dataclass, field
@@ -24,17 +24,17 @@ class Setup:
     cache: Path
     out: Path
     python_was_chosen: bool = False
-    # None where the search uses no sources.
+    # None if the search uses no repository.
     repo: str | None = None
     other_repos: dict[str, str] = field(default_factory=dict)
     patches: tuple[Patch, ...] = ()
     wheel_sources: tuple[str, ...] = ()
     requirements: tuple[str, ...] = ()
     runner: Path | None = None
-    # A case uses the benchmark runner, so a commit that changes only that can be guilty.
+    # True if a case uses the benchmark runner, so a commit that changes only the runner can be the culprit.
     watch_runner: bool = False
     torchbench: Path | None = None
-    # The commit whose pins the companions are held at, and the date as of which packages are resolved.
+    # The commit whose pin files set the companions' versions, and the cutoff date for resolving packages.
     pins_from: str | None = None
     as_of: str | None = None
     wheels_by_commit: dict[str, Wheel] = field(default_factory=dict)
@@ -42,11 +42,11 @@ class Setup:
     nightlies: NightlyFolder | None = None
     oldest_release: str | None = None
     own_packages: OwnPackages | None = None
-    # The URL of a team's store of builds.
+    # The --share location: a folder or S3 URL where a team shares builds.
     share: str | None = None
-    # On a cluster's node, where `repo` is a copy that each search brings anew: the original's location.
+    # The original location of `repo`. Set on a cluster node, where `repo` is a fresh copy for each search.
     repo_copy_of: str | None = None
-    # A case runs a test from one of these, so a commit that changes only that can be guilty.
+    # A case runs a test from these folders, so a commit that changes only a file in them can be the culprit.
     test_folders: tuple[str, ...] = ()
 
     @property
@@ -61,14 +61,14 @@ class Setup:
         return PathKinds(self.project.paths, self.device.native_paths, watched, never_compiled)
 
     def own_environment(self) -> dict[str, str]:
-        """For --build: the user's own, with no bytecode that could outlive a commit."""
+        """Returns the user's variables, for --build. Bytecode is turned off, since it could go stale across commits."""
         folders = [os.environ.get("PATH", ""), os.path.dirname(self.python.path)]
         if self.python_was_chosen:
             folders.reverse()
         return {**os.environ, "PATH": os.pathsep.join(folders), "PYTHONDONTWRITEBYTECODE": "1"}
 
     def git_redirects(self) -> dict[str, str]:
-        """Variables that send git to the user's clones, for builds and installers that fetch by themselves."""
+        """Returns variables that redirect git to the user's clones, for builds and installers that run git."""
         urls = {name: recipe.repo for name, recipe in self.project.pinned.items()}
         urls |= {name: recipe.repo for name, recipe in self.project.companions.items()}
         return redirects({urls[name]: self.other_repos[name] for name in sorted(urls.keys() & self.other_repos.keys())})
@@ -76,7 +76,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Source:
-    """What a provider needs in order to give some binaries: a wheel, or else the revision to build."""
+    """Tells a provider where to get one set of binaries: from `wheel` if it is set, or by building `revision`."""
 
     id: str
     origin: Origin
@@ -86,5 +86,8 @@ class Source:
 
     @property
     def brings_its_runtime(self) -> bool:
-        """A published wheel does, and the toolkit's would shadow it. One out of CI's archives is as a build."""
+        """Whether the binaries bring their own device runtime, which the local toolkit's libraries must not shadow.
+
+        Published wheels do. A wheel from a CI archive needs the toolkit, like a local build.
+        """
         return self.wheel is not None and not self.wheel.member

@@ -1,4 +1,4 @@
-"""The sources of each revision, as this run has them."""
+"""The git tree of each revision, with this run's patches applied."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,7 +9,7 @@ from bisect_tool.history.repository import Repository
 from bisect_tool.history.trees import Patch, tree_of
 from bisect_tool.model import Revision
 
-# A search keeps coming back to a few bases and suspects, and a listing of torch takes a megabyte.
+# A small cache is enough: a search revisits only a few bases and suspects. Each listing of torch takes a megabyte.
 LISTINGS_KEPT = 8
 
 
@@ -21,7 +21,7 @@ class Trees:
         self.python_files = lru_cache(LISTINGS_KEPT)(self._python_files)
 
     def of(self, revision: Revision) -> str:
-        """Raises MisfitError if one of its edits, or a --patch, does not apply."""
+        """Returns the revision's tree id. Raises `MisfitError` if one of its edits, or a --patch, does not apply."""
         return tree_of(self.repository, self.kinds, revision.sources, self._patches)
 
     def native_key(self, revision: Revision) -> str:

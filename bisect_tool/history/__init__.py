@@ -1,1 +1,1 @@
-"""Refs, the line between two, what each commit changed, and worktrees. The only user of git."""
+"""All access to git: refs, the line between two commits, what each commit changed, edited trees and worktrees."""

@@ -1,4 +1,4 @@
-"""Making a history from files in memory."""
+"""Creates a git repository from commits that are described in memory."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,7 +13,7 @@ def _data(content: bytes) -> bytes:
 
 
 def _commit(message: str, files: Mapping[str, bytes], time: int) -> bytes:
-    """One commit in the language of `git fast-import`."""
+    """Returns one commit in the input format of `git fast-import`."""
     parts = [
         b"commit refs/heads/main\n",
         f"committer bisect-acc demo <demo@example.com> {time} +0000\n".encode(),

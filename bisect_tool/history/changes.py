@@ -18,13 +18,13 @@ SUBMODULE = "160000"
 # The kinds of path.
 PIN = "pin"
 NATIVE = "native"
-WATCHED = "watched"  # part of the check, and not of the binaries
+WATCHED = "watched"  # affects the check but not the binaries, as a test or the runner does
 IGNORED = "ignored"
 OVERLAY = "overlay"
 
-# One call's whole output is held in memory, so a long history takes several.
+# git's whole output is held in memory, so a long history is split across several calls.
 _COMMITS_PER_CALL = 5000
-# Native keys are stored in the names of builds, so their size is fixed.
+# Do not change this size: native keys are part of the names of cached builds.
 _KEY_BYTES = 16
 
 
@@ -47,7 +47,7 @@ def any_of(globs: Sequence[str]) -> re.Pattern[str]:
 
 
 class PathKinds:
-    """Called with a path, it gives that path's kind."""
+    """Classifies paths. Calling it with a path returns `PIN`, `NATIVE`, `WATCHED`, `IGNORED` or `OVERLAY`."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class PathKinds:
         watched: Sequence[str] = (),
         never_compiled: Sequence[str] = (),
     ) -> None:
-        # The first that matches wins.
+        # The first rule that matches wins.
         rules = [
             (PIN, paths.pins),
             (IGNORED, [*paths.never_built, *never_compiled]),
@@ -77,7 +77,7 @@ class PathKinds:
         for kind, pattern in self._patterns:
             if pattern.match(path):
                 return kind
-        # A path that no rule names may affect the build.
+        # Assume that a path which matches no rule affects the build.
         return NATIVE
 
     def is_native(self, path: str) -> bool:
@@ -106,12 +106,12 @@ def changes_between(repository: Repository, old: str, new: str) -> list[FileChan
 
 
 def pairs_for_stdin(pairs: Iterable[tuple[str, str]]) -> bytes:
-    """Pairs of an old and a new commit for `git diff-tree --stdin`, which reads a commit and then its parent."""
+    """Formats (old, new) commit pairs for `git diff-tree --stdin`, which expects the new commit first."""
     return "".join(f"{new} {old}\n" for old, new in pairs).encode()
 
 
 def changes_along(repository: Repository, commits: Sequence[str]) -> Iterator[list[FileChange]]:
-    """What changes from each commit to the next."""
+    """Yields the changed files between each commit and the next."""
     for start in range(0, len(commits) - 1, _COMMITS_PER_CALL):
         chunk = commits[start : start + _COMMITS_PER_CALL + 1]
         feed = pairs_for_stdin(pairwise(chunk))
@@ -126,7 +126,7 @@ def changes_along(repository: Repository, commits: Sequence[str]) -> Iterator[li
 
 
 def file_hash(path: str, mode: str, blob: str) -> int:
-    """A native key is the XOR of these, so that each commit's follows from its parent's."""
+    """Returns one file's hash. A native key is the XOR of these, so it can be updated from a commit's diff alone."""
     if mode == ABSENT:
         return 0
     digest = hashlib.blake2b(os.fsencode(f"{mode} {blob} {path}"), digest_size=_KEY_BYTES).digest()
@@ -134,7 +134,7 @@ def file_hash(path: str, mode: str, blob: str) -> int:
 
 
 def key_change(change: FileChange) -> int:
-    """What to XOR into a native key for this change."""
+    """Returns the value to XOR into a native key to apply this change."""
     before = file_hash(change.path, change.old_mode, change.old_blob)
     after = file_hash(change.path, change.new_mode, change.new_blob)
     return before ^ after
@@ -152,7 +152,7 @@ def tree_files(repository: Repository, tree: str) -> Iterator[TreeFile]:
 
 
 def native_key(repository: Repository, kinds: PathKinds, tree: str) -> str:
-    """A name for the tree's native sources. Trees that share it can share a build."""
+    """Returns a hash of the tree's native sources. Trees with the same key can share a build."""
     key = 0
     for file in tree_files(repository, tree):
         if kinds.is_native(file.path):

@@ -18,7 +18,7 @@ _NEW_NAME = re.compile(rb"^(?:rename|copy) to (.*)$", re.MULTILINE)
 
 
 class PrintedHunk(NamedTuple):
-    """A hunk as git printed it. Lines count from 1, and a side with no lines starts at the line before it."""
+    """A hunk as git printed it. Line numbers start at 1, and an empty side has the number of the preceding line."""
 
     old_start: int
     old_count: int
@@ -28,19 +28,19 @@ class PrintedHunk(NamedTuple):
     body: bytes
 
     def lines(self, sign: bytes) -> tuple[bytes, ...]:
-        """The lines that begin with this sign, + or -, without it."""
+        """Returns the lines that start with `sign` (+ or -), with the sign removed."""
         return tuple(line[1:] for line in self.body.split(b"\n") if line.startswith(sign))
 
 
 class FileDiff(NamedTuple):
-    # All that comes before the first hunk. For a binary file, that is everything.
+    # The text before the first hunk. For a binary file, this is the whole diff.
     head: bytes
     hunks: list[PrintedHunk]
 
 
 @dataclass(frozen=True, order=True)
 class Hunk:
-    """A change that can be applied without the others. A file that is added, removed or binary is one."""
+    """A change that can be applied on its own. An added, removed or binary file is a single hunk."""
 
     path: str
     start: int
@@ -51,7 +51,7 @@ class Hunk:
 
 
 def parse_file(text: bytes) -> FileDiff:
-    """Take one file's diff apart."""
+    """Splits one file's diff into its header and hunks."""
     headers = list(_HUNK_HEADER.finditer(text))
     boundaries = [header.start() for header in headers] + [len(text)]
     hunks = []
@@ -69,17 +69,17 @@ def parse_file(text: bytes) -> FileDiff:
 
 
 def split_hunks(path: str, text: bytes) -> list[Hunk]:
-    """The hunks of one file's diff, which should have no context so that neighbouring changes come apart."""
+    """Returns the hunks of one file's diff. The diff should have no context, so that nearby changes stay separate."""
     head, printed = parse_file(text)
     if not printed or b"/dev/null" in head:
         return [Hunk(path, start=0, removed=0, added=0, head=text, body=b"")]
-    # That line names the blob that all the hunks give, which a choice of them does not.
+    # Drop the `index` line: it names the blob that results from all the hunks, which is wrong for a subset.
     head = _INDEX_LINE.sub(b"", head)
     return [Hunk(path, hunk.old_start, hunk.old_count, hunk.new_count, head, hunk.body) for hunk in printed]
 
 
 def join_hunks(hunks: Sequence[Hunk]) -> bytes:
-    """A patch of these hunks, for `git apply --unidiff-zero`. Its bytes enter the stored ids of revisions."""
+    """Returns a patch for `git apply --unidiff-zero`. Keep its bytes stable: stored revision ids depend on them."""
     by_path = groupby(sorted(hunks), key=lambda hunk: hunk.path)
     return b"".join(_join_file(list(of_one_file)) for _, of_one_file in by_path)
 
@@ -108,7 +108,7 @@ def files_of(patch: bytes) -> dict[str, list[bytes]]:
     files: dict[str, list[bytes]] = {}
     for text in _FILE_HEADER.split(patch)[1:]:
         head, hunks = parse_file(text)
-        # A path comes twice where a file becomes a link, or a link a file.
+        # A path appears twice if a file becomes a symlink, or the reverse.
         texts = files.setdefault(_changed_path(head), [])
         texts += [hunk.header + hunk.body for hunk in hunks]
     return files
@@ -118,7 +118,7 @@ def _changed_path(head: bytes) -> str:
     """The path after the change. `head` begins with the `a/PATH b/PATH` that follows `diff --git`."""
     if renamed := _NEW_NAME.search(head):
         return _unquoted(renamed[1])
-    # A path may hold spaces, and even " b/". But the two are equally long, so the second starts after the middle.
+    # A path may contain spaces, even " b/". Both paths have the same length, so split the line in the middle.
     both = head.partition(b"\n")[0]
     second = both[len(both) // 2 + 1 :]
     return _unquoted(second).removeprefix("b/")

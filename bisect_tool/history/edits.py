@@ -1,4 +1,4 @@
-"""What each commit of a line changes, down to the function where that is quick to find."""
+"""The files that each commit on a line changes, and the functions too if they are quick to find."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -7,14 +7,14 @@ from bisect_tool.history.changes import ABSENT, SUBMODULE, FileChange, changes_a
 from bisect_tool.history.outline import Outline, differing, outline
 from bisect_tool.history.repository import Repository
 
-# So many versions of PyTorch's busiest files take about as long to read as a small model's check.
+# Reading this many versions of PyTorch's most edited files takes about as long as one check of a small model.
 MOST_VERSIONS = 1500
-# One call's whole output is held in memory.
+# git's whole output is held in memory, so blobs are read in batches.
 _BLOBS_PER_CALL = 250
 
 
 class Edits:
-    """It keeps what it has read, so that every case of a batch can use it."""
+    """The edits along a list of commits. It caches what it reads, so that all cases of a batch can share it."""
 
     def __init__(self, repository: Repository, commits: Sequence[str]) -> None:
         self._repository = repository
@@ -23,12 +23,12 @@ class Edits:
 
     @cached_property
     def changes(self) -> list[list[FileChange]]:
-        """From each commit to the next."""
+        """The changed files between each commit and the next."""
         return list(changes_along(self._repository, self._commits))
 
     @cached_property
     def last_blobs(self) -> dict[str, str]:
-        """The last commit's, by path."""
+        """The blob id of each path in the last commit."""
         return {file.path: file.blob for file in tree_files(self._repository, self._commits[-1])}
 
     @cached_property
@@ -36,8 +36,8 @@ class Edits:
         return self._repository.git.maybe("config", "remote.origin.promisor") == "true"
 
     def read(self, changes: Iterable[FileChange]) -> None:
-        """Outline both sides of the first of these changes, as far as that is quick."""
-        if self._is_partial_clone:  # it would download each version by itself
+        """Outlines the old and new versions of each changed file, in order, up to about `MOST_VERSIONS` versions."""
+        if self._is_partial_clone:  # a partial clone would download each version separately
             return
         paths: dict[str, str] = {}
         for change in changes:
@@ -54,13 +54,13 @@ class Edits:
                 self._outlines[blob] = outline(source, is_python=paths[blob].endswith(".py"))
 
     def names(self, change: FileChange) -> set[str] | None:
-        """The functions that it changes. None unless it has been read."""
+        """Returns the names of the functions that `change` edits, or None if `read` has not outlined it."""
         if not all(blob in self._outlines for blob in _blobs_of(change)):
             return None
         return differing(self._outlines.get(change.old_blob, {}), self._outlines.get(change.new_blob, {}))
 
     def last_names(self, path: str) -> Outline:
-        """The functions that the last commit has in a file, once a change to that has been read."""
+        """Returns a file's outline at the last commit. It is empty until `read` has seen a change to that file."""
         return self._outlines.get(self.last_blobs.get(path, ""), {})
 
 

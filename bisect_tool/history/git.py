@@ -13,7 +13,7 @@ from bisect_tool import process
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.redaction import without_password
 
-# The user's hooks do not run, and paths are printed as they are.
+# Disable the user's hooks, and print non-ASCII paths without escaping them.
 _COMMAND = ("git", "-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false")
 _VARIABLES = {
     # Fail where git would wait for a password.
@@ -23,12 +23,12 @@ _VARIABLES = {
     # A file's name may hold `*` or `[`.
     "GIT_LITERAL_PATHSPECS": "1",
 }
-# The URLs that hold a password, by their forms without one.
+# Maps each URL without its password to the full URL.
 _passwords: dict[str, str] = {}
 
 
 def keeping_the_password(url: str) -> str:
-    """The URL to put in a repository's config. The password stays in memory, and each git command is handed it."""
+    """Returns the URL without its password, for git's config. The password is kept in memory for git commands."""
     shown = without_password(url)
     if shown != url:
         _passwords[shown] = url
@@ -38,8 +38,8 @@ def keeping_the_password(url: str) -> str:
 
 
 def redirects(urls: Mapping[str, str]) -> dict[str, str]:
-    """Variables that make git fetch from each value in place of its key."""
-    # These are numbered on from any that the user has set.
+    """Returns environment variables that make git fetch from each value of `urls` instead of its key."""
+    # Continue the numbering after any GIT_CONFIG_KEY_n that the user has set.
     first = int(os.environ.get("GIT_CONFIG_COUNT", 0))
     env = {}
     for number, (asked_for, used) in enumerate(urls.items(), start=first):
@@ -64,14 +64,14 @@ class GitError(CannotRunError):
 
 @dataclass(frozen=True)
 class Git:
-    """git in one folder. Called with arguments, it gives their output as stripped text, or raises GitError."""
+    """Runs git in one folder. Calling it returns the command's output as stripped text, or raises `GitError`."""
 
     folder: Path
 
     def raw(self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """The command's output, byte for byte."""
         _require_git()
-        import git  # it refuses to be imported where git is missing
+        import git  # imported late, since GitPython fails to import if git is missing
 
         execute: Any = git.Git(self.folder).execute
         # GitPython takes standard input only as a real file.
@@ -95,7 +95,7 @@ class Git:
         return self.raw(*arguments, stdin=stdin, env=env).decode(errors="replace").strip()
 
     def download(self, url: str, *arguments: str | Path) -> None:
-        """Run a command that talks to `url`. Over HTTP, a stalled one ends with the run."""
+        """Runs a git command that connects to `url`. Over HTTP, cancelling the run also stops a stalled command."""
         if not url.startswith(("http://", "https://")):
             self(*arguments)  # ssh may have to ask for a passphrase, for which it needs the terminal
             return

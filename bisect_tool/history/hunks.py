@@ -15,20 +15,20 @@ _REVERT = re.compile(r"^(Revert|Back out) |^This reverts commit", re.MULTILINE |
 
 
 class _LineRange(NamedTuple):
-    """Lines of a file, counted from 0 and without `end`."""
+    """A range of lines in a file. Lines count from 0, and `end` is exclusive."""
 
     start: int
     end: int
 
     def overlaps(self, other: "_LineRange") -> bool:
-        # Where lines were only removed, a change on either side of the gap counts.
+        # An empty range marks removed lines, and overlaps a change on either side of the gap.
         if self.start == self.end:
             return other.start <= self.start <= other.end
         return self.start < other.end and other.start < self.end
 
 
 class _Edit(NamedTuple):
-    """A hunk's place before and after, and the lines that it removes and adds."""
+    """A hunk's line ranges before and after the change, and the lines that it removes and adds."""
 
     old: _LineRange
     new: _LineRange
@@ -63,7 +63,7 @@ def _edits(repository: Repository, pairs: Sequence[tuple[str, str]], path: str) 
 
 
 def _moved(lines: _LineRange, edits: list[_Edit]) -> _LineRange:
-    """Where the lines are after these edits. The range grows to take in each edit that overlaps it."""
+    """Returns where `lines` are after the edits. The range grows to include each edit that overlaps it."""
     start, end = lines
     shift = 0
     growth = 0
@@ -82,9 +82,9 @@ def _touches(edits: list[_Edit], ranges: list[_LineRange]) -> bool:
 
 
 def _edges_touching_first(repository: Repository, walk: dict[int, tuple[str, str]], path: str) -> set[int]:
-    """The edges of a walk that change the lines which its first edge changed.
+    """Returns the edges in `walk` that change the lines which its first edge changed.
 
-    `walk` has each edge's two commits, in the direction of the walk.
+    `walk` maps each edge to its two commits, in the direction of the walk.
     """
     if len(walk) < 2:
         return set()
@@ -100,7 +100,7 @@ def _edges_touching_first(repository: Repository, walk: dict[int, tuple[str, str
 
 
 def edges_on_same_lines(repository: Repository, surveyed: Survey, edge: int) -> list[int]:
-    """The other edges of the line that change this edge's lines, found by following them both ways."""
+    """Returns the other edges that change the same source lines as `edge`, tracked both forwards and backwards."""
     commits = [revision.commit for revision in surveyed.line.revisions]
     related = set()
     for path, edges in surveyed.edges_by_path.items():
@@ -130,7 +130,7 @@ def _takes_an_edit_back(repository: Repository, pairs: Sequence[tuple[str, str]]
 
 
 def native_code_moves_one_way(repository: Repository, kinds: PathKinds, start: str, end: str) -> bool:
-    """Whether no pin moved and no native change was taken back, whether or not a message says so."""
+    """Returns whether no pin moved and no native change was reverted, going by both messages and diffs."""
     if start == end:
         return True
     surveyed = survey(repository, kinds, start, end)
@@ -140,7 +140,7 @@ def native_code_moves_one_way(repository: Repository, kinds: PathKinds, start: s
         return False
 
     native_commits = [step.commit for step in line.steps if step.native]
-    # Each of them gives a new native key, unless it brings back earlier sources.
+    # Each native commit should give a new native key. Too few distinct keys mean that earlier sources came back.
     if len(set(line.keys)) <= len(native_commits):
         return False
     if _any_says_revert(repository, native_commits):

@@ -15,7 +15,7 @@ _SECONDS_PER_DAY = 24 * 60 * 60
 
 @dataclass(frozen=True)
 class Survey:
-    """A line, the edges that touch each path, and those that move a pin. Edge n leads to revision n."""
+    """A line, the edges that touch each path, and the edges that move a pin. Edge n leads to revision n."""
 
     line: Line
     edges_by_path: dict[str, list[int]]
@@ -25,7 +25,7 @@ class Survey:
 class _Path(NamedTuple):
     # Each commit's time, in order from the good end to the bad end.
     times: dict[str, int]
-    # How many of the first steps go back in history, to the fork point.
+    # The number of initial steps that go backwards in history, from the good end to the fork point.
     steps_back: int
 
 
@@ -39,7 +39,7 @@ def _chain(repository: Repository, *selection: str) -> dict[str, int]:
 
 
 def _commit_before(repository: Repository, chain: dict[str, int], end: str) -> str | None:
-    """The commit from which a chain leads to `end`. None if the chain starts at a root."""
+    """Returns the parent of the chain's oldest commit: `end` if the chain is empty, or None at a root commit."""
     if not chain:
         return end
     oldest = list(chain)[-1]
@@ -47,7 +47,7 @@ def _commit_before(repository: Repository, chain: dict[str, int], end: str) -> s
 
 
 def _first_parent_fork(repository: Repository, good: str, bad: str) -> str:
-    """The newest commit that both ends reach by first parents. It reads both whole histories."""
+    """Returns the newest commit that both ends reach by first parents. It is slow, as it reads both histories."""
     behind_good = _chain(repository, good)
     behind_bad = _chain(repository, bad)
     for sha in behind_good:
@@ -73,7 +73,7 @@ def _path_between(repository: Repository, good: str, bad: str) -> _Path:
 
 
 def oldest_within(repository: Repository, tip: str, days: int) -> str:
-    """The oldest commit of the days before the tip. If those have no other, it is the tip's parent."""
+    """Returns the oldest commit within `days` before `tip`, or the parent of `tip` if there is no other."""
     since = max(0, repository.time(tip) - days * _SECONDS_PER_DAY)
     recent = list(_chain(repository, tip, f"--max-age={since}"))
     if len(recent) > 1:
@@ -84,7 +84,7 @@ def oldest_within(repository: Repository, tip: str, days: int) -> str:
 def survey(
     repository: Repository, kinds: PathKinds, good: str, bad: str, then: Mapping[str, int] | None = None
 ) -> Survey:
-    """`then` are commits by which the line goes on from `bad`, each a child of the one before, with their times."""
+    """Surveys the line from `good` to `bad`. `then` extends it with a chain of descendants, mapped to their times."""
     times, steps_back = _path_between(repository, good, bad)
     times.update(then or {})
     commits = list(times)
@@ -109,7 +109,7 @@ def survey(
         if native and any(kinds.moves_pin(change) for change in changes):
             pin_edges.append(edge)
 
-        # A step back in history undoes the commit that it leaves.
+        # A step backwards in history reverts the commit that it starts from.
         forward = edge > steps_back
         commit = commits[edge] if forward else commits[edge - 1]
         line.steps.append(Step(commit, python, native, forward))

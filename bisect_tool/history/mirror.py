@@ -9,16 +9,16 @@ from bisect_tool.redaction import without_password
 
 
 def state_of(checkout: Path) -> str:
-    """It changes when a branch or a tag moves."""
+    """Returns a digest that changes whenever HEAD, a branch or a tag moves."""
     return digest(Git(checkout).maybe("show-ref", "--head"))
 
 
 def mirror(checkout: Path, destination: Path) -> None:
-    """A local clone links every object, so it also has the commits that no ref leads to."""
+    """Clones `checkout` as a mirror. A local clone takes every object, so unreferenced commits are included."""
     original = Git(checkout)
     Git(destination.parent)("clone", "--quiet", "--mirror", "--dissociate", "--template=", "--", checkout, destination)
     copy = Git(destination)
-    # Submodules' relative URLs start from the origin, and a partial clone gets its missing blobs there.
+    # Keep the origin's URL: relative submodule URLs are based on it, and a partial clone fetches blobs from it.
     url = original.maybe("config", "remote.origin.url") or ""
     if not is_url(url):
         return

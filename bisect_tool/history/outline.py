@@ -1,6 +1,6 @@
-"""Which functions differ between two versions of a source file.
+"""Finds the functions that differ between two versions of a source file.
 
-It goes by indentation and not by a parser, which would take ten times as long and refuse a newer Python's syntax.
+It uses indentation, since a parser would take ten times as long and would reject a newer Python's syntax.
 """
 
 import re
@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from bisect_tool.model.trace import MODULE
 
-# For each function or class by its dotted name, a hash of its own lines without comments and docstrings.
+# Maps the dotted name of each function or class to a hash of its own lines, without comments and docstrings.
 Outline = dict[str, int]
-# After a name: the decorators, which run even if the function never does.
+# The suffix for the entry of a function's decorators. They are separate, since they run even if it is never called.
 DECORATORS = "@"
 
 _PYTHON_COMMENT_OR_STRING = re.compile(
@@ -23,13 +23,13 @@ _PYTHON_COMMENT_OR_STRING = re.compile(
     r"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'",
     re.DOTALL,
 )
-# A string in triple quotes, as `_flattened` leaves it, that is all of a file's or a block's first statement.
+# Matches a docstring after `_flattened`: a triple-quoted string that is the first statement of a file or block.
 _DOCSTRING = re.compile(r'(\A|:[ \t\r]*\n)\s*r?""".*$', re.MULTILINE)
 _DEFINITION = re.compile(r"(?:async\s+def|def|class)\s+(\w+)")
 
 _C_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("[^"\\\n]*(?:\\.[^"\\\n]*)*")', re.DOTALL)
-# A line that starts in the first column and opens a list of arguments, with the first of those: a macro's may be the
-# function's name, as in `TORCH_IMPL_FUNC(gelu_out_cpu)`.
+# Matches an unindented line that opens an argument list. It also captures the first argument, which for a macro may be
+# the function's name, as in `TORCH_IMPL_FUNC(gelu_out_cpu)`.
 _C_DEFINITION = re.compile(r"(?=\w)[^(]*?(\w+\(\w*)")
 
 
@@ -39,7 +39,7 @@ class _Scope(NamedTuple):
 
 
 def _flattened(found: re.Match[str]) -> str:
-    """A string's lines would pass for code, as those of Inductor's templates do."""
+    """Drops a comment, and hashes a triple-quoted string, whose lines (as in Inductor's templates) look like code."""
     text = found[0]
     if text.startswith("#"):
         return ""
@@ -49,7 +49,7 @@ def _flattened(found: re.Match[str]) -> str:
 
 
 def _python_lines(source: str) -> Iterator[tuple[str, str]]:
-    """Each line of code, after the name of what it belongs to."""
+    """Yields (name, line) for each line of code, with the name of the enclosing function or class."""
     code = _DOCSTRING.sub(r"\1", _PYTHON_COMMENT_OR_STRING.sub(_flattened, source))
     scopes = [_Scope(-1, MODULE)]
     decorators: list[str] = []
@@ -58,7 +58,7 @@ def _python_lines(source: str) -> Iterator[tuple[str, str]]:
         if not text:
             continue
         indent = len(line) - len(text)
-        # The bracket that closes a long signature stands as far out as its `def`.
+        # The bracket that closes a multi-line signature is indented like its `def`, but does not end the scope.
         while indent <= scopes[-1].indent and text[0] not in ")]":
             scopes.pop()
 
@@ -67,7 +67,7 @@ def _python_lines(source: str) -> Iterator[tuple[str, str]]:
             scopes.append(_Scope(indent, name))
             yield from ((name + DECORATORS, decorator) for decorator in decorators)
             decorators = []
-        # An `@` with a space after it is a product, continued from the line before.
+        # An `@` followed by a space is a matrix multiplication that continues the previous line.
         if decorators or (text[0] == "@" and text[1:2] != " "):
             decorators.append(text.rstrip())
         else:
@@ -85,7 +85,7 @@ def _c_lines(source: str) -> Iterator[tuple[str, str]]:
 
 
 def outline(source: bytes, *, is_python: bool) -> Outline:
-    """Of a Python file, or else of one in a language like C."""
+    """Returns the outline of a Python file, or of a file in a C-like language if `is_python` is false."""
     text = source.decode(errors="replace")
     lines = defaultdict(list)
     for name, line in _python_lines(text) if is_python else _c_lines(text):

@@ -27,7 +27,7 @@ def blob_id(content: bytes) -> str:
 
 @dataclass(frozen=True)
 class PinEntry:
-    """A pin as one commit has it. One inside a submodule is in no tree of ours, and so is absent."""
+    """A pin's entry in one commit's tree. A pin nested inside a submodule is not in that tree, so it is `ABSENT`."""
 
     path: str
     mode: str = ABSENT
@@ -35,7 +35,7 @@ class PinEntry:
     value: str = ""
 
     def key_change(self, sha: str) -> int:
-        """What to XOR into the commit's native key when the pin is moved to `sha`."""
+        """Returns the value to XOR into the commit's native key when the pin is moved to `sha`."""
         if sha == self.value:
             return 0
         before = file_hash(self.path, self.mode, self.blob)
@@ -57,7 +57,7 @@ def entry_at(repository: Repository, commit: str, path: str) -> PinEntry:
 
 
 def revision_key(repository: Repository, kinds: PathKinds, revision: Revision) -> str:
-    """The native key of a commit with its pins moved."""
+    """Returns the native key of the revision's commit with `revision.pins` applied."""
     key = int(native_key(repository, kinds, revision.commit), 16)
     for path, sha in revision.pins:
         key ^= entry_at(repository, revision.commit, path).key_change(sha)
@@ -95,7 +95,7 @@ def submodules(repository: Repository, commit: str) -> dict[str, str]:
 def _absolute(url: str, origin: str) -> str:
     if not url.startswith(("./", "../")):
         return url
-    # The host is kept out of normpath, which would make one slash of its two.
+    # The host is kept out of `normpath`, which would collapse the `//` in a URL.
     host = ""
     if is_url(origin) and (found := _HOST.match(origin)):
         host = found[0]
@@ -103,5 +103,5 @@ def _absolute(url: str, origin: str) -> str:
 
 
 def names_of(path: str, url: str) -> list[str]:
-    """What a user may call a submodule: its folder, its repository or its path."""
+    """Returns the names that a user may give for a submodule: its folder name, its repository name and its path."""
     return [Path(path).name, Path(url).name.removesuffix(".git"), path]

@@ -1,4 +1,4 @@
-"""From what people paste to a commit."""
+"""Resolves what a user pastes, such as a hash, tag, version, date or URL, to a commit."""
 
 import difflib
 import re
@@ -22,7 +22,7 @@ _DATE = re.compile(r"(?P<year>\d{4})[-/._]?(?P<month>\d\d)[-/._]?(?P<day>\d\d)")
 _RELEASE = re.compile(r"v?(?P<series>\d+\.\d+)(?P<patch>\.\d+)?(?:-?(?P<candidate>rc\d+))?(?:\+[\w.]+)?")
 _HASH = re.compile(r"[0-9a-fA-F]{4,40}")
 
-# A short hash can stand for many commits, and the message has one line.
+# A short hash can match many commits, and the error message must fit on one line.
 _MOST_MEANINGS_SHOWN = 6
 # Stricter than difflib's 0.6, so that only a near miss is suggested.
 _LEAST_SIMILARITY = 0.75
@@ -54,7 +54,7 @@ class Refs:
 
     @cached_property
     def nightlies(self) -> dict[date, str]:
-        """The main commit of each day's nightly."""
+        """Maps each day to the commit on main that its nightly was cut from."""
         branch = self.nightly_branch
         if not branch:
             return {}
@@ -62,12 +62,12 @@ class Refs:
         if not tips:
             return {}
         subjects = self.repository.git("rev-list", "--first-parent", "--format=%s", *tips)
-        # Oldest first, so that the last of a day's nightlies is the one that stays.
+        # Oldest first, so that the last nightly of a day overwrites the earlier ones.
         found = reversed(_NIGHTLY_SUBJECT.findall(subjects))
         return {date.fromisoformat(day): sha for day, sha in found}
 
     def on_main(self, sha: str) -> str | None:
-        """A commit of the nightly branch stands for the main commit that it names. Any other stands for itself."""
+        """Returns the main commit that a nightly-branch commit was cut from. Any other commit is returned unchanged."""
         nightly = _NIGHTLY_SUBJECT.match(self.repository.commit(sha).subject)
         if not nightly:
             return sha
@@ -88,7 +88,7 @@ class Refs:
         if not ref or ref.startswith("-"):
             return None
         repository = self.repository
-        # git would pick one of a tag, a branch and a hash of the same name, and it might be the wrong one.
+        # Check for ambiguity here: given a tag, a branch and a hash of the same name, git might pick the wrong one.
         meanings = set(repository.find_all(f"refs/tags/{ref}", f"refs/heads/{ref}"))
         if _HASH.fullmatch(ref):
             objects = repository.refs("rev-parse", f"--disambiguate={ref.lower()}").split()
@@ -116,7 +116,7 @@ class Refs:
             return None
         if day in self.nightlies:
             return self.nightlies[day]
-        # A nightly's version means that very nightly, for which the day's last commit is no substitute.
+        # A nightly's version means that exact nightly, so do not fall back to the day's last commit.
         if ".dev" in ref:
             return None
         if day > date.today():

@@ -1,4 +1,4 @@
-"""A repository to read from, and a store of the tool's own for whatever must be written."""
+"""A repository to read from, plus a bare repository in the cache (the store) for any objects that are written."""
 
 import io
 import os
@@ -19,7 +19,7 @@ from bisect_tool.redaction import without_password
 # `https://`, or ssh's short form `git@github.com:`
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 _FULL_HASH = re.compile("[0-9a-fA-F]{40}")
-# The fields of a `Commit`, in order. NUL stands between them, and the byte 1 after the last.
+# The fields of a `Commit`, in order, separated by NUL bytes and terminated by the byte 0x01.
 _COMMIT_FORMAT = "--format=%H%x00%s%x00%an%x00%cs%x00%b%x01"
 _COMMIT_FIELDS = 5
 # The names that the default branch may have, likeliest first.
@@ -40,7 +40,7 @@ def is_url(location: str) -> bool:
 
 
 def time_of_checkout(folder: Path) -> int | None:
-    """When its HEAD was committed. None for a plain folder, even one inside some repository."""
+    """Returns the commit time of the folder's HEAD, or None if the folder is not the root of a checkout."""
     if not (folder / ".git").exists():
         return None
     row = Git(folder).maybe("rev-list", "--timestamp", "-1", "HEAD")
@@ -51,7 +51,7 @@ def time_of_checkout(folder: Path) -> int | None:
 
 @dataclass(frozen=True)
 class Repository:
-    """`refs` may be the user's checkout and is only ever read. `git` is the store, which borrows its objects."""
+    """`refs` may be the user's checkout, and is read-only. `git` is the writable store, which shares its objects."""
 
     location: str
     refs: Git
@@ -61,7 +61,7 @@ class Repository:
     @classmethod
     @contextmanager
     def open(cls, location: str, cache: Cache, *, update: bool = True, hint: str = "--repo") -> Iterator["Repository"]:
-        """`hint` is how the user would name a local clone of it."""
+        """Opens a URL or a local path. `hint` is the flag that error messages suggest for giving a local clone."""
         if is_url(location):
             with _cloned(location, cache, update, hint) as repository:
                 yield repository
@@ -71,12 +71,12 @@ class Repository:
 
     def find(self, name: str) -> str | None:
         """The commit that a name or hash stands for."""
-        # A hash is looked up in the store, since the user's partial clone would fetch it and so be changed.
+        # Look up full hashes in the store, since in the user's partial clone a lookup could fetch and so modify it.
         git = self.git if _FULL_HASH.fullmatch(name) else self.refs
         return git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
     def find_all(self, *names: str) -> list[str]:
-        """The commits of those names that exist, in order."""
+        """Returns the commits for `names` in order, skipping names that do not exist."""
         found = [self.find(name) for name in names]
         return [sha for sha in found if sha]
 
@@ -86,7 +86,7 @@ class Repository:
         for record in text.split("\x01"):
             if not record.strip():
                 continue
-            # rev-list puts a line of its own, `commit HASH`, before each.
+            # rev-list prints a `commit HASH` line before each record.
             fields = record.strip().partition("\n")[2].split("\0")
             commits.append(Commit(*fields[:_COMMIT_FIELDS]))
         return commits
@@ -117,7 +117,7 @@ class Repository:
     def blobs(self, ids: Sequence[str]) -> Iterator[bytes]:
         feed = "".join(f"{blob}\n" for blob in ids).encode()
         stream = io.BytesIO(self.git.raw("cat-file", "--batch", stdin=feed))
-        # Each comes as a line `ID blob SIZE`, its content and a newline.
+        # Each blob is printed as a line `ID blob SIZE`, then its content and a newline.
         for _ in ids:
             size = int(stream.readline().split()[2])
             yield stream.read(size)
@@ -155,7 +155,10 @@ class Repository:
         return self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
     def is_published(self, sha: str) -> bool:
-        """Whether a branch or tag leads to it. GitHub also serves forks' commits, and PyTorch's CI tags those."""
+        """Returns whether one of the project's own branches or tags contains the commit.
+
+        Existing is not enough: GitHub also serves commits from forks, and PyTorch's CI tags those under ciflow/.
+        """
         return not self.refs("rev-list", "-1", sha, "--not", *_PUBLISHED_REFS)
 
     def share_objects(self, git_dir: Path) -> None:
@@ -165,7 +168,7 @@ class Repository:
 
 def _borrow(objects: Path, git_dir: Path, lender: Git) -> None:
     (git_dir / "objects" / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
-    # A partial clone lacks some blobs. With its remote's settings, the borrower fetches those for itself.
+    # A partial clone lacks some blobs. Copy its remote's settings, so that `git_dir` can fetch them itself.
     if lender.maybe("config", "remote.origin.promisor") == "true":
         for key in ("url", "promisor", "partialclonefilter"):
             value = lender.maybe("config", f"remote.origin.{key}") or ""
@@ -187,7 +190,7 @@ def require_repository(location: str, flag: str = "--repo ") -> None:
 
 @contextmanager
 def _borrowed(location: str, cache: Cache) -> Iterator[Repository]:
-    """The user's local repository, with a store in the cache that borrows its objects."""
+    """Opens the user's local repository, with a store in the cache that reads its objects through git alternates."""
     require_repository(location)
     folder = Path(location).expanduser().resolve()
     refs = Git(folder)
@@ -206,7 +209,7 @@ def _borrowed(location: str, cache: Cache) -> Iterator[Repository]:
 
 
 def _fetch(store: Git, url: str, hint: str) -> None:
-    """Bring a clone up to date. The caller holds its lock, so any lock of git's was left by a killed run."""
+    """Updates a cached clone. The caller holds the fetch lock, so any git lock file is left from a killed run."""
     for stale in store.folder.glob("refs/**/*.lock"):
         stale.unlink()
     options = ("--quiet", "--prune", "--force", "--tags")
@@ -219,7 +222,7 @@ def _fetch(store: Git, url: str, hint: str) -> None:
 
 @contextmanager
 def _cloned(url: str, cache: Cache, update: bool, hint: str) -> Iterator[Repository]:
-    """A clone in the cache, which is its own store."""
+    """Opens a URL as a bare clone in the cache. The clone serves as both `refs` and the store."""
     shown = keeping_the_password(url)
     just_cloned = False
 
@@ -234,7 +237,7 @@ def _cloned(url: str, cache: Cache, update: bool, hint: str) -> Iterator[Reposit
 
     with cache.using("repositories", digest(url), make) as entry:
         store = Git(entry.path / "git")
-        if shown != url and store.maybe("config", "remote.origin.url") == url:  # as an earlier release stored it
+        if shown != url and store.maybe("config", "remote.origin.url") == url:  # older releases saved the password
             store("config", "remote.origin.url", shown)
         if update and not just_cloned:
             with flock(cache.lock_file(entry.path.name, "fetch")):

@@ -1,4 +1,4 @@
-"""Bringing a checkout's submodules to their pins, but for those that the build has no use for."""
+"""Updates a checkout's submodules to their pins, except for those that the build does not use."""
 
 import fnmatch
 import shutil
@@ -14,8 +14,8 @@ from bisect_tool.recipe.schema import OptionalSubmodules
 
 # PyTorch has dozens of submodules, and fetching them mostly waits for the network.
 _PARALLEL_FETCHES = 4
-# PyTorch's build refuses a submodule's folder that is empty, even one that it has no use for. This file satisfies it,
-# and stops a build that does use the folder.
+# PyTorch's build rejects an empty submodule folder, even an unused one. This placeholder passes that check, and fails
+# the build if the submodule is used after all.
 _PLACEHOLDER = "CMakeLists.txt"
 _PLACEHOLDER_TEXT = 'message(FATAL_ERROR "bisect-acc did not fetch ${CMAKE_CURRENT_LIST_DIR}")\n'
 _MOST_NAMED = 5
@@ -28,18 +28,18 @@ class SubmoduleError(CannotRunError):
 
 @dataclass
 class SubmoduleUpdate:
-    # By a submodule's name, the user's clone of it. By its path, the commit that it is moved to.
+    # `urls` maps a submodule's name to the user's clone. `pins` maps a submodule's path to the commit to move it to.
     urls: Mapping[str, str]
     pins: Mapping[str, str]
     unused: Sequence[OptionalSubmodules]
     allows_local_paths: bool
-    # The paths of those that `run` did not fetch.
+    # The paths of the submodules that `run` did not fetch.
     left_out: list[str] = field(default_factory=list)
 
     def run(self, git: Git, prefix: str = "") -> None:
-        """Update the submodules of the checkout at `prefix`, and then theirs.
+        """Updates the submodules of the checkout at `prefix`, recursively.
 
-        Going level by level lets a submodule at any depth be moved, or taken from the user's clone.
+        Going one level at a time lets a submodule at any depth be moved, or taken from the user's clone.
         """
         if not (git.folder / ".gitmodules").exists():
             return
@@ -55,7 +55,10 @@ class SubmoduleUpdate:
             self.run(Git(git.folder / submodule.path), f"{prefix}{submodule.path}/")
 
     def _prepare_folder(self, git: Git, prefix: str, submodule: Submodule) -> bool:
-        """Whether to fetch it. One that is there already is always updated, so that no build reads a stale copy."""
+        """Prepares the folder, and returns whether to fetch the submodule.
+
+        A submodule that is already checked out is always updated, so that no build reads a stale copy.
+        """
         folder = git.folder / submodule.path
         if (folder / ".git").exists():
             return True
@@ -81,13 +84,13 @@ class SubmoduleUpdate:
         settings = ["-c", "protocol.file.allow=always"] if self.allows_local_paths else []
         update = ["submodule", "--quiet", "update", "--force", f"--jobs={_PARALLEL_FETCHES}", "--", *paths]
         try:
-            # The URL only tells `download` the protocol, so one stands for all of them.
+            # `download` uses the URL only to tell the protocol, so the first submodule's URL is enough.
             git.download(submodules[0].url, *settings, *update)
         except GitError as error:
             raise SubmoduleError(_failure_message(prefix, paths, error)) from error
 
     def _use_given_repository(self, git: Git, submodule: Submodule) -> None:
-        """Take the submodule from where the user said, if they named it."""
+        """Points the submodule at the user's clone, if --repo names one for it."""
         for name in names_of(submodule.path, submodule.url):
             if name in self.urls:
                 url = keeping_the_password(self.urls[name])
@@ -106,7 +109,7 @@ def _put_placeholders(folders: Sequence[Path]) -> None:
 
 
 def _failure_message(prefix: str, paths: Sequence[str], error: GitError) -> str:
-    """git tries each submodule twice, and says the same of them all, so only its first complaint is quoted."""
+    """Returns the error message. It quotes only git's first error, since git repeats it per submodule and retry."""
     failed = [path for path in paths if f"{path}'" in str(error)] or paths
     named = ", ".join(prefix + path for path in failed[:_MOST_NAMED])
     if len(failed) > _MOST_NAMED:

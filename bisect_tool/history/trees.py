@@ -32,7 +32,7 @@ def read_patch(repository: Repository, path: Path) -> Patch:
         text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise InputError(f"cannot read --patch {path}: {error.strerror}") from error
-    if text.count(b"\r\n") == text.count(b"\n"):  # even the headers: an editor did that, not the sources
+    if text.count(b"\r\n") == text.count(b"\n"):  # even the headers have CRLF, so an editor converted the file
         text = text.replace(b"\r\n", b"\n")
     if not text.endswith(b"\n"):
         text += b"\n"
@@ -46,7 +46,7 @@ def read_patch(repository: Repository, path: Path) -> Patch:
 
 
 def diff(repository: Repository, old: str, new: str, paths: Sequence[str], context: int = 3) -> bytes:
-    if not paths:  # git would take that for all of them
+    if not paths:  # with no paths, git would diff everything
         return b""
     options = ("-r", "-p", f"-U{context}", "--binary", "--full-index", "--no-renames")
     return repository.git.raw("diff-tree", *options, old, new, "--", *paths)
@@ -58,12 +58,12 @@ def _shipped_changes(repository: Repository, kinds: PathKinds, commit: str) -> l
 
 
 def shipped_paths(repository: Repository, kinds: PathKinds, commit: str) -> list[str]:
-    """The paths that a commit changes and that can make a difference."""
+    """Returns the paths that a commit changes, except for `IGNORED` ones."""
     return [change.path for change in _shipped_changes(repository, kinds, commit)]
 
 
 class _Index:
-    """A commit's tree in a git index of its own, where it can be edited without a checkout."""
+    """A commit's tree in a temporary git index, where it can be edited without a checkout."""
 
     def __init__(self, repository: Repository, commit: str, file: Path) -> None:
         self.repository = repository
@@ -72,14 +72,14 @@ class _Index:
         repository.git("read-tree", commit, env=self.env)
 
     def apply(self, text: bytes, *options: str, misfit: str) -> None:
-        """Apply a patch. `misfit` is the message for when it does not fit."""
+        """Applies a patch, or raises `MisfitError` with the message `misfit`."""
         try:
             self.repository.git("apply", "--cached", "--whitespace=nowarn", *options, stdin=text, env=self.env)
         except GitError as error:
             raise MisfitError(misfit) from error
 
     def undo(self, change: FileChange) -> None:
-        """Take back what a commit did to one file, and keep what others have done to it since on other lines."""
+        """Reverts a commit's change to one file, keeping later changes to other lines."""
         git = self.repository.git
         # A row is `MODE BLOB STAGE<tab>PATH`.
         row = git("ls-files", "--stage", "--", change.path, env=self.env)
@@ -99,7 +99,7 @@ class _Index:
     def move_pin(self, path: str, sha: str) -> None:
         mode = entry_at(self.repository, self.commit, path).mode
         if mode == ABSENT:
-            # A pin inside a submodule is in no tree of ours, and is moved in the worktree.
+            # A pin nested inside a submodule is not in this tree. `SubmoduleUpdate` moves it in the worktree.
             if any(path.startswith(f"{outer}/") for outer in submodules(self.repository, self.commit)):
                 return
             raise MisfitError(f"this commit has no {path}")
@@ -114,7 +114,7 @@ class _Index:
 
 
 def tree_of(repository: Repository, kinds: PathKinds, revision: Revision, patches: Sequence[Patch] = ()) -> str:
-    """The id of the revision's tree, or of its commit if nothing is changed. Raises MisfitError."""
+    """Returns the id of the revision's tree, or its commit if it has no edits. Raises `MisfitError` on a conflict."""
     if revision.id == revision.commit and not patches:
         return revision.commit
     with tempfile.TemporaryDirectory() as folder:
@@ -132,7 +132,7 @@ def tree_of(repository: Repository, kinds: PathKinds, revision: Revision, patche
 
 
 def is_reverted(repository: Repository, kinds: PathKinds, commit: str, later: Revision) -> bool:
-    """Whether nothing of a commit is left to undo in a later revision, whatever the messages say."""
+    """Returns whether `commit` is already fully reverted in `later`, judging by content and not by messages."""
     try:
         undone = tree_of(repository, kinds, Revision(later.commit, undo=commit))
     except MisfitError:

@@ -1,7 +1,7 @@
-"""Undoing a commit's edits in a later version of a file.
+"""Reverts a commit's edits in a later version of a file.
 
-git's own merge gives up where a later edit is merely next to one of the commit's, and is of no help where it is on
-the same lines. Here the first is kept and the second goes too, so that the lines are as before the commit.
+git's merge reports a conflict if a later edit is next to the commit's lines or overlaps them. Here an adjacent edit is
+kept and an overlapping one is dropped, so that the commit's lines are as they were before it.
 """
 
 import io
@@ -13,26 +13,26 @@ from bisect_tool.history.repository import Repository
 
 
 class _Replacement(NamedTuple):
-    """Of the commit's version of the file. Lines count from 0, and `end` is not among them."""
+    """New `lines` for a range in the commit's version of the file. Lines count from 0, and `end` is exclusive."""
 
     start: int
     end: int
     lines: list[bytes]
 
     def collides_with(self, other: "_Replacement") -> bool:
-        # Two insertions in one place are most likely a removal and its revert, which must not both come back.
+        # Two insertions at one place most likely restore the same removed lines, which must not be added twice.
         is_same_place = (self.start, self.end) == (other.start, other.end)
         return is_same_place or (self.start < other.end and other.start < self.end)
 
 
 def _lines(repository: Repository, blob: str) -> list[bytes]:
-    """Split as git does: at line feeds only."""
+    """Returns the blob's lines, split only at line feeds, as git does."""
     [content] = repository.blobs([blob])
     return io.BytesIO(content).readlines()
 
 
 def _first_line(start: int, count: int) -> int:
-    """git counts from 1, and numbers a side without lines by the line before it."""
+    """Returns a hunk's 0-based start. git counts from 1, and numbers an empty side by the preceding line."""
     return start - 1 if count else start
 
 
@@ -55,7 +55,7 @@ def with_lines_restored(repository: Repository, change: FileChange, later_blob: 
     kept = [edit for edit in since if not any(map(edit.collides_with, undoing))]
 
     lines = _lines(repository, change.new_blob)
-    # From the end, so that the other edits' line numbers still hold.
+    # Apply the edits from the bottom up, so that the remaining edits' line numbers stay valid.
     for edit in sorted([*undoing, *kept], reverse=True):
         lines[edit.start : edit.end] = edit.lines
     return b"".join(lines)

@@ -46,7 +46,7 @@ class Worktree:
         try:
             self._check_out(revision.commit, tree)
         except GitError:
-            # The trouble may lie with the network or with this one commit, so hours of building stay where they are.
+            # Repair rather than delete: the cause may be the network or this commit, and a rebuild takes hours.
             try:
                 self._repair()
                 self._check_out(revision.commit, tree)
@@ -61,35 +61,35 @@ class Worktree:
         self.repository.share_objects(self.folder / ".git")
 
     def _repair(self) -> None:
-        """Remake git's own files, which a crash may have left half written."""
+        """Recreates git's HEAD, config and index, which a crash may have left half written."""
         head = self.git.maybe("--git-dir=.git", "rev-parse", "--verify", "HEAD")
         for name in ("HEAD", "config", "index"):
             (self.folder / ".git" / name).unlink(missing_ok=True)
         self._initialise()
-        if head:  # with the index as it was, the files that are right keep their times
+        if head:  # restore the index, so that unchanged files keep their mtimes and are not rebuilt
             self.git.maybe("update-ref", "--no-deref", "HEAD", head)
             self.git.maybe("read-tree", head)
             self.git.maybe("update-index", "-q", "--refresh")
 
     def _check_out(self, commit: str, tree: str) -> None:
-        # The repository is named outright: if it were damaged, git would go on to any repository that holds the cache.
+        # Name the repository explicitly: if it were damaged, git would fall back to one that encloses the cache.
         own = ("--git-dir=.git", "--work-tree=.")
         self.git(*own, "read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
         self.git(*own, "update-ref", "--no-deref", "HEAD", commit)
 
     def remove_untracked(self, staging: Sequence[str], kept: Sequence[str]) -> None:
-        """Ignored files stay, since they are the incremental build, except in the staging folders."""
+        """Removes untracked files and the `staging` folders. Other ignored files stay, for the incremental build."""
         self.git("clean", "-qffd", *(f"--exclude=/{folder}/" for folder in ("build", *kept)))
         self.remove(staging)
 
     def changed_files(self) -> list[Path]:
-        """Those that differ from the checkout, or are new and not ignored."""
+        """Returns the files that are modified, or untracked and not ignored."""
         names = self.git("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--exclude=/build/")
         paths = [self.folder / name for name in names.split("\0")]
         return [path for path in paths if path.is_file()]
 
     def remove(self, patterns: Sequence[str]) -> None:
-        """Remove whatever matches, except for tracked files."""
+        """Removes the untracked files and folders that match the glob patterns."""
         matches = [path for pattern in patterns for path in self.folder.glob(pattern)]
         if not matches:
             return

@@ -1,1 +1,1 @@
-"""This machine: its hardware, its interpreters and HTTP."""
+"""This machine's hardware, Python interpreters and HTTP client, plus the progress and errors of set-up steps."""

@@ -1,4 +1,4 @@
-"""The Python that environments are made from."""
+"""Finds and describes the Python interpreter that environments are created from."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.model.remedies import HEADERS_REMEDY
 from bisect_tool.recipe import Project
 
-# The Pythons 3.x that advice may name. The last is far off, and stands for "no upper limit".
+# The Python 3 minor versions that an error message may suggest. The last one stands for "no upper bound".
 KNOWN_MINORS = range(8, 100)
 _DESCRIBE = """
 import json, platform, sys, sysconfig
@@ -52,7 +52,7 @@ class Interpreter:
 
     @classmethod
     def at(cls, given: str) -> "Interpreter":
-        """The interpreter that a path, a command's name or a virtual environment's folder stands for."""
+        """Returns the interpreter for a path, a command name or a virtual environment's folder."""
         given = os.path.expanduser(given)
         program = given
         if os.path.isdir(given):
@@ -60,7 +60,7 @@ class Interpreter:
         found = shutil.which(program)
         if not found:
             raise InputError(f"--python {given}: there is no such interpreter")
-        path = os.path.abspath(found)  # following links would leave its virtual environment
+        path = os.path.abspath(found)  # resolving symlinks would lead out of the virtual environment
         done = process.run([path, "-I", "-B", "-c", _DESCRIBE], timeout=process.QUERY_SECONDS)
         try:
             version, abi, import_path, headers = json.loads(process.last_line(done.stdout))
@@ -78,7 +78,7 @@ class Interpreter:
         raise InputError(f"{purpose} needs Python.h, and {self.path} has none; {HEADERS_REMEDY}")
 
     def accepts(self, wheel_tags: Iterable[Tag]) -> bool:
-        """Whether it can install a wheel that has these tags."""
+        """Returns whether this interpreter can install a wheel with these tags."""
         return any(str(tag) in self.tags for tag in wheel_tags)
 
 
@@ -88,7 +88,7 @@ def active() -> Interpreter:
 
 
 def supported_by(project: Project, versions: Sequence[str]) -> SpecifierSet:
-    """The interpreters that all these versions of the project support."""
+    """Returns the Python versions that all of these project versions support."""
     wanted = SpecifierSet()
     for version in versions:
         try:
@@ -100,7 +100,7 @@ def supported_by(project: Project, versions: Sequence[str]) -> SpecifierSet:
 
 
 def _pythons_of(project: Project, release: Version) -> SpecifierSet:
-    """Each row of the recipe's table holds from its release until the next row's."""
+    """Returns the Pythons that a release supports. Each row of `project.pythons` applies until the next row."""
     table = [(Version(start), specifier) for start, specifier in project.pythons.items()]
     for start, specifier in sorted(table, reverse=True):
         if start <= release:
@@ -122,7 +122,7 @@ def choose(wanted: SpecifierSet) -> Interpreter:
 
 
 def _pyenv_folders() -> list[str]:
-    """The folders of all of pyenv's Pythons, newest first. Its shims answer only for the selected versions."""
+    """Returns the `bin` folders of all pyenv Pythons, newest first. pyenv's shims run only the selected versions."""
 
     def version_numbers(folder: Path) -> list[int]:
         return [int(number) for number in re.findall(r"\d+", folder.parent.name)]
@@ -140,7 +140,8 @@ def _no_python_message(wanted: SpecifierSet) -> str:
             f"no Python can run torch.compile at both ends, which need {wanted}; give ends that are closer together, "
             "or choose an interpreter with --python"
         )
-    # The newest that old ends allow has the most wheels. Where there is no upper limit, the newest may not exist.
+    # Suggest the newest allowed Python, which has the most wheels. With no upper bound, suggest the oldest instead,
+    # since the newest may not exist.
     version = possible[-1]
     if version == known[-1]:
         version = possible[0]

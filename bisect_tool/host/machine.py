@@ -1,4 +1,4 @@
-"""What this machine is, as far as it can change a verdict or a binary."""
+"""Facts about this machine that can affect a verdict or a build."""
 
 import os
 import platform
@@ -43,9 +43,9 @@ def cores() -> list[int]:
 
 
 def jobs_that_fit(gigabytes_each: float) -> int:
-    """How many compilers can run at once. One too many, and the kernel kills one and with it the build."""
+    """Returns how many compile jobs fit the cores and memory. With too many, the OOM killer fails the build."""
     memory = psutil.virtual_memory().total
-    # A container sees its host's memory, and has its own limit in one of these.
+    # In a container, psutil reports the host's memory, so check the cgroup limit too.
     for limit in map(Path, _MEMORY_LIMITS):
         if limit.exists() and (text := limit.read_text().strip()).isdecimal():
             memory = min(memory, int(text))
@@ -61,14 +61,14 @@ def cards(device: Device) -> list[str]:
 
 
 def toolkit(device: Device) -> str:
-    """What the vendor's compiler says of itself, or nothing where there is none."""
+    """Returns the version output of the vendor's compiler, such as nvcc, or "" if there is none."""
     if not device.compiler:
         return ""
     return process.answer(f"{device.build_setup or ':'} && {device.compiler}")
 
 
 def fingerprint(device: Device, slot: tuple[str, ...] = ()) -> dict[str, str]:
-    """The facts that must agree for two observations to be compared. Those that cannot be found are left out."""
+    """Returns the facts that must match for two observations to be comparable. Unknown facts are left out."""
     cpu_info = _cpu_info()
     facts = {
         "cpu": _cpu_model(cpu_info),
@@ -106,7 +106,7 @@ def _instruction_sets(cpu_info: str) -> list[str]:
 
 
 def _thread_count(device: Device, slot: tuple[str, ...]) -> int:
-    """A slot is what one check runs on: some cores, or on an accelerator, a card."""
+    """Returns the cores that a check can use. `slot` lists its cores, or its GPU on an accelerator."""
     if slot and not device.visible_env:
         return len(slot)
     return len(cores())

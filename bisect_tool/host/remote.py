@@ -1,4 +1,4 @@
-"""Fetching over HTTP, with retries. No wait for a server outlasts a cancellation or the time limit."""
+"""HTTP requests with retries. Every wait for a server ends on a cancellation or at the time limit."""
 
 import hashlib
 import math
@@ -18,19 +18,19 @@ from bisect_tool.errors import CannotRunError
 from bisect_tool.host.trouble import BadWheelError
 from bisect_tool.redaction import without_password
 
-TIMEOUT = (15, 90)  # seconds to connect, and of silence after that
-# Enough to get past a passing fault, and soon over where a server is down.
+TIMEOUT = (15, 90)  # seconds: the connect timeout and the read timeout
+# Enough attempts to get past a transient error, but few enough to fail quickly if a server is down.
 ATTEMPTS = 4
 BACKOFF_SECONDS = 0.3
-# The statuses of a server that may well answer if it is asked again.
+# The HTTP statuses that are worth a retry.
 BUSY = (429, 500, 502, 503, 504)
-# The statuses for a file that is not there. S3 gives the first to those who may not list the bucket.
+# The HTTP statuses for a missing file. S3 returns 403 to clients that may not list the bucket.
 ABSENT = (403, 404, 410)
 # Planning makes hundreds of small requests, whose time is nearly all latency.
 REQUESTS_AT_ONCE = 8
-# How often a wait for a server looks at the cancellation and the time limit.
+# How often a wait for a server checks for a cancellation and for the time limit.
 POLL_SECONDS = 0.1
-# An abandoned download stops at the end of a chunk.
+# A cancelled download stops after the current chunk.
 CHUNK_BYTES = 1024 * 1024
 
 Item = TypeVar("Item")
@@ -50,7 +50,7 @@ def session() -> requests.Session:
 
 
 def side_by_side(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-    """The function's answer for each item, worked out in threads. An interrupt cancels every request.
+    """Returns `function(item)` for each item, computed in parallel threads. An interrupt cancels every request.
 
     It is meant for planning, when no probe is running.
     """
@@ -71,7 +71,7 @@ def side_by_side(function: Callable[[Item], Answer], items: Iterable[Item]) -> l
 
 
 def _result_of(future: Future[Answer]) -> Answer:
-    """It wakes now and then, since a wait without end misses a signal that comes just before it."""
+    """Waits for the result by polling, since a wait with no timeout misses a signal that arrives just before it."""
     while not wait([future], timeout=POLL_SECONDS).done:
         cancellation.raise_if_cancelled()
     return future.result()
@@ -79,14 +79,14 @@ def _result_of(future: Future[Answer]) -> Answer:
 
 @dataclass(frozen=True)
 class Client:
-    """`deadline` is on the monotonic clock. Probes need none, since the time limit cancels them."""
+    """An HTTP client. `deadline` is a `time.monotonic` value. Probes need none, as the time limit cancels them."""
 
     deadline: float = math.inf
 
     def awaiting(self, url: str, request: Callable[[], Answer]) -> Answer:
-        """The request's answer, unless a cancellation or the deadline comes first.
+        """Returns the result of `request()`, or raises if a cancellation or the deadline comes first.
 
-        A read from a socket cannot be interrupted, so it gets a thread that can be left behind.
+        A socket read cannot be interrupted, so the request runs in a daemon thread that can be abandoned.
         """
         future: Future[Answer] = Future()
 
@@ -117,7 +117,7 @@ class Client:
         return response.ok
 
     def lacks(self, url: str) -> bool:
-        """Whether the server says that there is no such file. Any other trouble is raised."""
+        """Returns whether the server reports that the file does not exist. Any other error is raised."""
         response = self.awaiting(url, lambda: session().head(url, timeout=TIMEOUT, allow_redirects=True))
         if response.status_code in ABSENT:
             return True

@@ -1,4 +1,4 @@
-"""The set-up that is done once and then cached. It is shown as it goes, and timed apart from the checks."""
+"""Reports the progress of one-time set-up steps, such as downloads, and times them separately from checks."""
 
 import threading
 import time
@@ -10,7 +10,7 @@ Show = Callable[[str], AbstractContextManager[object]]
 
 class Steps:
     def __init__(self, show: Show = nullcontext, note: Callable[[str], object] = lambda _: None) -> None:
-        """`note` gets a sentence about trouble that a step has got past."""
+        """`show` displays a step while it runs. `note` is called with a warning about a problem that was not fatal."""
         self._show = show
         self.note = note
         self._thread = threading.local()  # each check is set up in a thread of its own
@@ -23,7 +23,7 @@ class Steps:
     @contextmanager
     def doing(self, what: str) -> Iterator[None]:
         began = time.monotonic()
-        before = self.seconds  # read now, so that the steps inside this one are not counted twice
+        before = self.seconds  # read up front, so that nested steps are not counted twice
         try:
             with self._show(what):
                 yield

@@ -1,4 +1,4 @@
-"""Trouble that lies with one set of binaries, so that a search can go on with the others."""
+"""Errors that concern a single set of binaries, so that a search can continue with the others."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ class BadWheelError(CannotRunError):
 
 
 class SetUpError(CannotRunError):
-    """What the case needs beside torch cannot be set up over these binaries."""
+    """The packages or models that the case needs cannot be set up with these binaries."""
 
 
 class AbsentDeviceError(InputError):
@@ -19,14 +19,14 @@ class AbsentDeviceError(InputError):
 
 
 class SetUpFailures:
-    """A companion's build takes minutes to fail. Each is tried once in a run, and again when the run is repeated."""
+    """Remembers failed set-up steps, so that each is tried once per invocation. A build can take minutes to fail."""
 
     def __init__(self) -> None:
         self._messages: dict[str, str] = {}
 
     @contextmanager
     def remembering(self, name: str) -> Iterator[None]:
-        """Raises SetUpError if the block fails, and at once if a block of this name has failed before."""
+        """Raises `SetUpError` if the block fails, or immediately if a block with this name has already failed."""
         if name in self._messages:
             raise SetUpError(self._messages[name])
         try:

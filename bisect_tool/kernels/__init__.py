@@ -1,4 +1,4 @@
-"""Compiled C++ that checks share, addressed by its whole content. docs/checks.md has the rules.
+"""A cache of compiled C++ kernels that checks share, keyed by the content of all inputs. See docs/checks.md.
 
-This runs in the compiler's place, once for each kernel. So it imports little, and only from the standard library.
+This code runs in place of the compiler, once per kernel, so it imports little and only from the standard library.
 """

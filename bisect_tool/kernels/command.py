@@ -1,4 +1,4 @@
-"""Which of a compiler's command lines can be shared: those whose every argument is understood."""
+"""Parses a compiler's command line. A compile is cached only if every argument is understood."""
 
 import os
 import re
@@ -10,7 +10,7 @@ _PLAIN = re.compile(
     r"-[DUILlOgfm].*|-std=.*|-W[^,]*|-isystem.+|-shared|-pedantic|-pthread|-[cEPw]"
     r"|-Wl,(-rpath[,=][^,]*|--(no-)?as-needed)"
 )
-# These read or write files that neither the preprocessor nor the linker lists.
+# These flags read or write files that neither the preprocessor nor the linker reports.
 _HIDDEN_FILES = re.compile(
     r"-f(auto-profile|branch-prob|callgraph|compare-debug|diagnostics-format|dump|lto|module|opt-info|pch|plugin"
     r"|preprocessed|profile|save|stack-usage|syntax-only|test-coverage|use-ld).*|-gsplit-dwarf"
@@ -18,15 +18,15 @@ _HIDDEN_FILES = re.compile(
 
 
 class UnshareableError(Exception):
-    """What this compile depends on cannot be known in full."""
+    """The compile cannot be cached, because its inputs cannot all be determined."""
 
 
 class Command:
-    """One source to one output: a shared library, an object, a precompiled header or preprocessed text."""
+    """A compile of one source to one output: a shared library, an object, a precompiled header or preprocessed text."""
 
     def __init__(self, arguments: Sequence[str]) -> None:
         self.arguments = list(arguments)
-        # Each option that has its value in the next argument is joined to it.
+        # An option and its separate value are joined into one flag: `-I dir` becomes `-Idir`.
         self.flags: list[str] = []
         sources = []
         words = iter(arguments)
@@ -51,7 +51,7 @@ class Command:
         stops_early = "-c" in self.flags or "-E" in self.flags
         self.precompiles = self.output.endswith(".gch")
         self.links = not stops_early and not self.precompiles
-        # To link a program, the linker also reads its libraries' own libraries, and does not list those.
+        # When linking an executable, the linker also reads indirect library dependencies, and does not report them.
         if self.links and "-shared" not in self.flags:
             raise UnshareableError("a program")
 

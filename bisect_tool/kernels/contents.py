@@ -1,4 +1,4 @@
-"""Digests of what files and folders hold."""
+"""Digests of the contents of files and folders."""
 
 import hashlib
 import json
@@ -8,9 +8,9 @@ import stat
 from bisect_tool.kernels.command import UnshareableError
 
 ABSENT = "absent"
-# In bytes. A larger file's digest is remembered: libtorch_cpu.so alone takes longer to read than a kernel to compile.
+# In bytes. Digests of larger files are cached, since hashing libtorch_cpu.so takes longer than compiling a kernel.
 LARGE = 1024 * 1024
-# Torch's headers are about 10,000. A folder with far more is slower to list than to compile against.
+# Torch has about 10,000 headers. Listing far more files than that would take longer than the compile.
 MOST_NAMES = 100_000
 
 
@@ -29,7 +29,7 @@ def starts_with(path: str, magic: bytes) -> bool:
 
 
 def write_whole(path: str, content: bytes) -> None:
-    """Under its name, the file is either whole or absent."""
+    """Writes a file atomically, so that a reader never sees part of it."""
     partial = f"{path}.{os.urandom(8).hex()}.partial"
     with open(partial, "wb") as file:
         file.write(content)
@@ -45,19 +45,19 @@ def _hash_file(path: str) -> str:
 
 
 def file_digest(path: str, memory: str) -> str:
-    """`memory` is the folder that keeps the digests of large files."""
+    """Returns the digest of a file's content, or `ABSENT`. The folder `memory` caches the digests of large files."""
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return ABSENT
     if stat.S_ISDIR(status.st_mode):
-        return ABSENT  # compilers pass over a folder of that name
+        return ABSENT  # compilers skip a folder that has the name of the file they want
     if not stat.S_ISREG(status.st_mode):
         raise UnshareableError(f"{path} is no plain file")
     if status.st_size < LARGE:
         return _hash_file(path)
 
-    # Each new hard link moves a file's ctime, and each check links torch's libraries anew.
+    # Ignore the ctime of a hard-linked file: every new link changes it, and every check links torch's libraries.
     changed = status.st_ctime_ns if status.st_nlink == 1 else None
     note = f"{memory}/{digest_of([status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, changed])}"
     if not os.path.exists(note) or not os.path.getsize(note):
@@ -72,12 +72,12 @@ def names_in(folder: str) -> list[str]:
 
 
 class Listings:
-    """The names under folders, at any depth. Search paths overlap, so each folder is read once."""
+    """Digests of the file names under folders, recursively. Search paths overlap, so each folder is read only once."""
 
     def __init__(self) -> None:
         self._digests: dict[str, str] = {}
         self._count = 0
-        # Precompiled headers, which the compiler takes in a header's place without listing them.
+        # The precompiled headers found. The compiler uses them in place of headers without reporting them.
         self.precompiled: list[str] = []
 
     def digest(self, folder: str) -> str:

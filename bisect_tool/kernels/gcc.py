@@ -1,4 +1,4 @@
-"""Asking GCC what a compile is made of."""
+"""Asks GCC for the steps, programs and search paths of a compile, and for the files that it read."""
 
 import os
 import re
@@ -9,7 +9,7 @@ import subprocess
 from bisect_tool.kernels.command import Command, UnshareableError
 from bisect_tool.kernels.contents import starts_with
 
-# They change what is read or written, and `-###` does not show them.
+# Environment variables that change what GCC reads or writes, but do not show up in the output of `-###`.
 VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LD_RUN_PATH", "LD_PRELOAD", "LDEMULATION", "GNUTARGET")
 _NAMES_OF_FILES = ("-o", "-dumpdir", "-dumpbase")
 _TEMPORARY = re.compile(r"/cc\w{6}\.(s|o|res)$")
@@ -29,7 +29,7 @@ class Gcc:
         self.command = command
         if not starts_with(program, b"\x7fELF"):
             raise UnshareableError("a script may do anything")
-        # The driver's plan spells out what -march=native, its specs and most variables come to.
+        # `-###` prints each step's command, with -march=native, the specs and most variables already expanded.
         plan = _ask(program, ["-###", *command.arguments])
         version = re.search(r"(?m)^gcc version .*", plan)
         if not version:
@@ -38,7 +38,7 @@ class Gcc:
         self.steps = [shlex.split(line) for line in plan.splitlines() if line.startswith(" ")]
 
     def settings(self) -> list[str]:
-        """Every argument of every step, but for the names of the files that they write."""
+        """Returns GCC's version, the `VARIABLES`, and every step's arguments except for output and temporary files."""
         words = [self.version, *(f"{name}={os.environ.get(name)}" for name in VARIABLES)]
         for step in self.steps:
             for before, word in zip(["", *step], step, strict=False):
@@ -59,15 +59,15 @@ class Gcc:
         return [word.removeprefix("-L") for word in self.steps[-1] if word.startswith("-L")]
 
     def header_folders(self) -> list[str]:
-        """With those that do not exist, since another check's may."""
+        """Returns the header search path, including folders that are missing here but may exist in another check."""
         flags = [flag for flag in self.command.flags if not flag.startswith(("-o", "-include", "-x", "-c"))]
         answer = _ask(self.program, [*flags, "-E", "-Wp,-v", "-x", "c++", os.devnull, "-o", os.devnull])
         return re.findall(r"(?m)^ (\S.*)$", answer) + re.findall(r'nonexistent directory "(.*)"', answer)
 
     def compile(self, rule_file: str) -> "subprocess.CompletedProcess[bytes]":
-        """The headers read go to `rule_file`, and the linker's inputs to standard output."""
+        """Runs the compile. The headers that it read are listed in `rule_file`, and the linker's inputs on stdout."""
         listing = ["-MD", "-MF", rule_file, "-MT", "output"]
-        # Or GCC lists a system header by where its link leads, and in the next check that may be elsewhere.
+        # Without this flag, GCC resolves symlinks in system header paths, and they may point elsewhere next time.
         listing.append("-fno-canonical-system-headers")
         if self.command.links:
             listing.append("-Wl,--trace")
@@ -81,7 +81,7 @@ def headers_in(rule: str) -> list[str]:
 
 
 def libraries_in(trace: str) -> list[str]:
-    """Linkers print a path, `-lm (PATH)`, `(ARCHIVE)member.o` or `ARCHIVE(member.o)`."""
+    """Returns the files in a linker's trace. A line is a path, `-lm (PATH)`, `(ARCHIVE)x.o` or `ARCHIVE(x.o)`."""
     libraries = []
     for line in trace.splitlines():
         if _TEMPORARY.search(line) or ": mode " in line:

@@ -1,4 +1,4 @@
-"""All that a compile has read, and all that it would have read had it been there."""
+"""The inputs of a compile: the files that it read, and the places where a new file would change its result."""
 
 import os
 import re
@@ -13,13 +13,13 @@ FILE = "file"
 HEADER_FOLDER = "header folder"
 LIBRARY_FOLDER = "library folder"
 
-# The clock, and files that the assembler reads.
+# Source text that depends on unreported inputs: the clock, or files that the assembler reads.
 _UNLISTED = re.compile(rb"__(?:DATE|TIME|TIMESTAMP)__|\.incbin\b|\.include\s+\\\"")
 _INCLUDE_LINE = re.compile(r"(?m)^[ \t]*#[ \t]*include.*")
 _QUOTED_INCLUDE = re.compile(rb'include(?:_next)?[ \t(]*"([^"\n]+)"')
 _COMPUTED_INCLUDE = re.compile(rb"(?m)^[ \t]*#[ \t]*include[ \t]+\w")
 
-# A kind, a portable path and a digest.
+# An input's kind, its path as `Names.portable` gives it, and its digest.
 Input = tuple[str, str, str]
 
 
@@ -32,9 +32,10 @@ class Inputs:
         self._known: dict[tuple[str, str], str] = {}
 
     def key(self) -> str:
-        """What is known before compiling. Results under one key differ in their headers or libraries."""
+        """Returns a digest of what is known before compiling. Results with one key differ in headers or libraries."""
         gcc = self._gcc
-        # Only in an #include is a path portable: elsewhere it may become a constant, where no one can find it again.
+        # Replace per-check paths only in #include lines. Elsewhere a path may be compiled into a constant, which could
+        # not be found and rewritten in the output.
         text = os.fsdecode(read(gcc.command.source))
         source = _INCLUDE_LINE.sub(lambda line: self._names.portable(line[0]), text)
         macros = gcc.command.values("-D")
@@ -55,7 +56,7 @@ class Inputs:
             raise UnshareableError("a thin archive holds only its members' names")
 
         folders = self._gcc.header_folders()
-        # A new file in one of these folders could hide a header or a library that was read, or answer __has_include.
+        # A new file in a searched folder could shadow a header or a library, or change the result of __has_include.
         searched = [(HEADER_FOLDER, folder) for folder in folders]
         searched += [(LIBRARY_FOLDER, folder) for folder in self._gcc.library_folders()]
         found = self._with_digests(searched)
@@ -64,12 +65,12 @@ class Inputs:
         precompiled = [*(f"{path}.gch" for path in tried), *self._listings.precompiled]
         if any(os.path.isdir(path) for path in precompiled):
             raise UnshareableError("a folder of precompiled headers")
-        # The source is in the key.
+        # The source is left out, since `key` already covers it.
         files = [path for path in [*libraries, *precompiled, *tried, *headers] if path != command.source]
         return self._with_digests([(FILE, path) for path in files]) + found
 
     def _neighbours(self, headers: list[str], folders: list[str]) -> list[str]:
-        """A name in quotes is looked for beside its includer first. These are the places that no listing covers."""
+        """Returns the paths that `#include "name"` tries next to the including file, if no listing covers them."""
         listed = tuple(f"{os.path.abspath(folder)}/" for folder in folders)
         places = []
         for header in headers:

@@ -1,4 +1,4 @@
-"""The paths that differ from one check to the next, although what they hold may not."""
+"""Replaces the paths that differ between checks with placeholders, so that equal compiles get equal keys."""
 
 import os
 
@@ -9,7 +9,7 @@ _MARK = "\0"
 
 
 class Names:
-    """Each check has a scratch folder of its own, and Inductor names its files by a hash that covers that path."""
+    """A compile's per-check paths: the scratch folder, and Inductor's files, whose hashed names depend on it."""
 
     def __init__(self, command: Command, scratch: str) -> None:
         self.scratch = scratch
@@ -27,11 +27,11 @@ class Names:
         return portable
 
     def shape(self) -> list[tuple[int, str]]:
-        """What two checks' names must have in common: the length, for `moved`, and the language."""
+        """Returns what two checks' paths must share: their length, which `moved` relies on, and their extension."""
         return [(len(os.fsencode(name)), os.path.splitext(name)[1]) for name in self.local]
 
     def moved(self, output: bytes, earlier: list[str]) -> bytes:
-        """Another check's output with this one's paths, as in its library search path and its debug information."""
+        """Returns `output` with the `earlier` check's paths replaced by this check's, as in rpaths and debug info."""
         for old, new in zip(earlier, self.local, strict=True):
             output = output.replace(os.fsencode(old), os.fsencode(new))
         return output

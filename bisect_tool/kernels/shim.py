@@ -1,4 +1,4 @@
-"""What a check runs in the compiler's place. Arguments: STORE SCRATCH SHIMS COMPILER, then the compiler's own."""
+"""The program that a check runs in place of the compiler. Usage: STORE SCRATCH SHIMS COMPILER [ARGUMENT...]"""
 
 import os
 import signal
@@ -9,7 +9,7 @@ from bisect_tool.kernels.command import Command, UnshareableError
 
 def _shared(compiler: str, arguments: list[str], store: str, scratch: str) -> int:
     command = Command(arguments)
-    # Only now, since many calls just ask for the compiler's version.
+    # Imported late to start faster, since many calls only ask for the compiler's version.
     import shutil
 
     from bisect_tool.kernels.store import SharedCompile
@@ -19,7 +19,7 @@ def _shared(compiler: str, arguments: list[str], store: str, scratch: str) -> in
 
 def main() -> None:
     store, scratch, shims, compiler, *arguments = sys.argv[1:]
-    # A wrapper such as ccache looks for the next compiler on PATH, and must not find this one again.
+    # A wrapper such as ccache looks for the next compiler on PATH, and must not find this shim again.
     os.environ["PATH"] = os.pathsep.join(folder for folder in os.get_exec_path() if folder != shims)
     try:
         code = _shared(compiler, arguments, store, scratch)

@@ -1,4 +1,4 @@
-"""One compile, taken from the store or added to it."""
+"""Runs one compile through the cache: reuses a stored result, or compiles and stores a new one."""
 
 import fcntl
 import json
@@ -14,14 +14,14 @@ from bisect_tool.kernels.gcc import Gcc, headers_in, libraries_in
 from bisect_tool.kernels.inputs import Inputs
 from bisect_tool.kernels.names import Names
 
-# In the check's scratch folder. Each compile adds a line: what became of it, and how long the compiler took.
+# A file in the check's scratch folder. Each compile appends a line: `REUSED` or `COMPILED`, and the compile time.
 TALLY = "compiles"
 REUSED = "reused"
 COMPILED = "compiled"
 
 
 class SharedCompile:
-    """The store has a folder for each key. There, each result is an output and a record of its inputs."""
+    """One cached compile. The store has a folder per key, where each result is an output and a record of inputs."""
 
     def __init__(self, program: str, command: Command, store: str, scratch: str) -> None:
         self._command = command
@@ -34,12 +34,12 @@ class SharedCompile:
         self._folder = f"{store}/{self._inputs.key()}"
 
     def run(self) -> int:
-        """The compiler's exit code."""
+        """Produces the output, from the cache if possible, and returns the compiler's exit code."""
         os.makedirs(self._folder, exist_ok=True)
-        # A check that wants what another is compiling waits for it. The lock goes when this process does.
+        # Wait if another check is compiling the same key. The lock is released when this process exits.
         fcntl.flock(os.open(self._folder, os.O_RDONLY), fcntl.LOCK_EX)
         for name in os.listdir(self._folder):
-            # A damaged record is as good as none.
+            # A damaged record counts as a cache miss.
             with suppress(ValueError, FileNotFoundError):
                 if name.endswith(".json") and self._reuse(f"{self._folder}/{name.removesuffix('.json')}"):
                     return 0
@@ -51,7 +51,7 @@ class SharedCompile:
             return False
         output = self._command.output
         if self._command.precompiles:
-            os.link(stored, output)  # over 100 MB, and GCC knows its headers by their content
+            os.link(stored, output)  # not copied: it is over 100 MB, and GCC matches its headers by content
         else:
             write_whole(output, self._names.moved(read(stored), record["names"]))
             os.chmod(output, os.stat(stored).st_mode)
@@ -69,7 +69,7 @@ class SharedCompile:
         if done.returncode != 0:
             return done.returncode
 
-        # The output is there, so nothing that goes wrong from here on may fail the compile.
+        # The compile succeeded, so a failure to cache it must not become an error.
         with suppress(UnshareableError, OSError):
             headers = headers_in(os.fsdecode(read(rule_file)))
             libraries = libraries_in(os.fsdecode(done.stdout))
@@ -83,7 +83,7 @@ class SharedCompile:
         return 0
 
     def _keep(self, record: dict[str, Any]) -> None:
-        """The record comes last, so a check that is killed leaves no result that another could find."""
+        """Stores the output. The record is written last, so that a killed check leaves no partial result to find."""
         output = self._command.output
         stored = f"{self._folder}/{os.urandom(8).hex()}"
         if self._command.precompiles:

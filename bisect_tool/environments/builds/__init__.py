@@ -1,1 +1,1 @@
-"""Source builds: making them, naming them and sharing them."""
+"""Source builds: compiling them, identifying their toolchain, caching them and sharing them between machines."""

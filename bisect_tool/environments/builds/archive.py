@@ -1,4 +1,4 @@
-"""Plain files in a zip archive, for another machine. It holds no links, so none can lead out of its folder."""
+"""Zip archives for sending files to another machine. Links are not allowed, so none can point outside the folder."""
 
 import stat
 import zipfile
@@ -9,18 +9,18 @@ from pathlib import Path, PurePosixPath
 from bisect_tool import cancellation
 from bisect_tool.errors import CannotRunError
 
-# Higher levels take several times as long over torch's libraries, and save little.
+# Higher levels take several times as long on torch's libraries, and save little space.
 COMPRESSION_LEVEL = 1
 # A zip archive keeps a file's mode in the upper half of its attributes.
 _MODE_SHIFT = 16
 
 
 class DamagedError(CannotRunError):
-    """An archive is not what was written."""
+    """An archive is corrupt, or differs from the one that was stored."""
 
 
 def pack(files: Mapping[str, Path], archive: Path) -> None:
-    """`files` are by their names in the archive. A folder among them is packed empty."""
+    """Zips `files`, which maps archive names to paths. A folder is added without its contents."""
     with zipfile.ZipFile(
         archive, "w", zipfile.ZIP_DEFLATED, compresslevel=COMPRESSION_LEVEL, strict_timestamps=False
     ) as packed:
@@ -42,7 +42,7 @@ def unpack(archive: Path, empty_folder: Path) -> None:
 def _extract(packed: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path) -> None:
     name = PurePosixPath(member.filename)
     mode = member.external_attr >> _MODE_SHIFT
-    # zipfile would put such a member somewhere harmless, but what holds one was not packed here.
+    # zipfile would extract such a member safely, but `pack` never writes one, so the archive is not trusted.
     if name.is_absolute() or ".." in name.parts or stat.S_ISLNK(mode):
         raise DamagedError(f"it holds {member.filename!r}, which is no plain file of its own")
     path = Path(packed.extract(member, folder))

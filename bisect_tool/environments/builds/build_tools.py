@@ -1,4 +1,4 @@
-"""The environment that a source build runs in: the commit's own build requirements, as of its date."""
+"""The virtual environment for a source build, with the commit's build requirements as of the commit's date."""
 
 import re
 import shutil
@@ -40,7 +40,10 @@ def _applies(step: BuildStep, read: Reader) -> bool:
 
 
 def build_steps(recipe: WheelBuild, device: Device, read: Reader) -> list[BuildStep]:
-    """What builds a wheel from these sources: the first frontend that applies or else the last, then the device's."""
+    """Returns the steps that build a wheel: one frontend, then the device's `after_build` step if it applies.
+
+    The frontend is the first one that applies to these sources, or the last one if none does.
+    """
     frontend = next((step for step in recipe.frontends if _applies(step, read)), recipe.frontends[-1])
     if device.after_build and _applies(device.after_build, read):
         return [frontend, device.after_build]
@@ -57,7 +60,7 @@ def _requirements_of(step: BuildStep, read: Reader) -> list[str]:
 
 
 def tool_requirements(recipe: WheelBuild, device: Device, read: Reader) -> list[str]:
-    """What the recipe adds to the commit's own requirement files."""
+    """Returns the build requirements that the recipe adds to the commit's own requirement files."""
     steps = [step for step in recipe.tools if _applies(step, read)]
     steps += build_steps(recipe, device, read)
     rows = []
@@ -67,15 +70,15 @@ def tool_requirements(recipe: WheelBuild, device: Device, read: Reader) -> list[
 
 
 class BuildTools:
-    """One environment for a worktree's whole life, since CMake remembers its paths."""
+    """A worktree's build environment. Its folder never changes, since CMake caches paths into it."""
 
     def __init__(self, setup: Setup, installer: Installer, steps: Steps, folder: Path) -> None:
         self.setup, self.installer, self.steps, self.folder = setup, installer, steps, folder
-        # It names what is installed. It is absent if the environment is new, or a run was killed while installing.
+        # Holds a digest of what is installed. It is missing if the environment is new or an install was interrupted.
         self._stamp = folder / "installed"
 
     def prepare(self, recipe: WheelBuild, sources: Path, committed: int) -> None:
-        """Make the environment hold what these sources need. `committed` is their time, in seconds."""
+        """Installs the build requirements of `sources`. `committed` is their commit time, in Unix seconds."""
         own = self.setup.own_packages
         rows = tool_requirements(recipe, self.setup.device, reader(sources))
         files = [sources / name for name in recipe.requirement_files if (sources / name).exists()]
@@ -100,7 +103,7 @@ class BuildTools:
         self._stamp.write_text(wanted)
 
     def _install(self, rows: list[str], files: list[Path], as_of: str) -> None:
-        # An old numpy has no wheel for a new Python, and is then treated like a package that did not exist yet.
+        # Wheels only: an old numpy with no wheel for this Python is then replaced by a newer one, not compiled.
         wheels_only = [f"--only-binary={name_of(row)}" for row in self.setup.project.requirements]
         dated = ["--exclude-newer", as_of, *wheels_only]
         pins, newer = resolve_as_of(self.installer, rows, [dated], [[]], files=files, never=[self.setup.package])

@@ -24,7 +24,7 @@ from bisect_tool.model.binaries import is_own_key
 from bisect_tool.recipe.schema import OptionalSubmodules
 from bisect_tool.redaction import redacted
 
-# A compiler's line can hold a whole template instantiation; the log has the rest.
+# A compiler's error line can hold a whole template instantiation, so it is truncated. The log has all of it.
 LONGEST_ERROR = 300
 
 
@@ -33,17 +33,17 @@ class NotBuiltError(CannotRunError):
 
 
 class NotFetchedError(NotBuiltError):
-    """A build that the shared store lists could not be had from it, and is not asked for again."""
+    """A build could not be downloaded from the --share store. The download is not retried."""
 
 
 @dataclass(frozen=True)
 class Memory:
-    """What the worktree last went through."""
+    """The state that the last build left the worktree in."""
 
-    # The id of the build that it contains.
+    # The id of the build that the worktree contains.
     holds: str | None = None
     used: bool = False
-    # The last error that a build from a clean tree gave.
+    # The error of the last clean build that failed, with its numbers removed.
     clean_error: str | None = None
 
 
@@ -57,11 +57,11 @@ class Builder(ABC):
 
     @abstractmethod
     def script(self, read: Reader) -> str:
-        """The shell command that builds the sources which `read` reads."""
+        """Returns the shell command that builds the sources. `read` gives access to their files."""
 
     @abstractmethod
     def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
-        """Build what the worktree holds. Returns the error, if it fails."""
+        """Builds the checked-out sources. Returns the error, or "" on success."""
 
     def _unused_submodules(self) -> list[OptionalSubmodules]:
         return []
@@ -71,7 +71,7 @@ class Builder(ABC):
 
     @contextmanager
     def workplace(self, *, shared: bool = False) -> Iterator[Entry]:
-        """The cache entry that holds the worktree, locked."""
+        """Locks and yields the cache entry that holds the worktree."""
         facts = {"label": f"worktree of {self.setup.project.name} for {self.setup.device.name}", "rank": COSTLY}
         with self.cache.using("worktrees", self._name, lambda _: facts) as entry, flock(entry.path, shared=shared):
             yield entry
@@ -83,10 +83,10 @@ class Builder(ABC):
         return Memory(**json.loads((entry.path / "memory.json").read_text()))
 
     def build(self, place: Entry, source: Source, tree: str, log: Path) -> BuildRecord:
-        """The caller holds the workplace."""
+        """Builds `tree` in the worktree. The caller must hold the lock from `workplace`."""
         began = time.monotonic()
         before = self.memory()
-        # If this is interrupted, the worktree must not pass for its earlier build.
+        # Forget the previous build first, so that an interrupted build is not mistaken for it.
         _remember(place, Memory(holds=None, used=True, clean_error=before.clean_error))
 
         worktree = Worktree(self.repository, sources_in(place))
@@ -96,7 +96,7 @@ class Builder(ABC):
             is_clean = True
         error = self._attempt(place, worktree, source, tree, log)
         attempts = 1
-        # An error that a clean build has given already is not down to stale files.
+        # Stale files may be the cause, so retry from a clean tree, unless a clean build already gave this error.
         if error and not is_clean and _without_numbers(error) != before.clean_error:
             worktree.scrub()
             error = self._attempt(place, worktree, source, tree, log)
@@ -111,12 +111,12 @@ class Builder(ABC):
         return BuildRecord(source.id, source.revision.commit, not error, attempts, seconds, str(log), error)
 
     def _attempt(self, place: Entry, worktree: Worktree, source: Source, tree: str, log: Path) -> str:
-        """The error, if it fails."""
+        """Checks out `tree` and builds it. Returns the error, or "" on success."""
         left_out = worktree.switch(source.revision, tree, self.setup.other_repos, self._unused_submodules())
         error = self._build_checkout(place, worktree, source, log)
         if not error or not left_out:
             return error
-        # The recipe cannot know what every commit needs.
+        # This commit may need a submodule that the recipe lists as unused, so retry with all of them.
         _append(log, f"The build failed, so it is tried again with {', '.join(left_out)}.")
         try:
             worktree.switch(source.revision, tree, self.setup.other_repos)
@@ -126,10 +126,10 @@ class Builder(ABC):
         return self._build_checkout(place, worktree, source, log)
 
     def _run(self, script: str, worktree: Worktree, env: dict[str, str], log: Path) -> str:
-        """The error, if the script fails."""
+        """Runs a build script in the worktree. Returns the error, or "" on success."""
         env = env | {"PYTHONDONTWRITEBYTECODE": "1", **self.setup.git_redirects()}
         command = process.shell(script)
-        # A device's snippet sets up the toolkit for torch. Any other project is built just as its user says.
+        # The device's `build_setup` prepares the toolkit for torch. Other projects run only the user's command.
         if self.setup.project.package:
             command = process.after(self.setup.device.build_setup, command)
         _append(log, f"$ {script}")
@@ -140,7 +140,7 @@ class Builder(ABC):
 
 
 class CommandBuilder(Builder):
-    """--build: the user's own command, in the user's own environment. What it makes stays in the worktree."""
+    """Runs the user's --build command in the user's own environment. Its outputs stay in the worktree."""
 
     def script(self, read: Reader) -> str:
         return self.setup.project.build or ""
@@ -149,7 +149,7 @@ class CommandBuilder(Builder):
         return self._run(self.setup.project.build or "", worktree, self.setup.own_environment(), log)
 
     def _must_be_clean(self, source: Source) -> bool:
-        """Nothing vouches for the command's own idea of what is out of date."""
+        """A commit's own build starts clean, since the user's command may not rebuild everything that is stale."""
         return is_own_key(source.key)
 
 
@@ -167,7 +167,7 @@ def _remember(place: Entry, memory: Memory) -> None:
 
 
 def _without_numbers(error: str) -> str:
-    """The same error moves from line to line as its file changes."""
+    """Strips numbers, so that an error still compares equal after its line number changes."""
     return re.sub(r"\d+", "", error)
 
 

@@ -1,4 +1,4 @@
-"""Binaries that are built as wheels, here or by the team, and kept in the cache."""
+"""The provider of source builds, which are built here or fetched from the --share store, and then cached."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ from bisect_tool.model.binaries import BUILD, build_id
 
 
 class BuildProvider(BinaryProvider):
-    """Its scope is the digest of the toolchain."""
+    """Provides source builds. Its `scope` is the toolchain's digest."""
 
     origin = BUILD
 
@@ -27,11 +27,11 @@ class BuildProvider(BinaryProvider):
         return {build_id(entry.facts["key"]) for entry in entries if entry.facts.get("settings") == self.scope}
 
     def in_the_store(self) -> set[str]:
-        """Each is fetched by the first check that needs it, as a wheel is."""
+        """Returns the ids of the builds in the --share store. Each is downloaded by the first check that needs it."""
         return self._shared.ids(self.setup.package)
 
     def obtain(self, source: Source) -> bool:
-        """Whether it is in the cache, or could be fetched into it."""
+        """Fetches the build into the cache if it is not there yet. Returns whether it is available."""
         try:
             with self.using(source):
                 return True
@@ -39,7 +39,11 @@ class BuildProvider(BinaryProvider):
             return False
 
     def add(self, source: Source, wheel: Path, python_files: dict[str, str]) -> None:
-        """`python_files` are those that it was built with: it will serve other commits with the same native key."""
+        """Caches and shares a newly built wheel.
+
+        `python_files` lists the files that it was built with, so that other commits with the same native key can be
+        overlaid on it.
+        """
         title = f"build of {source.revision.commit[:12]}"
 
         def fill(folder: Path) -> dict[str, Any]:
@@ -52,11 +56,11 @@ class BuildProvider(BinaryProvider):
             self._shared.put(self.setup.package, source.id, title, entry.path, beside=[PYTHON_FILES])
 
     def _fill(self, source: Source, folder: Path) -> dict[str, Any]:
-        # For a hint, the source's revision is the one under test, and not one that the build was made from.
+        # The title uses the key: for a hint, `source.revision` is the tested revision, not the one that was built.
         title = f"build with native key {source.key[:12]}"
         if self._shared.fetch(self.setup.package, source.id, title, folder, beside=[PYTHON_FILES]):
             return self._facts(source, title, folder)
-        # A build counts against --max-builds and has a record of its own, so none starts inside a check.
+        # Never build inside a check: a build counts against --max-builds and needs its own record.
         if self.setup.share:
             raise NotFetchedError(f"the {title} is in neither the cache nor {self.setup.share}")
         raise NotBuiltError(f"the build of {source.revision.commit[:12]} has left the cache")

@@ -1,4 +1,4 @@
-"""The builds that machines with one toolchain exchange through --share. Trouble with the store costs only a note."""
+"""Exchanges builds through --share between machines with the same toolchain. Store errors are only warnings."""
 
 import shutil
 from collections.abc import Sequence
@@ -16,12 +16,15 @@ from bisect_tool.host.steps import Steps
 
 
 class SharedBuilds:
-    """A build is a cache entry's layer, in `env`, and any files `beside` it. Without --share there are none."""
+    """Uploads and downloads builds. Without --share it does nothing.
+
+    A shared build consists of a cache entry's `env` folder and the files named in `beside`.
+    """
 
     def __init__(self, setup: Setup, installer: Installer, settings: str, steps: Steps) -> None:
         self._setup, self._installer, self._settings, self._steps = setup, installer, settings, steps
         self._store = Store(setup.share) if setup.share else None
-        # The names of those that could not be fetched.
+        # The names of the builds that could not be downloaded, which are not tried again.
         self._given_up: set[str] = set()
         self._noted: set[str] = set()
 
@@ -40,7 +43,7 @@ class SharedBuilds:
         return {id for id in listed if self._name(package, id) not in self._given_up}
 
     def fetch(self, package: str, id: str, title: str, folder: Path, beside: Sequence[str] = ()) -> bool:
-        """Fill a new cache entry's folder. If that cannot be done, the folder is left empty."""
+        """Downloads a build into a new cache entry's `folder`. On failure, returns False and leaves `folder` empty."""
         if not self._store or id not in self.ids(package):
             return False
         name = self._name(package, id)
@@ -58,7 +61,7 @@ class SharedBuilds:
         return False
 
     def put(self, package: str, id: str, title: str, folder: Path, beside: Sequence[str] = ()) -> None:
-        """Share a cache entry that has just been built."""
+        """Uploads a cache entry that has just been built."""
         if not self._store:
             return
         name = self._name(package, id)
@@ -80,7 +83,7 @@ class SharedBuilds:
         has_a_package = any(layer.glob("lib/python*/site-packages/*.dist-info"))
         if not has_a_package or not all((unpacked / file).is_file() for file in beside):
             raise DamagedError(f"it holds no whole {package}")
-        # The environment itself is made anew, since it leads to this machine's interpreter.
+        # The virtual environment is created here, since it must link to this machine's interpreter.
         environment = self._installer.new_environment(folder / "env")
         layers.link_tree(layer, environment)
         for file in beside:
@@ -93,6 +96,6 @@ class SharedBuilds:
 
 
 def _installed_files(environment: Path) -> list[Path]:
-    """A wheel installs no links, so those are the environment's own."""
+    """Returns the files to share. Symbolic links are skipped: wheels install none, so they belong to the venv."""
     paths = [path for path in environment.rglob("*") if path.is_file() and not path.is_symlink()]
     return sorted(path for path in paths if path != environment / "pyvenv.cfg" and path.parent.name != "__pycache__")

@@ -1,7 +1,7 @@
-"""--share: named files in a folder or on S3, each with its hash.
+"""The --share store: named files in a folder or on S3, each with a checksum.
 
-A file is written under its hash, and its entry after it. So an entry never names a file that is still being written,
-and two machines that write one name at once cannot mix their bytes.
+A file is written under its hash first, and then a small JSON entry maps its name to that hash. So an entry never points
+to a half-written file, and two machines that write the same name at once cannot mix their bytes.
 """
 
 import hashlib
@@ -21,15 +21,15 @@ from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.host import remote
 from bisect_tool.redaction import redacted
 
-# The top folder. A layout that older releases cannot read gets another.
+# The store's top folder. Rename it if the layout changes so that older releases cannot read it.
 LAYOUT = "bisect-acc-1"
 S3 = "s3://"
-# Each is one request to S3. An abandoned download stops at the end of one.
+# Each chunk is one request to S3. A cancelled download stops after the current chunk.
 CHUNK_BYTES = 16 * 1024 * 1024
 
 _ENTRY = ".json"
 _SHA256 = re.compile("[0-9a-f]{64}")
-# A store that is down is given up on soon, since a run can do without it.
+# Short timeouts and one retry, since a run can continue without the store.
 _S3_CLIENT = {"connect_timeout": 5, "read_timeout": 30, "retries": {"total_max_attempts": 2}}
 
 
@@ -37,11 +37,11 @@ Answer = TypeVar("Answer")
 
 
 class StoreError(CannotRunError):
-    """The store does not answer, or refuses."""
+    """The store is unreachable, or refused a request."""
 
 
 def store_location(given: str, cwd: Path) -> str:
-    """An S3 URL, or a folder's absolute path. A URL that is refused is not repeated, since it may hold a secret."""
+    """Returns --share as an S3 URL or an absolute path. Errors do not quote the URL, since it may hold a secret."""
     if not given.strip():
         raise InputError("--share is empty")
     if given.startswith("file://"):
@@ -56,7 +56,7 @@ def store_location(given: str, cwd: Path) -> str:
 
 
 class Store:
-    """Names are paths, such as `torch/SCOPE/ID`."""
+    """Stores files by name. A name is a path, such as `torch/SCOPE/ID`."""
 
     def __init__(self, location: str) -> None:
         self.location = location
@@ -76,19 +76,19 @@ class Store:
             ) from error
 
     def require(self) -> None:
-        """Raises InputError unless it can be read. It writes nothing, so a new folder is only made for a build."""
+        """Raises `InputError` if the store is unreadable. It writes nothing: the first upload creates a new folder."""
         try:
             self._ask(_require_bucket if self.location.startswith(S3) else _require_folder, self.location)
         except StoreError as error:
             raise InputError(f"cannot use --share {self.location}: {error}") from error
 
     def names_in(self, folder: str) -> set[str]:
-        """The last parts of the names of the entries there."""
+        """Returns the base names of the entries in `folder`."""
         paths = self._ask(_listing, self._path(folder))
         return {unquote(posixpath.basename(path).removesuffix(_ENTRY)) for path in paths if path.endswith(_ENTRY)}
 
     def get(self, name: str, destination: Path) -> bool:
-        """False if there is no such entry. Raises DamagedError unless the file is the one that was put."""
+        """Downloads a file. Returns False if it has no entry, and raises `DamagedError` if it fails verification."""
         entry = self._ask(_content, self._path(name) + _ENTRY)
         if entry is None:
             return False
@@ -105,7 +105,7 @@ class Store:
         return True
 
     def put(self, name: str, file: Path) -> None:
-        """It replaces any entry of that name."""
+        """Uploads a file, replacing any entry with the same name."""
         sha256 = _hash_of(file)
         self._ask(lambda files: files.put_file(str(file), self._file(name, sha256)))
         entry = json.dumps({"name": name, "sha256": sha256}).encode()
@@ -118,14 +118,14 @@ class Store:
         return f"{posixpath.dirname(self._path(name))}/{sha256}.zip"
 
     def _ask(self, request: Callable[..., Answer], *arguments: object) -> Answer:
-        """`request` gets the file system first. The wait for it obeys a cancellation."""
+        """Returns `request(filesystem, *arguments)`. The wait can be cancelled, and any error becomes `StoreError`."""
         files = self._files
 
         def answer() -> Answer:
             try:
                 return request(files, *arguments)
-            except Exception as error:  # those of botocore, aiohttp and s3fs have no other class in common
-                # A server may quote the request that it refuses, with its credentials.
+            except Exception as error:  # botocore, aiohttp and s3fs errors share no narrower base class
+                # Redacted, since a server's error may quote the request, including its credentials.
                 raise StoreError(" ".join(redacted(str(error) or type(error).__name__).split())) from None
 
         return remote.Client().awaiting(self.location, answer)
@@ -133,7 +133,7 @@ class Store:
 
 def _require_bucket(files: Any, location: str) -> None:
     bucket, _, prefix = location.removeprefix(S3).partition("/")
-    # Not `ls`, to which an empty prefix and a missing bucket are the same.
+    # `ls` cannot tell an empty prefix from a missing bucket.
     files.call_s3("list_objects_v2", Bucket=bucket, Prefix=posixpath.join(prefix, ""), MaxKeys=1)
 
 
@@ -160,7 +160,7 @@ def _content(files: Any, path: str) -> bytes | None:
 
 
 def _download(files: Any, path: str, destination: Path, abandoned: threading.Event) -> str | None:
-    """The hash of what came, or None if there is no such file."""
+    """Downloads a file and returns its SHA-256 hash, or None if there is no such file."""
     if not files.exists(path):
         return None
     checksum = hashlib.sha256()
@@ -172,7 +172,7 @@ def _download(files: Any, path: str, destination: Path, abandoned: threading.Eve
 
 
 def _hash_in(entry: bytes, name: str) -> str:
-    """An entry holds its own name, so one that was copied to another's place does not pass for it."""
+    """Returns the hash in an entry. The entry's name is checked, to reject an entry copied from another name."""
     try:
         fields = json.loads(entry)
         if fields["name"] == name and _SHA256.fullmatch(fields["sha256"]):

@@ -1,4 +1,4 @@
-"""The name of everything but the sources that goes into a build."""
+"""Digests of the toolchain: everything that affects a build, apart from its sources."""
 
 import fnmatch
 import os
@@ -15,14 +15,14 @@ from bisect_tool.recipe import Device, Project
 from bisect_tool.recipe.schema import WheelBuild
 from bisect_tool.recipe.stored_form import stored_form
 
-# CI systems number their jobs with these, such as BUILD_NUMBER and BUILD_SOURCEVERSION. They reach no compiler.
+# CI job metadata, such as BUILD_NUMBER and BUILD_SOURCEVERSION. These look like build flags but affect no build.
 _JOB_VARIABLES = re.compile(r"BUILD_(ID|NUMBER|URL|TAG|DISPLAY_NAME|TIMESTAMP|BUILD\w+|SOURCE\w+)")
-# These send a compiler or CMake to other headers and libraries, or change what a vendor's compiler makes.
+# Variables that point a compiler or CMake to other headers and libraries, or change a vendor compiler's output.
 _SEARCH_VARIABLES = re.compile(
     r"CPATH|C(PLUS)?_INCLUDE_PATH|LIBRARY_PATH|MKLROOT|ROCM_PATH|CUDA(FLAGS|CXX|HOSTCXX)|\w*NVCC\w*_FLAGS"
     r"|(CUDNN|NCCL|MAGMA|OpenBLAS)_(ROOT|ROOT_DIR|HOME|LIBRARY|LIB_DIR|INCLUDE_DIR)|ATEN_THREADING|MKL_THREADING"
 )
-# A build uses each of these if it finds it on the machine. A row of `ldconfig -p` ends in `=> PATH`.
+# Libraries that a build uses if it finds them on the machine. A line of `ldconfig -p` ends in `=> PATH`.
 _FOUND_LIBRARIES = re.compile(
     r"(?m)=> (\S*/lib(?:stdc\+\+|gomp|omp|numa|mpi|openblas|blas|lapack|mkl_rt|magma|cudnn|nccl|cusparseLt|cudss"
     r"|MIOpen|rccl)\.so\S*)$"
@@ -30,9 +30,9 @@ _FOUND_LIBRARIES = re.compile(
 
 
 def build_settings(setup: Setup) -> str:
-    """A digest of everything but the sources that goes into a build's name.
+    """Returns a digest of everything that identifies a build, apart from its sources.
 
-    Builds are cached under it, so any change to its parts or their order would orphan them.
+    It is part of the cache key, so changing its parts or their order makes existing cached builds unreachable.
     """
     project = setup.project
     device = setup.device
@@ -61,17 +61,18 @@ def build_settings(setup: Setup) -> str:
 
 
 def shared_settings(setup: Setup, settings: str) -> str:
-    """A digest of `settings`, and of what they leave out because one machine's builds all agree on it.
+    """Returns a digest of `settings` plus the system facts that differ between machines, such as libc and the linker.
 
-    Machines exchange builds only where this is equal: a commit is convicted on two builds of one toolchain.
+    Machines share builds only if this digest matches, since a culprit and its parent must be built with the same
+    toolchain.
     """
     searched = {name: value for name, value in os.environ.items() if _SEARCH_VARIABLES.fullmatch(name)}
     return digest(
         settings,
         setup.package,
-        [patch.text for patch in setup.patches],  # a build derives some of its files from Python ones
+        [patch.text for patch in setup.patches],  # all patches, since a build generates files from Python ones
         _system(),
-        machine.toolkit(setup.device),  # which may only answer after the device's set-up
+        machine.toolkit(setup.device),  # the vendor's compiler may be found only after `build_setup`
         process.answer("ld --version | head -1; as --version | head -1; true"),
         _found_libraries(),
         searched,
@@ -87,13 +88,13 @@ def _system() -> list[str | None]:
 
 
 def _found_libraries() -> list[str]:
-    """The names of their real files, which end in their versions."""
+    """Returns the libraries' file names with links resolved, so that the names include the versions."""
     paths = _FOUND_LIBRARIES.findall(process.answer("PATH=$PATH:/sbin ldconfig -p"))
     return sorted({os.path.basename(os.path.realpath(path)) for path in paths})
 
 
 def _processor_built_for(setup: Setup) -> list[str | None]:
-    """Nothing, unless a flag such as -march=native or USE_NATIVE_ARCH ties the build to this one."""
+    """Returns the CPU model and instruction sets if -march=native or USE_NATIVE_ARCH ties the build to them."""
     flags = [_build_flags(setup.project), setup.device.build_env, stored_form(setup.project.wheel_build)]
     if not re.search(r"=native|NATIVE_ARCH", str(flags)):
         return []
@@ -102,7 +103,7 @@ def _processor_built_for(setup: Setup) -> list[str | None]:
 
 
 def _build_flags(project: Project) -> dict[str, str]:
-    """The user's variables that reach the build, such as USE_CUDA."""
+    """Returns the user's environment variables that affect the build, such as USE_CUDA."""
     if not project.wheel_build:
         return {}
     flags = {}
@@ -114,7 +115,7 @@ def _build_flags(project: Project) -> dict[str, str]:
 
 
 def _compiler_versions(device: Device) -> str:
-    # It ends in `true`, so that a missing compiler does not cost the answers of the others.
+    # The final `true` keeps the other compilers' output when one compiler is missing.
     queries = ["${CC:-cc} --version", "${CXX:-c++} --version", device.compiler or ":", "true"]
     return process.answer("; ".join(queries))
 
@@ -125,7 +126,7 @@ def _native_patches(setup: Setup) -> list[bytes]:
 
 
 def _build_packages(project: Project, recipe: WheelBuild) -> list[str]:
-    """The names of the packages that can reach a build's binaries."""
+    """Returns the names of the packages whose versions can affect the built binaries."""
     rows = list(project.requirements)
     for step in recipe.tools:
         rows += step.requirements

@@ -1,4 +1,4 @@
-"""Building a wheel by the project's recipe, with the tools of its commit's date."""
+"""Builds a wheel by the project's recipe, with build tools from the commit's date."""
 
 import hashlib
 import json
@@ -48,7 +48,7 @@ class WheelBuilder(Builder):
         return super().build(place, source, tree, log)
 
     def wheel_in(self, place: Entry) -> Path:
-        """After a build that succeeded."""
+        """Returns the path of the built wheel. Call it only after a successful build."""
         return next(sources_in(place).glob(WHEELS))
 
     def _unused_submodules(self) -> list[OptionalSubmodules]:
@@ -71,7 +71,7 @@ class WheelBuilder(Builder):
         return "" if any(worktree.folder.glob(WHEELS)) else "the build left no wheel in dist/"
 
     def _prepare(self, place: Entry, worktree: Worktree, source: Source) -> dict[str, str]:
-        """Make the worktree ready to build, and return the variables to build it with."""
+        """Prepares the worktree for a build, and returns the build's environment variables."""
         worktree.remove_untracked(self._recipe.staging, self._recipe.kept)
         self._drop_what_moved(worktree, place.path / "pins.json")
         _configure_afresh_if_changed(worktree, place.path / "configuration.txt")
@@ -81,7 +81,7 @@ class WheelBuilder(Builder):
         return self._variables(place, tools)
 
     def _variables(self, place: Entry, tools: Path) -> dict[str, str]:
-        """The user's own win over the recipe's and the device's."""
+        """Returns the build's environment variables. The user's values override the recipe's and the device's."""
         defaults = {**self._recipe.env, **self.setup.device.build_env}
         for name, gigabytes in self.setup.device.gigabytes_per_job.items():
             defaults[name] = str(machine.jobs_that_fit(gigabytes))
@@ -91,7 +91,7 @@ class WheelBuilder(Builder):
         env = defaults | activated(tools)
         for name in (*self._recipe.unset_env, "PYTHONPATH"):
             env.pop(name, None)
-        # Libraries among the build's requirements, such as MKL, are found before any on the machine.
+        # Prefer libraries from the build's requirements, such as MKL, to those installed on the machine.
         prefixes = [str(tools), env.get("CMAKE_PREFIX_PATH")]
         env["CMAKE_PREFIX_PATH"] = os.pathsep.join(filter(None, prefixes))
         if self.setup.own_packages:
@@ -99,7 +99,7 @@ class WheelBuilder(Builder):
         return env
 
     def _drop_what_moved(self, worktree: Worktree, record: Path) -> None:
-        """Remove what an earlier build fetched for a pin that has moved since. `record` holds that build's pins."""
+        """Removes what the previous build downloaded for a pin that has since changed. `record` has the old pins."""
         before = {}
         if record.exists():
             before = json.loads(record.read_text())
@@ -114,9 +114,10 @@ class WheelBuilder(Builder):
 
 
 def _keep_times_of_unchanged(worktree: Worktree, record: Path) -> None:
-    """hipify writes thousands of sources anew for each build. With its old time, one that is the same is not rebuilt.
+    """Restores the mtimes of generated files whose content is unchanged, so that they are not recompiled.
 
-    Keeping those files from one build to the next would be simpler, but CMake would then compile the stale ones too.
+    hipify rewrites thousands of sources for every build. Keeping them between builds would be simpler, but CMake would
+    then compile the stale ones too.
     """
     before = json.loads(record.read_text()) if record.exists() else {}
     now = {}
@@ -130,7 +131,10 @@ def _keep_times_of_unchanged(worktree: Worktree, record: Path) -> None:
 
 
 def _configure_afresh_if_changed(worktree: Worktree, record: Path) -> None:
-    """CMake keeps an option's value when its default changes. Objects whose commands stay the same are not rebuilt."""
+    """Deletes CMake's cache if a CMake file changed, since a cached option would override a new default.
+
+    This is cheap: objects whose compile commands stay the same are not rebuilt.
+    """
     rows = worktree.git("ls-files", "--stage", "--recurse-submodules").splitlines()
     now = digest([row for row in rows if row.endswith(CMAKE_FILES)])
     if not record.exists() or record.read_text() != now:

@@ -1,1 +1,1 @@
-"""Wheels of single commits, from PyTorch's CI or from a team's own folder."""
+"""Per-commit wheels, from PyTorch's CI or from a team's own folder or server."""

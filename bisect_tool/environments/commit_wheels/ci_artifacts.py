@@ -1,4 +1,4 @@
-"""A CI build's archive: the wheel in it, and the libraries that the wheel expects of the machine."""
+"""Extracts the wheel from a CI build's archive, and supplies the system libraries that the wheel links against."""
 
 import re
 import shutil
@@ -19,7 +19,7 @@ from bisect_tool.host.remote import Client
 from bisect_tool.host.trouble import BadWheelError
 from bisect_tool.recipe.schema import CiLibrary
 
-# An archive also holds the build's test programs, which are most of its size. So only parts of it are fetched.
+# The errors from reading an archive by range requests, which avoid downloading its large test programs.
 UNREADABLE = (RemoteZipError, requests.RequestException, TransportError, KeyError, *DAMAGE)
 # ldd's line for a library that it cannot find.
 _MISSING = re.compile(r"(?m)^\s*(\S+) => not found")
@@ -30,7 +30,7 @@ def _opened(url: str) -> RemoteZip:
 
 
 def wheels_in(url: str, package: str, client: Client) -> list[Wheel]:
-    """Raises one of UNREADABLE."""
+    """Returns the package's wheels in the archive at `url`. Raises one of `UNREADABLE` if it cannot be read."""
 
     def members() -> list[str]:
         with _opened(url) as archive:
@@ -44,7 +44,7 @@ def wheels_in(url: str, package: str, client: Client) -> list[Wheel]:
 
 
 def extracted(wheel: Wheel, folder: Path) -> Wheel:
-    """The wheel as a file in the folder. Reading it checks the archive's CRC."""
+    """Extracts the wheel into `folder` and returns it as a local wheel. Extraction verifies the archive's CRC."""
     path = folder / Path(wheel.filename).name
 
     def extract() -> None:
@@ -59,7 +59,10 @@ def extracted(wheel: Wheel, folder: Path) -> Wheel:
 
 
 def supply_libraries(wheel: Wheel, environment: Path, package: str, known: Sequence[CiLibrary]) -> list[str]:
-    """The requirements that bring what the unpacked wheel lacks here. Its checks will look in their folders."""
+    """Returns the requirements that provide the wheel's missing shared libraries.
+
+    It also records their folders in the layer, so that checks get them on LD_LIBRARY_PATH.
+    """
     site = layers.site_packages(environment)
     shared_objects = [*site.glob(f"{package}/*.so"), *site.glob(f"{package}/lib/*.so")]
     missing = set(_MISSING.findall(process.run(["ldd", *shared_objects]).stdout))

@@ -1,4 +1,4 @@
-"""The build environments in a commit's own workflows, and which of them suit this machine."""
+"""Reads the CI build environments from a commit's workflow files, and finds those that suit this machine."""
 
 import platform
 import re
@@ -12,22 +12,22 @@ from bisect_tool.history.repository import Repository
 from bisect_tool.recipe.schema import Ci, CiDevice
 
 _FOLDER = ".github/workflows"
-# A name without one of these is for x86_64.
+# An environment whose name has none of these architectures is for x86_64.
 _MACHINE = re.compile(r"aarch64|s390x|riscv64|ppc64le")
 _PYTHON = re.compile(r"-py(3\.\d+)")
-# A name that is worked out at run time, such as ${{ matrix.name }}, cannot be known from the file.
+# Excludes names such as ${{ matrix.name }}, whose value is not known until the workflow runs.
 _PLAIN_NAME = re.compile(r"[\w.-]+")
 
 
 class BuildEnvironment(NamedTuple):
     workflow: str
     name: str
-    # The job's other inputs.
+    # All of the job's `with:` inputs.
     inputs: dict[str, Any]
 
     @property
     def id(self) -> str:
-        """Two workflows may use one name for builds in different images."""
+        """Includes the workflow, since two workflows may use the same name for builds in different images."""
         return f"{self.workflow}/{self.name}"
 
     @property
@@ -48,7 +48,7 @@ def environments_at(repository: Repository, sha: str, ci: Ci) -> Iterator[BuildE
 def _jobs(text: str) -> list[dict[str, Any]]:
     try:
         document = parse_yaml(text, "the workflow")
-    except InputError:  # then it did not run either
+    except InputError:  # an invalid workflow never ran, so it built nothing
         return []
     return [_mapping(job) for job in _mapping(_mapping(document).get("jobs")).values()]
 
@@ -58,7 +58,7 @@ def _mapping(value: Any) -> dict[str, Any]:
 
 
 def suits(environment: BuildEnvironment, ci: Ci, accelerator: Accelerator) -> bool:
-    """Whether its wheels can run on this machine and its cards, with some Python."""
+    """Returns whether the environment's wheels can run on this machine and its GPUs, ignoring the Python version."""
     name = environment.name
     recipe = ci.devices[accelerator.device.name]
     of_the_device = re.fullmatch(recipe.environments, name)
@@ -77,7 +77,7 @@ def _has_kernels(environment: BuildEnvironment, recipe: CiDevice, card: str) -> 
         return card in recipe.cards and re.search(recipe.cards[card], environment.name) is not None
     if not recipe.architectures_input:
         return True
-    # A card runs the kernels of its own major version, up to its own minor one.
+    # A GPU runs kernels compiled for the same major compute capability and an equal or lower minor one.
     major, _, minor = card.partition(".")
     compiled_for = re.findall(r"(\d+)\.(\d)", str(environment.inputs.get(recipe.architectures_input)))
     return any(their_major == major and their_minor <= minor for their_major, their_minor in compiled_for)

@@ -1,4 +1,4 @@
-"""Finding the wheel that the project's CI built for a commit: its workflow's run, and then that run's archive."""
+"""Finds the wheel that the project's CI built for a commit: first the workflow run, then that run's archive."""
 
 from dataclasses import replace
 from functools import cached_property, partial
@@ -21,7 +21,8 @@ SERVER_FAULTS = (500, 502, 503, 504)
 
 
 class CiLookup(WheelLookup):
-    # Only the tip of a pushed stack is built. Without a token, GitHub answers 60 requests an hour.
+    # CI builds only the tip of a pushed stack, so look a few commits away. Only a few, since GitHub allows 60 requests
+    # an hour without a token.
     reach = 4
 
     def __init__(self, ci: Ci, setup: Setup, repository: Repository, client: Client) -> None:
@@ -68,11 +69,11 @@ class CiLookup(WheelLookup):
         return of_this_python
 
     def _runs(self, workflow: str, sha: str) -> list[int]:
-        # No branch is named, since a commit inside a stack may have been built later, at a tag.
+        # Do not filter by branch: a commit inside a stack may have been built later, from a tag.
         path = f"/repos/{self._ci.repository}/actions/workflows/{workflow}/runs?head_sha={sha}"
         try:
             answer = self._ask(path)
-            # A pull request's run builds a merge with its base, and anyone can start one.
+            # Skip pull request runs: they build a merge with the base branch, and anyone can start one.
             runs = [run for run in answer.json()["workflow_runs"] if not run["event"].startswith("pull_request")]
             return [int(run["id"]) for run in runs]
         except github.GitHubError as error:
@@ -83,7 +84,7 @@ class CiLookup(WheelLookup):
             raise NoLookupError(f"{self._github.api} does not answer as GitHub's API does") from error
 
     def _ask(self, path: str) -> requests.Response:
-        """A server's fault soon passes, and is waited out. A rate limit can last an hour, in which a build is done."""
+        """Sends a GET to GitHub, retrying server errors. It does not wait out a rate limit: building is faster."""
         request = partial(self._github.request, "GET", path, patient=False)
         for attempt in range(RETRIES):
             try:
@@ -99,7 +100,7 @@ class CiLookup(WheelLookup):
         for name, value in {"repository": self._ci.repository, "run": run, "environment": environment.name}.items():
             url = url.replace(f"{{{name}}}", str(value))
         try:
-            if self._client.lacks(url):  # the build failed, is not done, or has expired
+            if self._client.lacks(url):  # the build failed or is still running, or its archive expired
                 return None
         except requests.RequestException as error:
             raise NoLookupError(f"the artifacts of {self.name} cannot be reached ({type(error).__name__})") from error

@@ -1,4 +1,4 @@
-"""The wheels of single commits that a run has found. They are looked for one at a time, when a search asks."""
+"""The per-commit wheels that a run has found. Each is looked up only when the search asks for it."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -22,7 +22,7 @@ from bisect_tool.validation import validated
 
 # The value of --commit-wheels that stands for the project's own CI.
 CI = "ci"
-# In the run's folder.
+# A subfolder of the run's folder.
 FOLDER = "commit-wheels"
 
 
@@ -33,7 +33,7 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True)
 class _Stored:
-    """A found wheel as the run's folder keeps it."""
+    """A wheel's record, as saved in the run's folder."""
 
     id: str
     filename: str
@@ -45,11 +45,14 @@ class _Stored:
 
 
 class CommitWheels:
-    """All are from one toolchain. What is found is kept, so that its results count even once it cannot be found."""
+    """The per-commit wheels found so far, all from one toolchain.
+
+    They are saved in the run's folder, so that results from a wheel still count after its server deletes it.
+    """
 
     def __init__(self, lookup: WheelLookup, file: Path, *, fresh: bool) -> None:
         self.lookup = lookup
-        # Why no more are looked for in this invocation.
+        # The error that stopped lookups for the rest of this invocation, if any.
         self.trouble: str | None = None
         self._file = file
         self._fresh = fresh
@@ -59,7 +62,7 @@ class CommitWheels:
     def of(
         cls, source: str, setup: Setup, repository: Repository, client: Client, *, fresh: bool
     ) -> "CommitWheels | None":
-        """`source` is CI or a template. None if the project's CI builds nothing for this device."""
+        """`source` is "ci" or a URL or path template. Returns None if "ci" has no builds for this device."""
         ci = setup.project.ci
         lookup: WheelLookup
         if source != CI:
@@ -72,7 +75,7 @@ class CommitWheels:
         return cls(lookup, setup.out / FOLDER / f"{name}.yaml", fresh=fresh)
 
     def on(self, line: Line) -> list[Binaries]:
-        """Those found so far."""
+        """Returns the wheels found so far for commits on the line."""
         positions = [line.positions[sha] for sha in self._found if sha in line.positions]
         return [self._binaries(line, position) for position in positions]
 

@@ -1,4 +1,4 @@
-"""Whether a wheel that was built for another machine's libraries loads on this one."""
+"""Checks that a wheel which was built against another machine's libraries can be imported on this one."""
 
 from bisect_tool import process
 from bisect_tool.host.trouble import SetUpError
@@ -9,7 +9,7 @@ IMPORT_SECONDS = 600
 
 
 def require_import(environment: Environment, module: str) -> None:
-    """Otherwise a missing library would pass for the failure that is searched for."""
+    """Raises `SetUpError` if the import fails, so that a missing library is not mistaken for the regression."""
     command = [environment.python, "-I", "-c", "import importlib, sys; importlib.import_module(sys.argv[1])", module]
     done = process.run(process.after(environment.setup, command), env=environment.env, timeout=IMPORT_SECONDS)
     if done.code != 0:

@@ -1,4 +1,4 @@
-"""Wheels of single commits: finding them where a template says, and putting one in the cache."""
+"""The base class for per-commit wheel lookups, the lookup by a `{sha}` template, and the wheels' provider."""
 
 import re
 from abc import ABC, abstractmethod
@@ -27,24 +27,27 @@ SHA = "{sha}"
 
 
 class NoLookupError(CannotRunError):
-    """No more wheels can be found, whichever commit is asked for."""
+    """The lookup cannot work for any commit, so there is no point in trying more."""
 
 
 class WheelLookup(ABC):
-    # How many commits to either side of a missing wheel are worth asking about.
+    # How many commits to try on each side of a commit that has no wheel.
     reach: ClassVar[int]
 
     @property
     @abstractmethod
     def name(self) -> str:
-        """It tells one toolchain from another, and has no password in it."""
+        """Identifies where the wheels come from, and so their toolchain. It contains no password."""
 
     @abstractmethod
     def find(self, sha: str, like: Wheel | None) -> Wheel | None:
-        """The commit's wheel, if it has one that fits here and was built as `like` was. Raises NoLookupError."""
+        """Returns the commit's wheel that fits this machine and was built the same way as `like`, or None.
+
+        Raises `NoLookupError` if the lookup cannot work for any commit.
+        """
 
     def with_password(self, location: str) -> str:
-        """A stored wheel's location as it can be fetched."""
+        """Returns a saved wheel's location with the credentials restored, so that it can be downloaded."""
         return location
 
 
@@ -71,7 +74,7 @@ class TemplateLookup(WheelLookup):
         if like:
             wheels = [wheel for wheel in wheels if wheel.variant == like.variant]
         of_the_device = [wheel for wheel in wheels if re.fullmatch(setup.device.variant, wheel.variant)]
-        # Any variant runs on the cpu.
+        # Fall back to wheels that name no variant. On the CPU, which has no `proof`, any variant runs.
         others = [wheel for wheel in wheels if not wheel.variant or not setup.device.proof]
         return next((replace(wheel, index=None) for wheel in (*of_the_device, *others)), None)
 
@@ -101,7 +104,7 @@ class CommitWheelProvider(BinaryProvider):
         ci = self.setup.project.ci
         if wheel.member and ci:
             facts["requires"] += ci_artifacts.supply_libraries(wheel, environment, self.setup.package, ci.libraries)
-        # For a Python commit, PyTorch's CI copies the tree into an older wheel, and leaves its git_version stale.
+        # For a Python-only commit, PyTorch's CI repackages an older wheel and leaves its `git_version` stale.
         built_from = facts_of_installed(layers.site_packages(environment), self.setup.package).git_version
         facts["is_repackaged"] = not source.revision.commit.startswith(built_from or "")
         return facts

@@ -1,1 +1,1 @@
-"""The virtual environment of a check: torch, the packages beside it, and an overlay."""
+"""Assembles the virtual environment of a check from torch, the other packages and an overlay of Python files."""

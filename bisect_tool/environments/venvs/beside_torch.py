@@ -15,9 +15,9 @@ from bisect_tool.model import digest
 # In characters. A compiler's error line can be of any length, and the log has all of it.
 LONGEST_CAUSE = 300
 
-# The line under "CMake Error at CMakeLists.txt:12 (message):", or a line such as "RuntimeError: no CUDA".
+# Matches the line after "CMake Error at CMakeLists.txt:12 (message):", or a line such as "RuntimeError: no CUDA".
 _ERROR = re.compile(r"(?m)(?<=CMake Error)(?:.*\n)(.*)$|^(.*(?:Error|\berror|\bERROR): .*)$")
-# pip and TorchBench end with their own account of a child's failure, which says nothing of its cause.
+# The closing lines in which pip and TorchBench report that a subprocess failed. They do not give the cause.
 _SUMMARY = re.compile(
     r"CalledProcessError|subprocess-exited-with-error|Failed to complete setup|Failed (building|to build)"
     r"|failed-wheel-build|metadata-generation-failed|Error compiling objects|error: command .* failed"
@@ -31,7 +31,7 @@ class CommandError(CannotRunError):
 
 
 def _cause(output: str) -> str:
-    """The last line of a failed command's output that says what went wrong."""
+    """Returns the last informative error line in a failed command's output, or its last line if there is none."""
     cause = process.last_line(output)
     for cmake_line, plain_line in _ERROR.findall(output):
         line = cmake_line or plain_line
@@ -47,7 +47,7 @@ class BesideTorch:
     source: Source
 
     def environment(self, folder: Path, stack: Sequence[Path]) -> Path:
-        """A new environment of hard links to these layers' files, which pip may remove without harm to them."""
+        """Creates an environment of hard links to the layers in `stack`, so that pip can safely remove its files."""
         environment = self.installer.new_environment(folder)
         for layer in stack:
             layers.merge(layer, environment, symbolic=False)

@@ -1,4 +1,4 @@
-"""Bytecode that one check leaves for the next: importing torch takes several times as long without."""
+"""Reuses bytecode between checks, since importing torch without it takes several times as long."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -7,12 +7,12 @@ from pathlib import Path
 
 from bisect_tool.model import digest
 
-# Overlaid files are dated within the eight years that follow this time, in 2001.
+# Overlaid files get an mtime derived from their content, in the eight years or so after this time (2001).
 _EARLIEST = 10**9
 
 
 def keep_in_base(site: Path, base_site: Path, modules: Iterable[str]) -> None:
-    """Give the base the bytecode that a probe made from the base's own files."""
+    """Links the bytecode that a probe compiled from the base's unchanged files back into the base."""
     for module in modules:
         for folder, subfolders, names in os.walk(site / module):
             if "include" in subfolders:  # thousands of headers, and no bytecode
@@ -38,10 +38,10 @@ def _link_new_bytecode(pycache: str, names: Iterable[str], base_pycache: str) ->
 
 
 class OverlaidBytecode:
-    """That of the files which an overlay has written, kept by their path and their content."""
+    """Caches the bytecode of overlaid files, keyed by each file's path and content."""
 
     def __init__(self, site: Path, store: Path, overlaid: Mapping[str, str]) -> None:
-        """`overlaid` has each file's path in the site folder, and its "MODE BLOB"."""
+        """`overlaid` maps each file's path, relative to `site`, to its "MODE BLOB"."""
         self._store = store
         self._keys = {}
         for name, content in overlaid.items():
@@ -50,7 +50,7 @@ class OverlaidBytecode:
 
     def restore(self) -> None:
         for source, key in self._keys.items():
-            # Python takes bytecode only for a source of the same date, so the same content always gets the same one.
+            # Python accepts bytecode only if the source's mtime matches, so equal content gets an equal mtime.
             os.utime(source, (_date(key), _date(key)))
             _link_all((self._store / key).glob("*.pyc"), source.parent / "__pycache__")
 
@@ -68,5 +68,5 @@ def _date(key: str) -> int:
 def _link_all(files: Iterable[Path], folder: Path) -> None:
     for file in files:
         folder.mkdir(parents=True, exist_ok=True)
-        with suppress(OSError):  # it is there already, or the disk has no hard links
+        with suppress(OSError):  # the link already exists, or the filesystem has no hard links
             os.link(file, folder / file.name)

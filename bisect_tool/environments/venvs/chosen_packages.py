@@ -1,4 +1,4 @@
-"""The user's or the search's choice of some packages, on top of those that torch and the case would have."""
+"""Applies the package versions that the user or the search chose, over those that would normally be installed."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,7 +17,7 @@ def by_name(pins: Sequence[str]) -> Pins:
 
 
 def not_chosen(rows: Sequence[str], packages: Packages) -> list[str]:
-    """What others require of a chosen package no longer counts, so that Triton can move while torch does not."""
+    """Drops the requirements on chosen packages, so that Triton, for example, can change while torch stays fixed."""
     return [row for row in rows if package_name(row) not in packages.names]
 
 
@@ -36,13 +36,13 @@ class ChosenPackages:
             pins |= self._required_by(row, by_name(packages.preferred) | pins)
         pins |= leading
 
-        # What is built comes as a layer of its own.
+        # A package that is built from a commit gets its own layer, so it needs no pin.
         built = {package.name for package in packages.chosen if package.commit and not package.commit.over}
         return [pins[name] for name in sorted(pins) if name not in built]
 
     def _resolve(self, rows: Sequence[str], present: Mapping[str, str], *options: str) -> Pins:
         project = self._setup.project
-        # Those come in layers of their own, or from somewhere that the resolver would not go back to.
+        # Exclude packages that have their own layers, and those pinned to a URL, which the resolver would not reuse.
         never = {self._setup.package, *(name for name, companion in project.companions.items() if companion.native)}
         never |= {name for name, pin in present.items() if "==" not in pin}
         never -= {package_name(row) for row in rows}
@@ -51,7 +51,7 @@ class ChosenPackages:
         return by_name(self._installer.resolve(rows, attempts, preferred=preferred, never=sorted(never)))
 
     def _required_by(self, row: str, present: Pins) -> Pins:
-        """The package with all that it requires, each as near to its present version as can be."""
+        """Returns pins for `row` and its dependencies, each as close as possible to its version in `present`."""
         record = self._dependencies.folder / f"resolved-{digest(row, present, self._setup.python.abi)}.txt"
         if not record.exists():
             with self._dependencies.steps.doing(f"resolving {row}"):
@@ -62,7 +62,8 @@ class ChosenPackages:
 
     def _moving_least(self, row: str, present: Pins) -> Pins:
         newest = self._resolve([row], present)
-        # The resolver keeps what suits and takes the newest of the rest, which is the nearest only on the way down.
+        # When a pin no longer fits, the resolver takes the newest version that does. That is the closest one for a
+        # downgrade, but not for an upgrade, so upgrades are resolved again to their lowest versions.
         risen = [name for name in newest.keys() & present.keys() if _is_newer(newest[name], than=present[name])]
         if not risen:
             return newest
@@ -74,7 +75,7 @@ class ChosenPackages:
             return newest
 
     def as_of(self, row: str, date: str | None) -> Pins:
-        """What a release required in its day, or today if the index gives no dates."""
+        """Returns pins for `row` and its dependencies as of `date`, or as of today if that cannot be resolved."""
         if date:
             try:
                 return self._resolve([row], {}, "--exclude-newer", date, "--only-binary=:all:")
@@ -83,14 +84,14 @@ class ChosenPackages:
         return self._resolve([row], {})
 
     def completed(self, pins: Sequence[str], present: Sequence[str]) -> list[str]:
-        """With what they require and lack. A set that contradicts itself stays as it is."""
+        """Returns `pins` plus their missing dependencies, or `pins` unchanged if they cannot be resolved together."""
         try:
             return list((self._resolve(pins, by_name(present)) | by_name(pins)).values())
         except InstallError:
             return list(pins)
 
     def require_on_the_index(self, pins: Sequence[str]) -> None:
-        """Raises InstallError."""
+        """Raises `InstallError` unless every `==` pin is available on the index."""
         self._resolve([pin for pin in pins if "==" in pin], {}, "--no-deps")
 
 

@@ -1,4 +1,4 @@
-"""The packages that PyTorch pins beside itself, as requirements: timm, transformers and Triton."""
+"""Turns PyTorch's pins of companion packages, such as timm, transformers and Triton, into requirements."""
 
 import re
 from collections.abc import Sequence
@@ -24,14 +24,14 @@ class Companions:
         self._failures = SetUpFailures()
 
     def pin(self, companion: Companion, commit: str | None = None) -> str | None:
-        """The text of the companion's pin file at a commit, by default the one that the search takes its pins from."""
+        """Returns the text of the companion's pin file at `commit`, which defaults to `setup.pins_from`."""
         commit = commit or self.setup.pins_from
         if not self.repository or not commit:
             return None
         return self.repository.read(commit, *companion.pins)
 
     def location(self, name: str, companion: Companion) -> str:
-        """The companion's repository: the user's clone, or else the recipe's URL."""
+        """Returns the companion's repository: the user's clone if one was given, and otherwise the recipe's URL."""
         return self.setup.other_repos.get(name, companion.repo)
 
     def _from_git(self, name: str, companion: Companion, sha: str) -> str:
@@ -41,12 +41,12 @@ class Companions:
         return f"{name} @ git+{location}@{sha}"
 
     def requirements(self, needs: Needs) -> list[str]:
-        """The pure-Python companions, which stay at one commit's pins for the whole search, and what any requires."""
+        """Returns the pure-Python companions at one commit's pins, and the extra requirements of all companions."""
         overridden = {name_of(row) for row in self.setup.requirements}  # --with overrides a pin
         rows = []
         for name in needs.companions:
             companion = self.setup.project.companions[name]
-            if companion.native:  # it comes as a layer of its own
+            if companion.native:  # a native companion gets its own layer
                 rows += companion.requirements
             elif name not in overridden:
                 rows += self.at_pin(name, companion, needs.pins_from)
@@ -54,7 +54,7 @@ class Companions:
         return [*rows, *(row for row in self.over_the_zoo(needs).values() if row not in self.setup.requirements)]
 
     def over_the_zoo(self, needs: Needs) -> dict[str, str]:
-        """By name, the requirements that replace a model zoo's own: the user's, or else PyTorch's pins."""
+        """Returns the requirements that override a model zoo's, by name: from --with, or else PyTorch's pins."""
         given = {name_of(row): row for row in self.setup.requirements}
         rows = {}
         for name in needs.suite.pinned_over if needs.suite else ():
@@ -66,16 +66,22 @@ class Companions:
         return rows
 
     def at_pin(self, name: str, companion: Companion, commit: str | None) -> list[str]:
-        """A pin file holds a commit or a tag, or else requirements. With no pin, any version serves."""
+        """Returns the requirements for a companion's pin file, which holds a commit, a tag or a list of requirements.
+
+        If there is no pin, any version is accepted.
+        """
         pin = self.pin(companion, commit)
         if pin and re.fullmatch(r"[\w.]+", pin):
             return [self._from_git(name, companion, pin)]
         return rows_of(pin or name)
 
     def triton(self, source: Source, requires: Sequence[str] = ()) -> list[str]:
-        """A build names no Triton, so it gets what a wheel with the same pin requires, or else the pin's source."""
+        """Returns the Triton requirement for binaries that declare none, such as a source build.
+
+        It is copied from a published wheel with the same Triton pin. Failing that, Triton is built from the pin.
+        """
         recipe = self.setup.device.triton
-        # Nor may the wheel of a single commit, whose own requirements are `requires`.
+        # A per-commit wheel may or may not declare Triton, so its `requires` are checked.
         if not recipe or source.origin == WHEEL or any("triton" in name_of(row) for row in requires):
             return []
         pin = self.pin(recipe, source.revision.commit)
@@ -100,7 +106,7 @@ class Companions:
         return []
 
     def _triton_source(self, recipe: Companion, pin: str) -> str:
-        """The requirement that builds Triton from its pin."""
+        """Returns a requirement that builds Triton from source at its pin."""
         requirement = self._from_git("triton", recipe, pin)
         if not recipe.source_folders:
             return requirement
@@ -109,7 +115,7 @@ class Companions:
             self.steps.doing("fetching Triton's sources"),
             Repository.open(self.location("triton", recipe), self.cache) as repository,
         ):
-            # Its setup.py moved from python/ to the top, and only the pinned tree can say where it is.
+            # Triton's setup.py moved from python/ to the root, so look it up in the pinned tree.
             folder = folder_of_setup_py(repository, pin, recipe.source_folders)
         if not folder.name:
             return requirement
@@ -117,7 +123,7 @@ class Companions:
 
 
 def folder_of_setup_py(repository: Repository, commit: str, folders: list[str]) -> Path:
-    """The first of these folders that has a setup.py, or else the top."""
+    """Returns the first of `folders` that has a setup.py, or the repository's root if none does."""
     for folder in folders:
         if repository.read(commit, str(Path(folder, "setup.py"))):
             return Path(folder)

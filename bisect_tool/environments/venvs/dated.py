@@ -1,4 +1,4 @@
-"""Resolving requirements as of a date, when some of them have no release that is so old."""
+"""Resolves requirements as of a date, even if some of them have no release that old."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from bisect_tool.environments.venvs.installer import Installer, InstallError
 from bisect_tool.model.packages import name_of
 
-# uv's options, for each attempt in turn.
+# One list of uv options for each attempt, in the order to try them.
 Attempts = Sequence[Sequence[str]]
 
 
@@ -29,7 +29,7 @@ def resolve_as_of(
     preferred: Sequence[str] = (),
     never: Sequence[str] = (),
 ) -> Resolution:
-    """As `Installer.resolve`. A requirement that is too new gets today's version, and the rest keep the date."""
+    """Like `Installer.resolve`, but only requirements that `dated` cannot meet fall back to today's versions."""
     resolve = partial(installer.resolve, rows, files=files, preferred=preferred, never=never)
     if not dated:
         return Resolution(resolve(undated), [])
@@ -39,7 +39,7 @@ def resolve_as_of(
     direct = [name_of(pin) for pin in resolve([[*options, "--no-deps"] for options in undated])]
 
     def too_new(names: list[str]) -> list[str]:
-        """Few are, so halving finds them sooner than trying each."""
+        """Returns the `names` that do not resolve as of the date. They are few, so it finds them by bisection."""
         with suppress(InstallError):
             resolve(dated, never=[*never, *(name for name in direct if name not in names)])
             return []
@@ -49,6 +49,6 @@ def resolve_as_of(
     newer = too_new(direct)
     try:
         of_the_date = resolve(dated, never=[*never, *newer])
-    except InstallError:  # each could be had then, but not together
+    except InstallError:  # each resolves as of the date, but they conflict with each other
         return Resolution(resolve(undated), direct)
     return Resolution(resolve(undated, preferred=of_the_date), newer)

@@ -1,4 +1,4 @@
-"""The packages beside torch: resolved once for a search, and then kept at those versions."""
+"""Resolves the packages other than torch once per search, and holds them at those versions."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,14 +17,14 @@ from bisect_tool.model import digest
 from bisect_tool.model.packages import name_of
 from bisect_tool.redaction import redacted, restored
 
-# In the run's folder.
+# A subfolder of the run's folder.
 FOLDER = "dependencies"
-# The file that has the first version that each package got.
+# The file that records the first version that each package resolved to.
 HELD = "held.txt"
 
 
 def read_pins(path: Path) -> list[str]:
-    """A file that has not been written yet has none."""
+    """Returns the pins in a file, or an empty list if the file does not exist yet."""
     if not path.exists():
         return []
     return restored(path.read_text("utf-8")).splitlines()
@@ -36,10 +36,10 @@ def write_pins(path: Path, pins: Sequence[str]) -> None:
 
 @dataclass(frozen=True)
 class Wanted:
-    """What a case requires, apart from what torch does.
+    """A case's requirements, not including torch's own.
 
-    `constraints` serve only some of a suite's models, or some tests, so they give way where they cannot be met.
-    `as_of` is the date of a model zoo that adds to the rows.
+    `constraints` matter only to some models or tests, so they are dropped if they cannot be met. `as_of` is the date of
+    the model zoo, if one contributes to `rows`.
     """
 
     rows: Sequence[str]
@@ -54,7 +54,7 @@ class Dependencies:
 
     @property
     def torch_sources(self) -> list[str]:
-        """The options that add torch's own indexes, where Triton's nightlies and vendors' runtimes lie."""
+        """The uv options that add torch's own indexes, which host Triton's nightlies and the vendors' runtimes."""
         options = ["--index-strategy", "unsafe-best-match"]
         variant = self.setup.variant if self.setup.device.proof else None
         for source in self.setup.wheel_sources:
@@ -68,13 +68,13 @@ class Dependencies:
         return options
 
     def resolve(self, wanted: Wanted, torch_requires: Sequence[str] = ()) -> list[str]:
-        """Exact versions. Those of earlier calls change only where what torch requires leaves no choice."""
+        """Returns exact pins. Versions from earlier calls are kept, unless `torch_requires` forces a change."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with flock(self.folder):
             own = self._lock(wanted, [], self._dated(wanted.as_of), [[]])
             if not torch_requires:
                 return own
-            # Torch's exact pins may be on no index that gives dates, so its other requirements get theirs first.
+            # Torch's exact pins may be on an index without upload dates, so first resolve the others by date.
             loose = [row for row in torch_requires if not _is_exact(row)]
             undated = [[], self.torch_sources]
             try:
@@ -84,9 +84,10 @@ class Dependencies:
                 raise SetUpError(str(error)) from error
 
     def _dated(self, zoo_date: str | None) -> list[list[str]]:
-        """The resolver's options, for each attempt in turn: the oldest date first."""
+        """Returns the uv options for each attempt at resolving by date, oldest date first."""
         torch_date = self.setup.as_of
-        # Torch was compiled against these, so they stay at its date. An old one has no wheel for a new Python.
+        # Torch was compiled against these packages, so they stay at torch's date. They must be wheels, since an old
+        # release may have none for a new Python and would otherwise be compiled.
         names = [name_of(row) for row in self.setup.project.requirements]
         wheels_only = [f"--only-binary={name}" for name in names]
         dates = {date for date in (torch_date, zoo_date) if date}
@@ -99,7 +100,7 @@ class Dependencies:
         return attempts
 
     def _lock(self, wanted: Wanted, more: Sequence[str], dated: Attempts, undated: Attempts) -> list[str]:
-        """The pins for these requirements. They are resolved once, and then read from the run's folder."""
+        """Returns the pins for `wanted` and `more`. They are resolved once, and then read from the run's folder."""
         requirements = sorted({*wanted.rows, *more})
         constrained = [*requirements, *wanted.constraints]
         recorded = self.folder / f"resolved-{digest(constrained, self.setup.python.abi)}.txt"
@@ -119,7 +120,7 @@ class Dependencies:
         return read_pins(self.folder / HELD)
 
     def _hold(self, pins: Sequence[str]) -> None:
-        """The first version that a package gets is the one that it keeps."""
+        """Records the versions of packages that are seen for the first time. Versions already held stay."""
         held = {name_of(pin): pin for pin in pins if "==" in pin}
         earlier = {name_of(pin): pin for pin in self._held() if "==" in pin}
         held.update(earlier)
@@ -128,13 +129,13 @@ class Dependencies:
     def _compile(self, requirements: list[str], dated: Attempts, undated: Attempts) -> list[str]:
         native = [name for name, companion in self.setup.project.companions.items() if companion.native]
         held = self._held()
-        own_layers = [self.setup.package, *native]  # these are installed apart, for each set of binaries
+        own_layers = [self.setup.package, *native]  # these are installed separately for each set of binaries
         try:
             pins, newer = resolve_as_of(self.installer, requirements, dated, undated, preferred=held, never=own_layers)
         except InstallError as error:
             advice = "Where there is no index, --own-packages takes them from --python's environment"
             raise InstallError(f"cannot resolve the dependencies: {str(error).rstrip('.')}. {advice}") from error
-        # The date has no say in a version that was asked for exactly, or that is held already.
+        # The note leaves out packages that are pinned exactly or already held, since the date does not affect them.
         settled = {name_of(row) for row in [*filter(_is_exact, requirements), *held]}
         if unsettled := [name for name in newer if name not in settled]:
             self.steps.note(f"The dependencies are as of the bad end's date, except for {', '.join(unsettled)}.")
@@ -142,7 +143,7 @@ class Dependencies:
 
     @contextmanager
     def layer(self, pins: Sequence[str]) -> Iterator[Path]:
-        """The cached environment that holds just these pins."""
+        """Yields a cached environment that has exactly these pins installed."""
 
         def make(folder: Path) -> dict[str, Any]:
             environment = self.installer.new_environment(folder / "env")

@@ -1,4 +1,4 @@
-"""uv, set up for the indexes that the user's pip or uv is set up for."""
+"""Runs uv, with the package indexes that the user has configured for pip or uv."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,9 +15,9 @@ from bisect_tool.environments.venvs.uv_settings import pip_uses_no_index, uv_env
 from bisect_tool.errors import CannotRunError
 from bisect_tool.host.interpreter import Interpreter
 
-# In characters. uv's account of a conflict can fill pages.
+# In characters. uv's explanation of a conflict can fill pages.
 LONGEST_MESSAGE = 500
-# uv draws the causes of an error as a tree, with these.
+# uv uses these characters to draw an error's causes as a tree.
 _TREE_CHARACTERS = " ×╰─▶├│"
 
 
@@ -26,7 +26,7 @@ class InstallError(CannotRunError):
 
 
 def _error_message(stderr: str) -> str:
-    """uv's error on one line. A long one loses its middle, since uv starts with what failed and ends with why."""
+    """Returns uv's error on one line. A long one loses its middle: uv starts with what failed and ends with why."""
     lines = [line for line in stderr.splitlines() if not line.startswith(("warn", "Using"))]
     texts = [line.strip(_TREE_CHARACTERS) for line in lines]
     message = " ".join(text for text in texts if text)
@@ -48,7 +48,7 @@ def _python_of(environment: Path) -> Path:
 
 @dataclass(frozen=True)
 class Installer:
-    """Makes virtual environments of `python` and fills them. `variables` are set for every call of uv."""
+    """Creates virtual environments for `python` and installs into them. `variables` are set for every uv call."""
 
     cache: Cache
     python: Interpreter
@@ -70,7 +70,7 @@ class Installer:
         return done.stdout
 
     def sources(self) -> list[str]:
-        """The indexes and wheel folders in force, the main one first."""
+        """Returns the configured indexes and wheel folders, with the main index first."""
         # With nothing to resolve, uv prints only its sources, in lines such as "--index-url URL".
         flags = ("--emit-index-url", "--emit-find-links", "--no-header", "--python", self.python.path)
         output = self._uv("pip", "compile", "-q", os.devnull, *flags)
@@ -96,16 +96,16 @@ class Installer:
             self.cache.remeasure(entry)
 
     def unpack(self, environment: Path, wheel: Path) -> None:
-        """Install one wheel without keeping a second copy among the downloads."""
+        """Installs one wheel without leaving a second copy in uv's download cache."""
         with self.cache.scratch() as scratch:
             options = ("--no-config", "--no-cache", "--no-deps", "--no-index", "--python", _python_of(environment))
             env = {"TMPDIR": str(scratch), "UV_SKIP_WHEEL_FILENAME_CHECK": "1"}
             self._uv("pip", "install", *options, wheel, env=env)
 
     def sync(self, environment: Path, pins: Sequence[str]) -> None:
-        """Make the environment hold just these pins.
+        """Makes the environment hold exactly these pins.
 
-        Files are copied, so that a build system sees by their times which have changed.
+        Files are copied, not linked, so that a build system can tell from their mtimes which ones changed.
         """
         with self.cache.scratch() as scratch:
             pins_file = scratch / "pins.txt"
@@ -122,10 +122,10 @@ class Installer:
         preferred: Sequence[str] = (),
         never: Sequence[str] = (),
     ) -> list[str]:
-        """Exact pins for the requirements in `rows` and `files`.
+        """Returns exact pins for the requirements in `rows` and `files`.
 
-        Each attempt is a list of uv's options, and the first that works gives the answer.
-        `preferred` pins are kept where they fit. The packages in `never` are left out, whatever requires them.
+        Each attempt is a list of uv options, and the first attempt that succeeds gives the result. `preferred` pins are
+        kept where possible. The packages in `never` are left out, even if something requires them.
         """
         with self.cache.scratch() as scratch:
             wanted = scratch / "wanted.in"

@@ -66,7 +66,7 @@ class LayeredEnvironments(EnvironmentFactory):
         self._builds.add(source, self.builder.wheel_in(place), self.trees.python_files(tree))
 
     def wanted(self, needs: Needs, zoo: Zoo | None) -> Wanted:
-        """With the zoo's own requirements, so that its installer finds them met, and in one set for all its models."""
+        """Returns the case's requirements, plus the zoo's, so that all models share one set of installed versions."""
         rows = self.requirements(needs)
         constraints = list(needs.helpful)
         if needs.suite:
@@ -81,7 +81,7 @@ class LayeredEnvironments(EnvironmentFactory):
     def environment(
         self, revision: Revision, source: Source, needs: Needs, inspect: Inspection | None = None
     ) -> Iterator[Environment]:
-        # First, so that an edit which does not apply costs no download. A search of wheels has no trees.
+        # Do this first, so that nothing is downloaded if an edit does not apply. A wheel-only search has no trees.
         tree = None
         if self._trees:
             tree = self._trees.of(revision)
@@ -90,7 +90,7 @@ class LayeredEnvironments(EnvironmentFactory):
             scratch = stack.enter_context(self.cache.scratch())
             base = stack.enter_context(self.unpacked(source))
             environment = self._assemble(stack, scratch, source, base, _with_packages(needs, revision))
-            # Last, since it prunes the cache, and by now the layers are locked.
+            # Do this last: it can prune the cache, and the layers above must be locked by then.
             shared = stack.enter_context(self._shared_between_checks(source))
             environment = replace(environment, kernels=shared / "kernels")
             if inspect and source.origin == COMMIT_WHEEL:
@@ -151,7 +151,7 @@ class LayeredEnvironments(EnvironmentFactory):
         )
 
     def pins_of(self, revision: Revision, source: Source, needs: Needs) -> list[str]:
-        """The packages that a check would have beside torch, but for those that come in layers of their own."""
+        """Returns the pins that a check would install, except for torch and other packages with their own layers."""
         with self.unpacked(source) as base, self.zoos.checkout(needs) as zoo:
             return self._pins(source, base, _with_packages(needs, revision), zoo)
 
@@ -189,14 +189,14 @@ class LayeredEnvironments(EnvironmentFactory):
             if not commit.over:
                 beside.insert(0, stack.enter_context(self._package_commits.built(name, commit, source, below, builds)))
         if zoo and needs.model:
-            # A model's installer may replace some of those packages, so its layer stands in for them all.
+            # A model's installer may replace some of these packages, so its layer is used instead of all of them.
             model = stack.enter_context(self.zoos.model_layer(zoo, needs, source, [base.layer, *beside]))
             if model:
                 return [model]
         return beside
 
     def _install_guard(self, site: Path, scratch: Path) -> None:
-        """Every Python process of the check then imports this torch and no other, and records that it did."""
+        """Installs a hook that makes the check's Python processes import only this torch, and record the import."""
         shutil.copy(payload.FOLDER / "guard.py", site / "_bisect_acc_guard.py")
         modules = self.setup.project.modules
         ours = [f"{site}/"]
@@ -206,7 +206,7 @@ class LayeredEnvironments(EnvironmentFactory):
         (site / "_bisect_acc.pth").write_text(f"import _bisect_acc_guard; _bisect_acc_guard.install(*{arguments})\n")
 
     def _lay_over(self, site: Path, source: Source, base: Unpacked, tree: str) -> list[str]:
-        """The paths that it changes."""
+        """Overlays the Python files of `tree` on `site`, and returns the paths that changed."""
         present = base.python_files
         if present is None:
             present = self.trees.python_files(source.revision.commit)
@@ -228,7 +228,7 @@ class LayeredEnvironments(EnvironmentFactory):
 
 
 def _with_packages(needs: Needs, revision: Revision) -> Needs:
-    """Those that a search moves go on top of those that the user holds."""
+    """Returns `needs` with the revision's packages added. They override the packages that the user holds."""
     if not revision.packages:
         return needs
     return replace(needs, packages=revision.packages.over(needs.packages or Packages()))

@@ -1,4 +1,4 @@
-"""Layers are relocatable virtual environments in the cache. A probe's environment is several, merged by links."""
+"""Layers are relocatable virtual environments in the cache. A probe's environment merges several by linking."""
 
 import errno
 import os
@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-# Why a hard link may be refused where a copy would do: another disk, no permission, or too many links.
+# Errors from a hard link where a copy would still work: another filesystem, no permission, or too many links.
 _CANNOT_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK)
-# The file in which a layer lists the folders, inside an environment, that hold libraries which it needs.
+# The file in which a layer lists its shared library folders, relative to the environment.
 _LIBRARY_FOLDERS = Path("etc/bisect-acc-library-folders")
 
 
@@ -26,14 +26,14 @@ def link(source: str | Path, destination: str | Path) -> None:
 
 
 def link_tree(source: str | Path, destination: str | Path) -> None:
-    """Hard links, so files may be replaced or removed in the copy but must never be written to."""
+    """Copies a tree by hard links. Files in the copy may be replaced or removed, but never modified in place."""
     os.makedirs(destination, exist_ok=True)
     present = set(os.listdir(destination))
     with os.scandir(source) as entries:
         for entry in entries:
             target = f"{destination}/{entry.name}"
             if entry.is_dir(follow_symlinks=False):
-                if not os.path.islink(target):  # a link leads into another layer, which must not change
+                if not os.path.islink(target):  # a symlink points into another layer, which must not change
                     link_tree(entry.path, target)
             elif entry.name not in present:
                 link(entry.path, target)
@@ -51,9 +51,9 @@ def mount(source: Path, destination: Path, skip: Sequence[str] = ()) -> None:
 
 
 def merge(layer: Path, environment: Path, *, symbolic: bool) -> None:
-    """Add a layer's files to an environment, by hard or symbolic links. What the environment already has stays.
+    """Adds a layer's files to an environment by hard or symbolic links, without replacing existing files.
 
-    Libraries land where torch's relative search paths expect them.
+    The layout is kept, so libraries end up where torch's relative search paths expect them.
     """
     site = site_packages(layer)
     # Never symbolic: a relocatable script finds its interpreter beside its own real path.
@@ -70,9 +70,9 @@ def merge(layer: Path, environment: Path, *, symbolic: bool) -> None:
 
 
 def versions(environment: Path) -> dict[str, str]:
-    """The version of each installed package.
+    """Returns the version of each installed package, by name.
 
-    Unlike `name_of`, this keeps the dot in a name such as ruamel.yaml: cache entries store these names.
+    Unlike `name_of`, this keeps the dot in a name such as ruamel.yaml, because cache entries store these names.
     """
     folders = site_packages(environment).glob("*.dist-info")
     found = {}
@@ -82,7 +82,7 @@ def versions(environment: Path) -> dict[str, str]:
 
 
 def add_library_folders(layer: Path, folders: Sequence[str]) -> None:
-    """Wherever the layer is merged and activated, the loader looks in these too. Other layers may fill them."""
+    """Records folders that `activated` adds to LD_LIBRARY_PATH. Other layers may supply the libraries in them."""
     (layer / _LIBRARY_FOLDERS).parent.mkdir(exist_ok=True)
     (layer / _LIBRARY_FOLDERS).write_text("\n".join(folders), "utf-8")
 
@@ -94,7 +94,7 @@ def _library_folders(environment: Path) -> list[str]:
 
 
 def activated(environment: Path) -> dict[str, str]:
-    """This process's variables, as they would be with the virtual environment activated."""
+    """Returns this process's environment variables as they would be with the virtual environment activated."""
     env = dict(os.environ)
     env.pop("PYTHONHOME", None)
     env.pop("PYTHONPYCACHEPREFIX", None)  # overlays expect bytecode beside its source
@@ -107,7 +107,7 @@ def activated(environment: Path) -> dict[str, str]:
 
 
 def make_changeable(mounted: Path) -> None:
-    """A link into a layer gives way to a folder of hard links, whose files an overlay may replace."""
+    """Replaces a symlink to a layer's folder with a tree of hard links, so that an overlay can replace its files."""
     if mounted.is_symlink() and mounted.is_dir():
         original = mounted.resolve()
         mounted.unlink()

@@ -1,4 +1,4 @@
-"""Companions that link against torch, such as torchvision, as layers: from a wheel, or else built from their pin."""
+"""Layers for companions that link against torch, such as torchvision: from a wheel, or else built from the pin."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -23,7 +23,7 @@ from bisect_tool.host.steps import Steps
 from bisect_tool.host.trouble import SetUpError, SetUpFailures
 from bisect_tool.model import Revision, digest
 
-# Each command is followed by the folder that gets the wheel. An isolated build would not see the torch under test.
+# Callers append the wheel's output folder. Build isolation is off, since it would hide the torch under test.
 _BUILD_WHEEL = ("python", "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--wheel-dir")
 _PACK_PYTHON = ("python", "setup.py", "build_py", "bdist_wheel", "--skip-build", "--dist-dir")
 
@@ -46,7 +46,7 @@ class NativeCompanions:
 
     @contextmanager
     def layers(self, needs: Needs, source: Source, below: list[Path]) -> Iterator[list[Path]]:
-        """`below` starts with torch's layer. A companion with neither a wheel nor a pin is left out."""
+        """Yields the companions' layers, skipping any with no wheel and no pin. `below[0]` is torch's layer."""
         with ExitStack() as stack:
             found = []
             for name in self.names(needs):
@@ -89,7 +89,7 @@ class NativeCompanions:
         tree: str | None = None,
         on_build: Callable[[], None] = lambda: None,
     ) -> Iterator[Path]:
-        """`tree` is given where that is not the commit's own."""
+        """Yields a layer with the companion built from source. Pass `tree` to build an edited tree of `sha`."""
         tree = tree or sha
         torch_layer = below[0]
         entry_name = digest(name, tree, torch_layer)

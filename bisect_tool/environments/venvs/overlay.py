@@ -1,4 +1,4 @@
-"""One commit's Python files over another's binaries."""
+"""Overlays one commit's Python files on another commit's binaries."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from bisect_tool.history.repository import Repository
 
 # git's mode for a symbolic link.
 SYMLINK = "120000"
-# A package's folder of headers. It holds three in four of torch's files, and the build makes it.
+# A package's header folder. The build generates it, and it holds three quarters of torch's files.
 HEADERS = "include"
 
 
@@ -23,12 +23,12 @@ class _OverlayFile(NamedTuple):
 
 
 def python_files(repository: Repository, kinds: PathKinds, tree: str) -> dict[str, str]:
-    """The files of a tree that an overlay can replace, each as its path and "MODE BLOB"."""
+    """Returns the files in `tree` that an overlay can replace, as a map from path to "MODE BLOB"."""
     return {path: f"{mode} {blob}" for path, mode, blob in tree_files(repository, tree) if kinds(path) == OVERLAY}
 
 
 def mount_headers(base_site: Path, site: Path, modules: Iterable[str]) -> None:
-    """One link for each folder of headers: to link each file and remove it again takes half a second a check."""
+    """Symlinks each header folder as a whole. Linking and removing each header would add half a second per check."""
     for module in modules:
         headers = base_site / module / HEADERS
         if headers.is_dir():
@@ -37,7 +37,7 @@ def mount_headers(base_site: Path, site: Path, modules: Iterable[str]) -> None:
 
 
 def _unmount_headers(site: Path, changed: Iterable[str]) -> None:
-    """Where a project keeps them in git, so that a change to one does not reach the base."""
+    """Unshares a header folder if the overlay changes a tracked file in it, so that the base is not modified."""
     for module in {name.partition("/")[0] for name in changed if name.split("/")[1:2] == [HEADERS]}:
         layers.make_changeable(site / module / HEADERS)
 
@@ -46,7 +46,7 @@ def lay_over(site: Path, repository: Repository, present: dict[str, str], wanted
     """Turn the `present` files in a site folder into the `wanted` ones. Returns the paths changed."""
     names = present.keys() | wanted.keys()
     changed = sorted(name for name in names if present.get(name) != wanted.get(name))
-    # A file that packaging has left out stays out, or to change it would seem to add it.
+    # Skip files that packaging left out of the wheel. Otherwise a commit that edits one would appear to add it.
     left_out = {name for name in changed if name in present and not os.path.lexists(site / name)}
     changed = [name for name in changed if name not in left_out]
     _unmount_headers(site, changed)
@@ -78,7 +78,7 @@ def _remove(site: Path, path: Path) -> None:
     path.unlink(missing_ok=True)
     for compiled in (path.parent / "__pycache__").glob(f"{path.stem}.*.pyc"):
         compiled.unlink()
-    # An emptied folder would still import, as a namespace package.
+    # Remove folders that are left empty, since Python would still import them as namespace packages.
     folder = path.parent
     while folder != site and folder.is_dir() and set(os.listdir(folder)) <= {"__pycache__"}:
         shutil.rmtree(folder)

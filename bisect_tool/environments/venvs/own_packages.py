@@ -1,4 +1,4 @@
-"""--own-packages: everything but torch comes from the user's own environment, by links, and no index is asked."""
+"""--own-packages: links every package except torch from the user's own environment, and uses no index."""
 
 import json
 import os
@@ -15,10 +15,10 @@ from bisect_tool.environments.venvs import layers
 from bisect_tool.errors import InputError
 from bisect_tool.host.interpreter import Interpreter
 
-# In characters. A traceback ends with its reason.
+# In characters, from the end of the output, where a traceback gives its reason.
 ERROR_TAIL = 200
 
-# This is run with -E, since PYTHONPATH reaches every check anyway. The user's own site folder counts.
+# This script runs with -E, since every check inherits PYTHONPATH anyway. It includes the user site folder.
 _LOCATE = """
 import json, site, sys, sysconfig
 sites = [*site.getsitepackages(), site.getusersitepackages()]
@@ -28,7 +28,7 @@ print(json.dumps([sys.prefix, sysconfig.get_path("scripts"), [path for path in s
 
 @dataclass(frozen=True)
 class OwnPackages:
-    """`sites` are in the order of imports. `versions` and `commands` leave the project's own package out."""
+    """The packages in the user's environment. `sites` are in import order, and `versions` leaves out torch itself."""
 
     prefix: Path
     scripts: Path
@@ -60,9 +60,9 @@ class OwnPackages:
         return [f"{name}=={version}" for name, version in sorted(self.versions.items()) if name in names]
 
     def mount(self, environment: Path, modules: Sequence[str]) -> None:
-        """Link the user's packages into an environment, all but the project's own `modules`.
+        """Links the user's packages into an environment, except for the project's own `modules`.
 
-        They land beside the environment's torch, where its relative search paths expect the vendor's libraries.
+        They end up next to the environment's torch, where its relative search paths expect the vendor's libraries.
         """
         site = layers.site_packages(environment)
         for folder in self.sites:
@@ -77,7 +77,7 @@ class OwnPackages:
             self._redirect(command, environment)
 
     def _redirect(self, command: str, environment: Path) -> None:
-        """A script such as pytest names the user's interpreter, and through that would import the user's torch."""
+        """Wraps a script such as pytest, whose shebang would run the user's interpreter and so the user's torch."""
         script = self.scripts / command
         launcher = environment / "bin" / command
         if not script.is_file() or os.path.lexists(launcher):
@@ -87,12 +87,12 @@ class OwnPackages:
         launcher.chmod(0o755)
 
     def on_path(self, env: dict[str, str]) -> dict[str, str]:
-        """The variables, with the user's programs, such as ninja, on PATH right after the environment's own."""
+        """Returns `env` with the user's programs, such as ninja, on PATH right after the environment's own `bin`."""
         own, _, rest = env["PATH"].partition(os.pathsep)
         return env | {"PATH": os.pathsep.join([own, str(self.scripts), rest])}
 
 
 def _files_of(module: str, site: Path) -> list[Path]:
-    """What an installation of the module, plain or editable, has put in a site folder."""
+    """Returns the paths that a regular or editable install of the module has put in a site folder."""
     patterns = (module, f"{module}-*-info", f"{module}.egg-link", f"__editable__.{module}-*")
     return [path for pattern in patterns for path in site.glob(pattern)]

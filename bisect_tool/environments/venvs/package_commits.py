@@ -1,4 +1,4 @@
-"""A package at a commit of its own repository: its files over an installed release, or else a build."""
+"""Installs a package at a commit of its own repository, by overlaying an installed release or by building it."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ from bisect_tool.model import BuildRecord, Revision, digest
 from bisect_tool.model.packages import PackageCommit, package_name
 from bisect_tool.recipe import Paths
 
-# Nothing is known of a package's layout, but these reach no user.
+# A package's layout is unknown, but these paths can be assumed not to be installed.
 _NEVER_INSTALLED = ["docs/*", "doc/*", "hfdocs/*", "examples/*", "test/*", "tests/*", ".github/*", "README*", "CHANGE*"]
 PACKAGE_PATHS = PathKinds(Paths(ignored=_NEVER_INSTALLED, overlay=["*"]))
 # Where a repository keeps its setup.py. Triton's was in python/ until 2025.
@@ -35,7 +35,10 @@ _PLAIN_FILE = "100644"
 
 @dataclass(frozen=True)
 class EditedCommit(PackageCommit):
-    """With some hunks applied. It is a class apart, since a plain commit's fields make up names in journals."""
+    """A package's commit with some hunks applied.
+
+    It is a subclass because a new field in `PackageCommit` would change the ids that journals store.
+    """
 
     diff: bytes | None = None
 
@@ -47,7 +50,7 @@ class PackageCommits:
 
     @contextmanager
     def _opened(self, at: PackageCommit) -> Iterator[tuple[Repository, str]]:
-        """Its repository and its tree."""
+        """Yields the package's repository, and the tree of `at` with its reverts and hunks applied."""
         with Repository.open(at.location, self._installer.cache, update=False) as repository:
             diff = at.diff if isinstance(at, EditedCommit) else None
             revision = Revision(at.commit, diff=diff).undoing(at.undone)
@@ -62,7 +65,7 @@ class PackageCommits:
             for top in {path.partition("/")[0] for path in installed}:
                 own = [path for path in installed if path.partition("/")[0] == top]
                 prefix = _prefix_of(own, reference)
-                if prefix is None:  # its build made it
+                if prefix is None:  # not in the repository, so the package's build generated it
                     continue
                 layers.make_changeable(site / top)
                 tracked = set(own) & {path.removeprefix(prefix) for path in reference}
@@ -76,7 +79,7 @@ class PackageCommits:
     def built(
         self, name: str, at: PackageCommit, source: Source, below: list[Path], made: list[BuildRecord]
     ) -> Iterator[Path]:
-        """Its layer. `below` starts with torch's, and `made` gets a record if there had to be a build."""
+        """Yields a layer with the package built. `below[0]` is torch's layer. An actual build is recorded in `made`."""
         began = time.monotonic()
         with self._opened(at) as (repository, tree):
 
@@ -107,7 +110,7 @@ class PackageCommits:
 
 
 def _files_of(name: str, site: Path) -> list[str]:
-    """What the package has put among the modules."""
+    """Returns the files that the package installed in `site`, without metadata and bytecode."""
     for distribution in metadata.distributions(path=[str(site)]):
         if package_name(distribution.name) == name:
             files = [file for file in distribution.files or () if file.parts[0] != ".." and file.suffix != ".pyc"]
@@ -116,7 +119,7 @@ def _files_of(name: str, site: Path) -> list[str]:
 
 
 def _prefix_of(installed: Sequence[str], tracked: Sequence[str]) -> str | None:
-    """The repository's folder that has the most of these installed files, such as `src/`."""
+    """Returns the repository folder, such as `src/`, that holds most of the `installed` files, or None."""
     top = installed[0].partition("/")[0]
     folders = {
         "".join(f"{part}/" for part in parts[: parts.index(top)])

@@ -1,4 +1,4 @@
-"""Requirements as rows of text."""
+"""Reads requirements files, and computes the cutoff date for resolving them."""
 
 import re
 from datetime import datetime, time, timedelta, timezone
@@ -14,6 +14,6 @@ def rows_of(text: str) -> list[str]:
 
 
 def cutoff_after(seconds: float) -> str:
-    """The newest upload that sources of this time can count on. Whole days, so that neighbouring commits agree."""
+    """Returns the upload cutoff for a commit time: the end of the next day, so that nearby commits share it."""
     day = datetime.fromtimestamp(seconds, timezone.utc).date() + timedelta(days=1)
     return f"{datetime.combine(day, time.max):%Y-%m-%dT%H:%M:%SZ}"

@@ -14,7 +14,7 @@ from bisect_tool.model import digest
 
 @contextmanager
 def runner_files(setup: Setup, repository: Repository, cache: Cache, tree: str) -> Iterator[Path | None]:
-    """Their folder, from the commit that the tree pins. None where the device or that commit has none."""
+    """Yields the folder of those files, from the commit that `tree` pins, or None if there are no such files."""
     recipe = setup.device.runner_files
     pinned = setup.project.pinned.get(recipe.pinned) if recipe else None
     pin = repository.read(tree, pinned.path) if pinned else None

@@ -9,9 +9,9 @@ import platformdirs
 # Some of torch's requirements are hundreds of megabytes, and uv's own limit is only 30 seconds.
 HTTP_TIMEOUT_SECONDS = 300
 
-# A user who has set any of these has chosen uv's indexes, so pip's are left out.
+# If any of these is set, the user has configured uv's indexes, so pip's index settings are ignored.
 _UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_FIND_LINKS")
-# The tool decides which environment uv works on and what goes into it, whatever the user's shell says.
+# These are unset, so that the user's shell cannot change which environment uv installs into, or how.
 _DROPPED_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_SYSTEM_PYTHON", "UV_PYTHON", "UV_COMPILE_BYTECODE")
 _FORCED_VARIABLES = {
     "UV_NO_PROGRESS": "1",
@@ -22,7 +22,7 @@ _FORCED_VARIABLES = {
 
 
 def _pip_config_files() -> list[Path]:
-    """In the order that they are read: a later file overrides an earlier one."""
+    """Returns pip's config files in reading order: a later file overrides an earlier one."""
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:  # pip's way to turn all of its files off
         return []
@@ -35,7 +35,7 @@ def _pip_config_files() -> list[Path]:
 
 
 def _pip_settings() -> dict[str, str]:
-    """What `pip install` would go by, under names such as index-url."""
+    """Returns the settings that `pip install` would use, keyed by names such as index-url."""
     parser = configparser.RawConfigParser(strict=False)
     parser.read(_pip_config_files(), encoding="utf-8-sig")
     settings = {}
@@ -55,7 +55,7 @@ def pip_uses_no_index() -> bool:
 
 
 def _find_links(setting: str) -> list[str]:
-    """uv runs in another folder, so paths are made absolute. One that does not exist is left out."""
+    """Returns pip's find-links, without missing paths. Paths are made absolute, since uv runs in another folder."""
     links = []
     for link in setting.split():
         if "://" in link:
@@ -79,7 +79,7 @@ def _index_variables(pip: dict[str, str]) -> dict[str, str]:
 
 
 def uv_environment() -> dict[str, str]:
-    """This process's variables, with pip's settings added under uv's names. uv's own win."""
+    """Returns this process's variables plus pip's settings under uv's names. Variables already set take priority."""
     pip = _pip_settings()
     defaults = {"SSL_CERT_FILE": pip.get("cert", ""), "UV_HTTP_TIMEOUT": str(HTTP_TIMEOUT_SECONDS)}
     if not any(name in os.environ for name in _UV_INDEX_VARIABLES):

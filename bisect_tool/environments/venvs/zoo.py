@@ -50,7 +50,7 @@ class Zoo:
         return rows
 
     def _folder_of(self, model: str) -> str | None:
-        """Which of the recipe's folders of models has this one."""
+        """Returns the folder in `recipe.models` that contains the model, or None."""
         for folder in self.recipe.models:
             if (self.path / folder / model).exists():
                 return folder
@@ -59,7 +59,7 @@ class Zoo:
     def has(self, model: str) -> bool:
         if self._folder_of(model):
             return True
-        # A zoo that keeps its models somewhere else may have any.
+        # If none of the expected folders exists, the layout is unknown, so assume that the model is there.
         return not any((self.path / folder).is_dir() for folder in self.recipe.models)
 
     def install_command(self, model: str) -> list[str] | None:
@@ -81,7 +81,7 @@ class Zoos:
 
     @contextmanager
     def checkout(self, needs: Needs) -> Iterator[Zoo | None]:
-        """The user's checkout, or else one at PyTorch's pin. None if the case has no zoo, or there is no pin."""
+        """Yields the user's checkout, or else one at PyTorch's pin. Yields None if there is no zoo or no pin."""
         if not needs.suite or not needs.suite.checkout:
             yield None
             return
@@ -115,9 +115,9 @@ class Zoos:
 
     @contextmanager
     def model_layer(self, zoo: Zoo, needs: Needs, source: Source, stack: list[Path]) -> Iterator[Path | None]:
-        """One layer that holds the layers in `stack` and what the zoo's installer adds for a model, but no torch.
+        """Yields one layer that merges `stack` with what the zoo's installer adds for the model, without torch.
 
-        `stack` starts with torch's layer. It gives None where there is nothing to install.
+        `stack[0]` is torch's layer. Yields None if there is nothing to install.
         """
         model = needs.model or ""
         chosen = needs.held_names
@@ -126,13 +126,13 @@ class Zoos:
         if not command:
             yield None
             return
-        # What the installer chose over the first binaries is held for the others, so that only torch differs.
+        # The versions that the installer chose the first time are reused for all binaries, so that only torch differs.
         record = self.setup.out / dependencies.FOLDER / f"model-{digest(model, zoo.path)}.txt"
         held = [pin for pin in dependencies.read_pins(record) if name_of(pin) not in chosen]
         # The installer downloads data into the checkout, so a new checkout at the same path needs a new entry.
         name = digest(command, zoo.path, os.stat(zoo.path).st_ino, stack)
         cached = self.cache.find("models", name)
-        if cached and _disagree(cached.facts["added"], held):  # another run made it, with other versions
+        if cached and _disagree(cached.facts["added"], held):  # another run cached it with different versions
             name = digest(name, held)
 
         def make(folder: Path) -> dict[str, Any]:
@@ -155,13 +155,13 @@ class Zoos:
             yield entry.path / "env"
 
     def _put_back(self, overriding: dict[str, str], before: dict[str, str], environment: Path) -> None:
-        """The zoo's installer insists on its own versions, so ours are installed over them, as in PyTorch's CI."""
+        """Reinstalls the `overriding` packages if the zoo's installer replaced them, as PyTorch's CI does."""
         now = layers.versions(environment)
         if all(now.get(name) == before.get(name) for name in overriding):
             return
         project = self.setup.project
         with self.cache.scratch() as scratch:
-            # What they require goes back to its earlier version too.
+            # Their dependencies are constrained to the earlier versions too.
             earlier = [f"{name}=={version}" for name, version in before.items() if name not in overriding]
             (scratch / "earlier.txt").write_text("\n".join(earlier), "utf-8")
             native = [name for name, companion in project.companions.items() if companion.native]
@@ -173,7 +173,7 @@ class Zoos:
             self.installer.install(environment, *rows, *options)
 
     def _fixed(self, versions: dict[str, str], chosen: set[str], overriding: Collection[str]) -> list[str]:
-        """What no model may replace: torch, whatever is compiled together with it, and the user's choices."""
+        """Returns the pins that no model may change: torch, packages compiled with it, and the user's choices."""
         project = self.setup.project
         names = {self.setup.package, *chosen}
         names |= {name_of(row) for row in project.requirements}
@@ -183,7 +183,7 @@ class Zoos:
 
     @contextmanager
     def _pip_cache(self, torch: Path) -> Iterator[Path]:
-        """A cache for each torch: pip reuses the wheels that it has built, and detectron2's fits only its own."""
+        """Yields a pip cache for this torch alone, since wheels that pip builds, like detectron2, fit no other."""
         facts = {"label": "packages built and fetched for models", "rank": DOWNLOADS}
         with self.cache.using("pip", digest(torch), lambda _: facts) as entry:
             try:
@@ -192,7 +192,7 @@ class Zoos:
                 self.cache.remeasure(entry)
 
     def _remove_torch(self, environment: Path) -> None:
-        """Whatever the installer did to torch, the probe's own is used."""
+        """Removes torch from the layer, so that the probe's own torch is used whatever the installer did."""
         site = layers.site_packages(environment)
         for module in self.setup.project.modules:
             for path in (*site.glob(module), *site.glob(f"{module}-*.dist-info")):
@@ -200,9 +200,9 @@ class Zoos:
 
 
 def _added(before: dict[str, str], environment: Path) -> list[str]:
-    """Pins of what came from an index. What came from a URL is pinned by that."""
+    """Returns pins for the packages that were added or changed, except those that a URL already pins."""
     site = layers.site_packages(environment)
-    # pip leaves this file in the NAME-VERSION.dist-info of what it installs from a URL.
+    # pip writes direct_url.json into NAME-VERSION.dist-info when it installs from a URL.
     from_urls = {name_of(path.parent.name.partition("-")[0]) for path in site.glob("*/direct_url.json")}
     pins = []
     for name, version in layers.versions(environment).items():

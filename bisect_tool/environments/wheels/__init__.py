@@ -1,1 +1,1 @@
-"""Published wheels: listing them, choosing those that fit, and finding their commits."""
+"""Published wheels: listing them, choosing those that fit, finding their commits and installing them."""

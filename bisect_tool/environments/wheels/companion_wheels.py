@@ -15,16 +15,17 @@ from bisect_tool.host.remote import Client
 from bisect_tool.host.trouble import BadWheelError
 from bisect_tool.recipe import Companion
 
-# Each look inside a wheel on an index costs a request or two.
+# Reading a remote wheel's metadata costs a request or two, so the number of wheels tried is limited.
 MOST_WHEELS_TRIED = 12
 # A companion's nightly is built after torch's, and may be dated the next day.
 DAYS_LATER = (0, 1)
-# A companion's version is raised after torch's, and torchaudio's has lagged by two releases.
+# Offsets to try from the expected minor version. A companion's version bump follows torch's, and torchaudio's has
+# lagged by two releases.
 MINOR_STEPS = (0, -1, -2, -3, 1)
 
 
 def paired_release(companion: Companion, torch: Version) -> Version | None:
-    """The companion's release that comes out with this one of torch."""
+    """Returns the companion's version that is released together with this version of torch, or None if unknown."""
     if not companion.numbering:
         return None
     known = Version(companion.numbering.ours)
@@ -42,7 +43,7 @@ def _release(version: Version) -> Version:
 
 
 def _on_stable_abi(companion: Companion, wheel: Wheel, torch: Version) -> bool:
-    """Whether the wheel and the torch both date from when the companion uses only torch's stable ABI."""
+    """Returns whether both versions are new enough that the companion uses only torch's stable ABI."""
     if not companion.any_torch_from:
         return False
     first_torch = Version(companion.any_torch_from)
@@ -67,11 +68,11 @@ class CompanionWheels:
         return self._chosen[key]
 
     def _for_builds(self, name: str) -> Wheel | None:
-        """One wheel for all of a search's builds, so that it never differs between a commit and its parent."""
+        """Returns one wheel for all of a search's builds, so that it never differs between a commit and its parent."""
         if not self.setup.oldest_release or not self.setup.variant:
             return None
         companion = self.setup.project.companions[name]
-        # A build on the way to 2.14.0 calls itself 2.14.0a0, and may lack what `torch>=2.14.0` counts on.
+        # A build before the 2.14.0 release has version 2.14.0a0, and may lack what `torch>=2.14.0` relies on.
         oldest = Version(f"{Version(self.setup.oldest_release).base_version}a0")
         listed = self._listed_wheels(name, self.setup.variant)
         stable = [wheel for wheel in listed if _on_stable_abi(companion, wheel, oldest)]
@@ -84,16 +85,16 @@ class CompanionWheels:
 
     def _list(self, name: str, variant: str | None) -> list[Wheel]:
         sources = list(self.setup.wheel_sources)
-        if not variant:  # wheels that name no variant are what PyPI has
+        if not variant:  # wheels without a variant are published on PyPI
             sources += self.installer.sources()
         try:
             wheels = list_from_any(sources, name, Client())
-        except InputError:  # an index of torch alone
+        except InputError:  # no source answered for this package, as when an index has only torch
             return []
         return [wheel for wheel in fitting(wheels, self.setup.python) if _is_of_variant(wheel, variant)]
 
     def _candidates(self, name: str, torch: Wheel) -> Iterator[Wheel]:
-        """The wheels to try: the likeliest first, and lazily, since the later ones cost requests."""
+        """Yields the wheels to try, likeliest first. It is lazy, since the later ones cost requests."""
         companion = self.setup.project.companions[name]
         listed = _nearest_first(self._listed_wheels(name, torch.version.local), torch)
         if torch.day:
@@ -106,14 +107,14 @@ class CompanionWheels:
                     yield from self._unlisted(name, torch, day)
         else:
             releases = [wheel for wheel in listed if not wheel.day]
-            if torch.uploaded:  # without a date, the right one could be anywhere in the list
+            if torch.uploaded:  # only with an upload date is the right wheel near the front of the list
                 releases = releases[:MOST_WHEELS_TRIED]
             yield from releases
         stable = [wheel for wheel in listed if _on_stable_abi(companion, wheel, torch.version)]
         yield from stable[:MOST_WHEELS_TRIED]
 
     def _unlisted(self, name: str, torch: Wheel, day: date) -> Iterator[Wheel]:
-        """The companion's nightlies of that day that the index still holds but no longer lists."""
+        """Yields the companion's nightlies for `day` that the index still hosts but no longer lists."""
         paired = paired_release(self.setup.project.companions[name], torch.version)
         folder = self.setup.nightlies
         if not folder or not paired or folder.variant != torch.version.local:
@@ -149,7 +150,7 @@ class CompanionWheels:
 
 
 def _is_of_variant(wheel: Wheel, variant: str | None) -> bool:
-    """A companion must be of torch's variant, since they share C++ symbols. One in a user's folder may name none."""
+    """A companion must have torch's variant, since they share C++ symbols. A local wheel may have no variant."""
     if wheel.version.local == variant:
         return True
     return not wheel.version.local and not wheel.is_remote
@@ -160,7 +161,7 @@ def _newest_first(wheels: list[Wheel]) -> list[Wheel]:
 
 
 def _nearest_first(wheels: list[Wheel], torch: Wheel) -> list[Wheel]:
-    """Those published nearest to torch come first. Where dates do not decide, the newest do."""
+    """Sorts wheels by how close their publication date is to torch's. Ties go to the newest version."""
     now = datetime.now(timezone.utc)
     torch_published = torch.published or now
 

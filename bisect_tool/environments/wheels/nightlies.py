@@ -1,4 +1,4 @@
-"""Nightlies that an index no longer lists. It lists about 60 days, but older files stay under the names they had."""
+"""Finds old nightlies by guessing their URLs. The index lists about 60 days, but still hosts older files."""
 
 import platform
 import posixpath
@@ -15,20 +15,20 @@ from bisect_tool.environments.wheels.wheel_index import Wheel
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.host.remote import Client
 
-# Nightlies were renamed from the second to the first in 2024, each package and variant on a day of its own.
+# The platform tag changed from linux to manylinux_2_28 in 2024, on a different day for each package and variant.
 PLATFORMS = ("manylinux_2_28", "linux")
 
 
 @dataclass(frozen=True)
 class NightlyFolder:
-    """Where one variant's nightlies lie: the same folder on each host, and the tags that their names may end in."""
+    """The location of one variant's nightlies: the folder's URL on each host, and the wheel tags to try."""
 
     variant: str | None
     urls: tuple[str, ...]
     tags: tuple[str, ...]
 
     def find(self, client: Client, package: str, release: str, day: date) -> Wheel | None:
-        """That day's nightly, if a server has it under any of the names that it could have had."""
+        """Returns the nightly for `day`, trying every host and tag, or None if no server has it."""
         version = Version(f"{release}.dev{day:%Y%m%d}")
         if self.variant:
             version = Version(f"{version}+{self.variant}")
@@ -59,7 +59,7 @@ def _folder_of(wheel: Wheel) -> str:
 
 
 def _on_both_hosts(folder: str, index: str | None) -> tuple[str, ...]:
-    """New files are linked on a second host, and old ones may answer only on the index's own."""
+    """Returns the folder's URL on both hosts. New files are on a second host, old ones maybe only on the index's."""
     if not index or not index.startswith("http"):
         return (folder,)
     home = urlsplit(index)
@@ -75,9 +75,9 @@ def is_from_root(wheel: Wheel) -> bool:
 
 
 def nightly_folder(variant: str | None, listed: Sequence[Wheel], python: Interpreter) -> NightlyFolder | None:
-    """Where the variant's nightlies lie, going by a listed one, or else by another variant's folder beside its own."""
+    """Returns the folder of the variant's nightlies, inferred from a listed nightly of this or another variant."""
     nightlies = [wheel for wheel in listed if wheel.is_remote and wheel.day]
-    nightlies.sort(key=lambda wheel: (wheel.index is None, wheel.version))  # one from the cache names no index
+    nightlies.sort(key=lambda wheel: (wheel.index is None, wheel.version))  # cached wheels have no index and go last
 
     own = [wheel for wheel in nightlies if wheel.version.local == variant]
     if own:
@@ -93,7 +93,7 @@ def nightly_folder(variant: str | None, listed: Sequence[Wheel], python: Interpr
 
 
 def _likely_tags(samples: Sequence[Wheel], python: Interpreter) -> tuple[str, ...]:
-    """The samples' tags and then the usual ones, as far as this Python can install them."""
+    """Returns the samples' tags and then the usual ones, keeping only those that this Python accepts."""
     python_and_abi = python.tags[0].rpartition("-")[0]  # such as cp312-cp312
     tags = [_tag_of(wheel) for wheel in samples]
     tags += [f"{python_and_abi}-{name}_{platform.machine()}" for name in PLATFORMS]

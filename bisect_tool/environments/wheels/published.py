@@ -41,7 +41,8 @@ class WheelProvider(BinaryProvider):
                 unpack(wheel, environment, self.installer)
 
         facts = {**self._facts_of(environment), "label": wheel.filename, "rank": REPLACEABLE}
-        # The index drops old nightlies, so this copy may become the only one. But a password is never stored.
+        # The index deletes old nightlies, so this copy may become the only one. Record where it came from, unless the
+        # URL has a password, which must never be stored.
         if wheel.is_remote and wheel.day and wheel.location == without_password(wheel.location):
             facts["url"] = wheel.location
             facts["filename"] = wheel.filename
@@ -60,7 +61,7 @@ def unpack(wheel: Wheel, environment: Path, installer: Installer) -> None:
 
 
 def remembered_wheels(cache: Cache, sources: Sequence[str]) -> list[Wheel]:
-    """Wheels in the cache from these indexes, or from their variants' folders, which may no longer list them."""
+    """Returns the cached nightlies that came from `sources` or their variant folders, even if no longer listed."""
     wanted = {source.rstrip("/") for source in sources}
     wheels = []
     for entry in cache.entries(CACHE_KIND):
@@ -81,7 +82,7 @@ def _as_a_file(wheel: Wheel, cache: Cache) -> Iterator[Path]:
         yield Path(wheel.location)
         return
 
-    # Where a server sends no parts of files, the whole wheel was downloaded to read its facts.
+    # If the server has no range requests, `read_facts` has already downloaded the whole wheel.
     facts = cache.find("facts", wheel.id)
     if facts and (facts.path / wheel.filename).exists():
         try:
@@ -97,7 +98,7 @@ def _as_a_file(wheel: Wheel, cache: Cache) -> Iterator[Path]:
 
 
 def _copy_installed(info: Path, site: Path) -> None:
-    """A copy, not links: the user may edit their own torch in place."""
+    """Copies an installed package's files. Links would be unsafe, since the user may edit their torch in place."""
     with (info / "RECORD").open(newline="", encoding="utf-8") as record:
         names = [row[0] for row in csv.reader(record) if row]
     for name in names:

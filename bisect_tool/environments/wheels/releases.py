@@ -15,7 +15,7 @@ from bisect_tool.host.interpreter import Interpreter
 @dataclass(frozen=True)
 class Release:
     version: Version
-    # One that this Python can install.
+    # A wheel of this release that this Python can install, if there is one.
     wheel: Wheel | None
     is_installable: bool
     is_yanked: bool
@@ -28,7 +28,7 @@ class Release:
 
 
 def list_releases(sources: Sequence[str], package: str, python: Interpreter, client: remote.Client) -> list[Release]:
-    """Oldest first. A source that does not answer is an error, unless another has the package."""
+    """Returns the releases, oldest first. An unreachable source is an error only if no other has the package."""
     files: list[Wheel] = []
     errors = []
     for source in sources:
@@ -52,7 +52,7 @@ def _release(version: Version, files: list[Wheel], python: Interpreter) -> Relea
     return Release(
         version,
         wheel=next(iter(fitting), None),
-        # Where there are wheels for other Pythons only, its sources would take long to build, and seldom do.
+        # If all wheels are for other Pythons, building the sdist would be slow and would seldom succeed.
         is_installable=bool(fitting) or not wheels,
         is_yanked=all(file.is_yanked for file in files),
         is_pure=any(wheel.filename.endswith("-none-any.whl") for wheel in fitting),

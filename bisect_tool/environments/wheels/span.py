@@ -1,4 +1,4 @@
-"""The dates and releases that a search's ends span, as far as the choice of wheels needs them."""
+"""The range of dates and releases between a search's ends, which guides the choice of wheels."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ NEXT_DAY = timedelta(days=1)
 
 @dataclass(frozen=True)
 class WheelSpan:
-    """`nightlies` are a few that were made in it, listed or not: the release that each day's was named after."""
+    """The days and releases of the ends. `nightlies` maps a few sample days in between to their nightly's release."""
 
     days: Sequence[date] = ()
     releases: Sequence[Version] = ()
@@ -52,7 +52,7 @@ def day_of(seconds: float) -> date:
 
 
 def version_in(ref: str) -> Version | None:
-    """The version that a ref such as v2.7.1 or 2.6.0.dev20241112 is, if it is one."""
+    """Returns the version in a ref such as v2.7.1 or 2.6.0.dev20241112, or None if the ref is not a version."""
     ref = tidy(ref)
     # A hash of digits alone, or a date such as 2024.11.12, would parse as a version too.
     if not re.match(r"v?\d{1,3}\.", ref):
@@ -64,7 +64,7 @@ def version_in(ref: str) -> Version | None:
 
 
 def release_at(refs: Refs, commit: str, version_file: str | None) -> str | None:
-    """The release that a commit leads up to, which its nightly is named after."""
+    """Returns the upcoming release at a commit, such as 2.6.0. The commit's nightly is named after it."""
     if not version_file:
         return None
     text = refs.repository.read(commit, version_file) or ""  # such as 2.6.0a0
@@ -96,7 +96,7 @@ def _first_middle_and_last(days: Sequence[date]) -> set[date]:
 
 
 def span_of_refs(ends: Sequence[str]) -> WheelSpan:
-    """The span where there is no repository, from what the ends say themselves."""
+    """Returns the span from the dates and versions in the refs themselves, for a search with no repository."""
     days = []
     releases = []
     nightlies = {}

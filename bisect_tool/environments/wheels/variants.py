@@ -13,13 +13,13 @@ from bisect_tool.host import machine
 from bisect_tool.recipe import Device
 from bisect_tool.recipe.schema import VariantLimit
 
-# A variant with less than this share of the best one's wheels is a last resort: each missing wheel may cost
-# builds, which is worse than any mismatch with the toolkit.
+# A variant with less than this fraction of the best-covered variant's wheels is a last resort. Each missing wheel may
+# cost builds, which is worse than any mismatch with the toolkit.
 SPARSE_SHARE = 0.5
 
 
 def runtime_of(variant: str) -> Version:
-    """cu128 is 12.8 and rocm6.2.4 is 6.2.4. One with no number is 0."""
+    """Returns a variant's runtime version: 12.8 for cu128, 6.2.4 for rocm6.2.4, and 0 if it has no number."""
     found = re.search(r"\d+(\.\d+)*", variant)
     if not found:
         return Version("0")
@@ -39,20 +39,20 @@ def _version_in(text: str, pattern: str | None) -> Version | None:
 
 
 class _Drawbacks(NamedTuple):
-    """What speaks against a variant, the weightiest first."""
+    """The sort key for variants, with the most important field first. Lower is better."""
 
     is_sparse: bool
     # torch refuses to compile extensions, such as detectron2's, with a toolkit of another major version.
     is_other_major: bool
     missing_wheels: int
     minors_from_toolkit: int
-    # Where nothing else decides, the oldest asks least of the driver.
+    # The tie-breaker: an older runtime works with more drivers.
     runtime: Version
 
 
 @dataclass(frozen=True)
 class Accelerator:
-    """What could be found out about this machine's cards. What could not rules nothing out."""
+    """What is known about this machine's GPUs. A value that could not be detected rules out no variant."""
 
     device: Device
     architectures: tuple[str, ...] = ()
@@ -89,7 +89,7 @@ class Accelerator:
         return None
 
     def best(self, coverage: Mapping[str, int]) -> str:
-        """The variant to use. `coverage` has each that can run, with the number of its wheels in the range."""
+        """Returns the best variant. `coverage` maps each runnable variant to its number of wheels in the range."""
         return min(sorted(coverage), key=lambda variant: self._drawbacks(variant, coverage))
 
     def _drawbacks(self, variant: str, coverage: Mapping[str, int]) -> _Drawbacks:

@@ -1,4 +1,4 @@
-"""The wheels that a search uses, of all that its indexes offer: those of one variant that suits this machine."""
+"""Chooses one variant that suits this machine, and the wheels of that variant for the search to use."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from bisect_tool.host import remote
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.recipe import Device
 
-# An index can have dozens of old variants, and a note has room for the reasons against only a few.
+# An index can have dozens of old variants, so a note shows why only a few of them are unusable.
 MOST_REASONS_SHOWN = 3
 
 
@@ -33,7 +33,7 @@ def _variants_of(wheels: Sequence[Wheel]) -> set[str]:
 
 
 class WheelChoice:
-    """`preferred` are variants to keep to if they serve: the one that the run began with, or that an end names."""
+    """Chooses a variant. A `preferred` one (the run's first choice, or an end's variant) wins if it has wheels."""
 
     def __init__(
         self,
@@ -69,11 +69,11 @@ class WheelChoice:
         own = {name for name in names if re.fullmatch(self.device.variant, name)}
         if own or self.device.proof:
             return own
-        return _variants_of(self.fitting)  # any runs on the cpu
+        return _variants_of(self.fitting)  # any variant runs on the CPU
 
     @cached_property
     def _runnable(self) -> list[str]:
-        # An index of one variant is the user's own choice, and a container may bring a newer driver's libraries.
+        # Trust an index with a single variant: the user chose it, and a container may supply newer driver libraries.
         if len(self._variants) == 1 and not any(is_from_root(wheel) for wheel in self.listed):
             return list(self._variants)
         return sorted(variant for variant in self._variants if not self._accelerator.why_unusable(variant))
@@ -87,7 +87,7 @@ class WheelChoice:
         return len(versions)
 
     def _unlisted_samples(self, variants: Sequence[str]) -> list[Wheel]:
-        """Those of the span's sample nightlies that the index still holds without listing them."""
+        """Returns the span's sample nightlies that the index still hosts but no longer lists."""
         samples = []
         for variant in variants:
             if folder := nightly_folder(variant, self.listed, self.python):
@@ -101,23 +101,23 @@ class WheelChoice:
         return [wheel for wheel in remote.side_by_side(find, samples) if wheel]
 
     def _coverage(self, variants: Sequence[str]) -> dict[str, int]:
-        """About how many of the span's wheels each variant has."""
+        """Estimates how many wheels each variant has in the span."""
         coverage = {variant: self._listed_coverage(variant) for variant in variants}
         for wheel in self._unlisted_samples(variants):
-            # A sample that is found stands for its share of the span's days.
+            # Each sample that is found counts for an equal share of the span's days.
             days_per_sample = self.span.length // len(self.span.nightlies)
             coverage[wheel.version.local or ""] += max(1, days_per_sample)
         return coverage
 
     @cached_property
     def variant(self) -> str | None:
-        """The variant that the search keeps to, if any can run here."""
+        """The variant that the search uses, or None if no variant can run here."""
         if not self._runnable:
             return None
         if len(self._runnable) == 1:
             return self._runnable[0]
         coverage = self._coverage(self._runnable)
-        if not any(coverage.values()):  # wheels just beyond the ends are of some use too
+        if not any(coverage.values()):  # none is in the span, but wheels just outside it are still useful
             coverage = {variant: len(self._fitting_of(variant)) for variant in self._runnable}
         for variant in self.preferred:
             if coverage.get(variant):
@@ -134,7 +134,7 @@ class WheelChoice:
         def is_usable(wheel: Wheel) -> bool:
             if is_untagged(wheel) or wheel.version.local == self.variant:
                 return True
-            # A file that the user has put in a folder costs no download, and any runs on the cpu.
+            # A local wheel costs no download, and any variant runs on the CPU.
             if not wheel.is_remote and not self.device.proof:
                 return True
             return mixed and wheel.version.local in self._runnable
@@ -144,7 +144,7 @@ class WheelChoice:
 
     @property
     def unusable_reasons(self) -> list[str]:
-        """Why variants cannot run here: those that are listed for the span, or all if none is."""
+        """Why variants cannot run here. It covers the variants listed for the span, or all if none is listed."""
         variants = {variant for variant in self._variants if self._listed_coverage(variant)}
         reasons = []
         for variant in sorted(variants or self._variants):
@@ -165,7 +165,7 @@ class WheelChoice:
         return notes
 
     def _lacking_an_interpreter(self) -> list[str]:
-        """A note on the span's versions that have wheels, but only for other Pythons."""
+        """Returns a note if some versions in the span have wheels only for other Python versions."""
         served = {wheel.version.public for wheel in self.fitting}
         others = [wheel for wheel in self.listed if self.span.holds(wheel) and wheel.version.public not in served]
         minors = {int(minor) for wheel in others for minor in re.findall(r"-cp3(\d+)-cp", wheel.filename)}

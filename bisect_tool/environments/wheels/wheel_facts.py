@@ -1,4 +1,4 @@
-"""What a wheel says of itself, read without fetching the rest of it where the server allows."""
+"""Reads a wheel's commit and requirements, without downloading the whole wheel if the server supports ranges."""
 
 import re
 import zipfile
@@ -18,7 +18,7 @@ from bisect_tool.host import remote
 from bisect_tool.host.remote import Client
 from bisect_tool.host.trouble import BadWheelError
 
-# What zipfile raises, depending on which bytes are wrong.
+# The errors that zipfile can raise for a corrupt archive.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 
 # The line in version.py: git_version = '7bcf7da3a268b435777fe87c7794c382f444e86d'
@@ -79,7 +79,7 @@ def read_facts(wheel: Wheel, package: str, cache: Cache, client: Client | None =
     def make(folder: Path) -> dict[str, Any]:
         try:
             facts = network.awaiting(wheel.location, lambda: _read_ranges(wheel.location, package))
-        except (RemoteZipError, requests.RequestException, TransportError, *DAMAGE):  # it may serve no ranges
+        except (RemoteZipError, requests.RequestException, TransportError, *DAMAGE):  # perhaps no range support
             network.download(wheel.location, folder / wheel.filename, wheel.sha256)
             facts = _read_file(folder / wheel.filename, package, shown=wheel.filename)
         return {

@@ -1,4 +1,4 @@
-"""Which wheels there are, in a folder or on an index."""
+"""Lists the wheels in a folder or on an index, and filters them by Python and device."""
 
 import re
 from collections import Counter
@@ -23,7 +23,7 @@ from bisect_tool.model import digest
 from bisect_tool.recipe import Device
 from bisect_tool.redaction import without_password
 
-# What reading an index raises when the server is out of reach, or is no index.
+# The errors from reading an index when the server is unreachable or is not an index.
 _INDEX_ERRORS = (requests.RequestException, UnsupportedContentTypeError, ValueError)
 # The commit in the local part of a version, such as gite6efc29 or rocm6.4.gite6efc29.
 _COMMIT_IN_VERSION = re.compile(r"(?:^|\.)git([0-9a-f]{7,40})")
@@ -32,7 +32,7 @@ _COMMIT_IN_VERSION = re.compile(r"(?:^|\.)git([0-9a-f]{7,40})")
 class UnreachableError(InputError):
     def __init__(self, source: str, cause: Exception) -> None:
         self.status: int | None = getattr(getattr(cause, "response", None), "status_code", None)
-        # Not the error's own text, which may hold the index's password.
+        # The error's own text is not used, since it may contain the index's password.
         self.reason = f"it answers {self.status}" if self.status else type(cause).__name__
         super().__init__(
             f"cannot reach the wheel index {without_password(source)} ({self.reason}); "
@@ -42,9 +42,9 @@ class UnreachableError(InputError):
 
 @dataclass(frozen=True)
 class Wheel:
-    """`location` is a URL or a file; for a torch that is already installed, it is the dist-info folder.
+    """A wheel. `location` is a URL or a file, or the dist-info folder of a torch that is already installed.
 
-    `index` is the one that listed it, or the CI environment that built it. `member` is its path in an archive.
+    `index` is the index that listed it, or the CI environment that built it. `member` is its path in a CI archive.
     """
 
     filename: str
@@ -60,7 +60,7 @@ class Wheel:
 
     @property
     def commit(self) -> str | None:
-        """The start of the hash in its version."""
+        """The abbreviated commit hash in the wheel's version, if there is one."""
         found = _COMMIT_IN_VERSION.search(self.version.local or "")
         return found[1] if found else None
 
@@ -77,9 +77,9 @@ class Wheel:
 
     @property
     def id(self) -> str:
-        """Its name in the cache, which changes when a local file is replaced."""
+        """The wheel's cache key. It changes when a local file is replaced."""
         if self.is_remote:
-            # Journals and caches hold this name, so it does not follow what is redacted.
+            # Journals and caches store this id, so it must not depend on the redaction rules, which can change.
             return digest(unquote(re.sub(r"//[^/@\n]*@", "//", self.location)), self.sha256)
         path = Path(self.location)
         if self.installed:
@@ -108,14 +108,14 @@ def _is_http(location: str) -> bool:
 
 
 def _local(url: str) -> str:
-    """The path in a file: URL. Anything else stays as it is."""
+    """Returns the path of a file: URL. Any other string is returned unchanged."""
     if url.startswith("file:"):
         return unquote(urlparse(url).path)
     return url
 
 
 def wheel_at(package: str, filename: str, location: str) -> Wheel | None:
-    """None if the file is no wheel of this package."""
+    """Returns None if the file is not a wheel of this package."""
     filename = unquote(filename)
     try:
         name, version, _, _ = parse_wheel_filename(filename)
@@ -127,7 +127,7 @@ def wheel_at(package: str, filename: str, location: str) -> Wheel | None:
 
 
 def _file_at(package: str, filename: str, location: str) -> Wheel | None:
-    """A wheel, or else an archive of the package's sources."""
+    """Returns a `Wheel` for a wheel or an sdist of this package, and None for any other file."""
     try:
         name, version = parse_sdist_filename(unquote(filename))
     except ValueError:
@@ -182,7 +182,7 @@ def list_wheels(source: str, package: str, client: Client) -> list[Wheel]:
 
 
 def list_files(source: str, package: str, client: Client) -> list[Wheel]:
-    """As `list_wheels`, but with the archives of sources too."""
+    """Like `list_wheels`, but includes sdists."""
     if not _is_http(source):
         return _folder_files(source, package)
     try:
@@ -192,7 +192,7 @@ def list_files(source: str, package: str, client: Client) -> list[Wheel]:
 
 
 def list_if_there(source: str, package: str, client: Client) -> list[Wheel]:
-    """As `list_wheels`, but the source may be a wheel itself, and one that does not exist holds none."""
+    """Like `list_wheels`, but `source` may be a wheel file itself, and a missing source gives an empty list."""
     if wheel := wheel_at(package, source.rpartition("/")[2], _local(source)):
         is_there = client.exists(source) if wheel.is_remote else Path(wheel.location).is_file()
         return [wheel] if is_there else []
@@ -221,7 +221,7 @@ def list_from_any(sources: Sequence[str], package: str, client: Client) -> list[
 
 
 def list_folders(index: str, client: Client) -> list[str]:
-    """The names on an index's front page. PyTorch's has a folder for every variant that it has ever had."""
+    """Returns the names on an index's front page. PyTorch's index has a folder for every variant it ever had."""
     try:
         response = client.get(f"{index.rstrip('/')}/")
         return IndexPage.from_response(response).projects
@@ -252,7 +252,7 @@ def _is_for_device(wheel: Wheel, device: Device) -> bool:
 
 
 def _may_run_on(wheel: Wheel, device: Device) -> bool:
-    if not device.proof:  # the cpu, on which any variant runs
+    if not device.proof:  # only the CPU has no `proof`, and any variant runs on it
         return True
     if not _is_for_device(wheel, device) and not is_untagged(wheel):
         return False
@@ -262,14 +262,14 @@ def _may_run_on(wheel: Wheel, device: Device) -> bool:
 
 
 def _version_without_variant(wheel: Wheel) -> str:
-    """A +git<sha> stays, since it tells the builds of different commits apart."""
+    """Returns the version without its variant. A +git<sha> suffix stays, since it identifies the commit."""
     if is_untagged(wheel):
         return str(wheel.version)
     return wheel.version.public
 
 
 class _Preference(NamedTuple):
-    """What speaks for one of a version's wheels, the weightiest first."""
+    """The sort key for wheels of the same version, with the most important field first. Higher is better."""
 
     is_preferred_untagged: bool
     is_chosen_variant: bool
@@ -280,7 +280,7 @@ class _Preference(NamedTuple):
 def one_per_version(
     wheels: Sequence[Wheel], device: Device, *, variant: str | None = None, prefer_untagged: bool = False
 ) -> list[Wheel]:
-    """A wheel for each version, oldest first. One variant, by default the commonest, is used wherever it exists."""
+    """Returns one wheel per version, oldest first. It prefers `variant`, or by default the most common variant."""
     usable = [wheel for wheel in wheels if _may_run_on(wheel, device)]
     distinct = {(wheel.version.local, _version_without_variant(wheel)) for wheel in usable}
     coverage = Counter(local for local, _ in distinct)
@@ -294,13 +294,13 @@ def one_per_version(
         )
 
     best = {}
-    for wheel in sorted(usable, key=preference):  # a better one replaces a worse
+    for wheel in sorted(usable, key=preference):  # better wheels come later and overwrite worse ones
         best[_version_without_variant(wheel)] = wheel
     return sorted(best.values(), key=lambda wheel: wheel.version)
 
 
 def installed_wheel(python: Interpreter, package: str) -> Wheel | None:
-    """The package as this Python has it installed, standing in for a wheel."""
+    """Returns the package that this Python has installed, as a `Wheel`. Returns None if it is absent or editable."""
     for folder in python.import_path:
         for info in Path(folder).glob(f"{package}-*.dist-info"):
             # An editable install has a dist-info here, but its files are elsewhere.

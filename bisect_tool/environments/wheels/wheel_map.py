@@ -1,4 +1,4 @@
-"""Which commit each wheel belongs to, and where that puts it on a line."""
+"""Maps each wheel to the commit that it was built from, and to a position on the line."""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -18,23 +18,23 @@ from bisect_tool.host.trouble import BadWheelError
 from bisect_tool.model import Binaries, Line
 from bisect_tool.recipe import Project
 
-# Each look inside a remote wheel costs a request or two. Up to this many are all looked into, whatever their dates.
+# Reading a remote wheel costs a request or two. With more remote wheels than this, they are filtered by date first.
 FEW_WHEELS = 16
-# Each unlisted nightly costs requests too, so a longer range is sampled evenly.
+# Finding an unlisted nightly also costs requests, so a range with more than this is sampled evenly.
 MOST_UNLISTED = 400
 # A release is tagged on its own branch, which may have left main months earlier.
 RELEASE_DELAY = timedelta(days=120)
 
 
 class _Placement(NamedTuple):
-    """Where a wheel stands on a line. One from a side branch is only a hint about the line."""
+    """A wheel's position on the line. A wheel from a side branch gives only hints, never exact results."""
 
     position: int
     hint_only: bool
 
 
 class _LineEnd(NamedTuple):
-    """An end of a line. If the line were longer, it would go on into the commit's ancestors, or its descendants."""
+    """One end of a line. `ancestors_lie_beyond` says if extending it would reach ancestors or descendants."""
 
     commit: str
     time: int
@@ -43,7 +43,7 @@ class _LineEnd(NamedTuple):
 
 
 def _ends_of(line: Line) -> list[_LineEnd]:
-    # A line runs backwards in history where the bad end is the older one, or on its way to a fork.
+    # A line runs backwards in history if the bad end is the older one, or until it reaches the ends' fork point.
     starts_forward = True
     ends_forward = True
     if line.steps:
@@ -68,7 +68,7 @@ def wheel_named(ref: str, wheels: Sequence[Wheel]) -> Wheel | None:
         version = Version(ref)
     except InvalidVersion:
         version = None
-    # Without a dot it may be a hash or a date, and with +git<sha> it means that very commit.
+    # A ref without a dot may be a hash or a date, and a ref with +git<sha> must match that exact commit.
     may_be_any_variant = "." in ref and "+git" not in str(version)
     if version and may_be_any_variant and (wheel := _of_version(version, wheels)):
         return wheel
@@ -82,7 +82,7 @@ def wheel_named(ref: str, wheels: Sequence[Wheel]) -> Wheel | None:
 
 
 def _of_version(version: Version, wheels: Sequence[Wheel]) -> Wheel | None:
-    """The wheel of just this version, or else the first that differs from it only in its variant."""
+    """Returns the wheel with exactly this version, or else the first that differs only in its variant."""
     public = Version(version.public)
     any_variant = [wheel for wheel in wheels if Version(wheel.version.public) == public]
     for wheel in any_variant:
@@ -114,22 +114,22 @@ class WheelMap:
         if sha := self._tagged(str(wheel.version)):
             return sha
         if wheel.day:
-            if named:  # the repository lacks its commit, and the date is no substitute for that
+            if named:  # the repository lacks the named commit, and guessing by date could be wrong
                 return None
             return self.refs.nightlies.get(wheel.day)
-        if wheel.commit:  # a source build is not the release that it names
+        if wheel.commit:  # a source build is not the tagged release, even if it has the same version
             return None
         return self._tagged(wheel.version.public)
 
     def _commit_named_by(self, wheel: Wheel) -> str | None:
-        # The version comes first: PyTorch's CI reuses older wheels, and leaves their git_version stale.
+        # Prefer the hash in the version: PyTorch's CI reuses older wheels, and leaves their `git_version` stale.
         return wheel.commit or read_facts(wheel, self.project.package or "", self.cache, self.client).git_version
 
     def _tagged(self, version: str) -> str | None:
         return self.repository.find(f"refs/tags/v{version}")
 
     def _near(self, wheels: Sequence[Wheel], line: Line) -> list[Wheel]:
-        """The wheels whose dates could put them on the line. An index has too many to look inside each."""
+        """Returns the wheels whose dates could put them on the line, since an index has too many to read them all."""
         remote_wheels = [wheel for wheel in wheels if wheel.is_remote]
         if len(remote_wheels) <= FEW_WHEELS:
             return list(wheels)
@@ -147,7 +147,7 @@ class WheelMap:
         return [wheel for wheel in wheels if not wheel.is_remote or is_near(wheel)]
 
     def _unlisted(self, wheels: Sequence[Wheel], line: Line, folder: NightlyFolder) -> list[Wheel]:
-        """The nightlies of the line's commits that the index still holds but no longer lists."""
+        """Returns the nightlies of the line's commits that the index still hosts but no longer lists."""
         days_on_line = {day for day, sha in self.refs.nightlies.items() if sha in line.positions}
         listed_days = {wheel.day for wheel in wheels if wheel.day}
         unlisted_days = sorted(days_on_line - listed_days)
@@ -166,7 +166,7 @@ class WheelMap:
         return found
 
     def _by_commit(self, wheels: Sequence[Wheel]) -> dict[str, Wheel]:
-        """The first wheel of each commit."""
+        """Maps each commit to the first of `wheels` that was built from it."""
         commits = side_by_side(self.commit_of, wheels)
         by_commit = {}
         lost = 0
@@ -184,7 +184,7 @@ class WheelMap:
     def place(
         self, wheels: Sequence[Wheel], line: Line, kinds: PathKinds, nightlies: NightlyFolder | None
     ) -> list[tuple[Binaries, Wheel]]:
-        """The wheels on the line, the nearest beyond each end, and releases that branch off it."""
+        """Returns the wheels on the line, the nearest wheel beyond each end, and releases that branch off the line."""
         near = self._near(wheels, line)
         if nightlies and self.project.version_file:
             near += self._unlisted(wheels, line, nightlies)
@@ -208,7 +208,7 @@ class WheelMap:
         return native_key(self.repository, kinds, sha)
 
     def _off_the_line(self, commits: list[str], line: Line) -> dict[str, _Placement]:
-        """Places for those of the commits that lie just beyond an end, or on a branch that forks from the line."""
+        """Returns placements for the commits that are just beyond an end, or on a branch that forks from the line."""
         if not commits:
             return {}
         tip = self.repository.default_tip()
@@ -226,7 +226,7 @@ class WheelMap:
         return places
 
     def _beyond_the_ends(self, commits: list[str], line: Line, tip: str) -> dict[str, _Placement]:
-        """Places for the nearest of the commits before the line's start, and the nearest after its end."""
+        """Returns placements for the nearest commit before the line's start and the nearest one after its end."""
         times = {sha: self.repository.time(sha) for sha in commits}
         places = {}
         for end in _ends_of(line):
