@@ -1,1 +1,1 @@
-"""What the commands do, each as one function."""
+"""The implementations of the commands, such as `bisect`, `check` and `doctor`. `run.py` sets up what they share."""

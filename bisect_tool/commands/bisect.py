@@ -37,7 +37,7 @@ from bisect_tool.search.limits import OUT_OF_BUILDS
 
 
 class SearchCancelledError(CancelledError):
-    """With the result so far of each case that was being searched, and of each that was finished."""
+    """Raised on an interrupt. It holds the results so far, of both finished and unfinished cases."""
 
     def __init__(self, results: Sequence[BisectResult], *, is_batch: bool) -> None:
         super().__init__()
@@ -46,32 +46,32 @@ class SearchCancelledError(CancelledError):
 
 
 def bisect(request: Request, case: Case, tell: Listener) -> BisectResult:
-    """Raises InputError for a request that is wrong."""
+    """Bisects one case. Raises `InputError` if the request is invalid."""
     [result] = run_cases(request, [case], tell, is_batch=False)
     return result
 
 
 def bisect_all(request: Request, cases: Sequence[Case], tell: Listener) -> list[BisectResult]:
-    """In the order of the cases, each in a folder of its own. One case's trouble becomes its result."""
+    """Returns a result for each case, in order, each with its own folder. A case's error becomes its result."""
     return run_cases(request, cases, tell, is_batch=True)
 
 
 def run_cases(
     request: Request, cases: Sequence[Case], tell: Listener, *, is_batch: bool, is_answered: bool = False
 ) -> list[BisectResult]:
-    """With `is_answered`, the folder's answers are only taken up again, and no other replaces one."""
+    """With `is_answered`, a finished run is only replayed, and no stored guilty commit is replaced by another."""
     request = request.checked()
     with Run.open(request, request.out_for(cases), tell, resuming=cases) as run:
         return _Bisection(run, cases, is_batch, is_answered).results()
 
 
 def case_folder(out: Path, index: int, case: Case) -> Path:
-    """Of one case of a batch."""
+    """Returns the folder of one case of a batch."""
     return out / f"{index + 1:02}-{folder_name(case, ascii_only=True)}"
 
 
 class _Bisection:
-    """Cases are known by their index here, since a batch may hold the same one twice."""
+    """Bisects the cases of one invocation. Cases are known by index, since a batch may hold the same one twice."""
 
     def __init__(self, run: Run, cases: Sequence[Case], is_batch: bool, is_answered: bool) -> None:
         self._run = run
@@ -103,7 +103,7 @@ class _Bisection:
                 cancellation.raise_if_cancelled()
                 errors.append(error)
                 self._fail_the_rest(device, error)
-        # Where nothing could be searched, the trouble is the request's.
+        # If nothing could be searched, the error is the request's and not one case's.
         if errors and not self._written:
             raise errors[0]
 
@@ -120,7 +120,7 @@ class _Bisection:
                 self._fail(index, error)
 
     def _finish(self, index: int, result: BisectResult) -> None:
-        """Each result is written as soon as it is known, so that nothing later can lose it."""
+        """Writes a result as soon as it is known, so that no later error can lose it."""
         self._written.add(index)
         result = replace(result, marks=read_marks(self._run.out).standing)
         is_interrupted = cancellation.is_cancelled()
@@ -151,7 +151,7 @@ class _Bisection:
             self._search_torch(cases)
 
     def _search_the_packages(self, cases: Mapping[int, Case]) -> None:
-        """Each case comes out with its result, or else with the packages to hold while torch is searched."""
+        """Gives each case either its result, or the packages to hold fixed while torch is searched."""
         self._run.tell(Working("reading the packages' releases"))
         packages = RunPackages(self._run, list(cases.values()))
         if not packages.do_move:
@@ -246,7 +246,7 @@ class _Bisection:
             self._answer(index, concluded, explain=self._request.explain and bool(investigation.commits))
 
     def _answer(self, index: int, concluded: Concluded, *, explain: bool) -> None:
-        """An explanation takes long, so the result is written first, and stays if the run is interrupted."""
+        """Writes the result, then explains it. Explaining is slow, and an interrupt must not lose the result."""
         result = concluded.answer.result
         self._finish(index, result)
         if not explain or self._loses_the_answer(result):
@@ -279,7 +279,7 @@ class _Bisection:
 
 
 def _holds_a_finished_result(folder: Path) -> bool:
-    """One that says more than the suspects of an interrupted run would."""
+    """Returns whether the folder has a result that says more than an interrupted run's suspects would."""
     stored = stored_result(folder)
     if stored.get("status") == "range":
         return not {INTERRUPTED, TIME_IS_UP, OUT_OF_BUILDS} & set(stored.get("notes", ()))

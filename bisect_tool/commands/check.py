@@ -1,4 +1,4 @@
-"""One case, once."""
+"""The `check` command, which runs one case once."""
 
 import os
 import re
@@ -34,10 +34,10 @@ _PIN = re.compile(r"([\w./-]+)=([0-9a-f]{40})")
 def check(
     request: Request, case: Case, tell: Listener, at: str | None, over: str | None, pins: Sequence[str]
 ) -> CheckResult:
-    """Without `at`, it runs in --python's own environment. Each of `pins` is PATH=SHA."""
+    """Runs the case at the ref `at`, or else in --python's own environment. Each of `pins` is PATH=SHA."""
     _refuse_conflicts(request, at, over, pins)
     moved = _parse_pins(pins)
-    # The wheels that are looked for are those around these two refs.
+    # `over` and `at` become the request's ends, so that wheels are looked for around those two refs.
     packages = {name: ref for name, ref in request.bad.items() if name != PROJECT}
     if (packages or request.bad_env) and not at:
         raise InputError("--package and --packages need --at")
@@ -52,7 +52,7 @@ def check(
     if request.out:
         out = request.out_for([case])
     else:
-        out = Path(tempfile.mkdtemp(prefix="bisect-acc-check-"))  # kept, since the log is in it
+        out = Path(tempfile.mkdtemp(prefix="bisect-acc-check-"))  # kept afterwards, for the log
     try:
         if not at:
             return _check_in_place(request, case, out)
@@ -62,7 +62,7 @@ def check(
         return CheckResult(Outcome("skip", "unknown model", remedy=str(error)))
     except OutOfTimeError:
         return CheckResult(Outcome("skip", "the time limit was reached"))
-    except CannotRunError as error:  # exit 1 would read as a failing check
+    except CannotRunError as error:  # a skip, since exit code 1 would read as a failing check
         return CheckResult(Outcome("skip", "the check could not be set up", remedy=str(error)))
 
 
@@ -96,7 +96,7 @@ def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult
         for note in target.range.notes:  # such as why no wheel serves
             run.tell(Note(note))
     run.journal.begin(check=case.as_dict())
-    # Numbered by the invocation, so that the journal never answers in place of a run.
+    # Label the probe with the invocation's number, so that it always runs and is never answered from the journal.
     purpose = Purpose(Question.CHECK, label=str(len(run.journal.runs)))
     with run.engine(planner.setup_for(target.range)) as (engine, _):
         key = engine.key_of(prepared)
@@ -116,7 +116,7 @@ def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult
 
 
 def _check_in_place(request: Request, case: Case, out: Path) -> CheckResult:
-    """No commit is involved, so there is nothing to build, overlay or journal."""
+    """Runs the case in the user's environment. No commit is involved, so nothing is built, overlaid or journaled."""
     request = _with_the_checkouts_runner(request, case)
     spec = cases.prepare(request, case, cases.catalog(request)).spec
     spec = replace(spec, log=out / "logs" / "check.log")
@@ -133,7 +133,7 @@ def _check_in_place(request: Request, case: Case, out: Path) -> CheckResult:
 
 
 def _with_the_checkouts_runner(request: Request, case: Case) -> Request:
-    """That of --repo or of the current folder, as for someone who works in a PyTorch checkout."""
+    """Uses the benchmark runner of --repo or of the working directory, for someone working in a PyTorch checkout."""
     if not case.uses_runner or request.runner or not request.project.runner:
         return request
     runner = Path(request.repos.get(PROJECT) or request.cwd) / request.project.runner
@@ -143,7 +143,10 @@ def _with_the_checkouts_runner(request: Request, case: Case) -> Request:
 
 
 def _with_python_on_the_path(python: Interpreter, scratch: Path) -> dict[str, str]:
-    """`python` in --run must mean this one, whatever its file is called. A link would lose its virtual environment."""
+    """Returns environment variables under which `python` runs this interpreter, whatever its file is called.
+
+    A launcher script is used, because a symlink would lose the virtual environment.
+    """
     launcher = scratch / "bin" / "python"
     launcher.parent.mkdir()
     launcher.write_text('#!/bin/sh\nexec "$BISECT_ACC_PYTHON" "$@"\n')
@@ -153,7 +156,7 @@ def _with_python_on_the_path(python: Interpreter, scratch: Path) -> dict[str, st
 
 
 def _prove_the_device(device: Device, environment: Environment) -> dict[str, str]:
-    """What torch says of the device. The cpu needs no proof, nor even torch."""
+    """Returns what torch reports about the device, or raises if it cannot use it. The CPU needs no test, nor torch."""
     if not device.proof:
         return {}
     facts = describe(device, environment)

@@ -1,4 +1,4 @@
-"""What this machine lacks for a case."""
+"""The `doctor` command, which reports what this machine lacks for a case."""
 
 import shutil
 import sys
@@ -23,11 +23,11 @@ from bisect_tool.recipe import Device
 from bisect_tool.request.request import PROJECT, Request
 
 GB = 2**30
-# A few unpacked wheels for the cpu; and a worktree of PyTorch with its objects and ccache.
+# Room for a few unpacked CPU wheels, and for a PyTorch worktree with its object files and ccache.
 ROOM_FOR_WHEELS = 5 * GB
 ROOM_FOR_BUILDS = 60 * GB
 
-# "advised" is for what would not stop the run, or only a source build.
+# "advised" marks a problem that would not stop the run, or would stop only a source build.
 State = Literal["ok", "advised", "missing"]
 
 
@@ -49,7 +49,7 @@ def examine(request: Request, case: Case, tell: Listener) -> list[Finding]:
     if _can_rehearse(request, case) and all(finding.state == "ok" for finding in clones):
         if not request.bad_env:
             request = replace(request, bad=request.bad or {PROJECT: "HEAD"})
-        request = replace(request, share=None)  # it has its own finding
+        request = replace(request, share=None)  # the store was checked above
         with Cache().scratch() as out, Run.open(request, out, tell) as run:
             if run.package_ends:
                 return [*findings, _attempt("packages", DoctorChecks(run, case).package_ends)]
@@ -141,7 +141,10 @@ def _of_the_store(location: str) -> Finding:
 
 
 def _can_rehearse(request: Request, case: Case) -> bool:
-    """PyTorch is cloned only for ends, or for a model that its runner must know. The run then finds it cached."""
+    """Returns whether to try the run's own first steps, which may clone PyTorch.
+
+    PyTorch is cloned only if ends are given, or a model needs its runner. The run then finds the clone in the cache.
+    """
     if request.bad or request.bad_env:
         return True
     if request.wheels_only:
@@ -151,7 +154,7 @@ def _can_rehearse(request: Request, case: Case) -> bool:
 
 
 def _rehearse(checks: DoctorChecks, request: Request, case: Case) -> Iterator[Finding]:
-    """It stops at a step that the later ones depend on."""
+    """Yields a finding for each of the run's first steps, and stops if one fails that later steps depend on."""
     first_steps = [("python", checks.interpreter)]
     if not request.wheels_only:
         first_steps.insert(0, ("repository", checks.repository))
@@ -163,7 +166,7 @@ def _rehearse(checks: DoctorChecks, request: Request, case: Case) -> Iterator[Fi
 
     yield _of_the_headers(checks.python, case)
 
-    # An index of torch is asked only when it or the good end is named.
+    # An index of torch wheels is queried only if --wheels or --good is given.
     has_wheels = False
     if request.wheels or request.good:
         finding = _attempt("wheels", checks.wheels)

@@ -1,4 +1,4 @@
-"""A run's own steps up to its first check, one at a time, so that `doctor` finds whatever would stop it."""
+"""The steps of a run before its first check, taken one at a time so that `doctor` finds what would stop the run."""
 
 import re
 from functools import cached_property
@@ -25,7 +25,7 @@ from bisect_tool.report.words import count, short
 
 
 class DoctorChecks:
-    """Each step says what it found, or raises what the run would. None builds, or downloads torch."""
+    """Each step returns what it found, or raises the error that the run would. No step builds or downloads torch."""
 
     def __init__(self, run: Run, case: Case) -> None:
         self._run = run
@@ -95,7 +95,7 @@ class DoctorChecks:
         return f"these move: {', '.join(name for group in packages.groups for name in group)}"
 
     def companions(self) -> str:
-        """For the newest wheel, or for a build where there is none."""
+        """Says where each native companion comes from, for the newest wheel, or for a build if there is no wheel."""
         setup = self._planner.setup_for(self._plan)
         if setup.own_packages:
             return "your own"

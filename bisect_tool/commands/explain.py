@@ -1,4 +1,4 @@
-"""Taking a finished run up again, to explain it."""
+"""The `explain` command, which resumes a finished run to explain its result."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from bisect_tool.request.stored import StoredSearch, require_secrets, with_secre
 
 
 def explain(stored: StoredSearch, tell: Listener, seconds: float | None, builds: int | None) -> list[BisectResult]:
-    """Replaying the journal brings the search back to its answer, and it goes on from there."""
+    """Replays the journal to bring the search back to its answer, and then explains that answer."""
     request = stored.request
     require_secrets(*request.requirements, request.build, request.wheels)
     cases = [with_secrets(case) for case in stored.cases]

@@ -1,4 +1,4 @@
-"""--dry-run: what a search would involve."""
+"""Implements --dry-run, which reports what a search would involve and cost."""
 
 import statistics
 from dataclasses import asdict
@@ -30,7 +30,7 @@ PRICED = {"check": "a check", "fetch": "a wheel's download", "build": "a build"}
 
 
 def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
-    """As --json prints it."""
+    """Returns the forecast in the form that --json prints."""
     request = request.checked()
     with Run.open(request, request.out_for([case]), tell) as run:
         planner, search_range = _first_search(run, case)
@@ -67,9 +67,9 @@ def _first_search(run: Run, case: Case) -> tuple[Planner, Range]:
 
 
 def _cost(run: Run, planner: Planner, search_range: Range, case: Case) -> dict[str, Any]:
-    """Of the whole search, with what the cache holds now."""
+    """Returns the estimated cost of the whole search, given what the cache already holds."""
     request = run.request
-    journal = Journal(run.out)  # only read: a dry run makes no folder
+    journal = Journal(run.out)  # read-only, since a dry run makes no folder
     times = KnownTimes(run.cache, request, case)
     measured = times.measured(journal)
     costs = Costs(**measured)
@@ -81,7 +81,7 @@ def _cost(run: Run, planner: Planner, search_range: Range, case: Case) -> dict[s
     by_cause = estimates.by_cause(simulation.Simulation(search_range.space, goal, start, request.max_builds))
     efforts = [effort for of_a_kind in by_cause.values() for effort in of_a_kind]
     typical = {kind: estimates.typical(of_a_kind) for kind, of_a_kind in by_cause.items()}
-    # Wheels of single commits are looked for only as a search goes, and never for a timing.
+    # Commit wheels are found only during a search, so estimate with and without them. Timings never use them.
     spared = {}
     if search_range.commit_wheels and not measure.is_noisy:
         spared = {kind: effort.with_commit_wheels() for kind, effort in typical.items() if effort.builds}
@@ -111,7 +111,7 @@ def _start(run: Run, planner: Planner, search_range: Range, costs: Costs) -> Sta
     environments = run.environments(planner.setup_for(search_range))
     built = environments.builds_at_hand()
     fetched = {base.id for base in search_range.wheels if environments.has(base)}
-    if search_range.space.prebuilt:  # a torch that is held still is built before such a search begins
+    if search_range.space.prebuilt:  # a package search builds its fixed torch before it begins
         built = built | {
             build_id(key) for key in search_range.line.keys if all(base.key != key for base in search_range.wheels)
         }

@@ -1,4 +1,4 @@
-"""Adding a person's mark to a run, whether or not that is going on."""
+"""The `mark` command, which adds a person's verdict to a run, whether or not the run is in progress."""
 
 import re
 from collections.abc import Sequence
@@ -15,12 +15,12 @@ from bisect_tool.request.request import PROJECT, Request
 from bisect_tool.request.stored import StoredSearch
 
 _FULL_HASH = re.compile("[0-9a-f]{40,}")
-# As git has it.
+# The shortest abbreviated hash that git accepts.
 _SHORTEST_HASH = 4
 
 
 def mark(stored: StoredSearch, verdict: MarkVerdict, given: str) -> Mark:
-    """`given` is REF, or REF..REF. As in git, a range leaves out its first ref."""
+    """Adds a mark and returns it. `given` is REF or REF..REF, and as in git, a range excludes its first ref."""
     request = stored.request
     assert request.out is not None
     refs = [ref.strip() for ref in given.split("..")]
@@ -43,14 +43,17 @@ def mark(stored: StoredSearch, verdict: MarkVerdict, given: str) -> Mark:
 
 
 def _on_a_line(refs: Sequence[str], lines: Sequence[Sequence[str]]) -> Sequence[str] | None:
-    """Among wheels, releases, or the commits of a package or a pinned repository. The latest line comes first."""
+    """Returns the names that `refs` select, or None if no line has all the refs.
+
+    The lines hold wheels, releases, or the commits of a package or a pinned repository. The latest is tried first.
+    """
     for names in reversed(lines):
         places = [place for ref in refs if (place := _place_of(ref, names)) is not None]
         if len(places) < len(refs):
             continue
         if len(places) == 1:
             return [names[places[0]]]
-        # The line of a fix goes back in time.
+        # In a search for a fix, the line goes back in time.
         step = 1 if places[0] <= places[1] else -1
         return [names[place + step] for place in range(places[0], places[1], step)]
     return None
@@ -87,7 +90,11 @@ def _in_the_history(refs: Sequence[str], request: Request) -> list[str]:
 
 
 def _is_between(commit: str, ends: Sequence[str], repository: Repository) -> bool:
-    """With two ends, the line goes back from the one to their fork, and on to the other. With one, it walks back."""
+    """Returns whether the commit is in the run's range.
+
+    With two ends, the range goes back from one to their merge base, and on to the other. With one end, it is all of
+    that end's ancestors.
+    """
     leads_to = [repository.is_ancestor(commit, end) for end in ends]
     if len(ends) == 2 and all(leads_to):
         return commit == repository.git("merge-base", *ends)

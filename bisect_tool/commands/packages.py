@@ -1,4 +1,4 @@
-"""A run's packages: the torch that they are tried with, and the search among them that comes before any other."""
+"""Handles ends that name packages: chooses the torch to try them with, and searches them before torch is searched."""
 
 import os
 from collections.abc import Sequence
@@ -29,12 +29,12 @@ from bisect_tool.request.request import PROJECT, Request
 
 
 def planner_of_the_ends(run: Run, cases: Sequence[Case]) -> Planner:
-    """For torch at the two ends alone. Where wheels serve for that, PyTorch is not cloned."""
+    """Returns a planner for torch at the two ends only. If wheels are enough for that, PyTorch is not cloned."""
     request = run.request
     are_versions = all(version_in(ref) and "+git" not in ref for ref in request.end_refs)
     if are_versions and not _needs_sources(request, cases):
         of_wheels = run.planner_of_kind(WheelPlanner, cases, repository=None)
-        # In the user's own clone, a version that has no wheel can be built.
+        # With the user's own --repo, a version that has no wheel is built instead.
         if PROJECT not in request.repos or not request.end_refs or _has_both_ends(of_wheels):
             return of_wheels
 
@@ -64,7 +64,7 @@ def _has_both_ends(planner: Planner) -> bool:
 
 @dataclass(frozen=True)
 class HeldPackages:
-    """What the main search needs in order to go on from the packages' one."""
+    """The packages to hold fixed while torch is searched, and what any earlier search of packages passes on."""
 
     ends: EndSettings
     packages: Packages
@@ -78,7 +78,7 @@ class HeldPackages:
 
 
 class RunPackages:
-    """For cases that share a device."""
+    """The package ends of a run, for cases that share a device."""
 
     def __init__(self, run: Run, cases: Sequence[Case], planner: Planner | None = None) -> None:
         assert run.package_ends is not None
@@ -113,19 +113,19 @@ class RunPackages:
 
     @cached_property
     def groups(self) -> list[list[str]]:
-        """Raises InputError for whatever is wrong with the ends."""
+        """The groups of packages to move, in order. Raises `InputError` if the ends are invalid."""
         return self.ends.moves()
 
     @property
     def do_move(self) -> bool:
-        """Otherwise they are only held at the versions given, while torch moves."""
+        """Whether the packages are searched. If not, they are held at the given versions while torch is searched."""
         good, bad = self.ends.settings
         request = self._run.request
         is_torchs_search = request.good != request.bad and not bad.packages.differing_from(good.packages)
         return not is_torchs_search and bool(self.groups)
 
     def first_range(self) -> Range:
-        """The line of the first search."""
+        """Returns the range of the first search, for --dry-run."""
         good, bad = self.ends.settings
         torch = self.setup.package
         name = self.groups[0][-1]

@@ -56,19 +56,19 @@ class Run:
     limits: Limits
     _earlier_variants: Sequence[str]
     _stack: ExitStack
-    # As the user gave it. `request` is without the packages' ends.
+    # The request as the user gave it. `request` has the package ends removed.
     asked: Request
     package_ends: PackageEnds | None = None
 
     @classmethod
     @contextmanager
     def open(cls, request: Request, out: Path, tell: Listener, resuming: Sequence[Case] = ()) -> Iterator["Run"]:
-        """`resuming` are the cases whose earlier invocations in this folder it goes on from."""
+        """Opens a run. `resuming` are the cases whose earlier invocations in this folder are to be continued."""
         for name, location in request.other_repos.items():
             require_repository(location, f"--repo {name}=")
         if request.share and request.uses_share:
             Store(request.share).require()
-        # Only read: the folder is made and locked once the request is known to be sound.
+        # Only read the journal here. The folder is made and locked once the request is known to be valid.
         so_far = Journal(out)
         request = earlier.with_its_recipes(request, resuming, so_far)
 
@@ -92,13 +92,13 @@ class Run:
         return Activity(self.out)
 
     def begin(self, **facts: Any) -> None:
-        """Record that a search begins. From here on, `status` can follow it."""
+        """Records that a search begins. From here on, `status` can follow it."""
         journal = self.journal
         self._stack.enter_context(self.activity.published())
         journal.begin(**facts)
 
     def _submodules(self) -> set[str]:
-        """Every name that one of the bad end's goes by."""
+        """Returns every name by which a submodule of the bad end is known."""
         planner = self.planner([])
         found = submodules(planner.refs.repository, planner.bad)
         return {name for path, url in found.items() for name in names_of(path, url)}
@@ -109,7 +109,7 @@ class Run:
 
     @cached_property
     def repository(self) -> Repository | None:
-        # A search of wheels clones nothing, but a --repo lets its ends be commits.
+        # A search of wheels clones nothing, but with --repo its ends may be commits.
         if self.request.wheels_only and PROJECT not in self.request.repos:
             return None
         location = self.request.location or ""
@@ -122,7 +122,7 @@ class Run:
         return self._stack.enter_context(Journal.open(self.out))
 
     def planner(self, on_one_device: Sequence[Case]) -> Planner:
-        """This is where a request's axis is chosen."""
+        """Returns the planner for the request's axis: wheels with --wheels-only, and otherwise commits."""
         kind = WheelPlanner if self.request.wheels_only else CommitPlanner
         return self.planner_of_kind(kind, on_one_device, self.repository)
 
@@ -135,7 +135,7 @@ class Run:
         return PackageCatalog(self.request, setup, installer, planner.client, self._stack)
 
     def catalog(self, planner: Planner) -> Catalog:
-        """The models that the runner knows at either end, and those of any zoo that a case may be in."""
+        """Returns the models that the runner knows at either end, and those of any model zoo that a case may be in."""
         commits: list[str] = []
         if planner.setup.watch_runner:
             commits += planner.end_commits.values()
@@ -148,7 +148,7 @@ class Run:
             if not case.uses_runner:
                 continue
             for suite in known.zoos_to_ask(case.model or "", case.suite):
-                # If it cannot be had, the case says so when it needs it, and the rest of a batch goes on.
+                # If the zoo is unavailable, the case that needs it reports that later, and the rest of a batch goes on.
                 with suppress(InputError, CannotRunError):
                     self._add_zoo(known, suite, planner.setup)
         return known
@@ -173,7 +173,7 @@ class Run:
     def engine(
         self, setup: Setup, *, suspects: Collection[str] = (), is_answered: bool = False
     ) -> Iterator[tuple[Engine, EnvironmentFactory]]:
-        """With the factory that it uses, for whoever has more to ask of the same binaries."""
+        """Yields an engine and its environment factory, for callers that need more from the same binaries."""
         request = self.request
         journal = self.journal
         executor: Executor
@@ -218,11 +218,11 @@ class Run:
 
     def _headroom(self, setup: Setup) -> Headroom:
         request = self.request
-        # The load of a card, or of another machine, is not measured.
+        # Headroom measures only this machine's CPU load, so it cannot serve for a GPU or a cluster.
         has_own_slots = request.jobs > 1 or request.cluster or setup.device.visible_env
         return Headroom(request.cwd, may_be_used=not has_own_slots and not request.serial)
 
     @cached_property
     def _builds_before(self) -> int:
-        """--max-builds counts from the start of this invocation, so the same command goes on."""
+        """The builds of earlier invocations. --max-builds ignores them, so that rerunning a command makes progress."""
         return len(self.journal.builds)

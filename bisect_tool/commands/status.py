@@ -1,4 +1,4 @@
-"""Where a run stands, from its folder alone. This writes nothing and takes no lock."""
+"""The `status` command, which reports a run's progress from its folder alone. It writes nothing and takes no lock."""
 
 import re
 import socket
@@ -23,7 +23,7 @@ from bisect_tool.request.stored import StoredSearch
 
 TAIL_LINES = 8
 TAIL_BYTES = 8 * 1024
-# A process's start is known only by the time of the machine's boot, which moves when the clock is set.
+# A process's start time is derived from the machine's boot time, which shifts when the clock is set.
 CLOCK_SLACK_SECONDS = 60
 _COLOUR_OR_CURSOR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
@@ -72,7 +72,7 @@ def _snapshot_and_state(out: Path) -> tuple[Snapshot | None, RunState]:
         return snapshot, "elsewhere"
     if _is_alive(snapshot):
         return snapshot, "running"
-    # It may have ended well between the reading and the look at its process.
+    # The run may have ended normally between reading the snapshot and looking for its process.
     if Snapshot.read(out) != snapshot:
         return _snapshot_and_state(out)
     return snapshot, "killed"
@@ -120,7 +120,7 @@ def _step_status(step: ActiveStep, out: Path, is_going: bool) -> StepStatus:
     logs = []
     if step.log:
         for path in (out / step.log, *live_streams(out / step.log).values()):
-            with suppress(OSError):  # it is not there yet, or no longer
+            with suppress(OSError):  # the log does not exist yet, or is gone
                 logs.append(LogTail(path, _last_lines(path)))
     seconds = time.time() - step.began if is_going else None
     return StepStatus(step.doing, seconds, tuple(logs))
@@ -128,6 +128,6 @@ def _step_status(step: ActiveStep, out: Path, is_going: bool) -> StepStatus:
 
 def _last_lines(path: Path) -> tuple[str, ...]:
     text = _COLOUR_OR_CURSOR.sub("", read_tail(path, TAIL_BYTES))
-    # A progress bar draws itself again after each carriage return.
+    # A progress bar redraws itself after each carriage return, so keep only the last drawing.
     lines = [line.rstrip().rpartition("\r")[2] for line in text.split("\n") if line.strip()]
     return tuple(printable(line) for line in lines[-TAIL_LINES:])

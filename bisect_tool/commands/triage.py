@@ -1,4 +1,4 @@
-"""From a report to a plan, from a plan to a request, and a batch's summary."""
+"""The `triage` command: reads a report into a plan, turns the plan into a request, and writes the batch's summary."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -46,7 +46,7 @@ def _read_standard_input() -> Plan:
     text = decode(sys.stdin.buffer.read(LARGEST_INPUT + 1), "the input")
     if not looks_like_plan(text):
         return read_report(text)
-    # Only a plan in a file can hold commands: what is piped in may be an issue's body.
+    # Only a plan in a file may hold commands, since piped input may be the untrusted body of an issue.
     plan = parse_plan(text, "the input")
     written, plan.cases = plan.cases, []
     plan.is_unreviewed = True
@@ -62,7 +62,7 @@ def _read_standard_input() -> Plan:
 def _read_file(source: str) -> Plan:
     text = read_text(Path(source))
     suffix = Path(source).suffix.lower()
-    # For the same reason, what is saved as text is never taken for a plan.
+    # A file with a report's suffix may be untrusted too, so it is never read as a plan.
     if suffix in REPORT_SUFFIXES:
         return read_report(text)
     if suffix in PLAN_SUFFIXES or looks_like_plan(text):
@@ -72,7 +72,10 @@ def _read_file(source: str) -> Plan:
 
 
 def drafted(plan: Plan, request: Request, flags: Settings, without: Sequence[str] = ()) -> Plan:
-    """With the flags, which override it. Raises if it lacks a case or an end; it may still have questions."""
+    """Returns the plan with the flags applied, which override it.
+
+    Raises `OpenQuestionError` if the plan lacks a case or an end. The returned plan may still have other questions.
+    """
     good = _renamed(request.good, PROJECT, MAIN)
     bad = _renamed(request.bad, PROJECT, MAIN)
     plan = with_flags(plan, good, bad, flags, without)
@@ -92,7 +95,7 @@ def refuse_questions(plan: Plan) -> None:
 
 
 def settled(plan: Plan, request: Request, flags: Settings, without: Sequence[str] = ()) -> Plan:
-    """The draft, once it is fit to run."""
+    """Returns the drafted plan if it is fit to run. Raises an error for an open question or an unreviewed script."""
     plan = drafted(plan, request, flags, without)
     if plan.is_unreviewed and "script" not in flags and any("script" in case for case in plan.cases):
         raise InputError(
@@ -116,14 +119,14 @@ def cases_of(plan: Plan) -> list[Case]:
 
 
 def write_summary(plan: Plan, results: Sequence[BisectResult]) -> None:
-    """In the batch's folder, above those of its cases."""
+    """Writes the plan and the summary to the batch's folder, which is the parent of the cases' folders."""
     folder = results[0].out.parent
     write_atomically(folder / "plan-as-run.json", plan.as_text(as_json=True))
     write_atomically(folder / SUMMARY, batch_markdown(redacted(list(results)), plan.unread))
 
 
 def write_summary_so_far(plan: Plan, results: Sequence[BisectResult]) -> None:
-    """After an interrupt. The summary of an earlier run that finished says more, and is kept."""
+    """Writes the summary after an interrupt, unless an earlier run that finished left one, which says more."""
     if all(result.status == "error" for result in results):
         return  # no search has begun, so the folder may not be a run's yet
     earlier = results[0].out.parent / SUMMARY

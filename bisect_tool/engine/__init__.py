@@ -1,1 +1,1 @@
-"""The one way a probe is run: the loop, its executors, and the writes to the journal."""
+"""Runs probes, on this machine or on a Ray cluster, and records their builds and checks in the journal."""

@@ -1,4 +1,4 @@
-"""What a run is doing, kept in a file for other processes to read. The run itself never reads it."""
+"""Keeps what a run is doing in a file, which `status` and `mark` read. The run itself never reads the file."""
 
 import json
 import os
@@ -34,18 +34,18 @@ class ActiveStep:
 
 @dataclass(frozen=True)
 class Prospect:
-    """Of a case that is being searched."""
+    """The progress of one case's search."""
 
     likeliest: list[str]
     suspect_count: int
-    # Both None once its search has ended.
+    # How many commits are left, and when the search should end. Both are None once the search has ended.
     left: int | None
     expected_end: float | None
 
 
 @dataclass
 class Snapshot:
-    """Times are in seconds since 1970."""
+    """The contents of the activity file. Times are in seconds since 1970."""
 
     host: str
     pid: int
@@ -54,14 +54,14 @@ class Snapshot:
     state: OwnState = "running"
     error: str | None = None
     steps: list[ActiveStep] = field(default_factory=list)
-    # By the case's index.
+    # Keyed by the case's index.
     prospects: dict[int, Prospect] = field(default_factory=dict)
-    # The names along each line that the project's history cannot tell of, by which `mark` finds a ref.
+    # The position names of each range that is not the project's own history. `mark` looks up refs in these lists.
     lines: list[list[str]] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> "Snapshot | None":
-        """None for the run of an earlier release."""
+        """Returns None if the file is missing or invalid. Runs of earlier releases have no such file."""
         try:
             return validated_json(cls, (folder / NAME).read_bytes(), NAME)
         except (OSError, InputError):
@@ -69,7 +69,7 @@ class Snapshot:
 
 
 class Activity:
-    """Writes nothing until it is `published`. Any thread may call it."""
+    """Writes the activity file, starting when `published` is entered. Any thread may call its methods."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -78,13 +78,13 @@ class Activity:
         self._is_published = False
         self._lock = threading.Lock()
         self._steps: dict[Hashable, ActiveStep] = {}
-        # What it last announced, unless that has become one of the steps.
+        # The latest `Working` event, shown while no step is running. It is cleared when a step begins.
         self._announced: list[ActiveStep] = []
         self._cases: dict[int, Case] = {}
 
     @contextmanager
     def published(self) -> Iterator[None]:
-        """Enter it only while the folder is locked. On leaving, it records how the run ended."""
+        """Starts writing the file, and records on exit how the run ended. Enter only while the folder is locked."""
         with self._changing():
             self._is_published = True
         try:
@@ -125,11 +125,11 @@ class Activity:
             self._steps.pop(key, None)
 
     def turn_to(self, cases: Mapping[int, Case]) -> None:
-        """The searches that follow are for these cases, which are given by their indexes."""
+        """Sets the cases, keyed by index, that the following searches are for."""
         self._cases = dict(cases)
 
     def searching(self, case: Case, suspects: Sequence[str], left: int | None, seconds_left: float | None) -> None:
-        # A search may be of a variant of its case, such as one on a single thread.
+        # A search may run a variant of its case, such as a single-threaded one, so a lone case always matches.
         indexes = [index for index, other in self._cases.items() if other == case or len(self._cases) == 1]
         expected_end = seconds_left and time.time() + seconds_left
         prospect = Prospect(list(suspects[:MOST_SUSPECTS]), len(suspects), left, expected_end)
@@ -137,7 +137,7 @@ class Activity:
             self._snapshot.prospects |= dict.fromkeys(indexes, prospect)
 
     def answered(self, index: int) -> None:
-        """Its result is in its folder now."""
+        """Drops a case's progress, once its result has been written to its folder."""
         self._cases.pop(index, None)
         with self._changing():
             self._snapshot.prospects.pop(index, None)
@@ -155,5 +155,5 @@ class Activity:
                 return
             self._snapshot.updated = time.time()
             self._snapshot.steps = list(self._steps.values()) or self._announced
-            with suppress(OSError):  # a search is worth more than the news of it
+            with suppress(OSError):  # failing to report progress must not stop the search
                 write_atomically(self._folder / NAME, json.dumps(redacted(asdict(self._snapshot))))

@@ -1,4 +1,4 @@
-"""What the searches that share a range learn from each other. One search is a batch of one."""
+"""What the searches of one range learn from each other. A single search is a batch of one."""
 
 from bisect_tool.model import Line
 from bisect_tool.model.events import Listener, Note
@@ -16,7 +16,10 @@ class Batch:
         self._guilty.setdefault(commit, set()).add(case_key)
 
     def proved_for_others(self, line: Line, case_key: str) -> frozenset[int]:
-        """One commit often breaks many models. The same case, listed twice, is no further evidence."""
+        """Returns the edges found guilty for other cases, since one commit often breaks many models.
+
+        The same case, listed twice, does not count as another case.
+        """
         commits = {commit for commit, keys in self._guilty.items() if keys != {case_key}}
         return frozenset(line.edges_of(commits))
 
@@ -26,7 +29,7 @@ class Batch:
         return f"case {number} of {self.size}: "
 
     def tell_of_an_unlike_build(self, note: str) -> None:
-        """At the first build, while a user can still spare the others, and only then."""
+        """Warns once that a build is configured unlike the wheels, so the user can stop before further builds."""
         if not self._has_compared_a_build:
             self._has_compared_a_build = True
             self.tell(Note(note))

@@ -1,4 +1,4 @@
-"""The name under which a case's observations are kept."""
+"""The case key, under which the journal stores a case's observations."""
 
 import hashlib
 from collections.abc import Mapping
@@ -13,19 +13,19 @@ from bisect_tool.request import variables
 
 
 def case_key(prepared: PreparedCase, environments: EnvironmentFactory, fingerprint: Mapping[str, str]) -> str:
-    """Everything besides the commit that can change a verdict, so that unlike observations never mix.
+    """Returns a digest of everything besides the commit that can change a verdict.
 
-    Journals store it, so the parts and their order must stay as they are.
+    Observations count only under their own key. Journals store it, so the parts and their order must not change.
     """
     setup = environments.setup
     spec = prepared.spec
     files = preflight.files_of(spec.case, spec.cwd)
     if setup.runner:
         files += sorted(setup.runner.glob("*.*"))
-    # Only a command of the user's depends on the folder that it runs in.
+    # Only a user's command depends on the working directory.
     cwd = spec.cwd if spec.case.is_command else None
     key = digest(
-        replace(spec.case, kind=None).as_dict(),  # the kind is only what a report said of it
+        replace(spec.case, kind=None).as_dict(),  # `kind` is only a label from a report
         [hashlib.sha256(path.read_bytes()).hexdigest() for path in files if path.is_file()],
         variables.steering(),
         [patch.text for patch in setup.patches],

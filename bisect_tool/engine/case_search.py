@@ -1,4 +1,4 @@
-"""One case's search, as the loop sees it. What to probe, and when to stop, is decided in search/."""
+"""Connects one case's search to the loop. What to probe, and when to stop, is decided in `search/`."""
 
 from collections.abc import Callable, Collection, Sequence
 from copy import copy
@@ -40,22 +40,22 @@ INTERRUPTED = f"The run was interrupted. {GO_ON}"
 
 @dataclass(frozen=True)
 class SearchContext:
-    """What a search needs of its engine."""
+    """What a `CaseSearch` needs from its engine."""
 
     records: Records
     key_of: Callable[[PreparedCase], str]
     may_build: Callable[[], bool]
-    # The user's part of the goal.
+    # The part of the goal that the user's flags set.
     goal: Goal
     # The commits to try first.
     suspects: Collection[str]
-    # How many checks could run at once now.
+    # Returns how many checks could run at once right now.
     room: Callable[[], int]
     activity: Activity
     marks: MarkReader
 
 
-# Given the search's next step, whether the search stops here so that another range can be searched.
+# Given the search's next step, returns whether to stop this search so that another range can be searched.
 Leaves = Callable[[Ask | Conclusion], bool]
 
 
@@ -70,16 +70,16 @@ class CaseSearch:
         signature: str | None,
         leaves: Leaves,
     ) -> None:
-        """`signature` is given where an earlier search has settled which failure is meant."""
+        """`signature` identifies the failure to look for, if an earlier search has already determined it."""
         self.range = search_range
         self.case = case
         self.key = context.key_of(case)
-        # It ends in one of these three ways.
+        # The search ends with a conclusion, with an error, or by leaving for another range.
         self.conclusion: Conclusion | None = None
         self.error: Exception | None = None
         self.has_left = False
         self.timed_out = False
-        # Skips that a later invocation should try again.
+        # Skips that are kept out of the journal, so that a later invocation tries those probes again.
         self.unjournaled: list[Observation] = []
 
         self._context = context
@@ -93,10 +93,11 @@ class CaseSearch:
         self._latest_ask = Ask([], "", 0)
         self._built_for: Probe | None = None
         self._is_retry_on_one_thread = False
-        # Once set: the ids of earlier invocations' observations that hid an answer, and are left out to be made again.
+        # The `id()`s of earlier invocations' observations that are ignored, so that their probes run again.
+        # None until `_retries_what_blocked` has started its one retry.
         self._retried: set[int] | None = None
         self._case_as_given = case.case
-        # As of its latest decision.
+        # The marks and the suspects at the search's latest decision.
         self._marks: Sequence[Mark] = ()
         self._suspects: Sequence[int] = ()
         context.records.look_for_wheels(search_range.wheels)
@@ -104,7 +105,7 @@ class CaseSearch:
             context.activity.add_line(list(search_range.positions_by_name))
 
     def continued_on(self, search_range: Range) -> "CaseSearch":
-        """A search of another range, which keeps what this one has learnt of the binaries."""
+        """Returns a search of another range, which keeps what this search has learned about the binaries."""
         self._context.records.look_for_wheels(search_range.wheels)
         search = copy(self)
         search.range = search_range
@@ -119,7 +120,7 @@ class CaseSearch:
         search._is_retry_on_one_thread = True
         return search
 
-    # What it knows.
+    # What the search knows so far.
 
     def replay(self) -> Replay:
         records = self._context.records
@@ -139,7 +140,7 @@ class CaseSearch:
             proved_elsewhere=self._batch.proved_for_others(self.range.line, self.key),
             relevance=self._relevance(),
         )
-        # An answer that is only taken up again must not be searched for anew.
+        # When a finished run is only being replayed, marks must not send it searching again.
         if self._marks and not goal.is_answered:
             goal = steered(goal, placed(self._marks, self.range.positions_by_name), self.range.space.last)
         if self.conclusion:
@@ -183,7 +184,7 @@ class CaseSearch:
         note = build_unlike_wheel([(probe.base, seen) for probe, seen in self.replay().placed])
         return [note] if note else []
 
-    # Asking the search.
+    # Deciding what to probe next.
 
     @property
     def is_over(self) -> bool:
@@ -211,7 +212,7 @@ class CaseSearch:
             so_far = decide.give_up(self.range.space, goal, state, note="")
             self._suspects = so_far.suspects
             specs = ProbeSpecs(self.case, self.key, goal, replay)
-            if self.range.builds_each_revision:  # a build takes every core, and a wrong guess would cost one
+            if self.range.builds_each_revision:  # a build takes every core, so none is started on a guess
                 return specs.for_ask(replace(answer, probes=answer.probes[:1]), state, room=1)
             return specs.for_ask(answer, state, self._context.room())
         if self._retries_what_blocked(answer):
@@ -239,7 +240,10 @@ class CaseSearch:
         return (probe.position, probe.purpose.undone) not in built
 
     def _retries_what_blocked(self, conclusion: Conclusion) -> bool:
-        """A compiler killed for memory, or a network that was down, is no fault of a commit's for ever."""
+        """Returns whether to retry earlier invocations' failed builds and untestable probes. This happens only once.
+
+        A compiler killed for lack of memory, or a network outage, must not make a commit untestable for good.
+        """
         if conclusion.status == "found" or self._retried is not None or self._context.goal.is_answered:
             return False
         evidence = self.evidence()
@@ -249,17 +253,17 @@ class CaseSearch:
         return True
 
     def _conclude(self, conclusion: Conclusion) -> None:
-        cancellation.raise_if_cancelled()  # Ctrl-C ends git too, so what it said cannot be trusted
+        cancellation.raise_if_cancelled()  # Ctrl-C also kills git, so the conclusion may rest on bad output
         for cause in conclusion.all_causes:
             self._batch.add_guilty(self.range.step(cause.edge or 0).commit, self.key)
         self.conclusion = conclusion
-        # In a batch, its result is written only once every search has ended.
+        # In a batch, results are written only after every search has ended, so `status` needs the answer from here.
         self._publish([cause.edge or 0 for cause in conclusion.all_causes] or conclusion.suspects)
 
-    # Hearing from the loop.
+    # Methods that the loop calls.
 
     def is_worth_building(self, probe: ProbeSpec, beside: ProbeSpec) -> bool:
-        """Two builds between the same binaries tell little more than one."""
+        """Returns whether known binaries lie between the two probes. If not, a second build tells little more."""
         positions = self.range.line.positions
         low, high = sorted([positions[probe.revision_id], positions[beside.revision_id]])
         return any(low < base.position < high for base in self._state(self.replay()).bases)
@@ -269,7 +273,7 @@ class CaseSearch:
         replay = self.replay()
         seconds: float | None = self._eta.seconds_left(ask, replay.costs, steady=self._context.goal.steady)
         if not replay.observations:
-            seconds = None  # the costs are only guesses so far
+            seconds = None  # until a check has run, the costs are only guesses
         self._publish(self._suspects, ask.commits_left, seconds)
         label = self._batch.label(self._number)
         return Working(f"{label}{ask.why}: {doing}", ask.commits_left, self.range.axis.unit, seconds)
@@ -287,7 +291,7 @@ class CaseSearch:
         if not probe.base.is_of_one_commit and not self._costs_only_these_binaries(error):
             self.stop(error)
         elif self.range.space.prebuilt:
-            # There the binaries are a step of the line, and cannot be taken out of it.
+            # On a prebuilt range the binaries are a position of the line, so they cannot be set aside.
             skipped = self._context.records.observation(probe, Checked.not_run(str(error)))
             self.unjournaled.append(skipped)
             self._batch.tell(Probed(skipped))
@@ -298,7 +302,7 @@ class CaseSearch:
         is_of_the_binaries = isinstance(error, BadWheelError | SetUpError | AbsentDeviceError)
         if is_of_the_binaries and not self.range.space.prebuilt:
             return True
-        # Until some check has run, the trouble may as well be the case's or the machine's.
+        # Until some check has run, the error could just as well come from the case or the machine.
         return self._has_run() and (is_of_the_binaries or isinstance(error, InstallError))
 
     def stop(self, error: Exception) -> None:
@@ -309,7 +313,7 @@ class CaseSearch:
         note = INTERRUPTED
         if not cancellation.is_cancelled():
             note = TIME_IS_UP
-            self.next_probes()  # the last probe to finish may have settled it
+            self.next_probes()  # the last probe to finish may have concluded the search
         if not self.is_over:
             self.conclusion = decide.give_up(self.range.space, self.goal, self._state_so_far(), note)
             self.timed_out = True

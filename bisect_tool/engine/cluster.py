@@ -1,4 +1,4 @@
-"""Running tasks on a Ray cluster. Its nodes share the driver's files, or else builds through --share."""
+"""Runs tasks on a Ray cluster. The nodes share the driver's file system, or exchange builds through --share."""
 
 import os
 import signal
@@ -27,20 +27,20 @@ from bisect_tool.model import BuildRecord
 from bisect_tool.model.binaries import BUILD
 from bisect_tool.request import variables
 
-# A task that has crashed a live worker more often than this is going to crash every one.
+# A task that has crashed workers on live nodes more often than this would crash every worker.
 MOST_CRASHES = 3
 # Ray needs a moment to notice that a node has died.
 SECONDS_TO_NOTICE_A_LOSS = 2
-# Each look at a task is a call to the cluster, so it is made less often than at a local process.
+# Polling a task is a call to the cluster, so it is done less often than polling a local process.
 POLL_SECONDS = 0.2
 # Ray's errors hold a whole traceback, and end with the cause.
 ERROR_TAIL = 200
-# The nodes of a large cluster mostly lack the same thing.
+# Few reasons are enough, since the nodes of a large cluster mostly lack the same thing.
 REASONS_SHOWN = 3
 
 
 class RayExecutor:
-    """It uses the commonest kind of node only, so that a case never changes hardware."""
+    """Runs tasks only on the most common kind of node, so that a case never changes hardware."""
 
     separate_machines = True
 
@@ -62,7 +62,7 @@ class RayExecutor:
         self._chunks: dict[str, list[Any]] = {}
         self._packing = threading.Lock()
         self._writing = threading.Lock()
-        # Ray announces a lost node on stdout, which is for the result alone.
+        # Ray announces a lost node on stdout, which is reserved for the result, so divert stdout to stderr.
         self._diversion = ExitStack()
         self._diversion.enter_context(redirect_stdout(sys.stderr))
         self._start_pool()
@@ -81,7 +81,7 @@ class RayExecutor:
         self._diversion.close()
 
     def builds_at_hand(self) -> set[str]:
-        """With --share, the nodes are asked: the driver's own cache and toolchain may be quite unlike theirs."""
+        """Returns the ids of the builds that some node can use. The driver's cache and toolchain may be different."""
         asked = {id: self._call_on(id, worker.holdings, self._nodes[id]) for id in self._seats.nodes}
         holdings = {}
         for id, reference in asked.items():
@@ -98,7 +98,7 @@ class RayExecutor:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         there = NodeAffinitySchedulingStrategy(id, soft=False)
-        env = {"env_vars": {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}}  # or Ray would hide the cards
+        env = {"env_vars": {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}}  # or Ray would hide the GPUs
         remote = self._ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=there, runtime_env=env)(function)
         return remote.remote(first, self._variables, *arguments)
 
@@ -112,7 +112,7 @@ class RayExecutor:
                 self._steps.note(sentence)
 
     def _survey(self, jobs: int) -> dict[str, worker.Node]:
-        """The nodes that can run this case."""
+        """Returns the nodes that can run the checks, by id. Raises `InputError` if there are none."""
         with Cache(self._setup.cache).scratch() as token:
             ids = self._alive()
             try:
@@ -132,7 +132,7 @@ class RayExecutor:
         return nodes
 
     def _run(self, task: Task) -> Done:
-        """A task whose node is lost starts again on another, and so does one whose node cannot fetch its build."""
+        """Runs a task, and starts it again if its worker crashes, or its node is lost or cannot fetch the build."""
         crashes = 0
         with self._tasks.scope():
             while True:
@@ -150,7 +150,7 @@ class RayExecutor:
                     self._seats.give_back(seat)
 
     def _has_crashed(self, node: str) -> bool:
-        """False if the whole node is lost, which is no fault of the task's."""
+        """Returns True if only the worker crashed. If the node is lost, drops its seats and returns False."""
         cancellation.sleep(SECONDS_TO_NOTICE_A_LOSS)
         if node in self._alive():
             return True
@@ -179,7 +179,10 @@ class RayExecutor:
         return reply.answer
 
     def _perform_apart(self, id: str, task: Task) -> worker.Reply:
-        """Nothing is packed until a node asks for it: its cache may have it from an earlier run."""
+        """Runs a task on a node that does not share the driver's files.
+
+        A parcel is packed only when a node asks for it, since the node may have cached it in an earlier run.
+        """
         shipment = self._shipper.shipment(task)
         delivered: dict[str, list[Any]] = {}
         while True:
@@ -210,7 +213,7 @@ class RayExecutor:
 
 
 def _builds_for(task: Task) -> list[str]:
-    """The ids of those that its node must have, or be able to fetch."""
+    """Returns the ids of the builds that the task's node must have, or be able to fetch."""
     if not isinstance(task, CheckTask):
         return []
     sources = [task.source, task.needs.requirements_of]
@@ -228,7 +231,7 @@ def _connect(address: str) -> Any:
         ray.init(address=address, log_to_driver=False, logging_level="ERROR")
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from error
-    # Ray puts in a handler of its own, which raises wherever the signal lands.
+    # Ray installs its own SIGTERM handler, which raises at an arbitrary point, so ours is restored.
     if signal.getsignal(signal.SIGTERM) is not handler:
         signal.signal(signal.SIGTERM, handler)
     return ray
@@ -236,12 +239,15 @@ def _connect(address: str) -> Any:
 
 def _of_the_commonest_kind(nodes: dict[str, worker.Node]) -> dict[str, worker.Node]:
     counts = Counter(node.kind for node in nodes.values())
-    # Sorted, so that a tie falls the same way when the run is resumed.
+    # Sorted, so that a tie is broken the same way when the run is resumed.
     commonest = max(sorted(counts), key=lambda kind: counts[kind])
     return {id: node for id, node in nodes.items() if node.kind == commonest}
 
 
 def _treated_alike(nodes: dict[str, worker.Node]) -> dict[str, worker.Node]:
-    """If one works from copies of the case's files, all do, or a file that is not sent would decide by the node."""
+    """Makes every node work from copies of the case's files, if any node has to.
+
+    Otherwise a file that is not sent would make the verdict depend on the node.
+    """
     is_any_apart = any(node.is_apart for node in nodes.values())
     return {id: replace(node, is_apart=is_any_apart) for id, node in nodes.items()}

@@ -1,4 +1,4 @@
-"""Wherever a search would build, looking for the wheel of that commit or of one near it first."""
+"""Avoids builds by first looking for a wheel of the commit to be built, or of a commit near it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,16 +13,17 @@ from bisect_tool.search import decide
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, State
 from bisect_tool.search.trust import Trial, with_bases
 
-# One wheel that cannot be set up may be its commit's fault. So many, before any has served, are the machine's.
+# One wheel that cannot be set up may be its commit's fault.
+# If this many fail before any has shown the failure, the machine is taken to be unable to use commit wheels.
 MOST_LOST_ON_TRIAL = 2
-# These say that the binaries do not behave as the ends were said to, and that takes the user's kind of binaries.
+# These statuses say that the ends do not behave as the user reported, which commit wheels alone cannot establish.
 _NOT_ON_THEIR_WORD = ("not_reproduced", "good_fails", "no_good_found", "outside_source")
 
 Answer = Ask | Conclusion
 
 
 class CommitWheelFinder:
-    """For one case. The search is told only of the wheels that the case has used, and those that it could use next."""
+    """Finds commit wheels for one case. The search sees only those that the case has used or could use next."""
 
     def __init__(self, set_aside: SetAside, tell: Callable[[str], None]) -> None:
         self.notes: list[str] = []
@@ -37,7 +38,7 @@ class CommitWheelFinder:
         return with_bases(state, used)
 
     def ask(self, search_range: Range, goal: Goal, state: State) -> Answer:
-        """The search's answer. `state` has no wheels of single commits among its bases."""
+        """Returns the search's next probes or its conclusion. `state.bases` must not include commit wheels."""
         wheels = search_range.commit_wheels
         if wheels is None or self._is_dropped:
             return decide.ask(search_range.space, goal, state)
@@ -73,7 +74,7 @@ class CommitWheelFinder:
         trial = _trial(search_range, goal, state)
         bad = trial.known_bad
         reach = wheels.lookup.reach
-        # One before it may pass because it is good, and then shows nothing.
+        # Try wheels from the known bad position onward first. An earlier wheel may be good, so its pass shows nothing.
         positions = [
             *range(bad, min(bad + reach, search_range.space.last) + 1),
             *range(bad - 1, max(bad - reach, 1) - 1, -1),
@@ -91,7 +92,7 @@ class CommitWheelFinder:
         return None
 
     def _with_wheels(self, search_range: Range, wheels: CommitWheels, goal: Goal, state: State) -> Answer:
-        # Even where it may not build, it is to say what it would.
+        # Ask as if builds were allowed, to learn which commits to find wheels for.
         wishing = replace(state, may_build=True)
         answer = decide.ask(search_range.space, goal, wishing)
         while (build := _build_in(answer, search_range, state)) and build.position not in wishing.without_wheels:
@@ -141,7 +142,10 @@ def _used(state: State) -> list[Binaries]:
 
 
 def _build_in(answer: Answer, search_range: Range, state: State) -> Probe | None:
-    """The probe that it would build for, if those are some commit's sources. With one undone, they may be nobody's."""
+    """Returns the probe that `answer` needs a build for, or None if there is no build that a wheel could replace.
+
+    A revert can produce native sources that no commit has, and so no wheel either.
+    """
     if isinstance(answer, Conclusion) or not state.needs_build(answer.probes[0]):
         return None
     probe = answer.probes[0]
@@ -151,7 +155,11 @@ def _build_in(answer: Answer, search_range: Range, state: State) -> Probe | None
 
 
 def _around(position: int, search_range: Range, state: State, reach: int) -> list[int]:
-    """Nearest first: its neighbours, which a proof may need, and then as far as the binaries on either side."""
+    """Returns the positions at which to look for a wheel, nearest to `position` first.
+
+    They lie within `reach`, and short of the tested binaries on either side. The two neighbours are always included,
+    since a proof may need them.
+    """
     tested = {result.probe.base.position for result in state.results}
     first = max([position - reach, 0, *(at + 1 for at in tested if at < position)])
     last = min([position + reach, search_range.space.last, *(at - 1 for at in tested if at > position)])

@@ -1,4 +1,4 @@
-"""The layer's front: run searches, or one probe, for one device."""
+"""The entry point of the engine, which runs searches and single probes for one device."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from bisect_tool.search.problem import Goal
 
 
 class Work(NamedTuple):
-    """Over every invocation of the run."""
+    """The probes and builds spent on a case, over every invocation of the run."""
 
     probes: list[Observation]
     builds: int
@@ -38,7 +38,7 @@ class Engine:
     _executor: Executor
     _records: Records
     _tell: Listener
-    # The user's part of every search's goal.
+    # The part of every search's goal that the user's flags set.
     _goal: Goal
     limits: Limits
     _headroom: Headroom
@@ -49,11 +49,11 @@ class Engine:
     def new_search(
         self, search_range: Range, case: PreparedCase, batch: Batch, number: int, signature: str | None, leaves: Leaves
     ) -> CaseSearch:
-        """It is not yet run."""
+        """Returns a search that has not started. Pass it to `run`."""
         return CaseSearch(search_range, case, self._context(), batch, number, signature, leaves)
 
     def probe(self, probe: ProbeSpec) -> Observation:
-        """Raises OutOfTimeError, or whatever kept it from being set up."""
+        """Runs one probe. Raises `OutOfTimeError`, or the error that kept the probe from being set up."""
         single = SingleProbe(probe, self._records)
         self.run([single])
         return single.result()
@@ -65,18 +65,18 @@ class Engine:
         loop.run(probers)
 
     def within(self, limits: Limits) -> "Engine":
-        """The same engine under other limits."""
+        """Returns a copy of the engine with other limits."""
         return replace(self, limits=limits)
 
     def sure_to(self, confidence: float) -> "Engine":
-        """The same engine, for a search that needs to be no surer than this."""
+        """Returns a copy of the engine whose searches need at most this confidence."""
         return replace(self, _goal=replace(self._goal, confidence=min(confidence, self._goal.confidence)))
 
     def may_build(self) -> bool:
         return self.limits.allow_a_build(self._records.builds_made)
 
     def can_have(self, base: Binaries) -> bool:
-        """Whether they need no build, or the limit leaves room for one."""
+        """Returns whether the binaries need no build, or --max-builds allows one more."""
         return not self._records.needs_build(base) or self.may_build()
 
     def key_of(self, case: PreparedCase) -> str:

@@ -1,12 +1,12 @@
-"""What a search still has ahead of it, for the progress line."""
+"""Estimates how long a search still needs, for the progress line."""
 
 import math
 
 from bisect_tool.search.problem import Ask, Costs
 
-# The checks that confirm and audit a suspect, if the failure is steady.
+# How many checks it takes to confirm and audit a suspect, if the failure is not flaky.
 CHECKS_TO_CONFIRM = 9
-# The same where the user has said so.
+# How many it takes with --steady.
 CHECKS_TO_CONFIRM_IF_VOUCHED_FOR = 3
 
 
@@ -15,7 +15,7 @@ class Eta:
         self._confirming_for = 0
 
     def seconds_left(self, ask: Ask, costs: Costs, *, steady: bool) -> float:
-        """Call it once for each probe that starts."""
+        """Returns the estimate. Call it once for each probe that starts, since it counts the confirming checks."""
         if ask.commits_left <= 1:
             self._confirming_for += 1
         else:

@@ -1,4 +1,4 @@
-"""Where tasks run. This is the executor for this machine; cluster.py has the one for several."""
+"""The `Executor` protocol, and the executor for this machine. `cluster.py` has the one for a Ray cluster."""
 
 import os
 import queue
@@ -17,21 +17,21 @@ WHOLE_MACHINE: Slot = ()
 
 class Executor(Protocol):
     capacity: int
-    # Builds can then run beside checks without slowing them.
+    # Whether tasks run on separate machines, so that builds can run beside checks without slowing them.
     separate_machines: bool
-    # Of the hardware that its checks run on.
+    # Describes the hardware that the checks run on.
     fingerprint: dict[str, str]
 
     def submit(self, task: Task) -> Future[Done]: ...
 
     def cancel(self) -> None:
-        """End the tasks that are running, and be ready for more."""
+        """Ends the running tasks. The executor still accepts new ones."""
 
     def close(self) -> None: ...
 
 
 def slots(device: Device, jobs: int) -> list[Slot]:
-    """A card or an equal set of cores for each of --jobs, as far as there are enough."""
+    """Returns one slot for each job: a GPU, or an equal share of the cores. There may be fewer slots than jobs."""
     if jobs == 1:
         return [WHOLE_MACHINE]
     if device.visible_env:
@@ -60,7 +60,7 @@ class LocalExecutor:
         # Last in, first out: timings run alone, and so always get the same slot.
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
         if all_slots == [WHOLE_MACHINE]:
-            all_slots *= MOST_AT_ONCE  # where there is headroom, checks share it
+            all_slots *= MOST_AT_ONCE  # checks may share the machine if it has headroom
         self._threads = len(all_slots)
         for slot in reversed(all_slots):
             self._free.put(slot)

@@ -1,7 +1,7 @@
-"""How many checks the machine could run at once, going by what one alone leaves idle.
+"""Estimates how many checks the machine could run at once, from the cores and memory that one check leaves idle.
 
-Compiling a model keeps about one core busy, however many threads it then runs on. So checks can share the whole
-machine, each with the thread count of a check that has it alone.
+Compiling a model keeps about one core busy, however many threads the model then runs on. So checks can share the whole
+machine, each with the thread count that it would have alone.
 """
 
 import os
@@ -16,20 +16,23 @@ import psutil
 
 from bisect_tool.host import machine
 
-# A search seldom has more probes than this ahead of it that are likely to be needed.
+# A search can seldom predict more useful probes than this.
 MOST_AT_ONCE = 4
-# The load over a shorter check is mostly the tool's own, and little is to be gained there.
+# In seconds. The load during a shorter check is mostly the tool's own, and overlapping such checks gains little.
 SHORTEST_MEASURED = 2.0
-# The peak that the system reports is that of one process, and a check may have several.
+# The system reports the peak memory of one process, and a check may have several.
 MEMORY_MARGIN = 2
-# Where scripts leave files under fixed names, besides their working folder. Each check's TMPDIR is its own.
+# Besides their working directory, scripts leave files with fixed names here. Each check has its own TMPDIR.
 COMMON_FOLDER = "/tmp"
-# The line that announces a check may reach a log of the user's so many seconds after the check began.
+# In seconds. The user may redirect progress to a file, which can be written this long after a check began.
 LOG_DELAY = 1.0
 
 
 class Load(NamedTuple):
-    """Two clocks: the wall's, and the idle time of this process's cores. Others' work thus counts as the check's."""
+    """A reading of the wall clock, and of the idle time of the cores that this process may use.
+
+    Load from other processes therefore counts as the check's.
+    """
 
     seconds: float
     idle_seconds: float
@@ -42,16 +45,19 @@ class Load(NamedTuple):
 
 
 def checks_that_fit(cores: int, idle_cores: float, free_memory: int, peak_memory: int) -> int:
-    """`idle_cores` is their average number while one check ran."""
+    """Returns how many checks fit at once. `idle_cores` is the average number of idle cores while one check ran."""
     by_cores = round(cores / max(1.0, cores - idle_cores))
     by_memory = free_memory // max(1, MEMORY_MARGIN * peak_memory)
     return max(1, min(by_cores, by_memory, MOST_AT_ONCE))
 
 
 def has_written_files(folders: Iterable[Path | str], since: float) -> bool:
-    """Directly in one of these folders. Two such checks could each read what the other wrote."""
+    """Returns whether a file directly in one of the folders was modified after `since`.
+
+    Two checks that write such files could read each other's.
+    """
     for folder in folders:
-        # What cannot be listed, or is gone by now, tells nothing.
+        # A folder that cannot be listed, or a file that has vanished, is no evidence of a write.
         with suppress(OSError), os.scandir(folder) as entries:
             if any(entry.is_file() and entry.stat().st_mtime > since for entry in entries):
                 return True
@@ -65,11 +71,14 @@ class Headroom:
         self.checks_at_once = 1
 
     def measure(self, began: Load, check_seconds: float) -> None:
-        """As a check that ran alone ends. The latest counts, since the first ones also fill the caches."""
+        """Updates `checks_at_once` after a check that ran alone.
+
+        Only the latest measurement counts, since the first checks also fill the caches.
+        """
         self.checks_at_once = 1
         if not self._may_be_used or check_seconds < SHORTEST_MEASURED:
             return
-        # From the check's own start, since the lines that tell of its set-up may be in such a log too.
+        # Ignore writes during the check's set-up, whose progress lines the user may have redirected to a file here.
         if has_written_files(self._folders, since=time.time() - check_seconds + LOG_DELAY):
             return
         now = Load.now()

@@ -1,4 +1,4 @@
-"""How much a run may spend."""
+"""The limits on a run's time and builds."""
 
 import math
 import time
@@ -11,9 +11,9 @@ class OutOfTimeError(Exception):
 
 @dataclass(frozen=True)
 class Limits:
-    # On the monotonic clock.
+    # A value of `time.monotonic()`.
     deadline: float = math.inf
-    # For the whole invocation.
+    # Counted over the whole invocation.
     max_builds: int | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""The one way a probe is run: ask each prober, start a build or a check, wait, and record what came of it."""
+"""The loop that runs every probe: it asks each prober, starts a build or a check, waits, and records the result."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +22,8 @@ from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.model import BuildRecord
 from bisect_tool.model.events import Listener, Note
 
-# A build that is lost before its check is made again. More losses mean that runs are evicting each other's.
+# A build that is evicted before its check is made again.
+# More losses than this mean that runs evict each other's builds.
 MOST_LOST_BUILDS = 5
 
 
@@ -33,7 +34,7 @@ class Running:
     log: Path
     is_build: bool
     alone: bool
-    # The machine's load as it began.
+    # The machine's load when the task began.
     began: Load
     shares_its_cores: bool = False
 
@@ -61,16 +62,16 @@ class Loop:
         self._misses: Counter[str] = Counter()
 
     def run(self, probers: Sequence[Prober]) -> None:
-        """Until all are over. Earlier ones go first, so that later ones find their builds made.
+        """Runs until every prober is over. Earlier probers go first, so that later ones can reuse their builds.
 
-        To the probers, a cancellation is a time limit that has come early.
+        A cancellation reaches the probers as `time_is_up`, like a time limit.
         """
         try:
             while self._running or not all(prober.is_over for prober in probers):
                 cancellation.raise_if_cancelled()
                 self._fill(probers)
                 for future in self._wait():
-                    cancellation.raise_if_cancelled()  # Ctrl-C may have reached its processes too
+                    cancellation.raise_if_cancelled()  # Ctrl-C may have killed the task's processes too
                     self._finish(future, self._running.pop(future))
         except (OutOfTimeError, cancellation.CancelledError):
             self._executor.cancel()
@@ -81,7 +82,7 @@ class Loop:
                     prober.time_is_up()
 
     def _fill(self, probers: Sequence[Prober]) -> None:
-        """Start each idle prober's best probe, and then its others in the room that is left."""
+        """Starts each idle prober's best probe, and then fills any remaining capacity with their other probes."""
         spare: list[tuple[Prober, ProbeSpec]] = []
         for prober in probers:
             if not self._has_room():
@@ -90,7 +91,7 @@ class Loop:
             if not probes:
                 continue
             if self._must_run_alone(probes[0]) and self._running:
-                return  # let the machine empty
+                return  # wait for the running tasks to finish
             self._start(prober, probes[0])
             spare += [(prober, probe) for probe in probes[1:]]
 
@@ -117,7 +118,7 @@ class Loop:
     def _has_room(self) -> bool:
         if any(running.alone for running in self._running.values()):
             return False
-        # A cluster that has lost every node gets one more task, whose error says so.
+        # A cluster that has lost every node still gets one task, so that the task's error reports the loss.
         return len(self._running) < max(1, self._executor.capacity)
 
     def _must_run_alone(self, probe: ProbeSpec) -> bool:
@@ -147,7 +148,7 @@ class Loop:
 
     def _may_start_building(self, prober: Prober, probe: ProbeSpec) -> bool:
         under_way = [running.probe for running in self._running.values() if running.is_build]
-        # A build counts against the limit only once it is done.
+        # A build counts against --max-builds only once it is done, so parallel builds could exceed the limit.
         if under_way and self._limits.max_builds is not None:
             return False
         if not all(prober.is_worth_building(probe, other) for other in under_way):
@@ -169,10 +170,10 @@ class Loop:
         return CheckTask(spec, probe.revision, probe.source, probe.case.needs, is_first_on_these_binaries, probe.traced)
 
     def _wait(self) -> list[Future[Done]]:
-        """Those that have finished, in the order in which they were started."""
+        """Waits for a task to finish. Returns the finished futures, in the order in which they were started."""
         if not self._running:
             return []
-        # It wakes now and then, since a wait without end misses a signal that comes just before it.
+        # Poll, because a wait with no timeout misses a signal that arrives just before it.
         while not (finished := wait(self._running, cancellation.POLL_SECONDS, FIRST_COMPLETED).done):
             cancellation.raise_if_cancelled()
             if self._limits.seconds_left <= 0:
@@ -196,7 +197,11 @@ class Loop:
             self._record(running, done)
 
     def _miss_build(self, running: Running, error: NotFetchedError) -> None:
-        """A store may fail to give any number of builds, each to all the checks that were started on it."""
+        """Handles a build that could not be fetched from the store.
+
+        That can happen to any number of builds, and to every check already started on each. So a build counts as lost
+        only once it has more misses than the executor has slots.
+        """
         self._misses[running.probe.base.id] += 1
         if self._misses[running.probe.base.id] > self._executor.capacity:
             self._lose_build(running.prober, error)
@@ -211,7 +216,7 @@ class Loop:
 
     def _record(self, running: Running, done: Done) -> None:
         if isinstance(done, BuildRecord):
-            # The prober is asked again, and may then want the check or something else.
+            # The prober is asked again after a build, and may then choose this check or another.
             self._records.add_build(running.probe, done)
             return
         group = running.probe.group

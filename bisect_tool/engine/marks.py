@@ -1,4 +1,4 @@
-"""A run's marks: their file, which any process may add to while the run goes on, and their places on a line."""
+"""Reads and writes a run's marks, and places them on a line. Any process may add a mark during the run."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -20,12 +20,12 @@ NAME = "marks.jsonl"
 
 class StoredMarks(NamedTuple):
     standing: tuple[Mark, ...]
-    # A sentence on what could not be read.
+    # A message about what could not be read.
     trouble: str | None = None
 
 
 def read_marks(folder: Path) -> StoredMarks:
-    """Marks only steer, so a damaged file is no reason to stop a run."""
+    """Reads the marks, skipping damaged lines. Marks only steer the search, so damage is no reason to stop a run."""
     path = folder / NAME
     try:
         lines = path.read_bytes().splitlines()
@@ -51,13 +51,13 @@ def add_mark(folder: Path, mark: Mark) -> None:
     line = json.dumps(mark_json(mark)).encode() + b"\n"
     if path.exists() and path.read_bytes()[-1:] not in (b"", b"\n"):
         line = b"\n" + line
-    # One write, so that two people's marks do not mingle.
+    # Use a single write, so that marks from two processes do not interleave.
     with path.open("ab", buffering=0) as file:
         file.write(line)
 
 
 class MarkReader:
-    """For one invocation, which tells of each mark once."""
+    """Reads the marks afresh on each call, and announces each mark once per invocation."""
 
     def __init__(self, folder: Path, tell: Listener) -> None:
         self._folder = folder
@@ -75,12 +75,12 @@ class MarkReader:
 
 
 def placed(marks: Sequence[Mark], positions: Mapping[str, int]) -> list[PlacedMark]:
-    """Those that are on the line."""
+    """Returns the position and verdict of each marked revision that is on the line."""
     return [PlacedMark(positions[name], mark.verdict) for mark in marks for name in mark.revisions if name in positions]
 
 
 def contradictions(marks: Sequence[Mark], positions: Mapping[str, int], conclusion: Conclusion) -> list[str]:
-    """A sentence for each mark that the checks have shown to be wrong."""
+    """Returns a note for each mark that the checks have shown to be wrong."""
     notes = []
     for mark in marks:
         on_the_line = [name for name in mark.revisions if name in positions]

@@ -1,4 +1,7 @@
-"""Files of the driver's that a node keeps in its own cache. They travel through Ray, once, and never by the store."""
+"""A parcel is a set of the driver's files that a node keeps in its cache.
+
+Parcels travel through Ray, once for each node, and never through the --share store.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,19 +16,19 @@ from bisect_tool.history.mirror import mirror, state_of
 from bisect_tool.model import digest
 
 CACHE_KIND = "parcels"
-# Each is one object in Ray's store, which can spill them to disk one by one.
+# Each chunk is one object in Ray's object store, which can spill them to disk one by one.
 CHUNK_BYTES = 16 * 1024 * 1024
 
 
 class UndeliveredError(Exception):
-    """The node asks for the parcel of this name."""
+    """Raised on a node to ask the driver for a parcel. The argument is the parcel's name."""
 
 
 @dataclass(frozen=True)
 class Parcel:
-    # It changes with the contents.
+    # A digest that changes when the contents do.
     name: str
-    # Given a scratch folder, the files by their names in the parcel.
+    # Given a scratch folder, returns the files, keyed by their names in the parcel.
     files: Callable[[Path], Mapping[str, Path]]
 
     @classmethod
@@ -35,7 +38,7 @@ class Parcel:
 
     @classmethod
     def of_repository(cls, checkout: Path, needed: str | None) -> "Parcel":
-        """`needed` is a commit that an earlier copy may lack, although no ref has moved since."""
+        """`needed` is a commit that an earlier copy may lack even though no ref has moved, so it enters the name."""
         return cls(digest(checkout, state_of(checkout), needed), partial(_files_of_a_mirror, checkout))
 
     def chunks(self, cache: Cache) -> Iterator[bytes]:
@@ -54,7 +57,7 @@ def _files_of_a_mirror(checkout: Path, scratch: Path) -> dict[str, Path]:
 
 @contextmanager
 def received(cache: Cache, name: str, chunks: Iterable[bytes] | None) -> Iterator[Path]:
-    """The parcel's folder on this node. Raises UndeliveredError if the cache lacks it and there are no chunks."""
+    """Yields the parcel's folder on this node. Raises `UndeliveredError` if it is not cached and `chunks` is None."""
 
     def make(folder: Path) -> dict[str, Any]:
         if chunks is None:

@@ -1,4 +1,4 @@
-"""What a case needs of this machine, looked for before a download or a build is spent on it."""
+"""Checks that this machine has what a case needs, before a download or a build is spent on the case."""
 
 import sys
 
@@ -12,7 +12,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.host import machine
 
 _FIND_MISSING = "import sys, importlib.util as u; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
-# Torch's own requirements, which are there once a wheel is.
+# Torch's own requirements, which are installed along with its wheel.
 COME_WITH_TORCH = {
     "sympy",
     "mpmath",
@@ -27,7 +27,7 @@ COME_WITH_TORCH = {
 
 
 def require_before_building(prepared: PreparedCase, environments: EnvironmentFactory) -> None:
-    # What a --build command brings with it cannot be known beforehand.
+    # What a --build command installs cannot be known beforehand.
     if isinstance(environments, LayeredEnvironments):
         if not prepared.needs.packages:
             require_imports(prepared, environments)
@@ -35,7 +35,7 @@ def require_before_building(prepared: PreparedCase, environments: EnvironmentFac
 
 
 def require_imports(prepared: PreparedCase, environments: LayeredEnvironments) -> None:
-    """See that the packages can be resolved, and hold those which the user's file imports."""
+    """Raises an error unless the packages can be resolved and include every module that the user's file imports."""
     setup = environments.setup
     needs = prepared.needs
     names = set(preflight.imports_of(prepared.case, prepared.spec.cwd))
@@ -59,7 +59,7 @@ def _require_modules(names: set[str], python: list[str], *, own_environment: boo
 
 
 def require_cards(prepared: PreparedCase) -> None:
-    """Only a first look: the real proof is that the torch under test runs a kernel."""
+    """Raises `InputError` if the device's cards are absent. The real proof comes later, when torch runs a kernel."""
     device = prepared.spec.device
     if device.proof and device.cards and not machine.cards(device):
         raise InputError(f"this machine has no {device.name} device; check the driver, or choose another --device")

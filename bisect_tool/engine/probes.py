@@ -1,4 +1,4 @@
-"""A probe as the loop runs it, and what the loop expects of whoever asks for probes."""
+"""`ProbeSpec` describes a probe for the loop to run, and `Prober` is whatever asks the loop for probes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,62 +18,65 @@ class ParallelGroup:
     is_the_failure: Callable[[Outcome], bool]
 
     def may_have_spoilt(self, outcome: Outcome) -> bool:
-        """Two checks can collide over a file, a port or memory. That shows as a skip, or as some other failure."""
+        """Returns whether another check may have caused this outcome.
+
+        Two checks can collide over a file, a port or memory, which shows as a skip or as a different failure.
+        """
         return outcome.verdict != "pass" and not self.is_the_failure(outcome)
 
 
 @dataclass(frozen=True)
 class ProbeSpec:
-    """A case at a revision, over binaries that are built first if need be."""
+    """A case to run at a revision, over binaries that are built first if necessary."""
 
     case: PreparedCase
-    # The case key that it is filed under.
+    # The case key under which the journal stores the observation.
     key: str
     revision: Revision
     base: Binaries
     source: Source
     purpose: Purpose = SEARCH
     exact: bool = True
-    # Of the search that asked for it, if one did.
+    # The id of the range being searched. Empty for a probe outside any search.
     range_id: str = ""
-    # Nothing else may run meanwhile.
+    # Whether the check must have the machine to itself.
     alone: bool = False
-    # Nothing has shown yet that the case can run, so its prerequisites are looked for before a build.
+    # Whether the case has yet to run. If so, its prerequisites are checked before a build.
     is_untried: bool = False
     group: ParallelGroup | None = None
-    # What it runs of the project is recorded.
+    # Whether to record which of the project's code the check runs.
     traced: bool = False
-    # As the range has its position, with nothing undone, and what it calls that.
+    # The id of the position's revision in the range, before any revert or edit, and the name to show for the probe.
     position_id: str = ""
     label: str = ""
 
     @property
     def revision_id(self) -> str:
-        """As the journal has it. An undone commit or a diff is told by the purpose."""
+        """The revision's id in the journal. It leaves out reverts and diffs, which `purpose` identifies instead."""
         return (
             self.position_id or Revision(self.revision.commit, self.revision.pins, packages=self.revision.packages).id
         )
 
 
 class Prober(Protocol):
-    """A search, or a single question. It is asked only while none of its own probes is running."""
+    """A search or a single probe. The loop asks it for probes only while none of its own is running."""
 
     @property
     def is_over(self) -> bool: ...
 
     def next_probes(self) -> Sequence[ProbeSpec]:
-        """Best first; those after the first may run beside it. Empty once it is over."""
+        """Returns probes, best first. The later ones may run beside the first. Empty once the prober is over."""
 
     def is_worth_building(self, probe: ProbeSpec, beside: ProbeSpec) -> bool:
-        """Whether a build would tell much that another, which is under way, will not."""
+        """Returns whether building `probe` would tell much more than the build under way for `beside`."""
 
     def announce(self, doing: str) -> Working: ...
 
     def observed(self, observation: Observation) -> None:
-        """It is in the journal by now."""
+        """Called after the observation has been added to the journal."""
 
     def could_not_check(self, probe: ProbeSpec, error: Exception) -> None:
-        """No environment could be made for it."""
+        """Called when no environment could be made for the probe."""
 
     def stop(self, error: Exception) -> None: ...
 

@@ -1,4 +1,4 @@
-"""One search's ground: its line and its wheels, in the forms that the search and the engine need."""
+"""A `Range` is what one search covers: a line of revisions and its wheels. An `Axis` says what the positions are."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,24 +21,24 @@ class Blame:
 
     last_good: End
     first_bad: End
-    # None where the edge is no single commit.
+    # None if the edge is not a single commit.
     commit: Commit | None = None
     is_merge: bool = False
-    # The repository that the commit belongs to, unless that is the project's.
+    # The name of the repository that has the commit. None for the project itself.
     pinned_repo: str | None = None
 
 
 class Axis(ABC):
     """What a range's positions stand for. The search and the engine know them only as numbers."""
 
-    # What progress counts.
+    # The noun that the progress line counts, such as "commit" or "wheel".
     unit: ClassVar[str]
     # Whether the positions are the project's own commits, with no pin moved.
     is_the_projects_history: ClassVar[bool] = False
 
     @property
     def project_repository(self) -> Repository | None:
-        """Where each position is a commit of the project, with or without a pin moved."""
+        """The project's repository, if each position is one of its commits (perhaps with a pin moved). Else None."""
         return None
 
     @abstractmethod
@@ -48,17 +48,17 @@ class Axis(ABC):
     def blame(self, search_range: "Range", edge: int) -> Blame: ...
 
     def through_merge(self, search_range: "Range", edge: int, good: int) -> Iterator["Range"]:
-        """For each branch that the edge merges: a range from position `good` to the bad end that goes along it."""
+        """Yields, for each branch that the edge merges, a range along it from position `good` to the bad end."""
         return iter(())
 
     def undone(self, search_range: "Range", position: int, edges: Sequence[int]) -> Revision:
-        """A position's revision without what these edges changed. They are oldest first."""
+        """Returns the position's revision with `edges` reverted. `edges` are oldest first."""
         return search_range.line.revisions[position].undoing(
             [search_range.step(edge).commit for edge in reversed(edges)]
         )
 
     def label(self, search_range: "Range", position: int) -> str:
-        """What a position is called, unless that is the project's commit or wheel."""
+        """Returns the name to show for a position, or "" if the position is a commit or a wheel of the project."""
         return ""
 
 
@@ -71,19 +71,19 @@ class Range:
     # The edges whose commits move a pin.
     pin_edges: Sequence[int] = ()
     notes: tuple[str, ...] = ()
-    # The merges that its line reaches along a merged branch and not by their first parents.
+    # The merge commits that the line reaches along a merged branch, and not through their first parents.
     merges_entered: tuple[str, ...] = ()
     # A factor in (0, 1] on the prior of each edge that is unlikely to matter on this device.
     relevance: dict[int, float] = field(default_factory=dict)
-    # Unlike `wheels`, these are found as the search goes.
+    # Finds wheels of single commits during the search, whereas `wheels` are known from the start.
     commit_wheels: CommitWheels | None = None
-    # The first check of each revision builds a package, which counts against --max-builds.
+    # Whether the first check of each revision builds a package, which counts against --max-builds.
     builds_each_revision: bool = False
 
     @cached_property
     def id(self) -> str:
         revisions = self.line.revisions
-        # A purpose names edges by number, and lines between the same ends differ in those once they enter merges.
+        # A `Purpose` names edges by number. Lines with the same ends number edges differently once they enter merges.
         if self.merges_entered:
             return digest([revision.id for revision in revisions])
         return digest(revisions[0].id, revisions[-1].id)
@@ -94,13 +94,13 @@ class Range:
 
     @property
     def wheels_by_id(self) -> dict[str, Binaries]:
-        """With those of single commits that have been found so far."""
+        """The range's wheels, including the commit wheels found so far."""
         found = self.commit_wheels.on(self.line) if self.commit_wheels else []
         return {base.id: base for base in (*self.wheels, *found)}
 
     @cached_property
     def positions_by_name(self) -> dict[str, int]:
-        """From the good end on, by the names that a mark uses. Sets of packages have none."""
+        """Maps the names that marks use to positions, starting at the good end. Empty for sets of packages."""
         unit = self.axis.unit
         if unit == "package":
             return {}
@@ -108,7 +108,8 @@ class Range:
             return {self.label(position): position for position in range(self.space.last + 1)}
         if not any(step.repo for step in self.line.steps):
             return {revision.commit: position for position, revision in enumerate(self.line.revisions)}
-        # Here a revision's own commit is torch's. A step that goes back in history takes its commit away.
+        # With a pin or a package, `revision.commit` is torch's, so use the steps' commits.
+        # A step that goes back in history removes its commit, so that commit names the position before the step.
         return {step.commit: edge - (not step.forward) for edge, step in enumerate(self.line.steps, start=1)}
 
     def with_notes(self, *notes: str) -> "Range":
@@ -135,7 +136,7 @@ class Range:
         return self.axis.undone(self, probe.position, probe.purpose.undone)
 
     def source(self, base: Binaries, revision: Revision) -> Source:
-        """`revision` is what gets built, if the base is a build that does not exist yet."""
+        """Returns where `base` comes from. `revision` is what gets built, if `base` is a build not yet made."""
         wheel = self.wheels.get(base)
         if self.commit_wheels and base.is_of_one_commit:
             wheel = self.commit_wheels.wheel_of(base)
@@ -144,7 +145,7 @@ class Range:
         return Source(base.id, base.origin, base.key, revision.sources, wheel)
 
     def builds(self, ids: Iterable[str]) -> list[Binaries]:
-        """A build stands wherever its native sources do: after a revert, that is in two places."""
+        """Places each build wherever its native sources begin on the line. After a revert, that is in two places."""
         builds = []
         for id in sorted(ids):
             for position in self.space.positions_by_key.get(key_of_build(id), []):
@@ -180,5 +181,5 @@ def space_of(line: Line, *, overlays: bool) -> SearchSpace:
 
 
 def doubling_distances() -> list[int]:
-    """How far back each stop of a walk back lies, in days or in wheels. The last is before PyTorch began."""
+    """Returns how far back, in days or in wheels, each stop of a walk back lies. The last predates PyTorch."""
     return [2**power for power in range(14)]

@@ -1,4 +1,4 @@
-"""What has been built and seen with one toolchain. This alone adds builds and checks to the journal."""
+"""The builds and observations of one toolchain. Only this module adds builds and checks to the journal."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -33,7 +33,7 @@ class Records:
         self._tell = tell
         self._builds_before = builds_before
         self._last_log = _highest_log_number(self.out)
-        # The ids of the binaries that are at hand.
+        # The ids of the builds that are available, and of the wheels that are already downloaded.
         self.built = builds_at_hand()
         self.fetched: set[str] = set()
 
@@ -46,24 +46,24 @@ class Records:
 
     @property
     def builds_tried_now(self) -> list[BuildRecord]:
-        """In this invocation."""
+        """The builds that were attempted in this invocation."""
         records = self._journal.builds[self._builds_before :]
         return [record for record in records if record.settings == self._environments.settings]
 
     def earlier_observations(self, key: str) -> list[Observation]:
-        """Those of earlier invocations."""
+        """Returns the case's observations from earlier invocations."""
         return [seen for seen in self._journal.observations[: self._checks_before] if seen.case == key]
 
     @property
     def builds_made(self) -> int:
-        """In this invocation, for any device."""
+        """The number of build attempts in this invocation, on any device."""
         return sum(record.attempts for record in self._journal.builds[self._builds_before :])
 
     def needs_build(self, base: Binaries) -> bool:
         return base.is_built and base.id not in self.built
 
     def look_for_builds(self) -> None:
-        """Another run may have made, evicted or replaced some."""
+        """Refreshes `built`, since another run may have made, evicted or replaced builds."""
         self.built = self._builds_at_hand()
 
     def look_for_wheels(self, wheels: Iterable[Binaries]) -> None:
@@ -74,7 +74,7 @@ class Records:
         return self.out / "logs" / f"{self._last_log:04}-{kind}-{revision.commit[:12]}.log"
 
     def add_build(self, probe: ProbeSpec, record: BuildRecord) -> None:
-        # Relative, so that the run's folder can be moved.
+        # The log's path is stored as a relative one, so that the run's folder can be moved.
         log = ""
         if record.log:
             log = str(Path(record.log).relative_to(self.out))
@@ -90,7 +90,7 @@ class Records:
         for record in checked.builds:
             self._journal.add(replace(record, case=probe.key, settings=self._environments.settings))
         observation = self.observation(probe, checked)
-        # A check that could not be judged may have stopped long before the failure.
+        # A skipped check may have stopped long before the failure, so its trace would mislead.
         if checked.trace and checked.outcome.verdict != "skip":
             self.traces.add(probe.key, probe.revision.commit, checked.trace)
         self._journal.add(observation)

@@ -1,4 +1,4 @@
-"""A case's part of the journal, put as the search is told it. So resuming a run is only replaying it."""
+"""Turns a case's journal entries into the search's `State`. Resuming a run is therefore only replaying its journal."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from bisect_tool.search.viability import SetUpRecord
 
 
 class Placed(NamedTuple):
-    """An observation, and the probe that it amounts to in one range."""
+    """An observation, and the probe that it corresponds to in one range."""
 
     probe: Probe
     seen: Observation
@@ -28,18 +28,18 @@ class Placed(NamedTuple):
 
 @dataclass(frozen=True)
 class Replay:
-    """As things stand at one moment."""
+    """A case's observations at one moment, placed on one range."""
 
     range: Range
     observations: Sequence[Observation]
     records: Records
     set_aside: SetAside
-    # Builds that failed in earlier invocations get another try.
+    # Whether builds that failed in earlier invocations get another try.
     retries_builds: bool = False
 
     @cached_property
     def placed(self) -> list[Placed]:
-        """Those that bear on this range. They may come from another, such as one with wider ends."""
+        """The observations that apply to this range. They may come from another range, such as a wider one."""
         wheels = self.range.wheels_by_id
         placed = []
         for seen in self.observations:
@@ -58,7 +58,7 @@ class Replay:
         builds = self.range.builds([seen.base])
         if builds:
             return min(builds, key=lambda base: abs(base.position - position))
-        # A commit's own build, or one with commits undone. The search knows where those stand.
+        # This is a commit's own build, or a build with commits reverted. Both belong at the probe's position.
         return Binaries.build(seen.native_key, position)
 
     @property
@@ -68,7 +68,7 @@ class Replay:
 
     def state(self, *, may_build: bool) -> State:
         records = self.records
-        # One that was evicted since still counts: it can be made again.
+        # A build that has since been evicted still counts, because it can be made again.
         made = records.built | {record.base for record in records.builds if record.ok}
         builds = self.range.builds(made)
         tried = records.builds_tried_now if self.retries_builds else records.builds

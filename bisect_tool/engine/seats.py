@@ -1,4 +1,4 @@
-"""A cluster's free slots, and which of its nodes can have which builds."""
+"""Tracks a cluster's free slots, and which nodes can use which builds."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -31,7 +31,7 @@ class Seats:
             return {seat.node for seat in self._all}
 
     def take(self, choose: Callable[[set[str]], set[str]]) -> Seat:
-        """Wait for a seat on one of the nodes that `choose` picks from those that are left."""
+        """Waits for a free seat, and takes it. `choose` picks the acceptable nodes from those that are not lost."""
         with self._changed:
             while self._all:
                 cancellation.raise_if_cancelled()
@@ -57,14 +57,14 @@ class Seats:
 
 
 class BuildLocations:
-    """With --share. A build that the store lacks, or cannot give, is checked on a node that has it."""
+    """Tracks builds with --share. A build that cannot be fetched from the store is checked on a node that has it."""
 
     def __init__(self) -> None:
         self._holdings: Mapping[str, Holdings] = {}
         self._unfetchable: set[str] = set()
 
     def update(self, holdings: Mapping[str, Holdings]) -> set[str]:
-        """Returns the ids of the builds that some node can have."""
+        """Stores each node's holdings, and returns the ids of the builds that some node can use."""
         self._holdings = holdings
         return {id for held in holdings.values() for id in self._usable(held)}
 

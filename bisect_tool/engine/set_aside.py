@@ -1,4 +1,4 @@
-"""Binaries that a case cannot use, such as a dead link or a torch that its model cannot be installed over."""
+"""Binaries that a case cannot use, such as a wheel with a dead link or a torch that its model cannot install with."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class _Trouble(NamedTuple):
 
 
 class SetAside:
-    """For this invocation only: the trouble may have passed by the next."""
+    """The unusable binaries. They are not journaled, since the error may be gone by the next invocation."""
 
     def __init__(self) -> None:
         self._by_id: dict[str, _Trouble] = {}
@@ -31,7 +31,7 @@ class SetAside:
         return len(self._by_id)
 
     def add(self, base: Binaries, commit: str, error: Exception) -> str:
-        """Returns the note on it."""
+        """Sets the binaries aside, and returns the note that tells the user so."""
         name = f"The wheel {base.version}"
         if base.is_built:
             name = f"The build of {short(commit)}"
@@ -43,7 +43,10 @@ class SetAside:
 
     @property
     def _telling(self) -> list[_Trouble]:
-        """A commit's wheel was built for another machine, so its trouble says nothing of the case's set-up."""
+        """The errors that say something about the case's set-up.
+
+        A commit wheel's error does not, since the wheel was built for another machine.
+        """
         return [trouble for trouble in self._by_id.values() if not trouble.base.is_of_one_commit]
 
     @property

@@ -1,4 +1,4 @@
-"""A task for a node that shares no file system with the driver: what goes with it, and what comes back."""
+"""Sends a task's files to a node that shares no file system with the driver, and brings its output back."""
 
 import hashlib
 import os
@@ -22,14 +22,14 @@ from bisect_tool.files import replacing
 from bisect_tool.history.repository import is_url
 from bisect_tool.model.packages import name_of
 
-# Among a shipment's places, it stands for the check's working folder.
+# The key in `Shipment.places` for the check's working directory.
 _CWD = "<cwd>"
 
 Value = TypeVar("Value")
 
 
 class ParcelPath(NamedTuple):
-    """Where a file or folder of the driver's is found on a node."""
+    """Where one of the driver's files or folders is found on a node."""
 
     parcel: str
     path: str = ""
@@ -37,11 +37,11 @@ class ParcelPath(NamedTuple):
 
 @dataclass(frozen=True)
 class Shipment:
-    # By the driver's paths.
+    # Keyed by the paths on the driver.
     places: dict[str, ParcelPath] = field(default_factory=dict)
-    # The versions of packages that the run has settled on, by their files' names in its folder.
+    # The files of package versions that the run has settled on, keyed by their paths in the run's folder.
     pins: dict[str, bytes] = field(default_factory=dict)
-    # The hashes of the files that --run names by absolute paths, which cannot be put elsewhere.
+    # The hashes of the scripts that --run names by absolute path. These cannot be moved, so the node must have them.
     fixed: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -57,7 +57,10 @@ class Shipment:
                 )
 
     def unpacked(self, setup: Setup, task: Task, folders: Mapping[str, Path], out: Path) -> tuple[Setup, Task]:
-        """With the node's paths in place of the driver's. `folders` are the parcels', and `out` is the run's."""
+        """Writes the pins, and returns the setup and the task with the node's paths in place of the driver's.
+
+        `folders` has each parcel's folder, and `out` stands in for the run's folder.
+        """
         for name, content in self.pins.items():
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (out / name).write_bytes(content)
@@ -82,7 +85,7 @@ class Shipment:
         )
         if not isinstance(task, CheckTask):
             return moved, with_texts(task, move)
-        # The current folder may be the repository, the wheels' folder or the run's, and is not to go where they do.
+        # The working directory may equal the repository, the wheels' folder or the run's, but must not move with them.
         cwd = Path(moves[_CWD])
         cwd.mkdir(parents=True, exist_ok=True)
         task = with_texts(task, move)
@@ -90,7 +93,7 @@ class Shipment:
 
 
 class Shipper:
-    """The driver's side."""
+    """Prepares shipments on the driver, and takes back what the nodes write."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
@@ -108,12 +111,12 @@ class Shipper:
         return Shipment(places, pins, {str(path): _hash_of(path) for path in _named_absolutely(task.spec)})
 
     def take_back(self, files: Mapping[str, bytes], shipment: Shipment) -> None:
-        """Put what a node has written into the run's folder."""
+        """Copies the files that a node wrote into the run's folder."""
         for name, content in files.items():
             path = self._setup.out / name
             path.parent.mkdir(parents=True, exist_ok=True)
             is_pins = path.parent.name == dependencies.FOLDER
-            # Where two nodes have chosen versions at once, the first one's hold from now on.
+            # If two nodes chose package versions at the same time, the first node's choice is kept.
             if is_pins and path.exists() and path.read_bytes() != shipment.pins.get(name):
                 continue
             with replacing(path) as partial:
@@ -132,7 +135,7 @@ class Shipper:
 
     @cached_property
     def _of_the_packages(self) -> dict[str, ParcelPath]:
-        """--runner, and what a folder of wheels holds beside torch, such as torchvision and Triton."""
+        """The places of --runner, and of the wheels beside torch in a local folder, such as torchvision and Triton."""
         setup = self._setup
         places = {}
         for source in setup.wheel_sources:
@@ -152,7 +155,7 @@ class Shipper:
         return {wheel.location: ParcelPath(self._add(parcel), wheel.filename)}
 
     def _of_the_case(self, spec: CheckSpec) -> dict[str, ParcelPath]:
-        """The files keep their places relative to each other and to the current folder."""
+        """Packs the case's files, keeping their layout relative to each other and to the working directory."""
         case = spec.case
         given = [name for name in (case.model, case.inputs, case.expected) if name and os.path.isabs(name)]
         named = [Path(name) for name in given if os.path.exists(name)] + _named_relatively(spec)
@@ -160,7 +163,7 @@ class Shipper:
             given.append(str(case.test_file))
             named.append(Path(given[-1]))
         files = [file for path in named for file in _files_in(path)]
-        # A script imports the modules beside it, and `python -c` those of the current folder.
+        # A script can import the modules beside it, and `python -c` those in the working directory.
         folders = {path.parent for path in files if path.suffix == ".py"}
         if case.is_command:
             folders.add(spec.cwd)
@@ -172,13 +175,13 @@ class Shipper:
 
 
 def written_in(out: Path, shipment: Shipment) -> dict[str, bytes]:
-    """The node's side: the files of its stand-in for the run's folder that are new, or have changed."""
+    """Returns the new or changed files in `out`, the node's stand-in for the run's folder."""
     files = {str(path.relative_to(out)): path.read_bytes() for path in _files_in(out)}
     return {name: content for name, content in files.items() if content != shipment.pins.get(name)}
 
 
 def with_texts(value: Value, change: Callable[[str], str]) -> Value:
-    """The value with each path and text in it changed, at any depth of dataclasses and tuples."""
+    """Returns `value` with `change` applied to every path and string, at any depth of dataclasses and tuples."""
     changed: Any = value
     if isinstance(value, Path):
         changed = Path(change(str(value)))
@@ -193,7 +196,7 @@ def with_texts(value: Value, change: Callable[[str], str]) -> Value:
 
 
 def _words(spec: CheckSpec) -> list[str]:
-    """Those of --run that may be paths: also FILE in `--flag=FILE`, `FILE::test` and `FILE;`."""
+    """Returns the words of --run that may be paths, including FILE in `--flag=FILE`, `FILE::test` and `FILE;`."""
     try:
         words = shlex.split(spec.case.run or "")
     except ValueError:
@@ -202,13 +205,19 @@ def _words(spec: CheckSpec) -> list[str]:
 
 
 def _named_relatively(spec: CheckSpec) -> list[Path]:
-    """A folder counts only if it lies inside the current one, so that `.` or `..` does not send a whole disk."""
+    """Returns the files and folders that --run names by relative path.
+
+    A folder counts only if it is inside the working directory, so that `.` or `..` does not send a whole disk.
+    """
     paths = [Path(os.path.abspath(spec.cwd / word)) for word in _words(spec) if not os.path.isabs(word)]
     return [path for path in paths if os.path.isfile(path) or (os.path.isdir(path) and spec.cwd in path.parents)]
 
 
 def _named_absolutely(spec: CheckSpec) -> list[Path]:
-    """Only scripts: another file may be one that the command writes, or a program of the machine's own."""
+    """Returns the scripts that --run names by absolute path.
+
+    Other files are left out, since they may be the command's output or the machine's own programs.
+    """
     words = _words(spec)
     return [path for path in preflight.files_of(spec.case, spec.cwd) if str(path) in words]
 

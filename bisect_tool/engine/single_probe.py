@@ -12,7 +12,7 @@ from bisect_tool.model.events import Working
 
 
 class SingleProbe:
-    """If the journal has a probe with the same purpose, that is the answer, and so a rerun repeats nothing."""
+    """Runs one probe, unless the journal already has its result for the same purpose. A rerun thus repeats nothing."""
 
     def __init__(self, probe: ProbeSpec, records: Records) -> None:
         self._probe = probe
@@ -28,7 +28,7 @@ class SingleProbe:
 
     def _in_the_journal(self) -> Observation | None:
         probe = self._probe
-        # What kept it from running in an earlier invocation may have passed.
+        # Retry a probe that could not run in an earlier invocation, since the obstacle may be gone.
         skipped = [seen for seen in self._records.earlier_observations(probe.key) if not seen.ran]
         for seen in reversed(self._records.observations(probe.key)):
             if any(seen is skip for skip in skipped):

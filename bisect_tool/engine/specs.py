@@ -1,4 +1,4 @@
-"""From the probes that the search asks for, which are numbers, to what the loop runs."""
+"""Turns the search's probes, which hold only positions and binaries, into `ProbeSpec`s that the loop can run."""
 
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ from bisect_tool.search.problem import Ask, Goal, Probe, State
 
 @dataclass(frozen=True)
 class ProbeSpecs:
-    """For one case, at one moment."""
+    """Makes the specs for one decision of one case's search."""
 
     case: PreparedCase
     key: str
@@ -21,18 +21,18 @@ class ProbeSpecs:
     replay: Replay
 
     def for_ask(self, ask: Ask, state: State, room: int) -> list[ProbeSpec]:
-        """With those that are likely to follow, if there is `room` to run several at once."""
+        """Returns specs for the probes asked for, and for those likely to follow if `room` allows several at once."""
         probes = probes_ahead(self.replay.range.space, self.goal, state, ask, most=room)
         group = self._parallel_group(state) if len(probes) > 1 else None
         return [self._spec(probe, group if probe.base.id in state.ready else None) for probe in probes]
 
     def _parallel_group(self, state: State) -> ParallelGroup | None:
         space = self.replay.range.space
-        # A race may show more or less often on cores that are shared.
+        # A flaky failure, such as a race, may show more or less often on shared cores.
         if space.one_build_at_a_time or steadiness.is_contradicted(state.results):
             return None
         evidence = decide.evidence_of(space, self.goal, state)
-        # Until the failure is known, it cannot be told from a collision.
+        # Until the failure's signature is known, it cannot be told from a collision between checks.
         if evidence.signature is None:
             return None
         return ParallelGroup(evidence.is_the_failure)
@@ -58,7 +58,7 @@ class ProbeSpecs:
         )
 
     def _case_for(self, probe: Probe) -> PreparedCase:
-        """A parent may be asked for with the packages that the suspect requires."""
+        """Returns the case to run. For a `DEPENDENCIES` probe, the suspect's parent gets the suspect's packages."""
         if probe.purpose.question is not Question.DEPENDENCIES:
             return self.case
         search_range = self.replay.range

@@ -1,4 +1,4 @@
-"""The two kinds of work, as data that can travel to a worker."""
+"""Builds and checks, as data that can be sent to a worker."""
 
 import time
 from dataclasses import dataclass, field, replace
@@ -18,9 +18,9 @@ from bisect_tool.model.probe import BESIDE_TORCH
 from bisect_tool.model.trace import Trace
 from bisect_tool.recipe import Device, Project
 
-# A card, or a set of cores, that one check has to itself. Empty for the whole machine.
+# A GPU, or a set of cores, that one check has to itself. Empty for the whole machine.
 Slot = tuple[str, ...]
-# These can change what torch computes, whatever the case.
+# These packages can change what torch computes, whatever the case.
 _OF_NOTE = (TRITON, "numpy", "torchao")
 
 
@@ -37,7 +37,7 @@ class Checked:
     torch: dict[str, str] = field(default_factory=dict)
     log: Path | None = None
     trace: Trace | None = None
-    # Of packages, as part of its set-up.
+    # The builds of packages that were made while setting up the check.
     builds: tuple[BuildRecord, ...] = ()
 
     @classmethod
@@ -51,7 +51,7 @@ class BuildTask:
     log: Path
 
     def in_slot(self, slot: Slot) -> "BuildTask":
-        """A build takes the whole machine."""
+        """Ignores the slot, since a build takes the whole machine."""
         return self
 
     def perform(self, environments: EnvironmentFactory) -> BuildRecord:
@@ -65,9 +65,9 @@ class CheckTask:
     revision: Revision
     source: Source
     needs: Needs
-    # Also ask the binaries how they were built, and have them prove that they can use the device.
+    # Whether to also ask the binaries how they were built, and have them prove that they can use the device.
     describe: bool = False
-    # Also record what it runs of the project.
+    # Whether to also record which of the project's code the check runs.
     traced: bool = False
 
     def in_slot(self, slot: Slot) -> "CheckTask":
@@ -87,7 +87,8 @@ class CheckTask:
         inspect = describe_binaries if self.describe else None
         with environments.environment(self.revision, self.source, self.needs, inspect) as environment:
             tracing = None
-            # Only an environment that the tool has made has a site, and nothing is put into any other.
+            # Tracing adds files to site-packages, so it needs an environment that the tool made.
+            # Only those have `site`.
             if self.traced and environment.site:
                 tracing = Tracing(environment.site, environment.scratch, environments.setup.project.modules)
             ready = time.monotonic()
@@ -113,7 +114,10 @@ class CheckTask:
         )
 
     def _pins_of_note(self, environment: Environment, project: Project) -> list[str]:
-        """Torch's companions, and the packages that the user named. A whole environment would swell the journal."""
+        """Returns the versions of torch's companions, of `_OF_NOTE` and of the packages that the user named.
+
+        Recording the whole environment would swell the journal.
+        """
         names = {*project.companions, *_OF_NOTE}
         for packages in filter(None, [self.needs.packages, self.revision.packages]):
             names |= {package.name for package in packages.chosen if package.brings_requirements}
@@ -132,7 +136,7 @@ def perform(environments: EnvironmentFactory, task: Task) -> Done:
 
 
 def proven(device: Device, environment: Environment, facts: dict[str, str]) -> dict[str, str]:
-    """The rest of what `describe` gave, if torch ran a kernel on the device."""
+    """Returns `facts` without the device test's entries. Raises `AbsentDeviceError` if torch cannot use the device."""
     is_absent = facts.pop("present", None) == "False"
     trouble = facts.pop("trouble", "")
     if not is_absent or not device.proof:
@@ -145,9 +149,9 @@ def proven(device: Device, environment: Environment, facts: dict[str, str]) -> d
 
 
 def _imported_from(site: Path, scratch: Path) -> str:
-    """What payload/guard.py recorded: nothing if the check never imported this torch."""
+    """Returns the path that `payload/guard.py` recorded, or "" if the check never imported the torch under test."""
     record = scratch / "imported"
-    # It is empty if the check filled the disk.
+    # The file is empty if the check filled the disk.
     if not record.exists() or not record.read_text():
         return ""
     return str(Path(record.read_text()).relative_to(site))

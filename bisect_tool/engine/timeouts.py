@@ -1,11 +1,11 @@
-"""How long a check may take, where --timeout does not say."""
+"""Chooses a check's timeout when --timeout is not given."""
 
 from collections.abc import Sequence
 
 from bisect_tool.check import CheckSpec
 from bisect_tool.model import Observation
 
-# Until a check has passed, nothing tells a hang from a large model's first compile.
+# Until a check has passed, a hang cannot be told from a large model's first compile.
 FIRST_TIMEOUT = 3 * 3600
 # Generous, since a timeout counts as a failure and a busy machine must not cause one.
 TIMEOUT_FACTOR = 10
@@ -13,7 +13,7 @@ SHORTEST_TIMEOUT = 60
 
 
 def timeout_for(spec: CheckSpec, earlier: Sequence[Observation]) -> float:
-    """`earlier` are the case's checks that ran."""
+    """Returns the timeout in seconds. `earlier` are the case's previous checks that ran."""
     if spec.timeout:
         return spec.timeout
     has_passed = any(seen.outcome.verdict == "pass" for seen in earlier)
@@ -21,6 +21,6 @@ def timeout_for(spec: CheckSpec, earlier: Sequence[Observation]) -> float:
     if not has_passed or spec.probing:
         return FIRST_TIMEOUT
     finished = [seen for seen in earlier if seen.outcome.symptom != "timeout"]
-    # The next check may have to compile all that these reused.
+    # The next check may have to compile all the kernels that earlier checks reused, so add the time they saved.
     slowest = max(seen.seconds + seen.outcome.spared_seconds for seen in finished)
     return max(SHORTEST_TIMEOUT, TIMEOUT_FACTOR * slowest)

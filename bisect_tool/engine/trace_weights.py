@@ -1,4 +1,7 @@
-"""How likely each commit is to be guilty, given what the failing case runs. It steers, and never convicts or clears."""
+"""Weighs each commit by whether it changes code that the failing case runs.
+
+The weights only steer the search. They never convict or clear a commit.
+"""
 
 import re
 from dataclasses import dataclass
@@ -10,13 +13,14 @@ from bisect_tool.history.outline import DECORATORS
 from bisect_tool.model import Line
 from bisect_tool.model.trace import Trace
 
-# Each is relative to a commit that changes code which ran. They are estimates, and not fitted to real regressions.
+# Each weight is relative to a commit that changes code which ran. They are estimates, not fitted to real regressions.
 RAN = 1.0
-# The trace cannot tell: the core's native code, a function that the bad end no longer has, a file that was not read.
+# The trace cannot judge the change: core native code, a function that the bad end lacks, or a file that was not read.
 UNKNOWN = 0.5
-# A kernel of an operator that was not seen. Operators call each other, so this is far from ruled out.
+# A kernel of an operator that the trace did not see. Operators call each other, so the kernel may still have run.
 OTHER_OPERATOR = 0.2
-# It follows if a third of the commits change code that ran, and nine causes in ten are among those.
+# Code that did not run. The value assumes that a third of all commits change code that ran, and that nine causes in ten
+# are among those commits.
 IDLE = 0.05
 COMMENTS = 0.01
 
@@ -26,7 +30,7 @@ _KERNELS = re.compile(r"aten/src/ATen/native/")
 _OPERATOR_FILES = re.compile(
     r"torch/(nn/functional|functional|_refs/.*|_decomp/decompositions|_meta_registrations)\.py"
 )
-# Words in the names of operators and kernels that tell none from another.
+# Words that are too common in the names of operators and kernels to tell them apart.
 _COMMON_WORDS = {
     *("aten", "src", "ten", "native", "cpu", "cuda", "cpp", "kernel", "impl", "func", "torch", "meta", "op", "ops"),
     *("tensor", "const", "check", "get", "is", "to", "with", "default", "forward", "backward", "module", "fn", "out"),
@@ -34,7 +38,7 @@ _COMMON_WORDS = {
 
 
 def _words(text: str) -> set[str]:
-    """`cuda/MaxPool2d.cu` has cuda, max, pool and cu."""
+    """Splits a name into lowercase words: `cuda/MaxPool2d.cu` gives cuda, max, pool and cu."""
     return {word.lower() for word in re.findall(r"[A-Z]{2,}(?![a-z])|[A-Za-z][a-z]+", text)}
 
 
@@ -45,13 +49,13 @@ class TraceWeights:
     kinds: PathKinds
 
     def of_edges(self, line: Line) -> dict[int, float]:
-        """A factor above 0 and up to 1 for each edge that it can judge. `line` is the one that `edits` are of."""
+        """Returns a weight in (0, 1] for each edge that the trace can judge. `edits` must belong to `line`."""
         changes_by_edge = {
             edge: [change for change in changes if self.kinds(change.path) != IGNORED]
             for edge, changes in enumerate(self.edits.changes, start=1)
         }
         worth_reading = [change for changes in changes_by_edge.values() for change in changes if self._is_read(change)]
-        # Where not all can be read, Python files come first: the trace says more of them.
+        # If not all files can be read, the Python files come first, since the trace says more about them.
         self.edits.read(sorted(worth_reading, key=lambda change: change.path not in self.trace.functions))
         return {
             edge: max(map(self._of_change, changes))
@@ -69,7 +73,7 @@ class TraceWeights:
         path = change.path
         if self.kinds(path) != OVERLAY:
             return self._of_compiled(change)
-        if path not in self.edits.last_blobs:  # its code may have moved to a file that ran
+        if path not in self.edits.last_blobs:  # the bad end lacks the file, and its code may have moved
             return UNKNOWN
         if not path.endswith(".py"):
             return self._of_data(path)
@@ -83,7 +87,7 @@ class TraceWeights:
     def _of_function(self, path: str, name: str) -> float:
         if self.trace.has_run(path, name.removesuffix(DECORATORS)):
             return RAN
-        # To take away a registration or an override is to keep that code from running.
+        # Removing a registration or an override keeps code from running, so code that did not run may be the cause.
         if name.endswith(DECORATORS) or name not in self.edits.last_names(path):
             return UNKNOWN
         return IDLE

@@ -19,33 +19,33 @@ from bisect_tool.validation import validated
 
 
 class Traces:
-    """One for each case key and bad end."""
+    """Stores one trace for each case key and bad end."""
 
     def __init__(self, out: Path, kinds: PathKinds) -> None:
         self._folder = out / "traces"
         self._kinds = kinds
-        # Both by the range's id, and the weights first by the trace's file.
+        # `_edits` is keyed by the range's id. `_weights` is keyed by the trace's file, and then by the range's id.
         self._edits: dict[str, Edits] = {}
         self._weights: dict[Path, dict[str, dict[int, float]]] = {}
 
     def is_wanted(self, search_range: Range, case: Case, key: str, at_bad_end: Sequence[Outcome]) -> bool:
-        """Whether to trace the next check of the bad end. `at_bad_end` are the outcomes of its exact ones so far."""
-        # Tracing costs little, but a timing must not differ from the others by even that.
+        """Returns whether to trace the next check of the bad end. `at_bad_end` are its exact outcomes so far."""
+        # Tracing costs little, but even that would skew a timing.
         if case.scenario == "performance" or not search_range.axis.project_repository:
             return False
-        # Only once, so that a failure which tracing happens to hide still gets its chance to show.
+        # Trace only once, so that a failure which tracing happens to mask can still show in later checks.
         has_a_verdict = any(outcome.verdict != "skip" for outcome in at_bad_end)
         return not has_a_verdict or _read(self._path(key, search_range.line.revisions[-1].commit)) is None
 
     def add(self, key: str, commit: str, trace: Trace) -> None:
         path = self._path(key, commit)
-        with suppress(OSError):  # the check must reach the journal even so
+        with suppress(OSError):  # the check must be journaled even if the trace is lost
             self._folder.mkdir(exist_ok=True)
             write_atomically(path, json.dumps(asdict(trace)))
         self._weights.pop(path, None)
 
     def relevance(self, search_range: Range, key: str) -> dict[int, float]:
-        """Empty until the bad end has been traced."""
+        """Returns each edge's weight. Empty until the bad end has been traced."""
         path = self._path(key, search_range.line.revisions[-1].commit)
         by_range = self._weights.setdefault(path, {})
         if search_range.id not in by_range:
@@ -60,7 +60,7 @@ class Traces:
         edits = self._edits.setdefault(search_range.id, Edits(repository, commits))
         try:
             return TraceWeights(trace, edits, self._kinds).of_edges(search_range.line)
-        except GitError:  # the search can do without
+        except GitError:  # the search works without weights
             return {}
 
     def _path(self, key: str, commit: str) -> Path:
@@ -68,7 +68,7 @@ class Traces:
 
 
 def _read(path: Path) -> Trace | None:
-    """None if it is missing or damaged."""
+    """Returns None if the trace is missing or damaged."""
     try:
         return validated(Trace, json.loads(path.read_bytes()), "")
     except (OSError, ValueError, InputError):

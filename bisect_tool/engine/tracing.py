@@ -1,4 +1,4 @@
-"""Tracing one check: the host's side. The other side is payload/trace.py."""
+"""Installs the tracer for one check, and reads what it recorded. The tracer itself is `payload/trace.py`."""
 
 import json
 import os
@@ -15,14 +15,14 @@ from bisect_tool.model.trace import ANYWHERE, Trace
 _MODULE = "_bisect_acc_trace"
 # A frame as faulthandler prints it.
 _FRAME = re.compile(r'^  File "(.+)", line \d+ in (\w+)$', re.MULTILINE)
-# Inductor's code calls some operators, names others in comments, and names each kernel for those that it fuses.
+# Inductor's generated code calls some operators, names others in comments, and names kernels after the fused ones.
 _OPERATOR = re.compile(r"(?:\b(?:aten|mkldnn|mkl|onednn|quantized|extern_kernels)\.|_fused_)(\w+?)(?:_\d+)?\b")
-# Thousands of files, none of which is in the repository at that path.
+# These folders hold thousands of files, none of which is in the repository at that path.
 _BUILT_FOLDERS = {"__pycache__", "include"}
 
 
 class Tracing:
-    """Made before the check, in an environment that is thrown away after it."""
+    """Create this before the check. It modifies the environment, which must be thrown away afterwards."""
 
     def __init__(self, site: Path, scratch: Path, modules: Sequence[str]) -> None:
         self._site = site
@@ -31,18 +31,18 @@ class Tracing:
         self._stacks = scratch / "stacks"
         shutil.copy(payload.FOLDER / "trace.py", site / f"{_MODULE}.py")
         arguments = json.dumps([modules, str(site), str(self._record), str(self._stacks)])
-        # By its name it comes after the guard's, and so its finder stands before the guard's.
+        # This .pth file sorts after the guard's, so the tracer's import finder ends up ahead of the guard's.
         (site / f"{_MODULE}.pth").write_text(f"import {_MODULE}; {_MODULE}.install(*{arguments})\n")
 
-        # Times of access show what any program has read, a compiler too, and need no hook in the check.
+        # Access times show which files any program read, even a compiler, and need no hook in the check.
         self._data_files = [path for module in modules for path in _data_files(site / module)]
         self._always_read = site / f"{_MODULE}.pth"
         for path in (*self._data_files, self._always_read):
-            with suppress(OSError):  # another user's file then counts as read
+            with suppress(OSError):  # a file that another user owns then counts as read
                 os.utime(path, ns=(0, path.stat().st_mtime_ns))
 
     def result(self) -> Trace | None:
-        """None if the check never imported the project."""
+        """Returns the trace, or None if the check never imported the project."""
         functions = self._functions()
         if not functions:
             return None
@@ -59,7 +59,7 @@ class Tracing:
         return functions
 
     def _opened(self) -> list[str] | None:
-        if not _was_read(self._always_read):  # mounted with noatime
+        if not _was_read(self._always_read):  # the file system is mounted with noatime
             return None
         return sorted(str(path.relative_to(self._site)) for path in self._data_files if _was_read(path))
 

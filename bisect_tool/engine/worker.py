@@ -31,7 +31,8 @@ from bisect_tool.host.steps import Steps
 from bisect_tool.model import digest
 from bisect_tool.redaction import remember
 
-# A node that does not see the driver's cache keeps its own, and its own limit on that.
+# The prefix of the cache's variables.
+# A node that does not see the driver's cache keeps its own location and size limit.
 _OF_THE_CACHE = "BISECT_ACC_CACHE"
 
 
@@ -40,15 +41,15 @@ class Node:
     fingerprint: dict[str, str]
     settings: str
     slots: list[Slot]
-    # The run's, with this node's cache and interpreter.
+    # The run's setup, with this node's cache and interpreter.
     setup: Setup
-    # It does not see the driver's files, so they are sent to it.
+    # Whether the node works from copies of the driver's files, which are sent to it.
     is_apart: bool = False
     shared_settings: str | None = None
 
     @property
     def kind(self) -> str:
-        """Nodes of one kind give the same verdicts and make the same builds."""
+        """A digest that is equal for nodes that give the same verdicts and make the same builds."""
         if not self.shared_settings:
             return digest(self.fingerprint, self.settings)
         return digest(self.fingerprint, self.shared_settings)
@@ -65,16 +66,19 @@ class Holdings:
 
 @dataclass(frozen=True)
 class Reply:
-    """An error of the tool's own is returned, since a raised one would pass for a crash of the worker."""
+    """A task's result. The tool's own errors are returned, since a raised one would look like a worker's crash."""
 
     answer: Done | Exception
     notes: list[str]
-    # For the run's folder, from a node that does not see it.
+    # Files to copy into the run's folder, from a node that does not see that folder.
     files: dict[str, bytes] = field(default_factory=dict)
 
 
 def inspect(setup: Setup, variables: dict[str, str], token: Path, jobs: int) -> Node | str:
-    """The node, or why it cannot serve. `token` is new in the cache, so a node's own cache lacks it."""
+    """Describes this node, or returns why it cannot be used.
+
+    `token` is a new path in the driver's cache, so only a node that shares that cache can see it.
+    """
     shared = [token, setup.out]
     if setup.repo and not is_url(setup.repo):
         shared.append(Path(setup.repo))
@@ -144,7 +148,10 @@ def perform(node: Node, variables: dict[str, str], task: Task) -> Reply:
 def perform_apart(
     node: Node, variables: dict[str, str], task: Task, shipment: Shipment, delivered: Mapping[str, list[Any]]
 ) -> Reply:
-    """`delivered` has Ray's references to the chunks of the parcels that this node has asked for."""
+    """Runs a task from copies of the driver's files.
+
+    `delivered` has Ray's references to the chunks of the parcels that this node has asked for.
+    """
     import ray
 
     _adopt(variables, node.is_apart)
@@ -165,7 +172,7 @@ def perform_apart(
 
 
 def _as_at_home(answer: Done | Exception, out: Path, home: Path) -> Done | Exception:
-    """Naming the logs where they are about to be."""
+    """Rewrites the answer's paths from `out` to `home`, the run's folder, where the logs are about to be copied."""
 
     def change(text: str) -> str:
         return text.replace(str(out), str(home))
@@ -188,7 +195,11 @@ def _attempt(setup: Setup, task: Task, *, may_be_behind: bool) -> Reply:
 
 @contextmanager
 def _repository(setup: Setup, task: Task, may_be_behind: bool) -> Iterator[Repository | None]:
-    """The driver brings only the clone in its own cache up to date."""
+    """Opens the repository.
+
+    With `may_be_behind`, it fetches if the task's commits are missing. The driver updates only the clone in its own
+    cache.
+    """
     if not setup.repo:
         yield None
         return

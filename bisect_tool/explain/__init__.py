@@ -1,1 +1,1 @@
-"""--explain: from the guilty commit to the hunk, the compiler's stage and a script."""
+"""Implements --explain: narrows the guilty commit to its hunks, finds the compiler stage, and writes a short script."""

@@ -1,4 +1,4 @@
-"""How the repository that has the guilty commit is edited for an experiment: the project's, or a package's."""
+"""Turns edits of the guilty commit's repository, the project's or a package's, into revisions that a probe can run."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,21 +15,21 @@ from bisect_tool.model import Binaries, Revision
 
 
 class Editor(Protocol):
-    """Its revisions are of that repository alone."""
+    """Edits one repository. `trees`, `revisions` and each `edited` argument refer to that repository alone."""
 
     trees: Trees
-    # One for each position of the search.
+    # One revision for each position of the search.
     revisions: list[Revision]
 
     def for_a_probe(self, edited: Revision) -> Revision | None:
-        """With all else that a probe needs. None if that takes a build which --max-builds does not allow."""
+        """Returns the full revision to probe, or None if that needs a build which --max-builds does not allow."""
 
     def build_of(self, edited: Revision) -> Binaries | None:
-        """Binaries for native edits, if they exist or --max-builds leaves room."""
+        """Returns the binaries for native edits, or None unless they exist or --max-builds allows a build."""
 
 
 def editor_for(search_range: Range, edge: int, engine: Engine, environments: EnvironmentFactory) -> Editor | None:
-    """None for a pinned repository: the project's build fetches that itself, and so takes only whole commits."""
+    """Returns None for a pinned repository, which the project's build fetches itself, and only as whole commits."""
     if isinstance(search_range.axis, PackageCommitAxis):
         return _PackageEditor(
             search_range.axis, may_edit=lambda: not search_range.builds_each_revision or engine.may_build()
@@ -76,4 +76,4 @@ class _PackageEditor:
         return setting.with_(replace(package, commit=commit)).revision
 
     def build_of(self, edited: Revision) -> None:
-        """No edit of a package changes torch's binaries."""
+        """Returns None, since editing a package never changes torch's binaries."""

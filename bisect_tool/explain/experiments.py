@@ -1,4 +1,4 @@
-"""The probes that an explanation runs, all on the binaries that convicted the commit."""
+"""Runs an explanation's probes, mostly on the binaries that convicted the commit."""
 
 import math
 import statistics
@@ -17,18 +17,18 @@ from bisect_tool.search.counts import as_verdict
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Probe
 
-# The median of five is safe from two hiccups.
+# The median of five timings tolerates two outliers.
 TIMINGS = 5
-# The chance that a flaky failure may have of passing every try. An explanation blames nobody, so it can be lax.
+# The accepted chance that a flaky failure passes every try. An explanation blames no commit, so this can be lax.
 LUCK = 0.02
-# A failure that has ever passed is taken to show no more often than this, since a few runs overstate its rate.
+# A flaky failure's rate is capped at this, since a few runs overstate it.
 HIGHEST_FLAKY_RATE = 0.7
 
 
 class Variation(NamedTuple):
-    """Changes to the case's settings, and to the built-in check's hidden ones. Both enter the probe's purpose."""
+    """Changes to the case's settings, and to the built-in check's internal ones. Both enter the probe's purpose."""
 
-    # In words that follow a commit's name, such as "with backend eager".
+    # A description to follow a commit's name, such as "with backend eager".
     what: str
     case: dict[str, Any] | None = None
     probing: dict[str, Any] | None = None
@@ -43,7 +43,7 @@ class ProbeSources(NamedTuple):
     position: int
     revision: Revision
     base: Binaries
-    # An edited parent may fail and a varied commit may pass, so a bare hash beside a verdict would mislead.
+    # The probe's label. An edited parent may fail and a varied commit may pass, so a bare hash would mislead.
     name: str
 
 
@@ -74,7 +74,7 @@ class Experiments:
         return self._engine.limits.seconds_left
 
     def sources(self, probe: Probe) -> ProbeSources:
-        """Those of one of the two convicting probes."""
+        """Returns the sources of one of the two convicting probes, `passing` or `failing`."""
         # In a search for a fix, the parent is the side that fails.
         is_the_commit = (probe == self.failing) == self.step.forward
         name = self.commit_name if is_the_commit else f"the parent of {self.commit_name}"
@@ -83,16 +83,16 @@ class Experiments:
         return ProbeSources(probe.position, self.range.revision(probe), probe.base, name)
 
     def run(self, probe: Probe, prepared: PreparedCase, *, what: str, identity: str) -> Observation:
-        """Another case at one of the convicting probes. An `identity` that the journal has is not run again."""
+        """Runs another case at a convicting probe. If the journal already has `identity`, its result is reused."""
         sources = self.sources(probe)
         return self._observe(sources, prepared, f"{sources.name}: {what}", digest(sources.revision.id, identity))
 
     def repeat(self, probe: Probe, variation: Variation) -> Outcome:
-        """One of the convicting probes, varied."""
+        """Runs one of the convicting probes once more, with a variation."""
         return self._outcome(self.sources(probe), variation, repeat=0)
 
     def fails(self, sources: ProbeSources) -> bool | None:
-        """Whether it has the failure that was searched for; None if something else hides that."""
+        """Returns whether the sources have the failure that was searched for, or None if they are untestable."""
         if self.measure.is_noisy:
             return self._is_slow(sources)
         trouble = self.first_trouble(sources, AS_IT_IS)
@@ -103,7 +103,7 @@ class Experiments:
         return None
 
     def first_trouble(self, sources: ProbeSources, variation: Variation) -> Outcome | None:
-        """None if it passes as often as luck demands."""
+        """Returns the first outcome that is not a pass, or None if all `tries` runs pass."""
         for repeat in range(self.tries):
             outcome = self._outcome(sources, variation, repeat)
             if outcome.verdict != "pass":
@@ -114,7 +114,7 @@ class Experiments:
         position, revision, base, _ = sources
         probe = ProbeSpec(
             prepared,
-            # It is filed under the case's own key, so that it counts towards the result's cost.
+            # Use the original case's key, so that the probe counts towards the result's cost.
             self._key,
             revision,
             base,
@@ -137,11 +137,14 @@ class Experiments:
         return as_verdict(outcome, fails=abs(outcome.figure - counts.after) < abs(outcome.figure - counts.before))
 
     def _is_slow(self, sources: ProbeSources) -> bool | None:
-        """Measured in turn with the last fast commit, so that drift cancels."""
+        """Returns whether the sources measure nearer the slow side than the fast one, or None if a run gives no metric.
+
+        Runs alternate with the last fast commit, so that drift cancels.
+        """
         assert self.conclusion.change is not None
         whole_step = math.log(self.conclusion.change.ratio)
         fast_side = self.sources(self.passing)
-        # The fast commit is timed afresh for each revision, so its repeats are numbered apart.
+        # The fast commit is timed afresh for each revision, so each revision gives its repeats different numbers.
         first_number = int(digest(sources.revision.id, {}), 16)
         shares = []
         for repeat in range(TIMINGS):

@@ -1,4 +1,4 @@
-"""The steps of an explanation, most useful first, within its time limit."""
+"""Runs the steps of an explanation, most useful first, within --explain-time."""
 
 import time
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def explained(concluded: Concluded) -> BisectResult:
 
 
 def _limits(investigation: Investigation) -> Limits:
-    """An explanation builds only within an explicit --max-builds."""
+    """Returns the explanation's limits. It may build only if --max-builds was given."""
     limits = investigation.engine.limits
     deadline = time.monotonic() + investigation.request.explain_time
     return Limits(min(limits.deadline, deadline), limits.max_builds or 0)
@@ -52,7 +52,7 @@ def _limits(investigation: Investigation) -> Limits:
 def _steps(
     investigation: Investigation, search: SearchResult, result: BisectResult, why: Explanation
 ) -> Iterator[Explanation]:
-    """The explanation after each finding, so that whatever stops it leaves what was found."""
+    """Yields the explanation after each finding, so that an error or a time limit keeps what was found."""
     experiments = Experiments(investigation.engine, search)
     why = _with_reproducer(investigation, experiments, result, why)
     yield why
@@ -92,7 +92,7 @@ def _with_reproducer(
 
 
 def _edits(investigation: Investigation, experiments: Experiments, why: Explanation) -> Iterator[Explanation]:
-    """The steps that edit the commit's sources. All others run on the convicting pair as it is."""
+    """Runs the steps that edit the commit's sources: the revert, and the narrowing to hunks."""
     if experiments.failing.purpose.undone:
         trouble = "An earlier bug hides this commit's effect, so it was studied with that bug undone, and whole."
         yield replace(why, undoing=Undoing(trouble=trouble))

@@ -1,4 +1,4 @@
-"""Does it still fail at the tip of the default branch, and if not, what fixed it?"""
+"""Finds out whether the case still fails at the tip of the default branch, and if not, which commit fixed it."""
 
 from bisect_tool.engine.batch import Batch
 from bisect_tool.engine.case_search import CaseSearch
@@ -11,7 +11,7 @@ from bisect_tool.report.words import short
 
 
 def follow_up(investigation: Investigation, planner: CommitPlanner, found: SearchResult) -> Tip | None:
-    """None where the tip is no continuation of the bad end."""
+    """Returns what the tip does, or None if the bad end has moved pins or is ahead of the tip."""
     repository = planner.refs.repository
     bad = found.range.line.revisions[-1]
     tip = repository.default_tip()
@@ -35,7 +35,10 @@ def follow_up(investigation: Investigation, planner: CommitPlanner, found: Searc
 
 
 def _without_a_build(search: CaseSearch) -> ProbeSpec | None:
-    """The tip over the nearest binaries. One figure would say nothing."""
+    """Returns a probe of the tip over the nearest existing binaries, or None if there are none.
+
+    It also returns None for a metric, of which one reading would say nothing.
+    """
     evidence = search.evidence()
     free = evidence.free_probes(0)
     if not free or evidence.goal.measure.is_figure:

@@ -1,4 +1,4 @@
-"""Did the numerics move, did the rule change, or was it always borderline?"""
+"""Judges an accuracy failure: the numerics moved, the tolerance rule changed, or the case was always borderline."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,15 +9,15 @@ from bisect_tool.model import BisectResult, Outcome
 from bisect_tool.model.explanation import Judgement
 from bisect_tool.model.probe import BORDERLINE
 
-# Each costs two checks, and three show a spread.
+# Each seed costs two checks, and three seeds are enough to show a spread.
 SEEDS = (1, 2, 3)
-# An error that has moved by no more than this share is the same error.
+# A numerical error that has changed by no more than this fraction counts as unchanged.
 SAME_ERROR = 0.05
-# In multiples of the threshold: a pass this close before, and a failure this mild after, is no real move.
+# In multiples of the threshold. A pass this close to it, followed by a failure this mild, counts as borderline.
 CLOSE_TO_THE_THRESHOLD = 0.8
 MILD_FAILURE = 2
 
-# The files that judge accuracy, the ones among them that hold only tolerances, and the words of a tolerance.
+# These match the files that judge accuracy, those of them that hold only tolerances, and words about tolerances.
 _JUDGING_FILES = re.compile(r"benchmarks/|torch/(_dynamo/(utils|testing|debug_utils)\.py|testing/)")
 _RULE_FILES = re.compile(r"benchmarks/.*\.ya?ml")
 _ABOUT_THE_RULE = re.compile(rb"(?i)\b[ar]?tol\b|toleran|multiplier|cosine|_tol\b")
@@ -52,7 +52,7 @@ def _is_about_the_rule(path: str, hunks: Sequence[bytes]) -> bool:
 
 
 def _figures_show_a_new_rule(passing: Outcome | None, failing: Outcome | None) -> bool:
-    """The error is what it was, and the threshold is not."""
+    """Returns whether the numerical error stayed the same while the tolerance rule changed."""
     if not passing or not failing:
         return False
     before = passing.figures
@@ -72,7 +72,7 @@ def _was_close(passing: Outcome | None) -> bool:
 
 
 def _seeds_overlap(seeds: Mapping[str, Sequence[float]]) -> bool:
-    """Whether the choice of seed matters as much as the commit does."""
+    """Returns whether the choice of seed matters as much as the commit does."""
     if not seeds.get("before") or not seeds.get("after"):
         return False
     return max(seeds["before"]) >= min(seeds["after"])
@@ -84,7 +84,10 @@ def margins_of(result: BisectResult) -> dict[str, float | None]:
 
 
 def margins_over_seeds(experiments: Experiments, failure: Outcome | None) -> Iterator[tuple[str, float]]:
-    """Each with its side. The runner fixes its seed, and --expected belongs to one, so this is for the rest."""
+    """Yields ("before" or "after", margin) for each seed.
+
+    It yields nothing for the benchmark runner, which fixes its seed, or with --expected, which holds for one seed.
+    """
     case = experiments.case
     if not case.is_builtin or case.expected or not failure or failure.margin is None:
         return

@@ -1,4 +1,4 @@
-"""The fewest of a commit's files, and then hunks, that still flip the check."""
+"""Finds the fewest of a commit's files, and then hunks, that still flip the check."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -14,12 +14,15 @@ from bisect_tool.model.explanation import GuiltyHunks
 from bisect_tool.report.words import listed
 
 T = TypeVar("T")
-# As many as fit in a line of progress.
+# The most files that a progress line lists.
 MOST_FILES_IN_A_LABEL = 3
 
 
 def fewest(items: Sequence[T], suffice: Callable[[list[T]], bool], kept: Sequence[T] = ()) -> list[T]:
-    """Delta debugging: `kept` with all the items is known to suffice."""
+    """Returns a small subset of `items` that suffices together with `kept`, by delta debugging.
+
+    `kept` plus all the items must be known to suffice.
+    """
     if len(items) <= 1:
         return list(items)
     first = items[: len(items) // 2]
@@ -48,17 +51,17 @@ class HunkNarrowing:
 
         self._hunks_by_path = {}
         for path in shipped_paths(trees.repository, trees.kinds, step.commit):
-            # Without context, so that neighbouring changes come apart.
+            # Diff without context lines, so that neighbouring changes become separate hunks.
             text = diff(trees.repository, self._unedited.commit, step.commit, [path], context=0)
             self._hunks_by_path[path] = split_hunks(path, text)
         self._native = {path for path in self._hunks_by_path if trees.kinds.is_native(path)}
-        # It always flips the check, so it can be reported whenever time runs out.
+        # The smallest set of hunks known to flip the check, so it can be reported whenever time runs out.
         self._best = self._hunks_of(self._hunks_by_path)
         self._finished = False
         self._lacked_a_build = False
 
     def run(self) -> None:
-        # Python files need no build, so they are tried first, against all of the native change or none.
+        # Python files need no build, so they are narrowed first, with all the native files treated as one unit.
         groups = [[path] for path in self._hunks_by_path if path not in self._native]
         if self._native:
             groups.append(sorted(self._native))

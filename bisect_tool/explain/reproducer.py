@@ -1,4 +1,4 @@
-"""From a failing model to a short script, which is offered only once it has run on both sides of the commit."""
+"""Shrinks a failing model to a short script, which is offered only after it has run on both sides of the commit."""
 
 import difflib
 import json
@@ -18,20 +18,20 @@ from bisect_tool.model import Case, Observation, Outcome, digest
 from bisect_tool.model.reproducer import SCRIPT, TENSORS, Reproducer
 from bisect_tool.search.problem import Probe
 
-# The rest of the explanation's time is for running the script on both sides, and for the other steps.
+# Shrinking gets this share of the time left. The rest is for verifying the script, and for the other steps.
 SHARE_OF_THE_TIME = 0.5
-# Calls that fail at the parent too are left out, and the rest is shrunk again, up to this many times in all.
+# Calls that also fail on the passing side are left out and the rest is shrunk again, for at most this many rounds.
 ROUNDS = 3
-# The shrinker stops by itself. This is for an eager call that hangs.
+# The shrinker keeps to its own time limit. This extra timeout is for an eager call that hangs.
 GRACE_SECONDS = 600
-# `fail_to_run: KeyError in graph.py:lower: 'x'`, or `killed by SIGSEGV`
+# Matches a signature such as `fail_to_run: KeyError in graph.py:lower: 'x'`, or `killed by SIGSEGV`.
 _CRASH = re.compile(r"\b(SIG[A-Z]+)\b|(\w+) in \S+:")
 # torch.testing.assert_close raises from this file.
 _WRONG_RESULT = "AssertionError in _comparison.py"
 
 
 class NoReproducerError(Exception):
-    """Its message is a sentence for the explanation."""
+    """Raised when no script can be made. The message is shown in the explanation."""
 
 
 class _ScriptDraft(NamedTuple):
@@ -51,7 +51,10 @@ class _ScriptDraft(NamedTuple):
 
 
 def can_be_shrunk(case: Case, failure: Outcome) -> bool:
-    """A command has no model that the tool knows of, and a figure or a hang has no rule that a part could fail by."""
+    """Returns whether the failure is a model's wrong result or crash.
+
+    A command has no model that the tool knows of, and a metric or a hang has no rule by which a part could fail.
+    """
     is_a_model = case.is_builtin or case.uses_runner
     is_wrong_or_crashes = failure.symptom in ("wrong_result", "exception", "signal")
     return is_a_model and case.scenario == "accuracy" and is_wrong_or_crashes and not failure.unloaded
@@ -61,24 +64,24 @@ class Reproducing:
     def __init__(self, experiments: Experiments, failure: Outcome, explain_time: float) -> None:
         self._experiments = experiments
         self._failure = failure
-        # A rerun finds its errands in the journal, unless it was given another time limit.
+        # Part of the probes' identities, so that a rerun reuses the journal's results unless --explain-time differs.
         self._attempt = explain_time
         self._crash = _crash_of(failure)
 
     def run(self) -> Reproducer:
-        """Raises NoReproducerError."""
+        """Returns a verified script, or raises `NoReproducerError`."""
         programs = self._record()
         try:
             reproducer = self._shrink_and_verify(programs)
         except NoReproducerError:
             shutil.rmtree(programs, ignore_errors=True)
             raise
-        # They hold the model's weights. After an interrupt they stay, for the rerun.
+        # The recordings hold the model's weights, so they are deleted. After an interrupt they stay, for the rerun.
         shutil.rmtree(programs, ignore_errors=True)
         return reproducer
 
     def _record(self) -> Path:
-        """On the side that passes, where Dynamo's graphs are right even if the bug is Dynamo's."""
+        """Records the model's calls on the passing side, where the graphs are right even if the bug is in Dynamo."""
         experiments = self._experiments
         prepared = _with_spec(experiments.prepared, errand=Errand.RECORD)
         identity = digest("record", self._attempt)
@@ -119,7 +122,7 @@ class Reproducing:
         return self._folder_of(seen, "The model could not be shrunk")
 
     def _verified(self, draft: _ScriptDraft) -> tuple[Observation, Observation] | None:
-        """A run that passed and one that failed, if the draft does each where it should."""
+        """Returns a passing and a failing run of the draft, or None unless it behaves like the case on both sides."""
         passes = []
         for seen in self._runs(draft, self._experiments.passing):
             if seen.outcome.verdict != "pass":
@@ -130,7 +133,7 @@ class Reproducing:
         return (passes[0], failed) if failed else None
 
     def _runs(self, draft: _ScriptDraft, side: Probe) -> Iterator[Observation]:
-        """As many as luck demands."""
+        """Yields runs of the draft on one side, as many as a flaky failure needs."""
         prepared = self._bare(Errand.VERIFY, script=draft.script, inputs=draft.tensors and str(draft.tensors))
         name = str(draft.folder.relative_to(self._experiments.out))
         for repeat in range(self._experiments.tries):
@@ -144,7 +147,7 @@ class Reproducing:
         return self._crash in outcome.signature
 
     def _bare(self, errand: Errand, **settings: Any) -> PreparedCase:
-        """In the case's environment, but with none of its settings: a script has to hold those itself."""
+        """Returns a case in the same environment, but with no setting except the device. A script must set its own."""
         prepared = self._experiments.prepared
         case = Case(device=prepared.case.device, **settings)
         return _with_spec(prepared, case=case, errand=errand, timeout=None, has_time_limit=False)
@@ -183,7 +186,10 @@ def _with_spec(prepared: PreparedCase, **changes: Any) -> PreparedCase:
 
 
 def _crash_of(failure: Outcome) -> str | None:
-    """The exception's type or the signal's name; empty if --failure has hidden it, and None for a wrong result."""
+    """Returns the exception's type or the signal's name, or None for a wrong result.
+
+    Returns "" if the signature names neither, as can happen with --failure.
+    """
     if failure.symptom == "wrong_result":
         return None
     named = _CRASH.search(failure.signature)

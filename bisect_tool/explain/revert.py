@@ -1,4 +1,4 @@
-"""Does the bad end pass with the guilty commit undone?"""
+"""Tests whether the bad end passes with the guilty commit reverted."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""A case's settings in the terms of a script. payload/repro/script.py writes them out."""
+"""Translates a case's settings into those of a standalone script. `payload/repro/script.py` writes them out."""
 
 import ast
 import re
@@ -11,7 +11,7 @@ from bisect_tool.model import Case, Outcome
 from bisect_tool.recipe import Device
 from bisect_tool.request import variables
 
-# For a failure that came without figures, such as a NaN.
+# The tolerances for a failure that reported none, such as a NaN.
 FLOAT32_TOLERANCE = 1e-4
 LOW_PRECISION_TOLERANCE = 1e-3
 # The script is posted in issues, so it gets only torch's own switches, and no value that could be a path or a secret.
@@ -26,7 +26,7 @@ class ScriptSetting(NamedTuple):
 
 
 def settings_of(case: Case, device: Device) -> list[ScriptSetting]:
-    """All but autocast and dynamic shapes, which the recording shows."""
+    """Returns the script's settings, except autocast and dynamic shapes, which the recording already shows."""
     environ = {**variables.steering(), **dict(case.env)}
     settings = [ScriptSetting("environ", *pair) for pair in environ.items() if _SWITCH.fullmatch("=".join(pair))]
     of_the_device = device_settings(case, device)

@@ -1,24 +1,24 @@
-"""An explanation in sentences."""
+"""Puts an explanation into sentences for the report."""
 
 from bisect_tool.model.explanation import Explanation, GuiltyHunks, Judgement, Location, Tip
 from bisect_tool.model.reproducer import SCRIPT, TENSORS, Reproducer
 from bisect_tool.report.words import count, figure, joined, listed, short
 
-# A slowdown needs none: the result gives its size.
+# A slowdown has no entry, since the result already gives its size.
 JUDGEMENTS: dict[Judgement | None, str] = {
     "numerics_moved": "The numerics moved.",
     "rule_changed": "The rule changed, not the numerics: a tolerance or multiplier is tighter. Likely a false alarm.",
     "borderline": "It was always borderline, and this commit only tipped it over. Likely a false alarm.",
     "crash": "It is no matter of numerics: it crashes.",
 }
-# As many as fit in a sentence.
+# The most files, operators or layers that a sentence lists.
 MOST_NAMED = 8
 _SIDES = {"after": "failing", "before": "passing"}
 
 
 def sentences(why: Explanation) -> tuple[str, ...]:
     said = [
-        # Whether reverting it helps has a row of its own in every report.
+        # Every report has its own row on whether the revert passes, so only an obstacle is mentioned here.
         why.undoing.trouble,
         _cause(why.cause),
         _stage(why.location),

@@ -1,4 +1,4 @@
-"""Which of the compiler's switches make the guilty commit pass."""
+"""Finds workarounds: the compiler switches that make the guilty commit pass."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from bisect_tool.model import Case, Outcome
 from bisect_tool.model.explanation import Location, UntriedSwitch, Workaround
 from bisect_tool.recipe.schema import Switch
 
-# aten.add.Tensor, or aten::add
+# Matches aten.add.Tensor, or aten::add.
 _OPERATOR = re.compile(r"aten(?:\.|::)(\w+(?:\.\w+)?)")
 
 
@@ -31,7 +31,7 @@ class _SwitchSetting(NamedTuple):
 def try_each(
     experiments: Experiments, switches: Sequence[Switch], location: Location | None, failure: Outcome | None
 ) -> Iterator[Workaround | UntriedSwitch]:
-    """A switch under which it fails as before gives nothing."""
+    """Yields each switch that makes the case pass or cannot be tried. One that leaves the same failure is omitted."""
     operator = _operator(location, failure)
     reaches_inductor = location is None or location.stage in COMPILERS.values()
     failing = experiments.sources(experiments.failing)
@@ -75,10 +75,10 @@ def _is_relevant(case: Case, switch: Switch, operator: str | None) -> bool:
 
 
 def _setting(case: Case, switch: Switch, operator: str | None) -> _SwitchSetting | None:
-    """None where this case has no way to set it."""
+    """Returns how to set the switch, or None if this case has no way to set it."""
     if switch.freezing_off and not case.is_command:
         return _SwitchSetting("--no-freezing", case={"freezing": False})
-    # The runner sets some of Inductor's settings itself, and then only its own flag gets past that.
+    # The runner sets some Inductor options itself, overriding the environment. Only --inductor-config beats that.
     if switch.env and not (switch.config and case.uses_runner):
         env = {name: value.replace("{operator}", operator or "") for name, value in switch.env.items()}
         shown = " ".join(f"{name}={value}" for name, value in env.items())

@@ -1,1 +1,4 @@
-"""From a request to a result. `driver.py` runs the searches, and each kind of range has a file or a folder."""
+"""Turns a request into a result: plans the ranges, searches them, and follows an answer into further ranges.
+
+`driver.py` is the entry point. Each kind of range has a file or a folder, and `forecast/` estimates a search's cost.
+"""

@@ -1,4 +1,4 @@
-"""Making a case ready to run: its files, its suite and its needs."""
+"""Makes a case ready to run, by finding its files, its suite and the packages that it needs."""
 
 import os
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ from bisect_tool.request.request import Request
 
 
 def catalog(request: Request, repository: Repository | None = None, commits: Iterable[str] = ()) -> Catalog:
-    """The models that --runner knows, or else the runner at these commits."""
+    """Returns the models known to --runner, or else to the runner at these commits, plus those of --torchbench."""
     known = Catalog(request.recipes.suites)
     if request.runner:
         add_folder(known, request.runner)
@@ -47,7 +47,7 @@ def _add_commit(known: Catalog, repository: Repository, commit: str, folder: str
 
 
 def prepare_for_ends(planner: Planner, case: Case, known: Catalog) -> PreparedCase:
-    """As `prepare`, with what the runner and the tests at the ends tell."""
+    """Like `prepare`, but also uses the benchmark runner and the tests that the range's ends have."""
     test = RepositoryTest.of(case, planner.repository, planner.end_commits)
     prepared = prepare(planner.request, case, known, test)
     if column_of(case) and case.uses_runner:
@@ -65,7 +65,7 @@ def prepare_for_ends(planner: Planner, case: Case, known: Catalog) -> PreparedCa
 
 
 def prepare(request: Request, case: Case, known: Catalog, test: RepositoryTest | None = None) -> PreparedCase:
-    """Raises whatever can be found wrong with the case before any long work."""
+    """Returns the case ready to run. Raises any error that can be found before the slow work starts."""
     recipes = request.recipes
     if case.test and not test:
         case = _with_the_callers_test(request, case)
@@ -80,11 +80,11 @@ def prepare(request: Request, case: Case, known: Catalog, test: RepositoryTest |
     recipe = None
     if case.check:
         recipe = recipes.check(case.check)
-        recipe_command(case, recipe)  # it raises for a setting that the recipe cannot take
+        recipe_command(case, recipe)  # raises if the recipe cannot take one of the case's settings
     if case.is_builtin and case.device == "cpu" and "inductor" in case.backend:
         machine.require_compiler("torch.compile on the cpu")
 
-    # Each probe gives it a log of its own.
+    # The log is a placeholder, since each probe gets its own.
     spec = CheckSpec(case, recipes.device(case.device), request.cwd, Path(os.devnull), request.timeout, suite, recipe)
     spec = replace(spec, has_time_limit=bool(request.timeout))
     requirements, companions = needs_of(case, request.project, suite)
@@ -98,7 +98,7 @@ def prepare(request: Request, case: Case, known: Catalog, test: RepositoryTest |
 
 
 def _with_the_callers_test(request: Request, case: Case) -> Case:
-    """Its path is made absolute, which tells it from one in the repository."""
+    """Makes the path of the user's own test absolute, which distinguishes it from a test in the repository."""
     path = Path(os.path.abspath(request.cwd / os.path.expanduser(case.test_file or "")))
     if request.published_only:
         raise InputError(f"the bad end has no {case.test_file}")
@@ -108,7 +108,7 @@ def _with_the_callers_test(request: Request, case: Case) -> Case:
 
 
 def native_companions_asked_for(request: Request) -> dict[str, str]:
-    """--with's rows for packages that link against torch, by name. The resolver leaves these out."""
+    """Returns the --with requirements that link against torch, by name. The resolver leaves these packages out."""
     native = {name for name, companion in request.project.companions.items() if companion.native}
     return {name_of(row): row for row in request.requirements if name_of(row) in native}
 
@@ -120,5 +120,5 @@ def _suite_of(case: Case, request: Request, known: Catalog) -> str:
             "give --runner DIR, or a model file, or timm:, hf: or torchvision:NAME"
         )
     if case.suite:
-        request.recipes.suite(case.suite)  # it raises for an unknown one
+        request.recipes.suite(case.suite)  # raises if the suite is unknown
     return known.suite_of(case.model or "", case.suite)

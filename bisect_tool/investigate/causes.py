@@ -1,4 +1,4 @@
-"""The guilty edges of a conclusion, as commits and as notes for a person."""
+"""Turns a conclusion's guilty edges into commits and notes for the user."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from bisect_tool.search.problem import Conclusion
 
 
 def _is_unopened_merge(search: SearchResult, edge: int) -> bool:
-    """Then the fault may well be that of a commit on the merged branch."""
+    """Returns whether the edge is a merge whose branch was not cleared, so a commit on it may be the real cause."""
     blame = search.range.blame(edge)
     return blame.is_merge and search.range.step(edge).commit not in search.cleared_merges
 
@@ -64,7 +64,7 @@ def _merge_note(search: SearchResult, edge: int) -> str | None:
 def _episode_note(search_range: Range, edge: int, failing_position: int) -> str:
     if search_range.space.seeks_fix:
         return "An earlier fix did not last; this is the one that did."
-    # The episode most likely began with the first commit that changed the guilty lines.
+    # The earlier failure most likely began with the first commit that changed the guilty lines.
     earlier = [other for other in search_range.space.same_lines(edge) if other <= failing_position]
     commit = search_range.end(min(earlier, default=failing_position)).commit
     return f"There was an earlier episode: it also failed at {commit}, was fixed, and broke again here."

@@ -27,10 +27,11 @@ from bisect_tool.model import Binaries, End, Line, Revision
 from bisect_tool.search.problem import SearchSpace
 
 DAY = 86400
-# Neighbouring nightlies, with room for one that is missing. Further apart, too much native code changes between them.
+# The most time between two wheels that bracket a commit: neighbouring nightlies, allowing for a missing one.
+# Between wheels further apart, too much native code changes.
 WIDEST_BRACKET = 2 * DAY
 
-# The range from a good commit to a bad one, and on through the commits that are given with their times.
+# Returns the range from a good commit to a bad one, extended by the further commits in the mapping (with their times).
 Between = Callable[[str, str, Mapping[str, int]], Range]
 
 
@@ -72,7 +73,7 @@ class ProjectAxis(CommitAxis):
 def along_merged_branches(
     repository: Repository, between: Between, line: Line, search_range: Range, edge: int, good: int
 ) -> Iterator[Range]:
-    """For `Axis.through_merge`. `line` has the range's commits of this repository."""
+    """Implements `Axis.through_merge`. `line` holds the range's commits in `repository`."""
     step = search_range.step(edge)
     if not step.forward or step.commit in search_range.merges_entered:
         return
@@ -81,7 +82,7 @@ def along_merged_branches(
     for parent in repository.parents(step.commit)[1:]:
         try:
             inside = between(line.revisions[good].commit, parent, from_the_merge_on)
-        except InputError:  # the branch has a root of its own, so none of its commits has the project's sources
+        except InputError:  # the branch has its own root, so its commits lack the project's sources
             continue
         yield replace(inside, notes=search_range.notes, merges_entered=(*search_range.merges_entered, step.commit))
 
@@ -109,12 +110,12 @@ class CommitPlanner(Planner):
         return CommitWheels.of(source, self.setup, self.refs.repository, self.client, fresh=self.request.fresh)
 
     def _source_of_commit_wheels(self) -> str | None:
-        """CI, or a template that does not depend on the current folder."""
+        """Returns `CI`, a URL or an absolute path template, or None if commit wheels are not used."""
         request = self.request
         given = request.commit_wheels
         if given:
             return given if given == CI or "://" in given else str(request.cwd / os.path.expanduser(given))
-        # Unasked, CI is tried only with the default indexes, and only where this history has such workflows.
+        # Without --commit-wheels, CI is tried only with the default indexes, and if the bad end has such workflows.
         if request.wheels is not None or request.own_packages or not self.project.ci:
             return None
         return CI if any(environments_at(self.refs.repository, self.bad, self.project.ci)) else None
@@ -125,7 +126,7 @@ class CommitPlanner(Planner):
 
     @cached_property
     def oldest(self) -> str:
-        """The good end, or else as far as a walk back may go."""
+        """The good end, or else the oldest commit within --lookback."""
         return self.good or oldest_within(self.refs.repository, self.bad, self.request.lookback)
 
     def plan(self) -> Range:
@@ -143,7 +144,7 @@ class CommitPlanner(Planner):
         return search_range
 
     def between(self, good: str, bad: str, then: Mapping[str, int] | None = None) -> Range:
-        """`then` is as for `survey`."""
+        """Returns the range from `good` to `bad`. `then` extends it past `bad`, as in `survey`."""
         repository = self.refs.repository
         kinds = self.setup.path_kinds()
         surveyed = survey(repository, kinds, good, bad, then)
@@ -189,7 +190,7 @@ class CommitPlanner(Planner):
         return checks[good], checks[bad]
 
     def _moved_pins(self, commit: str, refs: Mapping[str, str]) -> Pins:
-        """Those of an end's pinned repositories that are not where its commit has them."""
+        """Returns the pins for which an end's `refs` name another commit than `commit` itself pins."""
         repository = self.refs.repository
         moved = []
         for name in self.request.pinned_ends:
@@ -201,13 +202,13 @@ class CommitPlanner(Planner):
         return tuple(moved)
 
     def _named_commit_wheel(self, search_range: Range, revision: Revision) -> Binaries | None:
-        """One check has no other to prove such a wheel by, so it takes one only if it is told to."""
+        """Returns the commit's wheel only if --commit-wheels was given, since a single check cannot validate it."""
         if not self.request.commit_wheels or not search_range.commit_wheels or revision.pins:
             return None
         return search_range.commit_wheels.look_at(search_range.line, 0)
 
     def cheapest_exact_base(self, search_range: Range, revision: Revision) -> Binaries:
-        """Its own wheel, another with the same native sources, or else a build."""
+        """Returns the commit's own wheel, or another with the same native sources, or else a build."""
         key = revision_key(self.refs.repository, self.setup.path_kinds(), revision)
         wheels = [base for base in search_range.exact_wheels if base.key == key]
         if not wheels:
@@ -215,7 +216,7 @@ class CommitPlanner(Planner):
         return next((base for base in wheels if base.commit == revision.commit), wheels[0])
 
     def _wheels_on(self, line: Line, kinds: PathKinds) -> tuple[dict[Binaries, Wheel], list[str]]:
-        """With notes on what is missing."""
+        """Returns the wheels placed on the line, and notes about those that are missing."""
         wheel_map = self.new_wheel_map()
         try:
             placed = dict(wheel_map.place([*self.wheels, *self._installed()], line, kinds, self.wheel_choice.nightlies))
@@ -230,7 +231,7 @@ class CommitPlanner(Planner):
         if self.oldest == self.bad:
             raise InputError(f"{self.bad[:12]} is the first commit, so there is nothing older to try")
         search_range = self.between(self.oldest, self.bad)
-        # Where there are wheels, the walk keeps to them, and so ends at the oldest.
+        # If there are wheels, the walk back stops only at wheels, so the range starts at the oldest one.
         oldest_wheel = min(_wheel_positions(search_range), default=0)
         if oldest_wheel:
             search_range = self.between(search_range.line.revisions[oldest_wheel].commit, self.bad)
@@ -253,7 +254,7 @@ def _space_of_commits(repository: Repository, kinds: PathKinds, surveyed: Survey
 
 
 def with_history(space: SearchSpace, repository: Repository, kinds: PathKinds, surveyed: Survey) -> SearchSpace:
-    """With what git can tell of how its commits bear on each other."""
+    """Returns `space` with callables that ask git which commits touch the same lines or revert each other."""
     line = surveyed.line
 
     @cache
@@ -281,7 +282,7 @@ def _wheel_positions(search_range: Range) -> list[int]:
 
 
 def _stops_back(times: Sequence[int], positions: Sequence[int]) -> list[int]:
-    """Of these positions, the newest that are 1, 2, 4... days before the end of the line, and then the oldest."""
+    """Returns the newest of `positions` that are 1, 2, 4... days older than the bad end, and then the oldest."""
     stops = []
     for days in doubling_distances():
         old_enough = [position for position in positions if times[position] <= times[-1] - days * DAY]

@@ -1,4 +1,4 @@
-"""What someone else needs in order to see the failure: the settings, the versions and a command. This runs no probe."""
+"""Adds what someone else needs to reproduce the failure: the settings, the versions and a command. No probe is run."""
 
 import shlex
 from dataclasses import replace
@@ -35,14 +35,14 @@ def _revert_as_the_search_saw_it(search: SearchResult) -> Undoing:
     assert conclusion and conclusion.edge
     search_range = search.range
     step = search_range.step(conclusion.edge)
-    # The line inside a pin ends where the pin was moved, which is not the user's bad end.
+    # A range inside a pin ends at the commit that moved the pin, which is not the user's bad end.
     is_inside_a_pin = bool(step.repo) and bool(search_range.axis.project_repository)
     if is_inside_a_pin or not step.forward or conclusion.pairs[0].after.purpose.undone:
         return Undoing()
 
     last = search_range.space.last
     passes = conclusion.undo_passes
-    # Undoing the last commit that changes anything gives its parent, which was seen to pass.
+    # Reverting the last commit that changes anything gives its parent, which was seen to pass.
     if passes is None and not any(map(search_range.space.changes_anything, range(conclusion.edge + 1, last + 1))):
         passes = True
     return Undoing(passes, end=search_range.label(last) or BAD_END)
@@ -58,14 +58,14 @@ def _versions(planner: Planner, search: SearchResult, failing: Probe, result: Bi
         overlay = f"with the Python files of {short(seen.commit)}" if seen.is_overlay else ""
         versions[planner.project.package or planner.project.name] = joined(" ", seen.version, overlay)
     versions |= seen.versions
-    # What is installed does not tell which of its commits a package or a pinned repository is at.
+    # The installed versions do not show which commit a package or a pinned repository is at.
     if result.pinned and result.first_bad:
         versions[result.repo] = short(result.first_bad.commit)
     return versions
 
 
 def _command(planner: Planner, spec: CheckSpec, commit: str, result: BisectResult) -> str | None:
-    """None for a case's own script, which is shown as it is."""
+    """Returns a command that shows the failure. None for a case with its own script, which is shown instead."""
     case = spec.case
     if case.script:
         return None
@@ -90,16 +90,16 @@ def _runner_line(planner: Planner, spec: CheckSpec, commit: str) -> str | None:
 
 
 def _abilities(planner: Planner, commit: str) -> Abilities:
-    """As the check saw them: the runner's flags have changed over the years."""
+    """Returns what the runner supports at this commit, since its flags have changed over the years."""
     repository = planner.repository
-    # A wheel's commit need not be in the clone.
+    # A wheel's commit may be missing from the clone.
     if not repository or not repository.find(commit):
         return Abilities(planner.runner_source)
     return Abilities(planner.runner_source_at(commit), repository.read(commit, _INDUCTOR_CONFIG))
 
 
 def _variables(case: Case) -> dict[str, str]:
-    """Those of `CheckSpec.start` that can change a verdict."""
+    """Returns the environment variables that `CheckSpec.start` sets and that can change a verdict."""
     variables = {}
     if case.max_autotune:
         variables["TORCHINDUCTOR_MAX_AUTOTUNE"] = "1"
@@ -113,7 +113,10 @@ def _assignments(variables: dict[str, str]) -> str:
 
 
 def _settings(case: Case) -> dict[str, str]:
-    """With the defaults, which a reader cannot be expected to know. A command has most of its settings inside it."""
+    """Returns the case's settings, including defaults, which a reader cannot be expected to know.
+
+    Few are listed for a command, which holds most of its settings itself.
+    """
     names = ["device", "scenario", "threads"]
     if not case.is_command:
         names += ["mode", "dtype"]

@@ -15,10 +15,10 @@ from bisect_tool.investigate.pins.pair import search_two_repositories
 from bisect_tool.investigate.search_result import Answer
 from bisect_tool.investigate.tests.copies import with_the_tests_other_copy
 
-# A lead looks at an answer. If the answer points into another range, the lead searches there and returns what it found.
+# A lead takes an answer. If that points into another range, the lead searches the range and returns the new answer.
 Lead = Callable[[Investigation, Answer], Answer]
 
-# These find the commit of the project, and these go on from it into other repositories.
+# The first leads settle which commit of the project is guilty. The second go on into pins and packages.
 ALONG_THE_PROJECT: Sequence[Lead] = [with_the_tests_other_copy]
 BEYOND_THE_PROJECT: Sequence[Lead] = [into_pins, into_packages]
 
@@ -44,7 +44,7 @@ def conclude(investigation: Investigation, answer: Answer, leads: Sequence[Lead]
 
 
 def _follow(leads: Sequence[Lead], investigation: Investigation, answer: Answer) -> Answer:
-    """After an interrupt, the best answer so far stands."""
+    """Applies each lead in turn. After an interrupt, returns the best answer so far."""
     with suppress(cancellation.CancelledError):
         for lead in leads:
             cancellation.raise_if_cancelled()

@@ -1,16 +1,16 @@
-"""What to say when a search that went on from a result convicts nothing."""
+"""The note for a follow-up search, inside a pin or a package, that finds no guilty commit."""
 
 from dataclasses import replace
 
 from bisect_tool.investigate.search_result import Answer
 from bisect_tool.report.words import joined, short
 
-# As many as fit in a note.
+# The most suspects that a note lists.
 MOST_NAMED = 10
 
 
 def with_nothing_convicted(answer: Answer, inside: Answer, headline: str) -> Answer:
-    """`inside` is the answer of the search that went on."""
+    """Returns `answer` with a note on the suspects of `inside`, the follow-up search's answer."""
     suspects = " ".join(map(short, inside.result.suspects[:MOST_NAMED]))
     note = joined(" ", headline, *inside.result.notes[:1], suspects and f"Suspects: {suspects}")
     timed_out = answer.result.timed_out or inside.result.timed_out

@@ -29,14 +29,14 @@ class Investigation:
     planner: Planner
     engine: Engine
     environments: EnvironmentFactory
-    # Opening the catalog reads indexes, and most investigations never need it.
+    # Opened on demand, since that reads indexes and most investigations never need the catalog.
     catalog: Callable[[], PackageCatalog]
     listener: Listener
     # The folder of the case's result.
     out: Path
-    # The journal's keys of the case in every form that it has been checked in.
+    # The case keys of every variant of the case that has been checked.
     keys: set[str] = field(default_factory=set)
-    # Skips that the journal lacks, so that a later invocation tries them again.
+    # Skips that are kept out of the journal, so that a later invocation tries those probes again.
     _unjournaled: list[Observation] = field(default_factory=list)
 
     @property
@@ -45,12 +45,12 @@ class Investigation:
 
     @property
     def commits(self) -> CommitPlanner | None:
-        """None in a search of wheels alone, which has no history."""
+        """The planner of commits, or None in a search of wheels alone, which has no history."""
         return self.planner if isinstance(self.planner, CommitPlanner) else None
 
     @property
     def venvs(self) -> LayeredEnvironments | None:
-        """None where a --build command makes the environment."""
+        """The factory of virtual environments, or None if a --build command makes the environment."""
         return self.environments if isinstance(self.environments, LayeredEnvironments) else None
 
     def tell(self, sentence: str) -> None:
@@ -60,7 +60,7 @@ class Investigation:
         return replace(self, engine=self.engine.within(limits))
 
     def sure_to(self, confidence: float) -> "Investigation":
-        """For a search that needs to be no surer than this."""
+        """Returns a copy whose searches need at most this confidence."""
         return replace(self, engine=self.engine.sure_to(confidence))
 
     def search(
@@ -70,7 +70,10 @@ class Investigation:
         signature: str | None = None,
         prepare: Callable[[], None] = lambda: None,
     ) -> Answer:
-        """`signature` says which failure is meant. An error or a time limit in `prepare` becomes the search's."""
+        """Searches a range for the failure with this `signature`, if one is given.
+
+        `prepare` runs first. An error or a time limit in it ends the search, and is reported in the answer.
+        """
         chain = SearchChain(self.engine, search_range, case, Batch(1, self.listener), 1, signature)
         try:
             prepare()
@@ -83,7 +86,7 @@ class Investigation:
 
     @staticmethod
     def search_together(search_range: Range, batch: Sequence[tuple["Investigation", PreparedCase]]) -> list[Answer]:
-        """The investigations share one engine."""
+        """Searches one range for several cases at once. Their investigations must share one engine."""
         engine = batch[0][0].engine
         shared = Batch(len(batch), batch[0][0].listener)
         chains = [
@@ -93,7 +96,7 @@ class Investigation:
         return [investigation._answer(chain) for (investigation, _), chain in zip(batch, chains, strict=True)]
 
     def probe(self, probe: ProbeSpec) -> Observation:
-        """Raises OutOfTimeError, or whatever kept the probe from being set up."""
+        """Runs one probe. Raises `OutOfTimeError`, or the error that kept the probe from being set up."""
         self.keys.add(probe.key)
         return self.engine.probe(probe)
 
@@ -104,7 +107,7 @@ class Investigation:
         return Answer(search, result_of(search, self.request, self.out))
 
     def with_its_cost(self, result: BisectResult, charted: Range) -> BisectResult:
-        """With all the checks and builds that were made for the case. A report draws them along `charted`."""
+        """Returns `result` with all the case's checks and builds. A report plots them along the range `charted`."""
         work = self.engine.work_for(self.keys)
         probes = (*work.probes, *self._unjournaled)
         positions = charted.line.positions

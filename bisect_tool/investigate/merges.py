@@ -1,7 +1,7 @@
-"""Going on inside a merge: the same search, on a line from the good end to the bad end along the merged branch.
+"""Continues a search inside a merge, on a line from the good end to the bad end that follows the merged branch.
 
-The two lines share most of their commits, and so their results. A merge is named only if no branch that it merges
-has the failure.
+The two lines share most of their commits, and so most of their results. The merge itself is named as the cause only if
+no branch that it merges has the failure.
 """
 
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ from bisect_tool.search.problem import Ask, Conclusion
 
 class MergeWalk:
     def __init__(self, search_range: Range) -> None:
-        # Each is along a branch that a commit of the one before it merges.
+        # A stack, in which each range follows a branch that is merged in the range before it.
         self._ranges = [search_range]
-        # For each commit that has been a suspect, the branches that it merges and that are yet to be tried.
+        # For each commit that has been a suspect, the merged branches that are yet to be tried.
         self._untried: dict[str, Iterator[Range]] = {}
         self.announcement = ""
         # The merges whose merged branches have been seen not to have the failure.
@@ -26,7 +26,7 @@ class MergeWalk:
         return self._ranges[-1]
 
     def turn(self, answer: Ask | Conclusion) -> bool:
-        """Whether the search goes on along another line, in place of this answer."""
+        """Returns whether the search should drop this answer and continue on another line, which becomes `current`."""
         self.announcement = ""
         edges = _suspects(answer)
         for edge in edges:
@@ -36,14 +36,17 @@ class MergeWalk:
                 self._ranges.append(inside)
                 return True
         if isinstance(answer, Conclusion) and (merge := self._entered_merge(answer)):
-            # The failure may still have come by another of its parents.
+            # Go back to the outer range, since the failure may still have come through another parent of the merge.
             self.cleared.add(merge)
             self._ranges.pop()
             return True
         return False
 
     def _next_branch(self, edge: int, good: int, keeping: list[int]) -> Range | None:
-        """Only a line that has all the causes on it will do: the others would seem to have come with the merge."""
+        """Returns a range along the next untried branch that the edge merges, or None.
+
+        The range must contain every cause in `keeping`, or the missing ones would seem to have come with the merge.
+        """
         search_range = self.current
         commit = search_range.step(edge).commit
         if commit not in self._untried:
@@ -54,7 +57,7 @@ class MergeWalk:
         )
 
     def _entered_merge(self, conclusion: Conclusion) -> str | None:
-        """A cause that is a merge which this line reaches along its branch."""
+        """Returns a guilty merge commit that the current line reaches along its merged branch, or None."""
         search_range = self.current
         commits = [search_range.step(edge).commit for edge in _suspects(conclusion)]
         return next((commit for commit in commits if commit in search_range.merges_entered), None)

@@ -1,4 +1,4 @@
-"""From a request to a search range: what every axis shares, which is the refs, the interpreter and the wheels."""
+"""The base class that turns a request into a range. It resolves the refs, the interpreter and the wheels."""
 
 import os
 import re
@@ -38,7 +38,7 @@ Pins = tuple[tuple[str, str], ...]
 
 @dataclass
 class Planner(ABC):
-    """For cases that share a device. Each answer is worked out on first use, since most ask git or an index."""
+    """Plans for cases that share a device. Properties are computed on first use, since most ask git or an index."""
 
     request: Request
     cases: Sequence[Case]
@@ -54,16 +54,16 @@ class Planner(ABC):
 
     @abstractmethod
     def plan_check(self, over: str | None, pins: Pins) -> CheckPlan:
-        """For one check of the bad end, with these pins moved and over that ref's binaries."""
+        """Plans one check of the bad end, with `pins` moved, and on the binaries of the ref `over` if it is given."""
 
     @abstractmethod
     def plan_ends(self) -> tuple[CheckPlan, CheckPlan]:
-        """For a check of each end as it is, the good one first."""
+        """Plans a check of each end as it is, the good one first."""
 
     @property
     @abstractmethod
     def end_commits(self) -> dict[str, str]:
-        """The "good" and "bad" commits whose sources are used: none if the axis uses no sources."""
+        """The ends' commits, under the keys "good" and "bad". Empty if the axis uses no sources."""
 
     @property
     @abstractmethod
@@ -72,7 +72,7 @@ class Planner(ABC):
     @property
     @abstractmethod
     def wheels(self) -> list[Wheel]:
-        """Those that could serve, oldest first."""
+        """The wheels that could be used, oldest first."""
 
     @property
     @abstractmethod
@@ -98,7 +98,7 @@ class Planner(ABC):
 
     @property
     def is_installable(self) -> bool:
-        """Whether the project comes as a wheel, which a --build command's does not."""
+        """Whether the project is installed as a wheel. A project with a --build command is not."""
         return not self.project.build
 
     @property
@@ -137,7 +137,7 @@ class Planner(ABC):
         return WheelChoice(self.listed, self.device, self.python, self.span, self.client, preferred)
 
     def _installed(self) -> list[Wheel]:
-        """The interpreter's own torch, where that can serve as one more wheel."""
+        """Returns the torch installed in the interpreter, as a list of one wheel, or [] if it cannot be used."""
         if not self.uses_wheels:
             return []
         wheel = wheel_index.installed_wheel(self.python, self.package)
@@ -146,12 +146,12 @@ class Planner(ABC):
         return []
 
     def _suits_the_device(self, variant: str) -> bool:
-        runs_any_variant = not self.device.proof  # the cpu does
+        runs_any_variant = not self.device.proof  # the CPU runs every variant
         if runs_any_variant or variant == self.wheel_choice.variant:
             return True
         if re.fullmatch(self.device.variant, variant):
-            return not self.wheel_choice.variant  # a search keeps to one
-        # A vendor's build names no variant that we know, and gets its chance to prove itself.
+            return not self.wheel_choice.variant  # a search keeps to one variant
+        # A vendor's build has no known variant, so accept it and let the device test decide.
         return not any(re.fullmatch(device.variant, variant) for device in self.request.recipes.devices.values())
 
     @cached_property
@@ -175,14 +175,14 @@ class Planner(ABC):
         return sha
 
     def resolve_pinned(self, pinned: Repository, name: str, end: Mapping[str, str]) -> str:
-        """The commit that one end gives for a pinned repository."""
+        """Returns the commit that one end names for a pinned repository."""
         sha = Refs(pinned, None).resolve(end[name])
         if self.request.published_only and not pinned.is_published(sha):
             raise InputError(f"an end is on no branch or tag of {name}")
         return sha
 
     def _commit_of_version(self, ref: str) -> str | None:
-        """A version that the repository has no tag for may be a wheel's, and that names its commit."""
+        """Returns the commit of the wheel with this version, or None. This resolves versions that have no tag."""
         if "." not in ref:
             return None
         wheel = wheel_named(ref, self.listed)
@@ -247,7 +247,7 @@ class Planner(ABC):
         )
 
     def _test_folders(self) -> tuple[str, ...]:
-        # For a --build command, any file may matter to the build. Nor is what an overlay lays down only a test.
+        # With --build, any file may affect the build. A folder that overlays copy is not only tests either.
         if not self.is_installable:
             return ()
         own = [case for case in self.cases if RepositoryTest.of(case, self.repository, self.end_commits)]
@@ -255,7 +255,7 @@ class Planner(ABC):
 
     @cached_property
     def runner_source(self) -> str:
-        """At the bad end. It tells which flags and columns the runner has."""
+        """The benchmark runner's source at the bad end, which shows what flags and columns the runner has."""
         if self.request.runner or (self.repository and self.setup.watch_runner):
             return self.runner_source_at(self.end_commits.get("bad"))
         return ""
@@ -281,12 +281,12 @@ class Planner(ABC):
         return None
 
     def setup_for(self, search_range: Range) -> Setup:
-        """With what only the choice of wheels tells."""
+        """Returns `setup` with the fields that are known only once the range's wheels are chosen."""
         by_commit = {base.commit: wheel for base, wheel in search_range.wheels.items() if base.commit}
         setup = replace(self.setup, wheels_by_commit=by_commit)
         if self.span.releases:
             setup = replace(setup, oldest_release=str(min(self.span.releases)))
         try:
             return replace(setup, variant=self.wheel_choice.variant, nightlies=self.wheel_choice.nightlies)
-        except TimeLimitError:  # and so no probe will start
+        except TimeLimitError:  # no probe will start, so the rest is not needed
             return setup

@@ -1,15 +1,15 @@
-"""Commits that change only what another device uses. That steers a search, and clears nobody."""
+"""Lowers the prior of commits that change only another device's files. That steers the search, but clears no commit."""
 
 from collections.abc import Mapping, Sequence
 
 from bisect_tool.history.changes import any_of
 
-# Such a commit's prior, against any other's. Ruling them all out wrongly then costs about three more probes.
+# Such a commit's prior, relative to any other's. If one is guilty after all, that costs about three more probes.
 SELDOM = 0.1
 
 
 def relevance_by_path(edges_by_path: Mapping[str, Sequence[int]], seldom_used: Sequence[str]) -> dict[int, float]:
-    """A factor for each edge all of whose paths match one of these globs."""
+    """Returns the factor `SELDOM` for each edge that changes only paths matching the `seldom_used` globs."""
     if not seldom_used:
         return {}
     pattern = any_of(seldom_used)

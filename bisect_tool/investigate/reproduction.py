@@ -1,4 +1,4 @@
-"""The command that runs a probe again."""
+"""Builds the `bisect-acc check` command that reproduces a probe."""
 
 import re
 import shlex
@@ -25,26 +25,29 @@ def reproduction(request: Request, search_range: Range, prepared: PreparedCase, 
     case = prepared.case
     if prepared.needs.source_of:
         case = replace(case, options=((TEST_FROM, prepared.needs.source_of),))
-    if case.script:  # no flag takes one
+    if case.script:  # no flag takes a script, so pass it through --run
         case = replace(case, script=None, run=shlex.join(["python", "-c", case.script]))
 
     words = ["bisect-acc", "check", *_case_flags(case), *_probe_flags(search_range, probe), *_request_flags(request)]
     if probe.base.is_of_one_commit:
         words += ["--commit-wheels", request.commit_wheels or CI]
-    # It is posted in issues.
+    # The command is posted in issues, so passwords are removed.
     return shlex.join(without_password(word) if _HTTP.match(word) else word for word in words)
 
 
 def with_packages(result: BisectResult, request: Request, packages: Packages) -> BisectResult:
-    """Its command gets the bad environment, the packages that `request` names as they are here, and the guilty one."""
+    """Adds package flags to the result's command: the bad environment, the named packages and the guilty one.
+
+    Each package that `request` names gets its version in `packages`.
+    """
     named = set(map(package_name, request.pinned_ends))
     return _with_package_flags(result, request, [one for one in packages.chosen if one.name in named])
 
 
 def with_held_packages(result: BisectResult, request: Request, held: Packages | None) -> BisectResult:
-    """The same for a search of torch, whose `request` no longer names the packages that the user holds still."""
+    """Like `with_packages`, for a search of torch, whose `request` does not name the packages that are `held`."""
     chosen = held.chosen if held else ()
-    # An environment's own packages come with its flag, and only those that the user named bring requirements.
+    # --packages covers an environment's packages. Only those that the user named have `brings_requirements` set.
     named = [one for one in chosen if one.brings_requirements or not request.bad_env]
     return _with_package_flags(result, request, named)
 
@@ -61,7 +64,7 @@ def _with_package_flags(result: BisectResult, request: Request, named: Iterable[
 
 
 def for_another_machine(command: str, request: Request) -> str:
-    """Without the flags that only say where this machine keeps things."""
+    """Returns the command without the flags that only say where this machine keeps things."""
     local_flags = {"--wheels", "--python", "--runner", "--torchbench", "--commit-wheels"}
     # With --build there is no default repository to fall back on.
     if not request.project.build:
@@ -89,7 +92,7 @@ def _case_flags(case: Case) -> list[str]:
         if name in _FLAGS_OF_MAPPINGS:
             words += _repeated(_FLAGS_OF_MAPPINGS[name], (f"{key}={text}" for key, text in value.items()))
         elif name == "runner_args":
-            words += [f"--runner-arg={argument}" for argument in value]  # with =, as they start with dashes
+            words += [f"--runner-arg={argument}" for argument in value]  # with =, since the values start with dashes
         elif value is True:
             words.append(flag_of(name))
         elif value is False:

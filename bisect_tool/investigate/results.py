@@ -1,4 +1,4 @@
-"""From a finished search to its result. This runs no probe."""
+"""Turns a finished search into a `BisectResult`. No probe is run."""
 
 import statistics
 from collections.abc import Sequence
@@ -17,11 +17,11 @@ from bisect_tool.model.result import Favourite
 from bisect_tool.request.request import Request
 from bisect_tool.search.problem import Conclusion, Probe
 
-# An index may have to be asked for a wheel's commit, even after an interrupt.
+# Finding a wheel's commit may take a request to an index, so allow this long even after an interrupt.
 SECONDS_TO_NAME_THE_ENDS = 10
 
 MOST_FAVOURITES = 5
-# Among many suspects, one with a smaller chance is no favourite.
+# When there are many suspects, one with a smaller chance than this is not listed as a favourite.
 LEAST_FAVOURITE_CHANCE = 0.05
 
 _IF_NOT_REPRODUCED = (
@@ -80,7 +80,7 @@ def _concluded(result: BisectResult, search: SearchResult, conclusion: Conclusio
         result = result.with_notes(_IF_NOT_REPRODUCED)
 
     imported = [seen.torch["imported"] for seen in replay.observations if "imported" in seen.torch]
-    # A package may well fail without torch.
+    # A guilty package can well fail without importing torch, so that needs no warning.
     is_explained = conclusion.status == "found" and bool(search_range.label(0))
     if imported and not any(imported) and not is_explained:
         return result.with_notes(_NEVER_IMPORTED)
@@ -104,7 +104,7 @@ def _found(result: BisectResult, search: SearchResult, conclusion: Conclusion, r
         first_bad=blame.first_bad,
         evidence=conclusion.evidence,
         confidence=conclusion.confidence,
-        # A model that no longer loads gives skips, and they are its failure.
+        # A model that stops loading gives skips, and then the skip is its failure.
         failure=_last_outcome(placed, after, ("fail", "skip")),
         passing=_last_outcome(placed, before, ("pass",)),
         reproduce=reproduction(request, search_range, search.case, after),
@@ -145,7 +145,7 @@ def _last_outcome(placed: Sequence[Placed], probe: Probe, verdicts: tuple[str, .
 
 
 def _timings(placed: Sequence[Placed], edge: int) -> dict[str, dict[str, float]]:
-    """Only the figures that were measured in turn can be set side by side."""
+    """Returns the median metrics on each side of the edge. Only the alternating measurements are comparable."""
     in_turn = [one for one in placed if (one.probe.purpose.question, one.probe.purpose.edge) == (Question.PAIR, edge)]
     return {
         "fast": _medians([seen.outcome for probe, seen in in_turn if probe.position == edge - 1]),

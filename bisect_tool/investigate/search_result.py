@@ -1,4 +1,4 @@
-"""What one search of one range came to."""
+"""The result of one search of one range."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -13,13 +13,13 @@ from bisect_tool.search.problem import Conclusion, Goal
 
 @dataclass(frozen=True)
 class SearchResult:
-    # The range and the case that the search ended on: a merged branch, or the case on one thread, if it went on there.
+    # The range and case that the search ended on. They may be a merged branch, or the case's single-threaded variant.
     range: Range
     case: PreparedCase
     # The case's key in the journal.
     key: str
     goal: Goal
-    # A search has one of these two.
+    # Exactly one of `conclusion` and `error` is set.
     conclusion: Conclusion | None
     error: Exception | None
     timed_out: bool
@@ -28,7 +28,7 @@ class SearchResult:
     # The merges whose merged branches do not have the failure.
     cleared_merges: Collection[str]
     replay: Replay
-    # Weighing the checks takes time on a long range, and most results never need it.
+    # Computed on demand, since weighing the checks is slow on a long range and most results never need it.
     evidence: Callable[[], Evidence]
 
     @property
@@ -40,7 +40,7 @@ class SearchResult:
 
 @dataclass(frozen=True)
 class Answer:
-    """The best result so far, with the search that it rests on. The result does not count the checks yet."""
+    """The best result so far, and the search that produced it. `Investigation.with_its_cost` adds the checks later."""
 
     search: SearchResult
     result: BisectResult

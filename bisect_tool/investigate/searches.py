@@ -1,4 +1,4 @@
-"""The loop that searches a range, and goes on to the next while a search leads to one."""
+"""Runs a search to its end, including its continuations inside a merge or on one thread."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ NEEDS_ONE_THREAD = "The bad end passes with the default threads and fails on one
 
 
 def run_to_the_end(engine: Engine, chains: Sequence["SearchChain"]) -> None:
-    """The cases of a batch run together, so that they share builds."""
+    """Runs every chain until it ends. The cases of a batch run together, so that they share builds."""
     while chains:
         engine.run([chain.current for chain in chains])
         chains = [chain for chain in chains if chain.go_on()]
@@ -28,7 +28,7 @@ class SearchChain:
     def __init__(
         self, engine: Engine, search_range: Range, case: PreparedCase, batch: Batch, number: int, signature: str | None
     ) -> None:
-        """`signature` is given where an earlier search has settled which failure is meant."""
+        """`signature` identifies the failure to look for, if an earlier search has already determined it."""
         self._batch = batch
         self._knows_the_failure = bool(signature)
         self._merges = MergeWalk(search_range)
@@ -37,7 +37,7 @@ class SearchChain:
         self.keys = {self.current.key}
 
     def go_on(self) -> bool:
-        """Whether another search follows the one that has just ended."""
+        """Makes the next search `current`, if one follows the search that just ended. Returns whether one does."""
         ended = self.current
         if ended.has_left:
             if self._merges.announcement:

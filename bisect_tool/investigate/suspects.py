@@ -9,7 +9,10 @@ from bisect_tool.model.events import Listener, Note
 
 
 def suspects_in(search_range: Range, planner: Planner, tell: Listener) -> set[str]:
-    """With the merges that bring them onto the line. Raises InputError for a ref that is no commit."""
+    """Returns the --suspect commits, and the merges that bring them onto the line.
+
+    Raises `InputError` for a ref that is not a commit.
+    """
     if planner.request.wheels_only:
         return set()
     suspects = set()

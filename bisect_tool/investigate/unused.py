@@ -1,4 +1,4 @@
-"""Settings that can have no effect on a request. None is ignored in silence."""
+"""Warns about the flags that have no effect on a request, so that none is silently ignored."""
 
 import difflib
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from bisect_tool.search import goals
 _OF_THE_COMPILER = ("mode", "shape", "wrapper", "backend", "freezing", "channels_last")
 _OF_THE_ENVIRONMENT = ("wheels", "commit_wheels", "wheels_only", "no_wheels", "patches", "build", "share")
 _IRREGULAR_FLAGS = {"runner_args": "--runner-arg", "patches": "--patch", "suspects": "--suspect"}
-# A typo or two in a name such as torchbench.
+# The `difflib` cutoff that allows a typo or two in a name such as torchbench.
 NEAR_MISS = 0.8
 
 
@@ -23,7 +23,7 @@ def unused(request: Request, case: Case) -> list[str]:
 
 
 def unused_in_place(request: Request) -> list[str]:
-    """For a check without --at, for which no environment is made."""
+    """Returns the warnings for a check without --at, for which no environment is made."""
     given = [name for name in _OF_THE_ENVIRONMENT if getattr(request, name)]
     return list(_no_effect(given, "without --at: the check runs in --python's own environment"))
 
@@ -111,7 +111,7 @@ def _of_the_packages(request: Request) -> Iterator[str]:
 
 
 def _of_the_clones(request: Request) -> Iterator[str]:
-    """Any name may be a submodule's, so only a near miss of a known one can be told from those."""
+    """Warns of a --repo name that looks like a typo of a known one. Any other name could be a submodule's."""
     if request.bad_env:
         return
     known = [*request.project.companions, *request.project.pinned, "triton", *request.bad]

@@ -1,4 +1,4 @@
-"""--wheels-only: the wheels themselves are the line."""
+"""Plans a range whose positions are wheels and not commits, as --wheels-only does."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -46,7 +46,7 @@ class WheelPlanner(Planner):
 
     @cached_property
     def wheels(self) -> list[Wheel]:
-        """Of one variant, unless none has lasted from one end to the other."""
+        """The wheels of one variant, or of several if the preferred variant lacks an end's wheel."""
         untagged = self.request.wheels == "pypi"
         alike = self.wheel_choice.wheels(prefer_untagged=untagged)
         mixed = self.wheel_choice.wheels(mixed=True, prefer_untagged=untagged)
@@ -95,7 +95,7 @@ class WheelPlanner(Planner):
         return CheckPlan(search_range, revision, base, search_range.source(base, revision), exact=True)
 
     def _range_of(self, wheels: Sequence[Wheel]) -> Range:
-        """From the good wheel to the bad one. Journals and results name each revision by its version."""
+        """Returns the range of `wheels`, good end first. Journals and results name each revision by its version."""
         if len(wheels) < 2:
             raise InputError("--wheels-only needs two different wheels; give ends further apart")
         names = [str(wheel.version) for wheel in wheels]
@@ -130,7 +130,10 @@ class WheelPlanner(Planner):
         return good, self._wheel_for(self.request.bad[PROJECT])
 
     def _usual_wheel(self) -> Wheel:
-        """Where only packages are given: the installed torch, unless --wheels has one, or else the newest release."""
+        """Returns the torch to use when the ends name only packages.
+
+        That is the installed torch, unless there is none or --wheels has wheels. Then it is the newest release.
+        """
         installed = self._installed()
         has_given_wheels = self.request.wheels not in (None, "pypi") and self.wheels
         if installed and not has_given_wheels:
@@ -200,7 +203,7 @@ class WheelPlanner(Planner):
         return wheels
 
     def _before_the_listed(self, inside: list[Wheel], low: Wheel, high: Wheel) -> list[Wheel]:
-        """Where the older end is a nightly that the index no longer lists, the next ones may be there too."""
+        """Returns the nightlies after `low` that the index has stopped listing, if `low` is such a nightly itself."""
         if not low.day or not high.day or not low.is_remote or low in self.wheels:
             return []
         first_listed = high.day

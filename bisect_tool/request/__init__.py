@@ -1,1 +1,1 @@
-"""What the user asked for, and how a run's folder keeps it."""
+"""The user's request, the shell variables that affect it, and how a run's journal stores it for later invocations."""

@@ -1,4 +1,4 @@
-"""What a run's earlier invocations have settled, and a later one must keep to if their observations are to count."""
+"""Choices of a run's earlier invocations, which a later one must keep for their observations to count."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from bisect_tool.request.request import Request
 
 
 def with_its_recipes(request: Request, cases: Sequence[Case], journal: Journal) -> Request:
-    """The request with the edition of the shipped recipes under which these cases were begun."""
+    """Returns the request with the edition of the shipped recipes under which these cases were begun."""
     if request.fresh or not (journal.observations or journal.builds):
         return request
     edition = _edition_of(cases, journal)
@@ -27,7 +27,7 @@ def _edition_of(cases: Sequence[Case], journal: Journal) -> int | None:
     as_stored = redacted(list(cases))
     for search in reversed(journal.runs):
         if any(redacted(Case.parse(stored)) in as_stored for stored in search.get("cases", ())):
-            return int(search.get("edition", 1))  # the first release wrote none
+            return int(search.get("edition", 1))  # the first release recorded no edition
     return None
 
 
@@ -41,7 +41,10 @@ def edition_notes(request: Request) -> list[str]:
 
 
 def variants_used(request: Request, journal: Journal) -> list[str]:
-    """Latest first. The index moves on from day to day, and with it the variant that would be chosen afresh."""
+    """Returns the wheel variants that the run has used, latest first.
+
+    The index changes daily, so choosing afresh could give another variant.
+    """
     if request.fresh:
         return []
     on_wheels = [seen for seen in reversed(journal.observations) if not seen.is_on_a_build]

@@ -18,18 +18,18 @@ from bisect_tool.recipe import Project, Recipes
 from bisect_tool.redaction import remember
 from bisect_tool.validation import ONLY_KNOWN_FIELDS
 
-# Where values are given by repository, this is the key of the project itself.
+# The key of the project itself, in mappings that are keyed by repository.
 PROJECT = ""
-# NAME=VALUE or NAME==VALUE. A ref may be written torch==2.7, which stays whole.
+# Matches NAME=VALUE or NAME==VALUE, but not torch==2.7, which is itself a ref.
 _NAMED = re.compile(r"(?!torch==)([A-Za-z][\w.-]*)==?(?!=)(.+)")
-# It leaves room for a number or a digest within any file system's limit on a name.
+# This leaves room for a number or a digest within any file system's limit on a name.
 LONGEST_FOLDER_NAME = 60
 
 Seconds = Annotated[float, Field(ge=0)]
 
 
 def by_repository(flag: str, values: Sequence[str]) -> dict[str, str]:
-    """`NAME=VALUE` under NAME, and a plain value under PROJECT."""
+    """Returns a flag's values by repository: `NAME=VALUE` under NAME, and a plain value under `PROJECT`."""
     named: dict[str, str] = {}
     for value in values:
         name, text = _split_name(flag, value)
@@ -42,7 +42,7 @@ def by_repository(flag: str, values: Sequence[str]) -> dict[str, str]:
 
 
 def _split_name(flag: str, value: str) -> tuple[str, str]:
-    is_a_path = flag == "--repo" and os.path.exists(value)  # which may hold an = itself
+    is_a_path = flag == "--repo" and os.path.exists(value)  # a path may itself contain =
     found = _NAMED.fullmatch(value.strip())
     if found and not is_a_path:
         return found[1], found[2]
@@ -75,7 +75,7 @@ class Request:
     requirements: tuple[str, ...] = ()
     runner: Path | None = None
     torchbench: Path | None = None
-    # It enters the case key, where 60 is not 60.0, so a whole number stays one.
+    # The timeout enters the case key, where 60 and 60.0 differ, so an int must stay an int.
     timeout: Annotated[int | float, Field(ge=0)] | None = None
     confidence: Annotated[float, Field(gt=0, lt=1)] = 0.99
     exact: bool = False
@@ -98,7 +98,7 @@ class Request:
     suspects: tuple[str, ...] = ()
     commit_wheels: str | None = None
     share: str | None = None
-    # A virtual environment, or a file that lists one's packages.
+    # Each is a virtual environment, or a file that lists an environment's packages.
     good_env: str | None = None
     bad_env: str | None = None
 
@@ -123,14 +123,18 @@ class Request:
 
     @property
     def uses_share(self) -> bool:
-        """A search of wheels builds nothing, but with --share its cluster needs no shared file system."""
+        """Whether --share has an effect.
+
+        A search of wheels builds nothing, and needs it only for a cluster. There, --share lets the nodes do without a
+        shared file system.
+        """
         if self.project.build:
             return False
         return not self.wheels_only or bool(self.cluster)
 
     @property
     def pinned_ends(self) -> list[str]:
-        """The names of the other repositories, and of any packages, that the bad end gives a ref of."""
+        """The names of the other repositories, and of any packages, for which the bad end gives a ref."""
         return sorted(self.bad.keys() - {PROJECT})
 
     @property
@@ -139,7 +143,10 @@ class Request:
         return [ends[PROJECT] for ends in (self.good, self.bad) if PROJECT in ends]
 
     def checked(self, *, complete: bool = True) -> "Request":
-        """With the project's name folded into PROJECT, and paths made absolute. A report may yet `complete` it."""
+        """Returns the validated request, with the project's name replaced by `PROJECT` and repository paths absolute.
+
+        With `complete=False`, an end may be missing, since a report may still supply it.
+        """
         remember(self)
         request = replace(
             self,
@@ -201,7 +208,10 @@ class Request:
             raise InputError("--commit-wheels reads only folders, and http, https and file URLs")
 
     def out_for(self, cases: Sequence[Case]) -> Path:
-        """The same for the same command, so that it resumes, and never inside the user's checkout."""
+        """Returns the run's folder: --out, or else a default outside the user's checkout.
+
+        The same command gets the same folder, so that it resumes.
+        """
         if self.out:
             return (self.cwd / self.out).resolve()
         title = "batch"

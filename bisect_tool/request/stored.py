@@ -1,4 +1,4 @@
-"""A search as the journal keeps it, so that a finished run can be taken up again."""
+"""Stores a request and its cases in the journal, so that a finished run can be resumed."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ _FOR_ONE_INVOCATION = ("out", "fresh", "max_time", "explain_time", "cluster", "s
 def run_record(
     request: Request, cases: Sequence[Case], end_commits: Mapping[str, str], *, is_batch: bool
 ) -> dict[str, Any]:
-    """The journal's `run` line. `end_commits` replace the refs as given: branches move, and a stored run must not."""
+    """Returns the journal's `run` line. `end_commits` replace the user's refs, since branches move."""
     stored = _request_json(request)
     for end, sha in end_commits.items():
         stored[end] = {**stored[end], PROJECT: sha}
@@ -51,7 +51,7 @@ def _request_json(request: Request) -> dict[str, Any]:
 
 
 def with_secrets(case: Case) -> Case:
-    """A case from a run's folder or a printed plan, with each redacted variable taken from the environment again."""
+    """Returns a stored or printed case with each redacted variable restored from the environment."""
     env = dict(case.env)
     for name in [name for name, value in env.items() if MASK in value]:
         if name not in os.environ:
@@ -84,7 +84,7 @@ class StoredSearch:
 
     @classmethod
     def read(cls, folder: Path) -> "StoredSearch":
-        """The latest in a run's folder. The folder of one case of a batch stands for the batch's."""
+        """Reads the latest search in a run's folder. The folder of one case of a batch stands for the batch's."""
         if not (folder / journal.NAME).exists() and (folder.parent / journal.NAME).exists():
             folder = folder.parent
         searches = [run for run in journal.Journal(folder).runs if "request" in run]
@@ -93,7 +93,7 @@ class StoredSearch:
 
         what = f"the search in {folder / journal.NAME}"
         record = validated(_RunRecord, searches[-1], what)
-        remember(record)  # an earlier release stored secrets as they were
+        remember(record)  # an earlier release stored secrets unredacted
         recipes = Recipes(validated(list[Path], record.request.get("recipes", []), what))
         request = validated(Request, {**record.request, "recipes": recipes, "out": folder}, what)
         return cls(request, [Case.parse(case) for case in record.cases], record.batch)

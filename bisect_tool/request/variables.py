@@ -1,4 +1,4 @@
-"""The variables of the user's shell that matter to a run."""
+"""The environment variables of the user's shell that matter to a run."""
 
 import os
 import re
@@ -14,7 +14,7 @@ def steering() -> dict[str, str]:
 
 
 def for_workers() -> dict[str, str]:
-    """What a cluster's worker must be given, if it is to do as this shell would."""
+    """Returns the variables that a cluster's worker needs in order to behave as this shell would."""
     return _matching(f"{_STEERING}|{_PROVISIONING}")
 
 

@@ -1,1 +1,1 @@
-"""What a search will cost, before it starts."""
+"""Estimates what a search will cost, by simulating it with the times measured on this machine."""

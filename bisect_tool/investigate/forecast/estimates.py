@@ -1,4 +1,4 @@
-"""What a search is likely to cost, before it starts."""
+"""Estimates how many checks and builds a search will need, before it starts."""
 
 import math
 import statistics
@@ -9,16 +9,19 @@ from bisect_tool.engine.range import Range
 from bisect_tool.investigate.forecast.simulation import Effort, Simulation
 from bisect_tool.search.problem import SearchSpace
 
-# Both sides of the guilty commit are built here and from their own trees, and the bad end with it undone.
+# The guilty commit and its parent are each built from their own trees, and the bad end with the commit reverted.
 BUILDS_BESIDES_NARROWING = 3
-# So many causes of each kind are imagined.
+# At most this many causes of each kind are simulated.
 MOST_CAUSES = 7
 # A simulated search takes about a second for each 10,000 commits, so a long line gets fewer causes.
 COMMITS_SIMULATED = 20_000
 
 
 def by_cause(simulation: Simulation) -> dict[str, list[Effort]]:
-    """Under "python" and "native", as far as the line has such commits. A line that has neither gets "any"."""
+    """Returns the efforts of simulated searches, keyed by the kind of cause: "python" or "native".
+
+    A line that is prebuilt, or has neither kind of commit, gets the one key "any".
+    """
     space = simulation.space
     lasting = _lasting_native_edges(space)
     python_only = [int(edge) for edge in space.python_edges if not space.native[edge - 1]]
@@ -35,19 +38,25 @@ def typical(efforts: Sequence[Effort]) -> Effort:
 
 
 def _lasting_native_edges(space: SearchSpace) -> list[int]:
-    """Where the same native sources come back later, no commit in between is the cause."""
+    """Returns the native edges that could be the cause.
+
+    If the same native sources come back later, no commit in between can be.
+    """
     last_with_its_sources = [space.positions_by_key[key][-1] for key in space.keys]
     reach = list(accumulate(last_with_its_sources, max))
     return [int(edge) for edge in space.native_edges if reach[edge - 1] < edge]
 
 
 def _spread(edges: Sequence[int], count: int) -> list[int]:
-    """The middle one of each of `count` equal parts."""
+    """Splits `edges` into `count` equal parts, and returns the middle edge of each."""
     return sorted({edges[int((part + 0.5) * len(edges) / count)] for part in range(count)})
 
 
 def most_builds(search_range: Range) -> int:
-    """If the check is steady, every commit builds, and the cause is native and lies in the widest gap."""
+    """Returns the worst-case number of builds: that for a native cause in the widest gap between wheels.
+
+    It assumes that the check is not flaky and that every commit builds.
+    """
     space = search_range.space
     if space.prebuilt:
         return 0

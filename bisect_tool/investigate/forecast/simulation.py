@@ -1,4 +1,4 @@
-"""The real search, run against an imagined cause, to count what it would do. Nothing is checked or built."""
+"""Runs the real search against a simulated cause, to count its work. Nothing is checked or built."""
 
 import random
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from bisect_tool.search.decide import ask
 from bisect_tool.search.problem import Conclusion, Costs, Goal, Probe, ProbeResult, SearchSpace, State
 from bisect_tool.search.reach import USUAL_REACH
 
-# An imagined change in a figure, and the noise on each reading, as shares of the figure.
+# The simulated change in a metric, and the noise on each reading, as fractions of the metric.
 CHANGE = 0.2
 NOISE = 0.03
 
@@ -20,30 +20,33 @@ NOISE = 0.03
 class Effort(NamedTuple):
     checks: int
     builds: int
-    # Of wheels that are not yet in the cache.
+    # Downloads of wheels that are not yet in the cache.
     fetches: int
 
     def seconds(self, costs: Costs) -> float:
         return self.checks * costs.check + self.builds * costs.build + self.fetches * costs.fetch
 
     def with_commit_wheels(self) -> "Effort":
-        """If each commit that it would build turns out to have a wheel."""
+        """Returns the effort if every commit that would be built turns out to have a wheel."""
         return Effort(self.checks, builds=0, fetches=self.fetches + self.builds)
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """Every commit builds, overlays have the usual reach, and the check shows the cause each time and nothing else."""
+    """Assumes that every commit builds, overlays work within `USUAL_REACH`, and the cause is the only failure.
+
+    The simulated check is never flaky.
+    """
 
     space: SearchSpace
     goal: Goal
-    # With no results yet.
+    # The initial state, which has no results.
     start: State
     max_builds: int | None = None
 
     def effort(self, cause: int) -> Effort:
-        """`cause` is the guilty edge."""
-        # Which commits share a suspect's lines is slow to find out, and says nothing of the real cause's.
+        """Returns the work of a search whose guilty edge is `cause`."""
+        # Finding the commits that touch a suspect's lines is slow, and says nothing about the real cause.
         space = replace(self.space, same_lines=lambda edge: (), reverted_by=lambda edge: None)
         noise = random.Random(cause)
         state = self.start
@@ -69,7 +72,7 @@ class Simulation:
     def _after_building(self, state: State, probe: Probe) -> State:
         kept = frozenset() if self.space.one_build_at_a_time else state.ready
         bases = list(state.bases)
-        # A commit's own build, or one with a commit undone, serves no other position.
+        # A commit's own build, or a build with a commit reverted, serves no other position.
         if positions := self.space.positions_by_key.get(probe.base.key):
             shared = self.space.build_for(positions[0])
             if shared not in bases:
@@ -90,7 +93,7 @@ class Simulation:
         return Outcome("pass")
 
     def _is_overlaid(self, probe: Probe, builds: Sequence[Probe]) -> bool:
-        """Whether its Python files differ from those that its binaries were packaged with."""
+        """Returns whether the probe's Python files differ from those that its binaries were packaged with."""
         as_packaged = Probe(self.space.nearest(probe.base.position), probe.base)
         packaged = next((built for built in reversed(builds) if built.base.id == probe.base.id), as_packaged)
         low, high = sorted([probe.position, packaged.position])

@@ -1,4 +1,4 @@
-"""How long checks, downloads and builds have taken here. The cache keeps that from one run to the next."""
+"""Remembers in the cache how long checks, downloads and builds have taken on this machine."""
 
 import json
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from bisect_tool.request.request import Request
 
 
 class KnownTimes:
-    """Those of one case. They hold between any ends, and a build's hold for any case on the device."""
+    """The times for one case. They apply to any range, and the build time applies to any case on the device."""
 
     def __init__(self, cache: Cache, request: Request, case: Case) -> None:
         self._case = case
@@ -34,13 +34,13 @@ class KnownTimes:
             write_atomically(self._file(what), json.dumps(seconds))
 
     def measured(self, journal: Journal) -> Times:
-        """The run's own journal comes first. It also has the times of a run that was killed."""
+        """Returns the stored times, updated from the journal, which has times even for a run that was killed."""
         if self.fills(journal):
             return _updated(self._stored(), journal.observations, journal.builds)
         return self._stored()
 
     def fills(self, journal: Journal) -> bool:
-        """Whether no other case has run in the journal's folder."""
+        """Returns whether this is the only case that has run in the journal's folder."""
         stored = [case for run in journal.runs for case in run.get("cases") or [run.get("check")]]
         return all(case and Case.parse(case) == self._case for case in stored)
 

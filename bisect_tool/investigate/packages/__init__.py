@@ -1,1 +1,1 @@
-"""Ranges of package sets, of one package's releases, and of its commits."""
+"""Searches among packages: first sets of packages, then one package's releases, and then its commits."""

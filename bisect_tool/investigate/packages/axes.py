@@ -1,4 +1,4 @@
-"""Lines whose positions are settings of torch and the packages. Nothing but a setting differs between two of them."""
+"""The axes of a package search. Each position is a `PackageSetting`: one torch and one choice of packages."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from bisect_tool.search.problem import Probe
 
 
 class Torch(NamedTuple):
-    """A revision over some binaries, which stays as it is while packages move."""
+    """A revision of torch over some binaries, which is held fixed while the packages change."""
 
     revision: Revision
     base: Binaries
@@ -62,7 +62,7 @@ def _range(axis: Axis, settings: Sequence[PackageSetting], steps: Sequence[Step]
     wheels = {}
     for position, setting in enumerate(settings):
         base = setting.torch.base
-        # Two wheels with the same native sources are still two things here.
+        # Wheels are keyed by id, so that two wheels with the same native sources stay distinct.
         key = base.id if setting.torch.wheel else base.key
         if setting.torch.wheel and key not in keys:
             wheels[replace(base, key=key, position=position, hint_only=False)] = setting.torch.wheel
@@ -76,7 +76,7 @@ def _range(axis: Axis, settings: Sequence[PackageSetting], steps: Sequence[Step]
 
 @dataclass(frozen=True)
 class SetAxis(Axis):
-    """From one set of packages to another, a few at each step. Torch may be one of them."""
+    """Goes from one set of packages to another, changing a few at each step. Torch may be one of those that change."""
 
     unit = "package"
 
@@ -151,12 +151,12 @@ class ReleaseAxis(Axis):
 
 @dataclass(frozen=True)
 class PackageHistory:
-    """A package's commits, each in the place of the one in `setting`."""
+    """Makes ranges of a package's commits. Each position is `setting` with the package at one commit."""
 
     repository: Repository
     setting: PackageSetting
     name: str
-    # Settings that have some of its commits built already.
+    # Settings in which the package is already built, keyed by its commit.
     built: Mapping[str, PackageSetting]
 
     def at(self, commit: str, undone: tuple[str, ...] = ()) -> PackageSetting:
@@ -167,7 +167,7 @@ class PackageHistory:
         return self.setting.with_(replace(package, commit=replace(package.commit, commit=commit, undone=undone)))
 
     def between(self, good: str, bad: str, then: Mapping[str, int] | None = None) -> Range:
-        """`then` is as for `survey`."""
+        """Returns the range from `good` to `bad`. `then` extends it past `bad`, as in `survey`."""
         surveyed = survey(self.repository, PACKAGE_PATHS, good, bad, then)
         line = surveyed.line
         settings = [self.at(revision.commit) for revision in line.revisions]
@@ -185,7 +185,7 @@ class PackageCommitAxis(Axis):
     unit = "commit"
 
     history: PackageHistory
-    # In the package's own repository.
+    # The line in the package's own repository.
     line: Line
 
     def end(self, search_range: Range, position: int) -> End:

@@ -1,4 +1,4 @@
-"""Which commit of torch brought a guilty package, where more than one lies between the passing and the failing side."""
+"""Finds the torch commit that brought in a guilty package, when several lie between the passing and failing sides."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,13 +20,17 @@ class Bumps:
     failing: str
 
     def bringing(self, found: BisectResult, package: Package, moved_pins: Sequence[str]) -> str | None:
-        """`package` is as the failing side has it. One with no pin of its own may have come with another's."""
+        """Returns the torch commit that brought in the cause, or None if that is not known.
+
+        `package` is the failing side's version. A package with no pin of its own may have come with one of
+        `moved_pins`.
+        """
         pinned = [TRITON] if package.name == TRITON else moved_pins
         recipes = filter(None, map(self.catalog.recipe, pinned))
         if files := [path for recipe in recipes for path in recipe.pins]:
             bumps = self._commits("--", *files)
         elif package.requirement:
-            # A wheel's own requirements are written out in the scripts that make it.
+            # A wheel's build scripts spell out its requirements, so find the commits that add or remove this one.
             bumps = self._commits(f"-S{package.requirement}", "--")
         else:
             return None
@@ -40,7 +44,7 @@ class Bumps:
         return self.repository.git("log", *options, f"{self.passing}..{self.failing}", *selection).split()
 
     def _pins_the_cause(self, commit: str, found: BisectResult) -> bool:
-        """Whether its pin has the guilty commit, or is the guilty release or a later one."""
+        """Returns whether the pin at `commit` contains the guilty commit, or is the guilty release or a later one."""
         assert found.package is not None
         name = found.package.name
         recipe = self.catalog.recipe(name)

@@ -1,4 +1,4 @@
-"""What is known of a package: its releases on the indexes, what each requires, and its repository."""
+"""Looks up a package's releases on the indexes, what each release requires, and the package's repository."""
 
 import difflib
 import re
@@ -29,7 +29,7 @@ _COMPILED_SOURCE = re.compile(r"\.(c|cc|cpp|cu|pyx|rs)$")
 
 
 def version_of(ref: str) -> Version | None:
-    """Without a dot it may as well be a hash."""
+    """Parses `ref` as a version. Returns None if it is invalid, or has no dot and so could be a commit hash."""
     try:
         return Version(ref) if "." in ref else None
     except InvalidVersion:
@@ -37,7 +37,7 @@ def version_of(ref: str) -> Version | None:
 
 
 class PackageCatalog:
-    """Each answer is looked up on first use. Repositories stay open as long as `stack` does."""
+    """Looks up releases and repositories on first use. Repositories stay open as long as `stack` does."""
 
     def __init__(self, request: Request, setup: Setup, installer: Installer, client: Client, stack: ExitStack) -> None:
         self._request, self._setup, self._installer = request, setup, installer
@@ -52,7 +52,7 @@ class PackageCatalog:
         return list(dict.fromkeys([*self._installer.sources(), *self._setup.wheel_sources]))
 
     def releases(self, distribution: str) -> list[Release]:
-        """Oldest first, with those that cannot be used."""
+        """Returns the releases, oldest first, including those that cannot be used."""
         if distribution not in self._releases:
             self._releases[distribution] = list_releases(self._sources, distribution, self._setup.python, self._client)
         return self._releases[distribution]
@@ -64,7 +64,10 @@ class PackageCatalog:
         return next((one for one in self.releases(name_of(package.requirement)) if one.version == version), None)
 
     def between(self, before: Package, after: Package) -> list[Release]:
-        """From the one to the other, without them. Builds of single commits have no order, and so have none."""
+        """Returns the releases strictly between the two, in order from `before` to `after`.
+
+        Versions that name a commit have no order, so nothing lies between them.
+        """
         start, end = version_of(before.version or ""), version_of(after.version or "")
         if not start or not end or any(_COMMIT_IN_VERSION.search(str(version)) for version in (start, end)):
             return []
@@ -76,7 +79,7 @@ class PackageCatalog:
         return inside if start < end else inside[::-1]
 
     def requires(self, package: Package) -> list[Requirement]:
-        """As far as a wheel tells."""
+        """Returns the requirements of the package's wheel, or [] if no wheel can be read."""
         with suppress(InputError, CannotRunError, InvalidRequirement):
             release = self.release_of(package)
             if release and release.wheel:
@@ -88,10 +91,10 @@ class PackageCatalog:
         release = self.release_of(package)
         return cutoff_after(release.uploaded.timestamp()) if release and release.uploaded else None
 
-    # Ends.
+    # The packages that the ends name.
 
     def named(self, name: str, given: str, distribution: str) -> Package:
-        """The package at a version or at a commit. `distribution` is its name on the indexes."""
+        """Returns the package at the version or commit `given`. `distribution` is its name on the indexes."""
         ref = tidy(given)
         version = version_of(ref)
         releases = self.releases(distribution)
@@ -99,19 +102,19 @@ class PackageCatalog:
         if listed:
             return self._at_release(name, distribution, listed)
 
-        # A version is looked for among the tags only where that takes no clone.
+        # A version is looked up among the tags only if that needs no clone.
         location = self.location(name)
         may_be_a_commit = not version or _COMMIT_IN_VERSION.search(ref) or not is_url(location or "https://")
         if location and may_be_a_commit and not self._request.wheels_only:
             try:
                 return self._at_commit(name, distribution, self._resolve(name, ref))
             except InputError:
-                if not (version and releases):  # for a version, the releases that there are say more
+                if not (version and releases):  # for a version, the error below says more
                     raise
         raise InputError(self._unknown(name, ref, releases))
 
     def _at_release(self, name: str, distribution: str, listed: Sequence[Release]) -> Package:
-        """Of one version's variants, that of torch."""
+        """Returns the package at one of a version's variants, preferring the variant of torch."""
         usable = [one for one in listed if one.is_installable]
         if not usable:
             python = self._setup.python.version
@@ -141,7 +144,10 @@ class PackageCatalog:
         return sha
 
     def _at_commit(self, name: str, distribution: str, sha: str) -> Package:
-        """The release that followed it, or else the newest, tells what it requires and what it installs."""
+        """Returns the package at a commit.
+
+        What it requires and installs is taken from the first release at or after the commit, or else from the newest.
+        """
         repository = self.repository(name)
         releases = [one for one in self.releases(distribution) if one.is_usable and not one.version.is_prerelease]
         base = Package(name, brings_requirements=True)
@@ -160,7 +166,7 @@ class PackageCatalog:
     def recipe(self, name: str) -> Companion | None:
         if name != TRITON:
             return self._setup.project.companions.get(name)
-        # The cpu has no Triton of its own, but a wheel that is made for a card may be run there.
+        # The CPU recipe has no Triton, but a GPU wheel may be run on the CPU, so fall back to another device's.
         devices = [self._setup.device, *self._request.recipes.devices.values()]
         return next((device.triton for device in devices if device.triton), None)
 
@@ -170,7 +176,7 @@ class PackageCatalog:
         return given.get(name) or (recipe.repo if recipe else None)
 
     def repository(self, name: str) -> Repository:
-        """This is where it is cloned."""
+        """Returns the package's repository, cloning it on first use."""
         if name not in self._repositories:
             opening = Repository.open(self.location(name) or "", self._installer.cache, hint=f"--repo {name}=PATH")
             self._repositories[name] = self._stack.enter_context(opening)
@@ -188,7 +194,7 @@ class PackageCatalog:
         return next(iter(repository.find_all(*(f"refs/tags/{tag}" for tag in tags))), None) if version else None
 
     def is_built(self, base: Package, sha: str) -> bool:
-        """Whether it has compiled parts, which no overlay would change."""
+        """Returns whether the package has compiled parts, so that a commit needs a build and not an overlay."""
         recipe = self.recipe(base.name)
         if base.name == TRITON or (recipe and recipe.native):
             return True
@@ -199,7 +205,7 @@ class PackageCatalog:
         return any(_COMPILED_SOURCE.search(path) for path in files if not path.startswith(("test", "doc", "example")))
 
     def at(self, base: Package, sha: str) -> Package:
-        """A commit in the place of an installed copy, and with the same other packages."""
+        """Returns `base` at the commit `sha`, with the same requirements."""
         if base.commit:
             commit = PackageCommit(base.commit.location, sha, base.commit.over)
         else:
@@ -209,7 +215,7 @@ class PackageCatalog:
 
 
 def applicable(rows: Sequence[str], python_version: str) -> list[Requirement]:
-    """Those whose markers hold for this Python."""
+    """Returns the requirements whose markers hold for this Python version."""
     python = {"python_full_version": python_version, "python_version": python_version.rpartition(".")[0]}
     requirements = [Requirement(row) for row in rows]
     return [one for one in requirements if not one.marker or one.marker.evaluate(python)]

@@ -1,4 +1,4 @@
-"""Companions are held at the bad end's pins, so a good end that fails may be their doing."""
+"""Tests whether a companion package explains a failing good end, since companions are held at the bad end's pins."""
 
 from dataclasses import replace
 
@@ -10,12 +10,12 @@ from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.search_result import Answer, SearchResult
 from bisect_tool.model.purpose import Purpose, Question
 
-# One pass could be a flaky failure's luck. No commit is blamed on this, so a few will do.
+# One pass could be luck with a flaky failure. No commit is blamed on these passes, so a few are enough.
 PASSES_NEEDED = 3
 
 
 def moved_pins(search: SearchResult, environments: EnvironmentFactory) -> list[str]:
-    """The model's companions whose pins differ between the ends."""
+    """Returns the names of the case's companions whose pins differ between the ends."""
     setup = environments.setup
     needs = search.case.needs
     names = list(needs.companions)
@@ -37,7 +37,7 @@ def moved_pins(search: SearchResult, environments: EnvironmentFactory) -> list[s
 
 
 def with_the_good_ends_own_pins(investigation: Investigation, answer: Answer) -> tuple[Answer, bool]:
-    """For a good end that fails. Also returns whether the companions are the cause."""
+    """Retries a failing good end with its own pins. Returns the answer, and whether the companions are the cause."""
     search = answer.search
     moved = moved_pins(search, investigation.environments)
     bases = [probe.base for probe, seen in search.replay.placed if probe.position == 0 and seen.exact]

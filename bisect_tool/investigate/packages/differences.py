@@ -1,4 +1,4 @@
-"""Where no commit is to blame: what differs between the passing and the failing binaries, apart from their sources."""
+"""Reports how the passing and failing binaries differ apart from their sources, when no commit is to blame."""
 
 import filecmp
 from collections.abc import Mapping
@@ -73,9 +73,12 @@ def _contents(environments: LayeredEnvironments, search: SearchResult, base: Bin
 
 
 def as_two_wheels(search: SearchResult, passing: Probe, failing: Probe) -> tuple[Probe, Probe]:
-    """Users install wheels, so the build gives way to the nearest wheel that behaves as it does, if there is one."""
+    """Replaces the pair's source build with the nearest wheel that behaves the same, since users install wheels.
+
+    The build stays if there is no such wheel.
+    """
     evidence = search.evidence()
-    # A noisy figure's tally holds no verdicts here, and so is never decisive.
+    # A noisy metric's tally holds no verdicts here, so it is never `decisive`.
     tested = [tally for tally in evidence.exact if tally.decisive or evidence.goal.measure.is_noisy]
     wheels = [tally for tally in tested if tally.probe.base.is_fetched]
     if failing.base.is_fetched:

@@ -1,4 +1,4 @@
-"""The part of a request's ends that is about packages, told apart from torch's and its pinned repositories'."""
+"""Separates the packages in a request's ends from torch and its pinned repositories."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _UNTOLD = "the interpreter, the driver and the CPU; `python -m torch.utils.colle
 class PackageEnd:
     # A version or a commit for each package that was named.
     refs: dict[str, str]
-    # Without torch.
+    # The packages of --good-env or --bad-env, without torch.
     listing: Listing | None = None
 
 
@@ -28,7 +28,7 @@ class PackageEnds:
     bad: PackageEnd
 
     def what_else_differs(self) -> str:
-        """Beside the packages, where the ends are environments."""
+        """Returns a note on how the environments differ besides their packages, or "" unless both ends have one."""
         if not self.good.listing or not self.bad.listing:
             return ""
         good, bad = self.good.listing.facts, self.bad.listing.facts
@@ -42,7 +42,7 @@ class PackageEnds:
 
 
 def split_ends(request: Request, submodules: Callable[[], Collection[str]]) -> tuple[Request, PackageEnds | None]:
-    """The request without its packages' ends, and those. `submodules` may have to clone the project."""
+    """Returns the request without its package ends, and those ends. Calling `submodules` may clone the project."""
     names = [name for name in request.pinned_ends if _is_a_package(request, name, submodules)]
     if not names and not request.bad_env:
         return request, None
@@ -70,7 +70,7 @@ def _moves_a_package(ends: PackageEnds) -> bool:
 
 
 def _with_torch_at_both_ends(request: Request) -> Request:
-    """One that is given at only one end is held still."""
+    """Holds torch fixed if only one end names it, by copying that ref to the other end."""
     torch = {PROJECT: request.end_refs[0]} if request.end_refs else {}
     return replace(request, good=torch | request.good, bad=torch | request.bad)
 
@@ -81,11 +81,11 @@ def _is_a_package(request: Request, name: str, submodules: Callable[[], Collecti
         return False
     if package_name(name) in (TRITON, *project.companions):
         return True
-    if request.published_only:  # whoever asks the bot must not choose what is installed
+    if request.published_only:  # a request to the bot must not choose what is installed
         return False
     if request.wheels_only or PROJECT not in request.bad:
         return True
-    if PROJECT not in request.repos and project.submodules:  # a clone takes long, so it is made only if in doubt
+    if PROJECT not in request.repos and project.submodules:  # cloning is slow, so avoid it unless in doubt
         are_versions = all(_BARE_VERSION.fullmatch(ends[name]) for ends in (request.good, request.bad) if name in ends)
         if are_versions or name.lower() not in project.submodules:
             return True
@@ -107,7 +107,7 @@ def _refuse_conflicts(request: Request, names: list[str]) -> None:
 def _end(
     request: Request, ends: dict[str, str], names: list[str], environment: str | None, flag: str
 ) -> tuple[PackageEnd, str | None]:
-    """With the environment's torch."""
+    """Returns one end's packages, and the version of torch in its environment, if there is one."""
     refs = {package_name(name): ends[name].strip() for name in names if name in ends}
     if not environment:
         return PackageEnd(refs), None

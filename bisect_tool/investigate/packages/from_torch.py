@@ -1,4 +1,4 @@
-"""Where no commit of torch is to blame because its packages are: on to the package, its release and its commit."""
+"""Finds the guilty package, release and commit, when the cause lies in torch's dependencies and not in its sources."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,15 +25,15 @@ from bisect_tool.search.problem import Probe
 
 
 class _PackageDifference(NamedTuple):
-    """Two sets of packages, of which the first came with a pass and the second with a failure."""
+    """The packages that were installed in a passing check and in a failing one."""
 
     passing: Packages
     failing: Packages
-    # Where torch is held while they move, likeliest first.
+    # The probes whose torch can be held fixed while the packages change, likeliest first.
     hosts: list[Probe]
-    # The commits of torch that the two sets are of.
+    # The torch commits that the two sets belong to.
     commits: tuple[str, str]
-    # Whether the second of those is the child of the first.
+    # Whether the second commit is the child of the first.
     is_one_commit: bool = False
 
 
@@ -80,7 +80,7 @@ class _PackageDescent:
         return _PackageDifference(old, new, hosts, (commits[0], commits[1]), is_one_commit)
 
     def _between_the_ends_pins(self, search: SearchResult) -> _PackageDifference:
-        """The good end passes with its own pins, and fails with the bad end's."""
+        """Returns the difference for a good end that passes with its own pins and fails with the bad end's."""
         good, bad = (search.range.line.revisions[position].commit for position in (0, -1))
         host = next(probe for probe, seen in search.replay.placed if probe.position == 0 and seen.exact)
         old, new = (self._installed(search, host, replace(search.case.needs, pins_from=end)) for end in (good, bad))
@@ -130,7 +130,7 @@ class _PackageDescent:
         return answer.with_notes("Moving only the packages does not flip the check.")
 
     def _tritons(self, difference: _PackageDifference) -> PinnedCommits:
-        """A release of Triton that torch requires is of the commit that torch pins, whatever its tag says."""
+        """Maps each side's Triton release to the commit that torch pins, which may differ from the release's tag."""
         recipe = self.investigation.catalog().recipe(TRITON)
         if not recipe:
             return {}

@@ -1,4 +1,4 @@
-"""What lies between two settings: sets of packages, one package's releases, or its commits."""
+"""Lists what lies between two package settings: sets of packages, one package's releases, or its commits."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,14 +8,14 @@ from bisect_tool.investigate.packages.axes import PackageHistory, PackageSetting
 from bisect_tool.investigate.packages.catalog import PackageCatalog
 from bisect_tool.model.packages import Package, name_of
 
-# The commits that PyTorch's pins give for some packages' versions, by the name and the version.
+# The commits that PyTorch pins for some package versions, keyed by the package's name and version.
 PinnedCommits = Mapping[tuple[str, str | None], str]
 
 
 def on_the_way(
     good: PackageSetting, bad: PackageSetting, groups: Sequence[Sequence[str]], torch_name: str
 ) -> list[PackageSetting]:
-    """The settings from the one to the other, with one more group moved in each."""
+    """Returns the settings from `good` to `bad`. Each step moves one more group to the bad end's versions."""
     settings = [good]
     for group in groups[:-1]:
         setting = settings[-1].with_(*(bad.packages[name] for name in group if name != torch_name))
@@ -35,11 +35,14 @@ def release_line(
 
 
 def commit_line(catalog: PackageCatalog, name: str, side: PackageSetting, ends: Mapping[str, PackageSetting]) -> Range:
-    """`ends` are the good and the bad commit, with their settings. The other packages are those of `side`."""
+    """Returns the range of a package's commits.
+
+    The other packages stay as they are in `side`. `ends` maps the good commit, and then the bad one, to their settings.
+    """
     good, bad = ends
     at_bad = catalog.at(side.packages[name], bad)
     is_built = bool(at_bad.commit and not at_bad.commit.over)
-    # A release is not the build that its tag would give here, but an end that was built here need not be again.
+    # Reuse an end that was built from git here. A release is not reused: it may differ from a local build of its tag.
     built = {sha: end for sha, end in ends.items() if is_built and end.packages[name].git_ref}
     return PackageHistory(catalog.repository(name), side.with_(at_bad), name, built).between(good, bad)
 
@@ -51,7 +54,7 @@ def commits_of(
     after: PackageSetting,
     pinned: PinnedCommits | None = None,
 ) -> dict[str, PackageSetting]:
-    """The package's commit in each. Raises InputError where there is no history between them."""
+    """Maps the package's commit in each setting to that setting. Raises `InputError` unless two commits are found."""
     ends = {}
     for setting in (before, after):
         package = setting.packages[name]

@@ -1,4 +1,4 @@
-"""An environment as users have it: a virtual one, or the output of `pip freeze`, `pip list` or `collect_env`."""
+"""Reads a user's packages from a virtual environment, or from `pip freeze`, `pip list` or `collect_env` output."""
 
 import json
 import os
@@ -19,10 +19,10 @@ from bisect_tool.model.packages import package_name
 from bisect_tool.redaction import remember
 from bisect_tool.validation import shown
 
-# Far more than any environment has, and each one that differs costs requests to the index.
+# Far more than any real environment has. There is a limit because each differing package costs index requests.
 MOST_PACKAGES = 2000
 PYTHON = "Python"
-# What collect_env tells beside the packages, by its own labels.
+# Maps the labels of `collect_env`'s lines about the machine to the names that notes use.
 _FACTS = {
     "Python version": PYTHON,
     "OS": "the system",
@@ -50,11 +50,11 @@ _TOOL = "bisect-acc"
 
 @dataclass(frozen=True)
 class Listing:
-    # Exact requirements, by the packages' names.
+    # Exact requirements, keyed by package name.
     pins: dict[str, str]
-    # Of the machine and the interpreter, as far as it tells.
+    # What the listing says about the machine and the interpreter.
     facts: dict[str, str] = field(default_factory=dict)
-    # collect_env lists only the packages that it finds relevant.
+    # False for `collect_env`, which lists only the packages that it finds relevant.
     is_whole: bool = True
     python: str | None = None
 
@@ -71,7 +71,7 @@ def read_listing(path: Path, flag: str) -> Listing:
 
 
 def parse_listing(text: str, what: str) -> Listing:
-    # Without the fence that it has in an issue.
+    # Drop the Markdown code fence that text copied from an issue has.
     text = "\n".join(line for line in text.splitlines() if not line.startswith("```"))
     if _COLLECT_ENV.search(text):
         return _of_collect_env(text, what)
@@ -92,7 +92,7 @@ def _local(row: str, what: str) -> InputError:
 
 
 def _exact(row: str, what: str) -> str | None:
-    """None if its marker leaves it out here."""
+    """Returns the row as an exact requirement, or None if its marker excludes this machine."""
     if _LOCAL.match(row):
         raise _local(row, what)
     try:
@@ -159,7 +159,7 @@ def _of_collect_env(text: str, what: str) -> Listing:
             labelled.setdefault(label.strip(" >"), " ".join(value.split()))
 
     rows = _COLLECTED_PIN.findall(text)
-    # Only this line has the variant, where pip's has not.
+    # The "PyTorch version" line includes the variant, such as +cpu, which pip's line may lack.
     if re.match(r"\d", version := labelled.get("PyTorch version", "")):
         rows = [*(row for row in rows if package_name(row) != "torch"), f"torch=={version}"]
     facts = {name: labelled[label] for label, name in _FACTS.items() if label in labelled}
@@ -182,5 +182,5 @@ def _of_an_environment(path: Path, what: str) -> Listing:
         if "vcs_info" in origin and not origin["url"].startswith("file:"):
             row = f"{name} @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"
         if name:
-            rows.setdefault(package_name(name), row)  # the first is the one that is imported
+            rows.setdefault(package_name(name), row)  # the first on the path is the one imported
     return Listing(_by_name(list(rows.values()), what), {PYTHON: python.version}, python=python.path)

@@ -1,4 +1,4 @@
-"""The order in which packages move from one set to another, such that every set on the way suits itself."""
+"""Orders the package changes between two sets, so that every intermediate set satisfies its own requirements."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from bisect_tool.model.packages import package_name
 class Side(NamedTuple):
     """A package at one end."""
 
-    # None where it is not installed, and empty where its version is not known.
+    # None if the package is not installed, and empty if its version is not known.
     version: str | None
     requires: Sequence[Requirement] = ()
 
@@ -23,7 +23,7 @@ def _suits(requirement: Requirement, side: Side) -> bool:
 
 
 def _must_have_moved(good: Mapping[str, Side], bad: Mapping[str, Side]) -> dict[str, set[str]]:
-    """For each package, those that cannot be at the good end while it is at the bad one. That includes itself."""
+    """Maps each package to those that must be at the bad end's version whenever it is, including itself."""
     needs = {name: {name} for name in good}
     for name in good:
         for requirement in bad[name].requires:
@@ -35,7 +35,7 @@ def _must_have_moved(good: Mapping[str, Side], bad: Mapping[str, Side]) -> dict[
             if other in needs and not _suits(requirement, bad[other]):
                 needs[other].add(name)
 
-    # Warshall's closure.
+    # Take the transitive closure, by Warshall's algorithm.
     for middle in needs:
         for reached in needs.values():
             if middle in reached:
@@ -44,7 +44,10 @@ def _must_have_moved(good: Mapping[str, Side], bad: Mapping[str, Side]) -> dict[
 
 
 def in_order(good: Mapping[str, Side], bad: Mapping[str, Side]) -> list[list[str]]:
-    """Groups that must move together. In each, a package comes after those that it requires."""
+    """Returns the groups of packages that must move together, in order.
+
+    Within a group, a package comes after those that it requires.
+    """
     needs = _must_have_moved(good, bad)
     groups: dict[frozenset[str], list[str]] = {}
     for name in good:
@@ -54,6 +57,6 @@ def in_order(good: Mapping[str, Side], bad: Mapping[str, Side]) -> list[list[str
         required = {package_name(one.name) for side in (good[name], bad[name]) for one in side.requires}
         return len(required.intersection(group))
 
-    # A group needs more than any that it needs.
+    # A group's set of needs is larger than that of any group it depends on, so sorting by size orders the groups.
     ordered = [groups[needed] for needed in sorted(groups, key=len)]
     return [sorted(group, key=lambda name: required_among(name, group)) for group in ordered]

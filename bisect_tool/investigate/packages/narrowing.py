@@ -1,4 +1,4 @@
-"""From two sets of packages to the one that is guilty, then to its release, and then to its commit."""
+"""Narrows two sets of packages down to the guilty package, then to its release, and then to its commit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ from bisect_tool.report.words import count
 
 
 class TorchIsGuilty(NamedTuple):
-    """The main search takes over, with the packages held as they were when torch alone made the difference."""
+    """Says that the cause comes with torch. The main search takes over, with `packages` held fixed."""
 
     packages: Packages
     notes: tuple[str, ...]
@@ -43,7 +43,7 @@ class PackageNarrowing:
     def between(
         self, good: PackageSetting, bad: PackageSetting, groups: Sequence[Sequence[str]]
     ) -> Answer | TorchIsGuilty:
-        """`groups` are the names of what differs, in the order in which they are to move."""
+        """Finds the cause. `groups` are the names of the packages that differ, in the order in which they move."""
         if len(groups) == 1:
             return self._of_group(good, bad, groups[0])
 
@@ -56,7 +56,7 @@ class PackageNarrowing:
             if not stage.edge:
                 return stage.answer
             answer = self._of_group(*stage.pair, sorted(self._moved(stage, stage.edge), key=order.index))
-            # Otherwise luck has led to the wrong step, which a full proof will show.
+            # If the step's ends misbehave, flakiness led to the wrong step, so search again at full confidence.
             if isinstance(answer, TorchIsGuilty) or not answer.ends_misbehave:
                 break
 
@@ -75,7 +75,7 @@ class PackageNarrowing:
         return SetAxis(stage.settings, self._torch).moved(edge)
 
     def _of_group(self, before: PackageSetting, after: PackageSetting, group: Sequence[str]) -> Answer | TorchIsGuilty:
-        """The last of a group is the one that requires the others."""
+        """Narrows down a guilty group, starting with its last package, which is the one that requires the others."""
         if self._torch not in group:
             return self._of_package(group[-1], before, after)
         others = [name for name in group if name != self._torch]
@@ -87,8 +87,8 @@ class PackageNarrowing:
     def _of_package(
         self, name: str, before: PackageSetting, after: PackageSetting, led_here: Sequence[str] = ()
     ) -> Answer:
-        """`led_here` are the packages for whose sake it had to move."""
-        # Two commits need no conviction of their own, since the search between them verifies its ends.
+        """Searches one package's releases or commits. `led_here` are the packages whose requirements made it move."""
+        # If an end is a commit, skip the releases. The search of commits verifies its own ends.
         if any(setting.packages[name].commit for setting in (before, after)):
             return self._as_commits_tell(self._along_commits(name, before, after), name, before, after)
 
@@ -145,7 +145,7 @@ class PackageNarrowing:
         ends: tuple[PackageSetting, PackageSetting],
         installed: tuple[Packages, Packages],
     ) -> PackageStage:
-        """Each of them moves by itself: the requirements first or, if that cannot be tested, last."""
+        """Moves each package by itself: the requirements before `name` or, if that singles out none, after it."""
         old, new = installed
         everything = Packages().with_(Package(one) for one in old.names | new.names)
         start = ends[0]._replace(packages=old.over(everything).with_(_at_commits(ends[0])))
@@ -184,7 +184,7 @@ class PackageNarrowing:
         return with_nothing_convicted(answer, stage.answer, headline)
 
     def _along_commits(self, name: str, before: PackageSetting, after: PackageSetting) -> PackageStage:
-        """Raises InputError where there is no history to search."""
+        """Searches the package's commits. Raises `InputError` if there is no history to search."""
         ends = commits_of(self.catalog, name, before, after, self.pinned_commits)
         search_range = commit_line(self.catalog, name, after, ends)
         self.stages.investigation.tell(
@@ -220,5 +220,5 @@ def _of_repository(answer: Answer, name: str) -> Answer:
 
 
 def _at_commits(setting: PackageSetting) -> list[Package]:
-    """Those that a list of what is installed does not tell of."""
+    """Returns the packages that are at a commit, which a list of installed versions does not show."""
     return [replace(one, brings_requirements=False) for one in setting.packages.chosen if one.commit]

@@ -1,4 +1,4 @@
-"""From a request's package ends to the two settings between which they are searched."""
+"""Turns a request's package ends into the good and the bad `PackageSetting` to search between."""
 
 import fnmatch
 from collections.abc import Sequence
@@ -27,14 +27,14 @@ class EndSettings:
     planner: Planner
     catalog: PackageCatalog
     chosen: ChosenPackages
-    # The good end's and the bad end's.
+    # The good end's torch and the bad end's.
     torches: tuple[Torch, Torch]
-    # Torch is not the one of the environments, so what belongs to theirs is left to it.
+    # Whether torch moves, or is named by --good or --bad. Packages tied to torch then follow it, not the environments.
     has_other_torch: bool
 
     @cached_property
     def settings(self) -> tuple[PackageSetting, PackageSetting]:
-        """Raises InputError for a package or a version that cannot be had."""
+        """The good and the bad setting. Raises `InputError` if a package or a version is not available."""
         good, bad = self._listed()
         named = [self._named(end, torch) for end, torch in zip(self._ends, self.torches, strict=True)]
         preferred = self._requirements_in_their_day([*named[1], *named[0]])
@@ -44,7 +44,10 @@ class EndSettings:
         )
 
     def for_case(self, prepared: PreparedCase) -> PreparedCase:
-        """It gets the torchvision that fits each torch, where timm requires one or an environment's gave way."""
+        """Adds native companions, such as torchvision, so that each torch gets the version that fits it.
+
+        A companion is added if a named package (such as timm) requires it, or an environment's copy was dropped.
+        """
         named = [
             package for setting in self.settings for package in setting.packages.chosen if package.brings_requirements
         ]
@@ -60,7 +63,7 @@ class EndSettings:
         return self.ends.good, self.ends.bad
 
     def _torch_requires(self, torch: Torch) -> list[Requirement]:
-        """Nothing is known of a build's before it is made."""
+        """Returns the requirements of torch's wheel. A build's are not known before it is made."""
         planner = self.planner
         if not torch.wheel:
             return []
@@ -80,7 +83,10 @@ class EndSettings:
         return packages
 
     def _requirements_in_their_day(self, packages: Sequence[Package]) -> tuple[str, ...]:
-        """Of two versions, the later package's. An old release seldom knows to keep away from today's."""
+        """Returns pins for the packages' requirements, resolved as of each package's release date.
+
+        An old release seldom excludes the newer versions that break it. In a conflict, the later of `packages` wins.
+        """
         pins: dict[str, str] = {}
         for package in packages:
             if package.requirement:
@@ -94,7 +100,10 @@ class EndSettings:
 
     @cached_property
     def _followers(self) -> set[str]:
-        """The packages that come with torch, unless an environment has another version than its torch requires."""
+        """The names of the packages whose versions follow torch's, and so are not taken from the environments.
+
+        A package is left out if an environment has another version than its torch requires.
+        """
         if not self.has_other_torch:
             return set()
         project = self.planner.project
@@ -113,7 +122,7 @@ class EndSettings:
         return following - astray
 
     def _listed(self) -> tuple[Packages, Packages]:
-        """Each has every name, so that what only the other has is not installed."""
+        """Returns each environment's packages. A package that only the other has is listed as not installed."""
         sides: list[list[str]] = []
         for end, flag in zip(self._ends, ("--good-env", "--bad-env"), strict=True):
             if not end.listing:
@@ -131,10 +140,13 @@ class EndSettings:
         good, bad = (absent.with_(map(Package.pinned, pins)) for pins in sides)
         return good, bad
 
-    # The way from the one to the other.
+    # The order of the changes from the good setting to the bad one.
 
     def moves(self) -> list[list[str]]:
-        """Torch comes first where it can: older packages more often suit a newer torch than the other way round."""
+        """Returns the groups of packages to move, in order.
+
+        Torch moves first if it can, since old packages suit a new torch more often than the other way round.
+        """
         good, bad = self.settings
         names = bad.packages.differing_from(good.packages)
         torch = self.planner.package

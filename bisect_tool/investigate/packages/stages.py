@@ -1,4 +1,4 @@
-"""The searches by which a package is narrowed down, one after another and all for the same failure."""
+"""Runs the successive searches that narrow down a package, all for the same failure."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,13 +13,13 @@ from bisect_tool.investigate.packages.axes import PackageSetting
 from bisect_tool.investigate.search_result import Answer
 from bisect_tool.report.words import short
 
-# A stage that only chooses where the next one looks. That one verifies its own ends, and convicts by itself.
+# The confidence for a stage that only chooses where the next looks. The next verifies its own ends and convicts alone.
 STEERING_CONFIDENCE = 0.9
 
 
 class PackageStage(NamedTuple):
     answer: Answer
-    # Those of its line, unless that is one of commits.
+    # The setting at each position. Empty for a range of commits.
     settings: Sequence[PackageSetting] = ()
 
     @property
@@ -28,7 +28,7 @@ class PackageStage(NamedTuple):
 
     @property
     def pair(self) -> tuple[PackageSetting, PackageSetting]:
-        """Those on either side of the guilty edge."""
+        """The settings on either side of the guilty edge."""
         assert self.edge is not None
         return self.settings[self.edge - 1], self.settings[self.edge]
 
@@ -45,7 +45,7 @@ class PackageStages:
             search_range, self.case, self.signature, prepare=lambda: self._build_torch(search_range)
         )
         search = answer.search
-        self.case = search.case  # it may have found that the failure needs one thread
+        self.case = search.case  # the search may have found that the failure needs one thread
         if search.conclusion and search.guilty_edge:
             self.signature = search.conclusion.signature
         return PackageStage(answer)
@@ -57,7 +57,7 @@ class PackageStages:
         *,
         is_steering: bool = False,
     ) -> PackageStage:
-        """A setting that cannot be tested is taken out, which makes one step of the two beside it."""
+        """Searches the settings. An untestable setting is dropped, merging its two steps, and the search repeats."""
         while True:
             search_range = range_of(settings)
             stage = self.run(search_range, is_steering=is_steering)
@@ -72,7 +72,7 @@ class PackageStages:
             settings = [setting for position, setting in enumerate(settings) if position not in blocked]
 
     def _build_torch(self, search_range: Range) -> None:
-        """These searches build no torch by themselves, so one that has no wheel is built for their ends first."""
+        """Builds torch for each end that has no wheel, since a package search does not start builds itself."""
         engine = self.investigation.engine
         for position in (search_range.space.last, 0):
             if any(base.key == search_range.line.keys[position] for base in search_range.wheels):

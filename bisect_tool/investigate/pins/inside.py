@@ -1,4 +1,4 @@
-"""From a guilty commit that moves a pin to the commit inside the pinned range."""
+"""Follows a guilty commit that moves a pin into the pinned repository, to find the guilty commit there."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from bisect_tool.report.words import short
 
 
 class _Move(NamedTuple):
-    """A pin, with its commit before and after the guilty one."""
+    """A pin, with the commits that it points to before and after the guilty commit."""
 
     pin: Pin
     old: str
@@ -35,7 +35,7 @@ def into_pins(investigation: Investigation, answer: Answer) -> Answer:
 
 
 def _through(investigation: Investigation, answer: Answer, moves: list[_Move]) -> Answer:
-    """Try each pin that the guilty commit moves, until a commit behind one of them is convicted."""
+    """Searches inside each pin that the guilty commit moves, until a guilty commit is found in one of them."""
     for move in moves:
         name = move.pin.name
         investigation.tell(f"{short(answer.result.guilty)} moves {name}, so the search goes on inside that.")
@@ -57,7 +57,8 @@ def _through(investigation: Investigation, answer: Answer, moves: list[_Move]) -
 def _search_inside(investigation: Investigation, search: SearchResult, inner: PinnedRange) -> Answer:
     assert search.conclusion and search.conclusion.edge
     edge = search.conclusion.edge
-    # The commit may carry what the new pin needs, and then only its parent builds with the old one.
+    # Hold the project at the guilty commit, and else at its parent.
+    # The guilty commit may have changes that the new pin needs, and then only the parent builds with the old pin.
     for outer in (edge, edge - 1):
         points = [Point(outer, position) for position in range(inner.last + 1)]
         search_range = range_through(investigation.planner.refs.repository, search.range, inner, points)
@@ -69,7 +70,7 @@ def _search_inside(investigation: Investigation, search: SearchResult, inner: Pi
 
 
 def _into_submodules(investigation: Investigation, found: Answer, inner: PinnedRange) -> Answer:
-    """The commit that was found may move a submodule in its turn."""
+    """Goes on into any submodule that the commit found inside a pin moves in its turn."""
     pins = pins_at(inner.repository, _first_bad(found.result), {}, investigation.request.repos)
     return _through(investigation, found, _moves(inner.repository, pins, found.result, prefix=f"{inner.pin.path}/"))
 
@@ -80,7 +81,7 @@ def _first_bad(result: BisectResult) -> str:
 
 
 def _moves(owner: Repository, pins: list[Pin], result: BisectResult, prefix: str) -> list[_Move]:
-    """`prefix` is the owner's path inside the project."""
+    """Returns the pins that the guilty commit moves. `prefix` is the path of `owner` inside the project."""
     assert result.last_good and result.last_good.commit
     moves = []
     for pin in pins:
@@ -102,7 +103,7 @@ def _range_of(move: _Move, pinned: Repository) -> PinnedRange:
 
 
 def _via(outer: BisectResult, found: BisectResult) -> BisectResult:
-    """The ends stay those that the user gave."""
+    """Returns the result found inside a pin, with the user's ends and the project's commit that moved the pin."""
     causes: list[Cause] = []
     for cause in outer.causes:
         causes += found.causes if cause.commit == outer.commit else [cause]

@@ -18,7 +18,7 @@ class Pin:
 
 
 def pins_at(repository: Repository, commit: str, recipes: Mapping[str, Pinned], given: Mapping[str, str]) -> list[Pin]:
-    """The recipe's pins, then the submodules. `given` are the user's own clones, by name."""
+    """Returns the recipe's pins, then the submodules. `given` maps names to the user's own clones."""
     pins = [Pin(name, recipe.path, given.get(name, recipe.repo)) for name, recipe in recipes.items()]
     for path, url in submodules(repository, commit).items():
         if any(pin.path == path for pin in pins):

@@ -1,4 +1,4 @@
-"""Ends that name a commit in each of two repositories."""
+"""Searches between ends that each name a commit of the project and a commit of a pinned repository."""
 
 import heapq
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def _pinned_range(planner: Planner, outer: Range) -> Iterator[PinnedRange]:
 
 
 def _routes(investigation: Investigation, outer: Range, inner: PinnedRange, case: PreparedCase) -> Iterator[Range]:
-    """The ways from the good pair to the bad pair, best first."""
+    """Yields the ranges that lead from the good pair of commits to the bad pair, best first."""
     if through_a_corner := _through_a_corner(investigation, outer, inner, case):
         yield through_a_corner
     yield range_through(investigation.planner.refs.repository, outer, inner, _in_step_with_time(outer, inner))
@@ -56,7 +56,11 @@ def _routes(investigation: Investigation, outer: Range, inner: PinnedRange, case
 def _through_a_corner(
     investigation: Investigation, outer: Range, inner: PinnedRange, case: PreparedCase
 ) -> Range | None:
-    """One repository moves all the way first, so one build tells which it is. But old and new may not build."""
+    """Returns a range in which one repository moves all the way before the other starts.
+
+    One build, at the turn, then tells which repository is guilty. Returns None if neither turn can be tested, since one
+    repository's old code may not build with the other's new code.
+    """
     last = outer.space.last
     if not last or not inner.last:
         return None
@@ -87,10 +91,10 @@ def _can_be_tested(investigation: Investigation, search_range: Range, position: 
 
 
 def _in_step_with_time(outer: Range, inner: PinnedRange) -> list[Point]:
-    """Each commit beside the other repository's of the same moment: those were made to build together."""
+    """Interleaves both repositories' commits by time, since commits of the same moment were made to build together."""
     outer_steps = [(time, Point(1, 0)) for time in outer.line.times[1:]]
     inner_steps = [(time, Point(0, 1)) for time in inner.line.times[1:]]
-    # At the same moment, the project goes first on the way forward, and last on the way back.
+    # In a tie, the project moves first when going forward in time, and last when going back.
     in_order = heapq.merge(
         outer_steps, inner_steps, key=lambda step: (step[0], step[1].inner), reverse=outer.space.seeks_fix
     )

@@ -20,7 +20,7 @@ from bisect_tool.search.problem import SearchSpace
 
 
 class Point(NamedTuple):
-    """A position on the project's line, with the pin at a position on the pinned repository's."""
+    """A position on the project's line, paired with a position on the pinned repository's line."""
 
     outer: int
     inner: int
@@ -64,7 +64,7 @@ class PinAxis(CommitAxis):
 
 
 def range_through(repository: Repository, outer: Range, inner: PinnedRange, points: Sequence[Point]) -> Range:
-    """Neighbouring points differ by one step in one of the two repositories."""
+    """Returns the range along `points`. Neighbouring points must differ by one step in one of the two repositories."""
     line = _line_through(repository, outer, inner, points)
     space = _space_through(line, outer, inner, points)
     wheels = {}
@@ -92,14 +92,14 @@ def _line_through(repository: Repository, outer: Range, inner: PinnedRange, poin
         if before.outer == after.outer:
             step = replace(inner.line.steps[after.inner - 1], python=False, native=True, repo=inner.pin.name)
         else:
-            # A commit that only moves this pin changes nothing here, where the pin is held.
+            # A commit that only moves this pin changes nothing here, since each point sets the pin itself.
             step = replace(outer.step(after.outer), native=line.keys[edge] != line.keys[edge - 1])
         line.steps.append(step)
     return line
 
 
 def _pin_entries(repository: Repository, outer: Range, path: str, positions: set[int]) -> dict[int, PinEntry]:
-    """The pin as each position's commit has it. Git is asked only where it may have moved."""
+    """Returns the pin's entry at each position's commit. Git is asked only where the pin may have moved."""
     entries: dict[int, PinEntry] = {}
     pin_edges = set(outer.pin_edges)
     for position in sorted(positions):
@@ -111,7 +111,7 @@ def _pin_entries(repository: Repository, outer: Range, path: str, positions: set
 
 
 def _space_through(line: Line, outer: Range, inner: PinnedRange, points: Sequence[Point]) -> SearchSpace:
-    # For each repository's own edges, the edge that it has become.
+    # These map each repository's own edges to the edges of the combined line.
     of_outer, of_inner = {}, {}
     for edge, (before, after) in enumerate(pairwise(points), start=1):
         if before.outer == after.outer:
@@ -131,7 +131,7 @@ def _space_through(line: Line, outer: Range, inner: PinnedRange, points: Sequenc
         return step.forward and not step.repo
 
     def brackets(older: Binaries, newer: Binaries) -> bool:
-        # A build's position here is not one of the outer line's, whereas a wheel names its commit.
+        # Only wheels can be passed on: a wheel names its commit, but a build's position is not one of the outer line.
         return older.is_fetched and newer.is_fetched and outer.space.brackets(older, newer)
 
     space = space_of(line, overlays=outer.space.overlays)
@@ -139,7 +139,7 @@ def _space_through(line: Line, outer: Range, inner: PinnedRange, points: Sequenc
 
 
 def _wheels_on(line: Line, outer: Range) -> dict[Binaries, Wheel]:
-    """A wheel belongs on this line only where the pin is its commit's own."""
+    """Returns the outer range's wheels whose commits are on this line with their own pin unchanged."""
     wheels = {}
     for base, wheel in outer.wheels.items():
         if base.commit in line.positions:

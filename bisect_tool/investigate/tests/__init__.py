@@ -1,1 +1,1 @@
-"""A --test that changes between the ends."""
+"""Handles a --test from the project's repository, which may itself change between the ends."""

@@ -1,4 +1,4 @@
-"""Where a test has changed between the ends: is the code to blame, or the test?"""
+"""Decides whether the code or the test is to blame, when the test has changed between the ends."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from bisect_tool.investigate.tests.repository_test import RepositoryTest
 from bisect_tool.model import BisectResult
 from bisect_tool.report.words import short
 
-# As many as fit in a note.
+# The most commits that a note lists.
 MOST_CHANGES_NAMED = 3
 
 
@@ -27,7 +27,7 @@ def with_the_tests_other_copy(investigation: Investigation, answer: Answer) -> A
         return _with_the_bad_ends_copy(investigation, answer)
 
     changes = test.changes(search.range.line.revisions[0].commit)
-    # The user chose the copy.
+    # There is nothing to add if the test is unchanged, or the user chose which copy to run.
     if not changes or TEST_FROM in dict(search.case.case.options):
         return answer
     named = ", ".join(map(short, changes[:MOST_CHANGES_NAMED]))
@@ -49,7 +49,7 @@ def _search_again(investigation: Investigation, earlier: Answer, search_range: R
 def _with_own_copies(
     investigation: Investigation, planner: CommitPlanner, answer: Answer, test: RepositoryTest, changes: list[str]
 ) -> Answer:
-    """The bad end's copy does not pass on older code, which the copy of its day may have."""
+    """Searches again with each commit's own copy of the test, since the bad end's copy may not suit older code."""
     search = answer.search
     good = search.range.line.revisions[0].commit
     first = next((commit for commit in (good, *changes) if test.is_at(commit)), planner.bad)
@@ -76,7 +76,10 @@ def _whose_fault(found: BisectResult, changes: list[str], with_bad_copy: BisectR
 
 
 def _with_the_bad_ends_copy(investigation: Investigation, answer: Answer) -> Answer:
-    """A commit that changes only the test's helpers may have done no more than bring a bug to light."""
+    """Searches again with the bad end's copy of the tests, if the guilty commit changes only the tests' folder.
+
+    A commit that changes only the test's helpers may have merely exposed an older bug.
+    """
     planner, search, guilty = investigation.planner, answer.search, answer.result.guilty
     if not guilty or answer.result.pinned:
         return answer

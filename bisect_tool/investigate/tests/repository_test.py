@@ -15,7 +15,7 @@ from bisect_tool.recipe import Project
 
 
 def folder_of(case: Case) -> str | None:
-    """The top folder that holds the test and its helpers, if it may be the repository's."""
+    """Returns the top folder of the test and its helpers, or None if the path names no folder of the repository."""
     folder, slash, _ = posixpath.normpath(case.test_file or "").partition("/")
     if not slash or folder in ("", ".."):
         return None
@@ -26,13 +26,13 @@ def folder_of(case: Case) -> str | None:
 class RepositoryTest:
     repository: Repository
     path: str
-    # The parts of its node id that follow the file.
+    # The parts of the test's node id that follow the file.
     names: tuple[str, ...]
     ends: Mapping[str, str]
 
     @classmethod
     def of(cls, case: Case, repository: Repository | None, ends: Mapping[str, str]) -> "RepositoryTest | None":
-        """None unless the bad end has its file."""
+        """Returns the case's test, or None unless the bad end has the test's file."""
         path = posixpath.normpath(case.test_file or "")
         if not case.test or not repository or not ends or path.startswith(("/", "..")):
             return None
@@ -44,7 +44,10 @@ class RepositoryTest:
         return self.repository.read(commit, path) or ""
 
     def requirements(self, project: Project) -> list[str]:
-        """At the versions that the project's own lists give. Those lists hold far more than any one test needs."""
+        """Returns the test's requirements, at the versions that the project's requirement files give.
+
+        Those files list far more than one test needs, so only its imports and the test helpers are taken from them.
+        """
         bad = self.ends["bad"]
         imported = imported_packages(self._read(bad, self.path))
         wanted = {name_of(name) for name in (*project.tests.helpers, *imported)} - {project.package}
@@ -55,7 +58,10 @@ class RepositoryTest:
         return [*rows.values(), *(row for row in rows_of(beside) if not row.startswith("-"))]
 
     def changes(self, good: str) -> list[str]:
-        """The commits between the ends that add or change the test, oldest first. Other tests in its file aside."""
+        """Returns the commits between the ends that add or change the test, oldest first.
+
+        Changes to other tests in the same file do not count.
+        """
         between = f"{good}...{self.ends['bad']}"
         touching = self.repository.git("rev-list", "--reverse", "--first-parent", between, "--", self.path).split()
         parents = [f"{commit}^" for commit in touching[:1]]
@@ -63,7 +69,7 @@ class RepositoryTest:
         return [commit for commit, (old, new) in zip(touching, pairwise(essences), strict=True) if old != new]
 
     def is_at(self, commit: str) -> bool:
-        """Whether the commit has the file and, if the bad end's file defines the test itself, that function."""
+        """Returns whether the commit has the test's file, and its function too if the bad end's file defines that."""
         if not self.repository.files(commit, self.path):
             return False
         return self._functions(commit) >= self._functions(self.ends["bad"])
@@ -75,7 +81,7 @@ class RepositoryTest:
             return None
 
     def _is_this_test(self, function: str) -> bool:
-        """A test for each device or parameter has those after its function's name."""
+        """Returns whether the node id selects this function. Generated ids add a device or parameter to its name."""
         last = self.names[-1] if self.names else ""
         return not last.startswith("test") or last == function or last.startswith((f"{function}_", f"{function}["))
 
