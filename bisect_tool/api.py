@@ -93,7 +93,10 @@ def bisect_all(
     on_progress: Listener = ignore,
     cancellation: Cancellation | None = None,
 ) -> tuple[BisectResult, ...]:
-    """A result for each case, in order. They share their builds, and one case's trouble becomes its result."""
+    """Returns a result for each case, in order.
+
+    The cases share their builds. An error in one case becomes that case's result, and the others go on.
+    """
     with _obeying(cancellation):
         sound_cases = [_sound_case(case) for case in cases]
         return tuple(bisect_command.bisect_all(_sound_request(request), sound_cases, on_progress))
@@ -111,7 +114,8 @@ def check(
 ) -> CheckResult:
     """Run one case once: `at` a ref, or else in the environment of `request.python`.
 
-    `over` is a ref whose binaries are used in place of its own. Each of `pins` is PATH=SHA, and is moved first.
+    `over` is a ref whose binaries are used instead of those of `at`. Each of `pins` is PATH=SHA, and moves that pin
+    file or submodule before the check.
     """
     with _obeying(cancellation):
         return check_command.check(_sound_request(request), _sound_case(case), on_progress, at, over, pins)
@@ -125,19 +129,19 @@ def explain(
     on_progress: Listener = ignore,
     cancellation: Cancellation | None = None,
 ) -> tuple[BisectResult, ...]:
-    """A finished run's results, one for each of its cases, with their explanations. By default it builds nothing."""
+    """Explains a finished run, and returns one result for each of its cases. By default, nothing is built."""
     with _obeying(cancellation):
         stored = StoredSearch.read(Path(run).resolve())
         return tuple(explain_command.explain(stored, on_progress, max_time, max_builds))
 
 
 def status(run: str | PathLike[str]) -> RunStatus:
-    """What the run in a folder is doing, has found and has cost. It only reads, so the run may be going on."""
+    """Returns the progress, findings and cost of the run in a folder. Safe to call while the run is going on."""
     return status_command.status(StoredSearch.read(Path(run).resolve()))
 
 
 def mark(run: str | PathLike[str], verdict: MarkVerdict, ref: str) -> Mark:
-    """Add a person's word on REF or REF..REF, which steers the run from its next decision on."""
+    """Marks REF or REF..REF as good, bad or skip. The run uses the mark from its next decision on."""
     checked = validated(Mark, {"verdict": verdict, "revisions": [ref]}, "the mark")
     return mark_command.mark(StoredSearch.read(Path(run).resolve()), checked.verdict, *checked.revisions)
 
@@ -150,7 +154,10 @@ def _obeying(cancellation: Cancellation | None) -> Iterator[None]:
 
 
 def _sound_request(request: Request) -> Request:
-    """Checked as flags are, since a dataclass takes any value. Checks run in other folders, so paths are absolute."""
+    """Returns the request validated like flags, since a dataclass accepts any value.
+
+    Its paths are made absolute, because checks run in other folders.
+    """
     request = validated(Request, vars(request), "the request")
     cwd = request.cwd.absolute()
     return replace(

@@ -18,7 +18,7 @@ from bisect_tool import cancellation
 from bisect_tool.errors import InputError
 from bisect_tool.files import DISK_FULL_ERRORS, write_atomically
 
-# The file that holds an entry's facts. Its modification time is when the entry was last used.
+# The file that holds an entry's metadata (`Entry.facts`). Its modification time is when the entry was last used.
 MARKER = "bisect-acc-entry.json"
 SCRATCH_PREFIX = "bisect-acc-"
 DEFAULT_CAP = "100GB"
@@ -27,7 +27,7 @@ DEFAULT_CAP = "100GB"
 DOWNLOADS = 0
 REPLACEABLE = 1  # such as releases and packages
 COSTLY = 2  # such as builds and clones
-IRREPLACEABLE = 3  # nightlies, which leave their index
+IRREPLACEABLE = 3  # nightlies, which are dropped from their index after a while
 
 # Such as 50GB, 1.5 GiB, 200m or 4096.
 _SIZE = re.compile(r"\s*(?P<number>\d+(?:\.\d+)?)\s*(?P<unit>[KMGT]?)(?:i?B)?\s*", re.IGNORECASE)
@@ -82,7 +82,7 @@ def flock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[No
 
 def _acquire(descriptor: int, *, shared: bool, wait: bool) -> None:
     mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-    # It polls, since a blocking call could not be cancelled.
+    # Poll, since a blocking call could not be cancelled.
     while True:
         try:
             fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
@@ -94,7 +94,7 @@ def _acquire(descriptor: int, *, shared: bool, wait: bool) -> None:
 
 
 def _remove_unless_locked(folder: Path) -> None:
-    # Not flock(), which would leave a file in the place of a folder that its owner has just removed.
+    # `flock()` creates a missing path, so it would leave a file where a folder's owner has just removed the folder.
     with suppress(BlockingIOError, FileNotFoundError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -135,16 +135,16 @@ class Cache:
         return InputError(f"cannot use {self.root} as the cache ({reason}); set BISECT_ACC_CACHE")
 
     def lock_file(self, *name: str) -> Path:
-        """Every use of an entry starts with a lock, so a cache that can only be listed is refused here."""
+        """Returns the path of a lock file. Every use of an entry starts here, so this rejects a read-only cache."""
         if not all(os.access(self.root / folder, os.W_OK) for folder in ("", "locks", "scratch")):
             raise self._unusable("it is read-only")
         return self.root / "locks" / "-".join(name)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder on the cache's disk. Those of killed runs go at the next prune."""
+        """Yields a temporary folder on the cache's disk. If the run is killed, the next prune removes the folder."""
         with ExitStack() as stack:
-            # This lock keeps a sweep away until the new folder has its own.
+            # This lock holds off `_sweep_scratch` until the new folder has a lock of its own.
             with flock(self.lock_file("scratch"), shared=True):
                 folder = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=self.root / "scratch"))
                 stack.enter_context(flock(folder))
@@ -173,7 +173,10 @@ class Cache:
 
     @contextmanager
     def using(self, kind: str, name: str, make: Callable[[Path], dict[str, Any]]) -> Iterator[Entry]:
-        """The entry, safe from eviction. `make` fills a folder and returns its facts: `label`, `rank` and any more."""
+        """Yields the entry, locked against eviction.
+
+        If the entry is missing, `make` fills a folder and returns its metadata: `label`, `rank` and any other keys.
+        """
         with flock(self.lock_file(kind, name, "use"), shared=True):
             if not self.find(kind, name):
                 with flock(self.lock_file(kind, name, "make")):
@@ -191,21 +194,21 @@ class Cache:
             facts = make(new)
             self.remeasure(Entry(new, facts))
             path.parent.mkdir(exist_ok=True)
-            if (path / MARKER).exists():  # ours, but damaged
+            if (path / MARKER).exists():  # an entry of this cache whose marker is damaged
                 path.rename(scratch / "old")
             new.rename(path)
         self.prune(self.cap)
 
     def remeasure(self, entry: Entry) -> int:
-        """Write the entry's marker, with the size that it has now. Returns that size."""
-        # A download that is linked into an environment is counted there.
+        """Measures the entry on disk, stores the size in its marker file, and returns the size."""
+        # A download that is hard-linked into an environment counts towards that environment's size instead.
         is_download = entry.facts.get("rank") == DOWNLOADS
         size = _disk_usage(entry.path, skip_linked=is_download)
         write_atomically(entry.path / MARKER, json.dumps({**entry.facts, "size": size}))
         return size
 
     def prune(self, limit: int) -> list[Entry]:
-        """Evict entries that no run is using until the rest fit the limit. A limit of 0 takes the empty ones too."""
+        """Evicts unused entries until the rest fit `limit`, and returns them. A limit of 0 evicts empty entries too."""
         self._sweep_scratch()
         entries = sorted(self.entries(), key=lambda entry: (entry.rank, entry.used))
         total = sum(entry.size for entry in entries)
@@ -227,7 +230,7 @@ class Cache:
         """Returns False if the entry is in use, or already gone."""
         lock = self.lock_file(entry.kind, entry.path.name, "use")
         try:
-            # It is moved away whole, so that no run ever finds half an entry.
+            # Rename the folder before deleting it, so that no run ever finds half an entry.
             with self.scratch() as scratch, flock(lock, wait=False):
                 entry.path.rename(scratch / "old")
         except (BlockingIOError, FileNotFoundError):
@@ -235,7 +238,7 @@ class Cache:
         return True
 
     def _sweep_scratch(self) -> None:
-        """Remove the scratch folders of killed runs. A live run keeps its own locked."""
+        """Removes the scratch folders of killed runs. A live run keeps its scratch folders locked."""
         with suppress(BlockingIOError), flock(self.lock_file("scratch"), wait=False):
             for folder in (self.root / "scratch").glob(f"{SCRATCH_PREFIX}*/"):
                 _remove_unless_locked(folder)

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-# How often a wait looks up to see whether it has been cancelled.
+# How often a wait checks whether it has been cancelled.
 POLL_SECONDS = 0.05
 
 
 class CancelledError(Exception):
-    """The work was cancelled. What it had finished is kept, so the same request goes on from there."""
+    """The work was cancelled. Finished steps are kept, so repeating the request resumes from there."""
 
 
 class Cancellation:
-    """A switch for one piece of work. It is also thrown by its `parent`'s, but never throws that one."""
+    """A cancellation token for one piece of work. Cancelling `parent` cancels this token too, but not the reverse."""
 
     def __init__(self, parent: "Cancellation | None" = None) -> None:
         self._parent = parent
-        # No Event, whose lock a signal handler could find taken by its own thread.
+        # Not a `threading.Event`: a signal handler could deadlock on a lock that its own thread holds.
         self._is_cancelled = False
 
     def cancel(self) -> None:
@@ -33,7 +33,7 @@ class Cancellation:
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        """Inside, this thread's waits for processes, locks and servers obey this cancellation."""
+        """Within this context, this thread's waits for processes, locks and servers obey this cancellation."""
         previous = _in_scope.set(self)
         try:
             yield
@@ -51,18 +51,21 @@ class _Postponed(Cancellation):
         return super().is_cancelled and time.monotonic() >= self._not_before
 
 
-# Each thread has its own, so two runs in one program never stop each other.
+# Each thread has its own value, so two runs in one program never cancel each other.
 _in_scope: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
 _is_shielded = ContextVar("is_shielded", default=False)
 
 
 def nested() -> Cancellation:
-    """For work that is handed to other threads: it ends with the work that started it, or by itself."""
+    """Returns a child of the cancellation in scope, for work on other threads. It can also be cancelled alone."""
     return Cancellation(_in_scope.get())
 
 
 def postponed(seconds: float) -> Cancellation:
-    """For the little that is worth finishing after a cancellation: it reaches this one only after that long."""
+    """Returns a child of the cancellation in scope that takes effect no sooner than `seconds` from now.
+
+    Use it for short work that is worth finishing after a cancellation.
+    """
     return _Postponed(_in_scope.get(), seconds)
 
 
@@ -78,9 +81,10 @@ def raise_if_cancelled() -> None:
 
 @contextmanager
 def shielded() -> Iterator[None]:
-    """For work with other threads. Inside, the command line's interrupts only cancel, so every wait must poll.
+    """Within this context, Ctrl-C only cancels and raises no `KeyboardInterrupt`, so every wait must poll.
 
-    A KeyboardInterrupt can land between a lock's acquisition and its `with` block, and then nothing releases it.
+    Use it around work with other threads: a `KeyboardInterrupt` can land between a lock's acquisition and its `with`
+    block, and then nothing releases the lock.
     """
     previous = _is_shielded.set(True)
     try:
@@ -95,7 +99,7 @@ def is_shielded() -> bool:
 
 
 def sleep(seconds: float) -> None:
-    """Raises CancelledError rather than sleep on."""
+    """Sleeps, but raises `CancelledError` as soon as the work is cancelled."""
     wake = time.monotonic() + seconds
     while (left := wake - time.monotonic()) > 0:
         raise_if_cancelled()

@@ -16,7 +16,7 @@ from bisect_tool.report.progress import Progress
 from bisect_tool.request.request import PROJECT, Request
 
 VERSION = "2.13.0"
-# Few enough for a quick search. They are numbered from 1, after the commit that holds the installed torch.
+# Few enough commits for a quick search. They are numbered from 1; commit 0 holds the installed torch.
 COMMITS = 16
 GUILTY = 6
 # The guilty commit also makes harmless changes, so that --explain has something to narrow down.
@@ -38,7 +38,7 @@ def build():
 
 
 def commits_from(site: Path) -> Iterator[tuple[str, dict[str, bytes]]]:
-    """Each commit's subject and the files that it writes, oldest first."""
+    """Yields each commit's subject and the files that it writes, oldest first."""
     files = _python_sources(site)
     yield "The installed torch", files
     untouched = (name for name in files if name.startswith("torch/_inductor/fx_passes/") and files[name])
@@ -81,7 +81,7 @@ def demo(
     own_packages: bool = False,
     device: str = "cpu",
 ) -> tuple[BisectResult, str]:
-    """The result, and the commit that holds the planted bug."""
+    """Runs the demo, and returns the result and the hash of the commit that holds the planted bug."""
     interpreter = Interpreter.at(python or sys.executable)
     torch = installed_wheel(interpreter, "torch")
     if not torch or not _can_hold_the_bug(Path(torch.location).parent):

@@ -6,4 +6,4 @@ class InputError(Exception):
 
 
 class CannotRunError(Exception):
-    """A sound request that this machine cannot carry out. Exit code 1."""
+    """The request is valid, but this machine cannot carry it out. Exit code 1."""

@@ -15,13 +15,13 @@ import yaml
 
 from bisect_tool.errors import InputError
 
-# In bytes. Reports, plans and recipes are read whole, and anything larger is taken for the wrong file.
+# In bytes. Reports, plans and recipes are read whole, and a larger file is assumed to be given by mistake.
 LARGEST_INPUT = 5 * 1024 * 1024
-# In bytes. A log can be of any size, and how its command fared is at the end.
+# In bytes. A log can be of any size, so only its end is read, which shows how the command ended.
 LONGEST_TAIL = 8 * 1024 * 1024
 # In bytes. A log on disk keeps this much of a long output's start, and as much of its end.
 KEPT_OF_LOG = 1024 * 1024
-# For YAML and JSON. The largest plan has fewer values, and the deepest recipe a fifth as many levels.
+# Limits for YAML and JSON input. The largest plan has fewer values, and the deepest recipe a fifth as many levels.
 MOST_VALUES = 120_000
 MOST_LEVELS = 50
 
@@ -74,10 +74,11 @@ def _refuse_excess(values: int, levels: int, what: str) -> None:
 
 
 def _refuse_excess_yaml(text: str, what: str) -> None:
-    """Measures the document before it is built. An alias counts for all that it stands for."""
+    """Raises `InputError` for an oversized document, before loading it. An alias counts as its full expansion."""
     values = 0
     characters = 0
-    # For each open collection, its anchor and the counts at its start; and the counts of each anchor.
+    # `opened` holds each open collection's anchor and the two counts at its start. `anchored` holds the number of
+    # values and characters that each anchor expands to.
     opened: list[tuple[str | None, int, int]] = []
     anchored: dict[str | None, tuple[int, int]] = {}
     for event in yaml.parse(text, _Loader):
@@ -116,10 +117,10 @@ def _within_limits(document: Any, what: str) -> Any:
 def parse_yaml(text: str, what: str) -> Any:
     try:
         _refuse_excess_yaml(text, what)
-        # Aliases can nest it deeper than it is written.
+        # Aliases can nest the document deeper than it is written, so check again after loading.
         return _within_limits(yaml.load(text, _Loader), what)
     except (yaml.YAMLError, UnicodeError) as error:
-        # The parser looks ahead, and has a limit of its own, which is higher.
+        # The parser reads ahead, so it can hit its own, higher limit on nesting before ours is checked.
         if "exceeded max" in str(error):
             _refuse_excess(0, MOST_LEVELS + 1, what)
         on_one_line = " ".join(str(error).replace('in "<unicode string>",', "at").split())
@@ -127,7 +128,7 @@ def parse_yaml(text: str, what: str) -> Any:
 
 
 def parse_json(text: str | bytes, what: str) -> Any:
-    """Raises ValueError for what is not JSON, which each caller words in its own way."""
+    """Raises `ValueError` for invalid JSON, so that each caller can word its own message."""
     try:
         return _within_limits(json.loads(text), what)
     except RecursionError:
@@ -136,7 +137,7 @@ def parse_json(text: str | bytes, what: str) -> Any:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which then takes the place of `path`. A reader sees the old content or the new, never a part."""
+    """Yields a temporary path to write, which then replaces `path` atomically. Readers never see a partial file."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial
@@ -157,7 +158,7 @@ def read_tail(path: Path, size: int = LONGEST_TAIL) -> str:
 
 
 def free_middle(path: Path, start: int) -> None:
-    """Frees the disk space of what will never be read. No byte moves, so a process can go on writing meanwhile."""
+    """Punches a hole in the middle of a long log, which is never read. Offsets stay valid, so writing can go on."""
     first = -(-(start + KEPT_OF_LOG) // mmap.PAGESIZE) * mmap.PAGESIZE
     length = (path.stat().st_size - LONGEST_TAIL - first) // mmap.PAGESIZE * mmap.PAGESIZE
     if length <= 0 or sys.platform != "linux":
@@ -171,7 +172,7 @@ def free_middle(path: Path, start: int) -> None:
 
 
 def cut_middle(path: Path, start: int = 0) -> None:
-    """Keeps the head and the tail of what a log holds from `start` on. It works in place, so even on a full disk."""
+    """Cuts the log after offset `start` down to its head and tail. This works in place, so even on a full disk."""
     if not path.exists():  # the command could not be started
         return
     excess = path.stat().st_size - start - 2 * KEPT_OF_LOG

@@ -1,4 +1,4 @@
-"""The little of GitHub's REST API that the tool needs, with retries."""
+"""A minimal client for GitHub's REST API, with retries."""
 
 import os
 import re
@@ -16,14 +16,14 @@ from bisect_tool.redaction import remember
 T = TypeVar("T")
 
 PUBLIC_API = "https://api.github.com"
-# With the backoff doubling from half a second, these outlast a fault of about 15 seconds.
+# With the backoff doubling from half a second, the retries outlast an outage of about 15 seconds.
 ATTEMPTS = 6
 FIRST_BACKOFF_SECONDS = 0.5
 # GitHub asks for at least a minute where a rate limit names no time.
 FIRST_RATE_LIMIT_SECONDS = 60.0
 # In seconds. Rate limits are reset every hour, so a little over that is the most worth waiting.
 LONGEST_WAIT = 3700
-# In seconds. The short one is for a request that is not `patient`.
+# In seconds. `SHORT_TIMEOUT` is for requests made with `patient=False`.
 TIMEOUT = 60
 SHORT_TIMEOUT = 10
 RATE_LIMITED = (403, 429)
@@ -60,7 +60,7 @@ def backoff(attempt: int) -> float:
 
 
 def _rate_limit_wait(response: requests.Response, attempt: int) -> float | None:
-    """The seconds that a rate limit asks for, by GitHub's documented rules. None if the response is no such limit."""
+    """Returns the seconds to wait under GitHub's documented rules, or None if the response is not a rate limit."""
     headers = response.headers
     if response.status_code not in RATE_LIMITED:
         return None
@@ -75,7 +75,7 @@ def _rate_limit_wait(response: requests.Response, attempt: int) -> float | None:
 
 
 def _retry_wait(method: str, error: GitHubError, rate_limit_wait: float | None, attempt: int) -> float | None:
-    """The seconds to wait before a failed request is repeated, or None if it should not be."""
+    """Returns the seconds to wait before retrying a failed request, or None if it should not be retried."""
     if rate_limit_wait is not None:
         if rate_limit_wait > LONGEST_WAIT:
             return None
@@ -94,7 +94,7 @@ class GitHub:
             self.session.headers["Authorization"] = f"Bearer {token}"
 
     def request(self, method: str, path: str, body: Any = None, *, patient: bool = True) -> requests.Response:
-        """A successful response, or else GitHubError. A request that is not `patient` gets one short attempt.
+        """Returns a successful response, or raises `GitHubError`. With `patient=False`, makes one short attempt.
 
         A POST that fails on the server's side is not repeated here, since it may have taken effect.
         """
@@ -121,7 +121,7 @@ class GitHub:
         raise error
 
     def content(self, response: requests.Response, kind: type[T]) -> T:
-        """The reply's JSON. A proxy or a login page answers with something else."""
+        """Returns the response's JSON. Raises `GitHubError` for anything else, such as a proxy's or a login page."""
         with suppress(ValueError, RecursionError):
             if isinstance(content := response.json(), kind):
                 return content
@@ -131,7 +131,7 @@ class GitHub:
         return self.content(self.request("GET", path), dict)
 
     def pages(self, path: str, *, patient: bool = True) -> Iterator[Any]:
-        """The items on every page of a list."""
+        """Yields the items on every page of a list."""
         page: str | None = f"{path}?per_page={PAGE_SIZE}"
         while page:
             response = self.request("GET", page, patient=patient)
@@ -139,7 +139,7 @@ class GitHub:
             page = self._next_page(response)
 
     def _next_page(self, response: requests.Response) -> str | None:
-        """Only a link's path and query are followed, so the token goes to no other host."""
+        """Returns the next page's path and query, or None. The host is dropped, so the token goes to no other host."""
         if "next" not in response.links:
             return None
         link = urlparse(response.links["next"]["url"])
@@ -148,7 +148,7 @@ class GitHub:
 
 
 def use_token(token: str) -> None:
-    """For the bot, which has taken its token out of the environment so that no build or check can read it."""
+    """Sets the token for the bot, which removes it from the environment so that no build or check can read it."""
     global _bots_token
     _bots_token = token
     remember({"GITHUB_TOKEN": token})
@@ -159,19 +159,19 @@ def _own_api() -> str:
 
 
 def own_client() -> GitHub:
-    """For the server that the token belongs to."""
+    """Returns a client for the server that the token belongs to."""
     return GitHub(_own_api(), _bots_token or os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN"))
 
 
 def client_at(api: str) -> GitHub:
-    """The token goes only to the API that it is meant for."""
+    """Returns a client for `api`, which carries the token only if the token belongs to that server."""
     if api.rstrip("/") != _own_api():
         return GitHub(api, None)
     return own_client()
 
 
 def api_of(host: str) -> str:
-    """Any host but the public one and the token's own is taken for a GitHub Enterprise server."""
+    """Returns a host's API URL. Any host but github.com and the token's own is assumed to be GitHub Enterprise."""
     if host in ("https://github.com", "https://www.github.com", PUBLIC_API):
         return PUBLIC_API
     if urlparse(host).netloc == urlparse(_own_api()).netloc:

@@ -24,7 +24,7 @@ RESULT_FILES = ("result.json", "guilty_commit.log", "report.md", "report.html", 
 
 
 def _refuse_foreign_results(folder: Path) -> None:
-    """A result in a folder that has no journal was not written by a run."""
+    """Raises `InputError` if the folder has result files but no journal, since no run wrote those files."""
     if (folder / NAME).exists():
         return
     for name in RESULT_FILES:
@@ -33,13 +33,13 @@ def _refuse_foreign_results(folder: Path) -> None:
 
 
 def _check_types(record: dict[str, Any], what: str) -> None:
-    """The search takes a record's values on trust, so one such as an unknown verdict is refused here."""
+    """Raises `InputError` for an invalid value, such as an unknown verdict, since the search trusts every record."""
     kinds = {"check": Observation, "build": BuildRecord}
     if record["type"] == "run":
         return
     kind = kinds[record["type"]]
     try:
-        # Checked as JSON, where no text passes for a number.
+        # Validate as JSON, because that mode is strict and does not convert a string to a number.
         validated_json(kind, json.dumps(record, ensure_ascii=False).encode(errors="replace"), what)
     except InputError as error:
         raise InputError(f"{error}; mend that line, or use another --out") from error
@@ -51,7 +51,7 @@ class Journal:
         self.observations: list[Observation] = []
         self.builds: list[BuildRecord] = []
         self.runs: list[dict[str, Any]] = []
-        # Whether a crash left the last line without its end.
+        # Whether a crash left the last line without its newline.
         self._ends_mid_line = False
         if self.path.exists():
             self._read()
@@ -59,7 +59,7 @@ class Journal:
     @classmethod
     @contextmanager
     def open(cls, folder: Path) -> Iterator["Journal"]:
-        """The folder's journal, with the folder locked against other runs."""
+        """Yields the folder's journal, with the folder locked against other runs."""
         with ExitStack() as stack:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -79,7 +79,7 @@ class Journal:
             try:
                 record = parse_json(line, what)
             except ValueError:
-                continue  # cut short by a crash, so its probe never counted
+                continue  # a crash cut this line short, so its probe was never counted
             try:
                 _check_types(record, what)
                 self._replay(record)
@@ -100,7 +100,7 @@ class Journal:
         else:
             fields["outcome"] = read_outcome(fields["outcome"])
             observation = Observation(**fields)
-            # The engine reads these two as types, so a word that it does not know is refused here.
+            # The engine parses `aside` and `base_kind` later, so reject unknown values here.
             Purpose.from_stored(observation.aside)
             if observation.base_kind not in ORIGINS:
                 raise ValueError(observation.base_kind)

@@ -1,4 +1,4 @@
-"""Outcomes in journals of the first release, which had a signature but no `symptom`, `in_eager` or `location`."""
+"""Reads outcomes from the first release's journals, which lack `symptom`, `in_eager` and `location`."""
 
 import json
 import re
@@ -14,11 +14,11 @@ _OTHER_WRONG_RESULTS = ("not_bitwise_equivalent", "eager_two_runs_differ")
 
 
 def read_outcome(stored: dict[str, Any]) -> Outcome:
-    """The outcome of a `check` line of any age."""
+    """Returns the outcome stored in a `check` record, whichever release wrote it."""
     outcome = Outcome(**stored)
     if "symptom" in stored:
         return outcome
-    # A probe that asked the compiler bisector kept the answer in its signature, as JSON.
+    # The first release stored the compiler bisector's answer in the signature, as JSON.
     if outcome.verdict == "pass" and outcome.signature.startswith("{"):
         return replace(outcome, signature="", location=json.loads(outcome.signature) or None)
     if outcome.verdict != "fail" and not outcome.unloaded:

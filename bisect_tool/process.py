@@ -1,4 +1,4 @@
-"""Child processes that never outlive their purpose, nor the tool."""
+"""Runs commands, and kills their processes when the command ends or the tool is killed."""
 
 import math
 import os
@@ -27,11 +27,11 @@ from bisect_tool.redaction import redacted
 MARK = "BISECT_ACC_PROCESS"
 # A query such as `nvidia-smi` that has not answered by then is taken to hang.
 QUERY_SECONDS = 60
-# How often a wait for a child looks at the cancellation and the timeout.
+# How often a wait for a child checks the cancellation and the timeout.
 POLL_SECONDS = 0.1
 # The most that Linux lets a pipe hold.
 _CHUNK_BYTES = 1024 * 1024
-# With less than this left, a disk is full.
+# A disk with less free space than this counts as full.
 _LEAST_FREE_BYTES = 64 * 1024
 _NO_SPACE = re.compile("No space left on device|Disk quota exceeded")
 # Standard input is a pipe that the tool holds open. If the tool is killed, the pipe closes and the group dies.
@@ -81,7 +81,7 @@ class _Capture:
         free_middle(self.path, self._start)
 
     def finish(self) -> str:
-        """The end of what the command wrote."""
+        """Flushes and trims the file, and returns the tail of the command's output."""
         self._write(self._unfinished_line)
         text = read_tail(self.path, min(self.path.stat().st_size - self._start, LONGEST_TAIL))
         cut_middle(self.path, self._start)
@@ -104,9 +104,9 @@ def run(
     stdout: Path | None = None,
     stderr: Path | None = None,
 ) -> Finished:
-    """Run to the end, then end whatever the command left running.
+    """Runs the command to completion, then kills any processes that it left running.
 
-    Output is appended to the logs given, which keep only the head and the tail of a long one.
+    Output is appended to the logs `stdout` and `stderr`. Only the head and the tail of a long output are kept.
     """
     mark = uuid.uuid4().hex
     if env is None:
@@ -136,20 +136,21 @@ def run(
             _copy_output(streams, wait=0)  # one read takes all that a pipe can hold
             out_text, *err_text = [capture.finish() for capture in captures]
     finished = Finished(code, time.monotonic() - began, out_text, "".join(err_text))
-    # A failure for want of space says nothing about the commit, so it must never become a verdict.
-    # On a full disk, a command may not even be able to say so, and what a check records is cut short.
+    # A failure caused by a full disk says nothing about the commit, so it must never become a verdict. The disk is
+    # checked as well as the output, since a command may be unable to print the error, and a check's files may be cut
+    # short.
     if (is_disk_full and (stdout or stderr or code != 0)) or (code and _NO_SPACE.search(finished.output)):
         raise CannotRunError(DISK_FULL)
     return finished
 
 
 def _wait(child: subprocess.Popen[bytes], deadline: float, streams: selectors.BaseSelector) -> int | None:
-    """The exit code, or None if the deadline comes first."""
+    """Returns the exit code, or None if the deadline comes first."""
     while time.monotonic() < deadline:
         cancellation.raise_if_cancelled()
         if streams.get_map():
             _copy_output(streams, wait=POLL_SECONDS)
-        # A daemon of the command's may keep a stream open, so the end of the output cannot be waited for.
+        # A daemon that the command started may keep a stream open, so wait for the exit and not for end of file.
         with suppress(subprocess.TimeoutExpired):
             return child.wait(0 if streams.get_map() else POLL_SECONDS)
     return None
@@ -164,7 +165,7 @@ def _copy_output(streams: selectors.BaseSelector, *, wait: float) -> None:
 
 
 def _end_tree(child: subprocess.Popen[bytes], mark: str) -> None:
-    # They are listed first, since a process whose parent has died is no longer in the tree.
+    # List the descendants before killing, since a process whose parent has died is no longer in the tree.
     descendants = []
     if child.poll() is None:
         with suppress(psutil.Error):
@@ -178,7 +179,7 @@ def _end_tree(child: subprocess.Popen[bytes], mark: str) -> None:
 
 
 def _marked_processes(mark: str) -> list[psutil.Process]:
-    """Daemons leave the group and the tree, but keep their environment."""
+    """Returns the processes whose environment holds `mark`. This finds daemons, which leave the process tree."""
     marked = []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
@@ -189,7 +190,7 @@ def _marked_processes(mark: str) -> list[psutil.Process]:
 
 
 def shell(script: str, *arguments: str | Path) -> list[str | Path]:
-    """The command that runs a script: in bash where there is one, since users type and vendors ship its dialect."""
+    """Returns the command that runs a shell script. Bash is preferred, since users and vendors write its syntax."""
     program = "/bin/bash"
     if not Path(program).exists():
         program = "/bin/sh"
@@ -197,7 +198,7 @@ def shell(script: str, *arguments: str | Path) -> list[str | Path]:
 
 
 def after(setup: str | None, command: Sequence[str | Path]) -> list[str | Path]:
-    """A command in the environment that a shell snippet, such as a vendor's setvars.sh, leaves."""
+    """Returns a command that runs the shell snippet `setup`, such as a vendor's setvars.sh, and then `command`."""
     if not setup:
         return list(command)
     # Inside a function, the snippet does not see the command as its own arguments. 125 is `git bisect run`'s skip.
@@ -205,7 +206,7 @@ def after(setup: str | None, command: Sequence[str | Path]) -> list[str | Path]:
 
 
 def answer(script: str | None) -> str:
-    """What a quick query prints, or nothing if it fails."""
+    """Runs a quick shell query and returns its output, or an empty string if it fails."""
     if not script:
         return ""
     finished = run(shell(script), timeout=QUERY_SECONDS)
@@ -215,7 +216,7 @@ def answer(script: str | None) -> str:
 
 
 def last_line(text: str) -> str:
-    """The last line that is not blank."""
+    """Returns the last line that is not blank."""
     for line in reversed(text.splitlines()):
         if line.strip():
             return line.strip()

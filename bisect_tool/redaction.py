@@ -19,27 +19,28 @@ SHORTEST_BARE_SECRET = 8
 _SECRET_NAME = re.compile(
     r"(?i)(?:token|secret|passw(?:or)?d|passphrase|apikey|credentials?|(?:^|[_-])(?:key|key_id|pat|auth|sig|signature))$"
 )
-# What such a name may hold that is no secret: a switch, a file's path, or a shell's reference to the real value.
+# Values that are not secret even under such a name: a boolean, a file's path, or a shell reference to the real value.
 _NO_SECRET = re.compile(r"(?is)|\d|true|false|yes|no|on|off|[$`].*|~?/[\w./-]*")
 # `HF_TOKEN=abc`, `--token=abc` or `--token abc`, inside a command line.
 _ASSIGNMENT = re.compile(r"""(?<![\w-])(?:(?P<name>[A-Z][A-Z0-9_]*)=|(?P<flag>--[\w-]+)[= ])(?=["']?([^\s"';&|]+))""")
-# Hugging Face's and GitHub's tokens say what they are, wherever they stand.
+# Hugging Face and GitHub tokens are recognised by their prefixes, wherever they appear.
 _KNOWN_TOKEN = re.compile(r"\b(?:hf_[A-Za-z0-9]{34}|gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{82})\b")
 _URL = re.compile(r"""\b[a-z][a-z0-9+]{1,15}://(?:<redacted>|[^\s"<>])+""")
-# Over HTTP a user's name alone can be a token, unlike the `git` of ssh://git@host. Either part may hold an @.
+# The credentials of a URL. Over HTTP a user name alone can be a token, unlike the `git` of ssh://git@host. Both the
+# user name and the password may contain an @.
 _USER = re.compile(r"(?:(?<=http://)|(?<=https://)|(?<=://)(?=[^/@]*:))([^/?#]*)@")
 _PARAMETER = re.compile(r"(?<=[?&])(?P<name>[\w-]+)=(?P<value>[^&#']+)")
 
 Value = TypeVar("Value")
 
-# What is shown in place of each remembered text, the longest first. Threads read it, so it is replaced whole.
+# Maps each secret to its replacement, longest secret first. Other threads read this dict, so it is never mutated.
 _masks: dict[str, str] = {}
-# Each remembered URL under its redacted form.
+# Maps the redacted form of each remembered URL to the original.
 _urls: dict[str, str] = {}
 
 
 def remember(*inputs: object) -> None:
-    """Learn the secrets in the process's environment and in users' input: texts, or any nest of them."""
+    """Learns the secrets in the process's environment and in `inputs`, which are strings or nested containers."""
     global _masks
     found = dict(_masks)
     for part in _parts([*inputs, dict(os.environ)]):
@@ -54,7 +55,7 @@ def remember(*inputs: object) -> None:
 
 
 def _parts(value: object) -> Iterator[str | tuple[str, str]]:
-    """Each text in a nest, and each pair of texts, which may be a variable's name and value."""
+    """Yields each string in a nested value, and each pair of strings, which may be a variable's name and value."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, Mapping):
@@ -73,7 +74,7 @@ def _parts(value: object) -> Iterator[str | tuple[str, str]]:
 def _masks_for(name: str, separator: str, value: str) -> dict[str, str]:
     if not _SECRET_NAME.search(name) or _NO_SECRET.fullmatch(value) or MASK in value:
         return {}
-    # Output is redacted line by line, so each line of a key's text needs a mask of its own.
+    # Output is redacted line by line, so each line of a multi-line secret needs a mask of its own.
     return {f"{name}{separator}{value}": f"{name}{separator}{MASK}", **_bare_masks(value, *value.splitlines())}
 
 
@@ -87,7 +88,8 @@ def _remember_url(url: str) -> dict[str, str]:
         secrets.append(user[1].partition(":")[2] or user[1])
     if not secrets or MASK in url:
         return {}
-    # A resolver replaces the ref in git+https://host/name@main by its commit.
+    # Remember the URL without its ref, since a package resolver replaces the `main` of git+https://host/name@main with
+    # a commit.
     stem = re.sub(r"(?<=[^/])(/[^/@]+)(?:@[^/@]*|#.*)$", r"\1", url)
     _urls[_redacted_url(stem)] = stem
     return _bare_masks(*secrets, *map(unquote, secrets))
@@ -111,7 +113,7 @@ def _redacted_text(text: str) -> str:
 
 
 def redacted(value: Value) -> Value:
-    """A text, or any nest of dataclasses, mappings, lists and tuples, with every secret in it masked."""
+    """Returns a copy of a string, or of nested dataclasses, mappings, lists and tuples, with every secret masked."""
     masked: Any = value
     if type(masked) is str:  # not an enum's member
         masked = _redacted_text(masked)
@@ -133,12 +135,12 @@ def _is_secret_variable(name: object, value: object) -> bool:
 
 
 def restored(text: str) -> str:
-    """With the secrets put back into each redacted URL that this process has been given whole."""
+    """Returns the text with the secrets put back into each redacted URL whose original this process has seen."""
     for shown in sorted(_urls, key=len, reverse=True):
         text = text.replace(shown, _urls[shown])
     return text
 
 
 def without_password(text: str) -> str:
-    """With each URL in a form that is safe to store and still works where `.netrc` or a helper has the password."""
+    """Returns the text with its URLs safe to store. They still work if `.netrc` or a helper has the password."""
     return _URL.sub(lambda found: _redacted_url(found[0]).replace(f"{MASK}@", ""), text)

@@ -21,12 +21,12 @@ T = TypeVar("T")
 # A dataclass's `__pydantic_config__`, so that a misspelt field is refused. The dataclasses inside it inherit this.
 ONLY_KNOWN_FIELDS = ConfigDict(extra="forbid")
 
-# Enough to recognise a value by, where a whole section of a file stands in the wrong place.
+# Values in messages are cut to this length, since a misplaced value can be a whole section of a file.
 _LONGEST_VALUE_SHOWN = 200
-# More than any union has members. A file can have thousands of errors, and each is slow to place.
+# More than any union has members. A file can have thousands of errors, and finding each one's field is slow.
 _MOST_ALTERNATIVES = 20
 
-# pydantic's types of error. The second is for a name that is not even text, such as YAML's null.
+# pydantic's error types for an unknown field. The second is for a key that is not a string, such as YAML's null.
 _UNKNOWN_FIELD = ("unexpected_keyword_argument", "invalid_key")
 # What a value must be, for each type of error. The braces are filled from the error's context.
 _REQUIREMENTS = {
@@ -64,7 +64,7 @@ class _Field(NamedTuple):
 
 
 def validated(kind: type[T], data: object, what: str) -> T:
-    """`data` as a `kind`. Raises an InputError that starts with `what` and names the first field that is wrong.
+    """Returns `data` as a `kind`, or raises an `InputError` that starts with `what` and names the first bad field.
 
     `what` may be empty where a field's name says enough, as it does for a flag.
     """
@@ -76,7 +76,7 @@ def validated(kind: type[T], data: object, what: str) -> T:
 
 
 def validated_json(kind: type[T], text: bytes, what: str) -> T:
-    """The same for JSON that a program wrote, where no value is converted to fit."""
+    """Like `validated`, but for JSON that a program wrote, so no value is converted to fit its type."""
     adapter: TypeAdapter[T] = _adapter(kind)  # type: ignore[arg-type]
     try:
         return adapter.validate_json(text, strict=True)
@@ -91,7 +91,7 @@ def _refusal(kind: Any, failure: ValidationError, data: object, what: str) -> In
 
 
 def shown(value: object) -> str:
-    """A value as a message quotes it."""
+    """Returns the value's `repr`, shortened to fit in a message."""
     text = repr(value)
     if len(text) > _LONGEST_VALUE_SHOWN:
         return f"{text[:_LONGEST_VALUE_SHOWN]}..."
@@ -100,7 +100,7 @@ def shown(value: object) -> str:
 
 @cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
-    """Making an adapter takes milliseconds, and using one microseconds."""
+    """Cached, because making an adapter takes milliseconds and using one takes microseconds."""
     return TypeAdapter(kind)
 
 
@@ -178,7 +178,7 @@ def _field_at(kind: Any, location: Sequence[str | int]) -> _Field:
 
 
 def _type_inside(kind: Any, step: str | int) -> Any:
-    """The type of a dataclass's field, or of a container's items. None for any other type."""
+    """Returns the type of a dataclass's field or of a container's items, or None if `kind` is neither."""
     if is_dataclass(kind):
         return get_type_hints(kind).get(str(step))
     arguments = [argument for argument in get_args(kind) if argument is not Ellipsis]

@@ -1,1 +1,1 @@
-"""From a GitHub event to a request, and from a result to a comment."""
+"""The GitHub bot: turns an event into a request, and a result into a comment."""

@@ -11,7 +11,7 @@ from bisect_tool.bot.event import MARKER, Event
 from bisect_tool.github import ATTEMPTS, GitHub, GitHubError, backoff
 from bisect_tool.redaction import redacted
 
-# Each update counts against the token's rate limit, which the answer must not run into.
+# Each progress update counts against the token's rate limit, and enough must be left to post the answer.
 SECONDS_BETWEEN_UPDATES = 60
 
 
@@ -28,7 +28,7 @@ class Comment:
 
     @cached_property
     def _own_login(self) -> str | None:
-        """None for a CI job's token, which has no user and comments as a bot."""
+        """The token's user name. None for a CI job's token, which has no user and comments as a bot."""
         with suppress(GitHubError):
             return self.github.get("/user").get("login")
         return None
@@ -54,7 +54,7 @@ class Comment:
         return author.get("type") == "Bot"
 
     def is_in_state(self, state: str) -> bool:
-        """Whether the comment is `working on` this very event, or has `answered` it."""
+        """Returns whether the comment's marker shows `state`, such as `working on` or `answered`, for this event."""
         comment = self.find()
         if comment is None:
             return False
@@ -68,7 +68,7 @@ class Comment:
         body = {"body": redacted(content)}
         if self._edit(body, patient=patient):
             return
-        # An earlier POST may have failed only in its reply.
+        # An earlier POST may have created the comment even though its response was an error or was lost.
         if self.find(patient=patient):
             self._write(text, state, patient=patient)
             return
@@ -97,12 +97,19 @@ class Comment:
             self._write(text, "working on", patient=False)
 
     def stopped(self, text: str) -> None:
-        """A job that is cancelled has only seconds left. This is no answer, so the event can be delivered again."""
+        """Says that the job stopped, in one quick attempt, since a cancelled job has only seconds left.
+
+        This does not count as an answer, so the event can be delivered again.
+        """
         with suppress(GitHubError):
             self._write(text, "stopped on", patient=False)
 
     def answer(self, text: str) -> None:
-        """The client tries a failed edit again, but not a POST, which could leave two comments. That is done here."""
+        """Posts the final answer.
+
+        `GitHub.request` retries a failed edit but not a POST, which could leave two comments. A POST is retried here,
+        where `_write` first looks for the comment.
+        """
         for attempt in range(ATTEMPTS):
             had_comment = self.id is not None
             try:

@@ -16,10 +16,10 @@ from bisect_tool.report.story import grouped
 from bisect_tool.report.words import short
 from bisect_tool.triage.settle import OpenQuestionError, understood
 
-# GitHub takes 65,536 characters. Counting bytes is safe, and the rest is room for a recheck.
+# GitHub allows 65,536 characters. These limits are in bytes, which is safe, and leave room to add a recheck.
 LIMIT = 56_000
 RECHECK_LIMIT = 8_000
-# Other people's text has no limit of its own. With these, one result still fits several times over.
+# Quoted text can be of any length. With these caps, one result fits in a comment several times over.
 LONGEST_PATCH = 6000
 LONGEST_SCRIPT = 12_000
 LONGEST_NOTE = 1000
@@ -28,9 +28,9 @@ LONGEST_LINE = 300
 LONGEST_SIGNATURE = 200
 LONGEST_AUTHOR = 100
 LONGEST_ACCOUNT = 2500
-# Less of a log would say nothing, so some logs are left out instead.
+# A shorter excerpt would be useless, so some logs are left out instead.
 SHORTEST_LOG = 1500
-# Kept free: for the comment's closing note, and for each log's fold and title.
+# Bytes reserved for the comment's closing note, and for each log's <details> tags and title.
 ROOM_AT_THE_END = 1000
 ROOM_AROUND_A_LOG = 400
 
@@ -45,7 +45,7 @@ _BETWEEN_PARTS = "\n\n"
 
 
 def answer(results: Sequence[BisectResult], unread: Sequence[str], account: Sequence[str] = ()) -> str:
-    """`account` says how the report was read."""
+    """Returns the comment that reports the results. `account` holds notes on how the issue's report was read."""
     results = [_brief(redacted(result)) for result in results]
     parts = []
     if any(result.timed_out for result in results):
@@ -59,7 +59,7 @@ def answer(results: Sequence[BisectResult], unread: Sequence[str], account: Sequ
     room = LIMIT - sum(map(_size, parts)) - ROOM_AT_THE_END
     for_each_log = max(SHORTEST_LOG, room // len(results) - ROOM_AROUND_A_LOG)
     for result in results:
-        # The log's own command is for the machine that ran it.
+        # Leave out the log's reproduce command, which works only on the machine that ran the search.
         log = long_log(replace(result, reproduce=None))
         parts.append(markdown.folded(long_log_name(result), _shortened(without_folders(log), for_each_log)))
     return _fitted(parts, LIMIT)
@@ -93,7 +93,7 @@ def questions(error: OpenQuestionError) -> str:
     plan = error.plan
     parts = ["### This request could not run yet", f"Understood: {markdown.code(understood(plan)[:LONGEST_ERROR])}"]
     for question in error.questions:
-        # The others set a command or a variable, which an issue cannot.
+        # Offer only the flags that a comment can give. The others set a command or a variable, which an issue must not.
         flags = [flag for flag in question.flags if flag.split()[0] in FLAGS]
         remedy = f"Reply to `@bisect-acc` with {' or '.join(map(markdown.code, flags))}."
         if not flags:
@@ -147,7 +147,7 @@ def _size(text: str) -> int:
 
 
 def _shortened(text: str, size: int) -> str:
-    """Its start, and half as much of its end."""
+    """Cuts out the middle of the text, keeping two thirds of `size` bytes from the start and one third from the end."""
     data = text.encode(errors="replace")
     if len(data) <= size:
         return text
@@ -155,7 +155,7 @@ def _shortened(text: str, size: int) -> str:
 
 
 def _fitted(parts: Sequence[str], limit: int) -> str:
-    """Whole parts only, since half a code block would let its text out."""
+    """Joins the parts that fit in `limit`. No part is cut, since a cut code block would expose its text as Markdown."""
     kept = []
     room = limit - _size(CUT)
     for part in parts:

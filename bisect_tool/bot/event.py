@@ -1,4 +1,4 @@
-"""What an event asks of the bot."""
+"""Parses a GitHub event into a request for the bot."""
 
 import re
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ MARKER = "<!-- bisect-acc"
 # These two names go into the paths of requests to GitHub.
 _REPOSITORY_NAME = re.compile(r"[\w-]+/[\w.-]+")
 _LOGIN = re.compile(r"[\w-]+")
-# In characters. GitHub takes no more.
+# In characters. This is GitHub's limit for an issue or a comment.
 _LONGEST_POST = 65_536
 
 
@@ -52,7 +52,7 @@ def _event(payload: Any) -> Event | None:
     action_if_new = "created" if comment else "opened"
     if payload.get("action") != action_if_new:
         return None
-    # With a person's token, only the marker shows that a comment is the bot's own.
+    # If the bot posts with a personal token, only the marker shows that a comment is the bot's own.
     if author.get("type") == "Bot" or MARKER in body:
         return None
     arguments = addressed_words(body[:_LONGEST_POST])

@@ -28,9 +28,9 @@ from bisect_tool.triage.vocabulary import Settings
 
 # A GitHub job's token lasts a day, and the answer must be posted before that.
 A_JOBS_TIME = 23 * 3600
-# The cases of the last search, for a recheck.
+# This file holds the cases of the last search, for a recheck.
 CASES = "cases.json"
-# The flags of a request that was answered with a question, which the reply adds to.
+# This file holds the flags of a request that the bot answered with a question. The user's reply adds to them.
 PENDING = "pending.json"
 LAST_ANSWER = "answer.md"
 
@@ -44,7 +44,7 @@ class Bot:
     settings: Settings
 
     def handle(self, event: Event) -> str:
-        """What it did, for the job's log."""
+        """Handles the event, and returns a line for the job's log that says what was done."""
         if not self._may_write(event):
             return f"ignored: {event.sender} has no write access"
         folder = self._folder(event)
@@ -58,7 +58,7 @@ class Bot:
             return self._answer_once(event, folder)
 
     def report_stop(self, event: Event) -> str:
-        """For a job that was killed before it could say so itself."""
+        """Says in the comment that the job stopped, for a job that was killed before it could say so itself."""
         comment = Comment(self.github, event, None)
         if not comment.is_in_state("working on"):
             return "ignored: nothing was left unfinished"
@@ -78,7 +78,7 @@ class Bot:
         return rights.get("permission") in ("admin", "write")
 
     def _answer_once(self, event: Event, folder: Path) -> str:
-        """The answer is saved before it is posted, so a delivery after a failed post only posts it."""
+        """Answers the event at most once. The answer is saved first, so a retry after a failed post only posts it."""
         saved = folder / f"{event.id}.md"
         posted = folder / f"{event.id}.posted"
         identity = folder / "comment-id"
@@ -148,7 +148,7 @@ def _order(event: Event, folder: Path) -> Order:
 
 
 def _earlier_answer(folder: Path) -> str:
-    """There is one comment, so the last answer stays below whatever is not a new one."""
+    """Returns the last answer, to append below progress or an error, since the bot has only one comment per issue."""
     if not (folder / LAST_ANSWER).exists():
         return ""
     return f"\n\n---\n\n{(folder / LAST_ANSWER).read_text('utf-8')}"

@@ -1,4 +1,4 @@
-"""A mention of the bot as people write it, and what it asks for."""
+"""Parses what an @-mention of the bot asks for."""
 
 import re
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ FLAGS = tuple(
 
 
 class UsageError(InputError):
-    """The mention cannot be read, and is answered with the usage."""
+    """The mention cannot be parsed, so the bot replies with its usage text."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Order:
     without: list[str] = field(default_factory=list)
 
     def after(self, earlier: "Order") -> "Order":
-        """This order as the reply to a question that `earlier` led to."""
+        """Returns this order merged over `earlier`, the order that the bot answered with a question."""
         settings = earlier.settings
         if self.settings.keys() & {"model", "test"}:
             settings = {name: value for name, value in settings.items() if name not in ("model", "test")}
@@ -63,7 +63,7 @@ class Order:
 
 
 def addressed_words(body: str) -> str | None:
-    """What a post says to the bot, or None if it only speaks of it, as in a quotation or in code."""
+    """Returns the words addressed to the bot, or None if the post only refers to the bot, as in a quote or code."""
     for token in MarkdownIt().parse(body):
         # The text of a quotation or a list lies deeper than level 1, and a block of code is not inline.
         if token.type != "inline" or token.level != 1:
@@ -81,7 +81,7 @@ def addressed_words(body: str) -> str | None:
 
 
 def _is_a_call(before: str, after: str) -> bool:
-    """A greeting or a request before the mention makes it a call, and so do flags after it."""
+    """Returns whether the mention addresses the bot: a greeting or a request precedes it, or flags follow it."""
     is_polite = not words(without(before, "mentions.requests", "mentions.courtesies"))
     return (is_polite and not find("mentions.thanks", before)) or after.translate(_TYPOGRAPHY).lstrip(" ,:").startswith(
         "--"
@@ -89,7 +89,7 @@ def _is_a_call(before: str, after: str) -> bool:
 
 
 def parse_order(arguments: str) -> Order:
-    """Takes only refs and a case's words: nothing that names a command, file, repository, index or variable."""
+    """Parses refs and case settings only: nothing that names a command, file, repository, index or variable."""
     prose = []
     values: dict[str, list[str]] = {"good": [], "bad": [], "without": []}
     settings: Settings = {}
@@ -114,7 +114,7 @@ def parse_order(arguments: str) -> Order:
 
 
 def _flag(word: str, remaining: Iterator[str]) -> tuple[str, str]:
-    """`batch_size` for `--batch-size`, and its value without the quotes or the sentence's punctuation."""
+    """Returns the flag's name (`batch_size` for `--batch-size`) and its value, without quotes or end punctuation."""
     flag, equals, value = word.rstrip(".,;!?").partition("=")
     flag = flag.lower().replace("_", "-")
     if flag not in FLAGS:
@@ -130,7 +130,11 @@ def _flag(word: str, remaining: Iterator[str]) -> tuple[str, str]:
 
 
 def _asks_for_recheck(prose: str, *, has_flags: bool) -> bool:
-    """Raises UsageError for words that a search would not do justice to, since it can take a day."""
+    """Returns whether the prose asks for a recheck.
+
+    Raises `UsageError` if the prose is no clear request, or says something that a search would ignore. A search can
+    take a day, so the bot does not guess.
+    """
     rest = words(without(prose, "mentions.recheck", "mentions.requests", "mentions.courtesies", "mentions.thanks"))
     is_request = bool(find("mentions.requests", prose) or find("mentions.recheck", prose))
     says_more = re.search(r"\d", rest) or setting_words(rest) or models_in(prose) or find("mentions.refusals", prose)
@@ -141,7 +145,7 @@ def _asks_for_recheck(prose: str, *, has_flags: bool) -> bool:
 
 
 def _checked(settings: Settings) -> Settings:
-    """A comment's words are checked as a report's are, which needs a whole case."""
+    """Validates a comment's settings like a report's. That needs a whole case, so a placeholder model is added."""
     subject = {} if "test" in settings else {"model": "any"}
     case = as_data(subject | settings).case
     return {name: case[name] for name in settings if name in case}

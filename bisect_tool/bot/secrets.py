@@ -14,7 +14,7 @@ _SECRET = re.compile(r"(GITHUB|GH|INPUT|ACTIONS)_\w*TOKEN\w*|GITHUB_(ENV|PATH|OU
 
 
 def take_token() -> str:
-    """The GitHub token. The first call does not return: it starts the program again, with the token in a pipe.
+    """Returns the GitHub token. The first call instead restarts the program, with the token in a pipe.
 
     Removing the variable would not do, since children can read the environment that a process began with.
     """

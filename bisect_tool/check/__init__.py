@@ -1,4 +1,4 @@
-"""From an environment and a case to an outcome."""
+"""Runs a case in an environment, and returns its outcome."""
 
 from bisect_tool.check.dispatch import command_line, describe, needs_of, run_check
 from bisect_tool.check.spec import CheckSpec

@@ -1,4 +1,4 @@
-"""The host's side of the built-in check. The other side is payload/check.py."""
+"""Starts the built-in check and reads its result. payload/check.py is the part that runs in the environment."""
 
 import json
 import os
@@ -31,18 +31,18 @@ _LAUNCH = f"import runpy, sys; sys.path[0] = sys.argv.pop(1); runpy.run_module('
 
 
 def device_settings(case: Case, device: Device) -> BuiltinCheck:
-    """What PyTorch's runner would set on this device. A command has its own settings."""
+    """Returns the settings that PyTorch's benchmark runner would use on this device. A user's command gets none."""
     if not device.builtin_check or case.is_command:
         return BuiltinCheck()
     inductor = dict(device.builtin_check.inductor)
     if CUDA_GRAPHS_VARIABLE in {**os.environ, **dict(case.env)} or "--disable-cudagraphs" in case.runner_args:
         inductor.pop("triton.cudagraphs", None)
-    # Only a comparison needs exact arithmetic. A timing is of the model as it is really run.
+    # Only an accuracy check needs exact arithmetic. A timing should measure the model as it is really run.
     return BuiltinCheck(device.builtin_check.backends if case.scenario == "accuracy" else {}, inductor)
 
 
 def _settings(spec: CheckSpec) -> dict[str, Any]:
-    """The case as the payload reads it."""
+    """Returns the case in the form that the payload reads."""
     case = spec.case
     return {
         **vars(case),
@@ -76,7 +76,7 @@ def _read_outcome(result_file: Path) -> Outcome:
 
 
 def importable_payload(environment: Environment) -> Path:
-    """The folder to import it from."""
+    """Copies the payload into the check's scratch folder, and returns the folder to put on `sys.path`."""
     folder = environment.scratch / "path"
     shutil.copytree(payload.FOLDER, folder / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     return folder

@@ -27,7 +27,7 @@ class Catalog:
     suites: Mapping[str, Suite]
     # The models known so far, by suite.
     models: dict[str, set[str]] = field(default_factory=dict)
-    # The suites whose every model is known. The runner's lists leave out many of TorchBench's.
+    # The suites whose models are all known. The runner's lists leave out many TorchBench models.
     complete: set[str] = field(default_factory=set)
     # The suites that the runner has a script for.
     scripts: set[str] = field(default_factory=set)
@@ -68,14 +68,14 @@ class Catalog:
         return sorted(suite for suite, models in self.models.items() if model in models)
 
     def zoos_to_ask(self, model: str, given: str | None) -> list[Suite]:
-        """For a name in none of the runner's lists: the suites whose own checkout would settle whether they have it."""
+        """Returns the suites whose checkout could show whether they have `model`, unless the model is already known."""
         if self._suites_with(model):
             return []
         suites = [suite for name, suite in self.suites.items() if name in self.scripts and given in (None, name)]
         return [suite for suite in suites if suite.checkout and suite.name not in self.complete]
 
     def suite_of(self, model: str, given: str | None) -> str:
-        """The suite to run the model in. `given` is the one that the user named."""
+        """Returns the suite to run the model in. `given` is the suite that the user named."""
         suites = self._suites_with(model)
         if not suites:
             return self._suite_of_unlisted(model, given)
@@ -108,9 +108,9 @@ class Catalog:
         raise UnknownModelError(f"no suite has a model {model}; {advice}")
 
     def _incomplete_suites(self) -> list[str]:
-        """The suites that could run a model which is in no list."""
+        """Returns the suites that could run a model which is in no list."""
         names = [name for name in self.suites if name not in self.complete]
-        if not self.scripts:  # no runner has been read, so none is ruled out
+        if not self.scripts:  # no runner has been read, so no suite is ruled out
             return names
         return [name for name in names if name in self.scripts]
 

@@ -19,7 +19,7 @@ NOT_FOUND = 127
 
 
 def passed(case: Case, figures: dict[str, float], output: str) -> Outcome:
-    """The outcome of a command that succeeded. With --metric it must have printed its figure, too."""
+    """Returns the outcome of a command that succeeded. With --metric, it is a skip unless a value was printed."""
     if not case.metric:
         return Outcome("pass", figures=figures)
     figure = last_figure(case.metric, output)
@@ -31,14 +31,14 @@ def passed(case: Case, figures: dict[str, float], output: str) -> Outcome:
 
 def _failed(done: Finished, own_environment: bool) -> Outcome:
     outcome = failure(done, own_environment=own_environment)
-    # A command has only its words to say that a result is wrong, whether it prints them or raises them.
+    # A command can report a wrong result only through the text that it prints or raises.
     if "accuracy" in outcome.signature and outcome.symptom != "missing_module":
         return replace(outcome, symptom="wrong_result")
     return outcome
 
 
 def _not_started(done: Finished, own_environment: bool) -> Outcome:
-    """The shell found no such program, or Python no such script."""
+    """Returns the outcome when the shell cannot find the program, or Python cannot find the script."""
     addition = "install the missing program" if own_environment else "add a missing program with --with"
     remedy = f"{process.last_line(done.stderr)}; correct --run, or {addition}"
     return replace(failure(done), remedy=remedy, unloaded=True)
@@ -61,7 +61,7 @@ def run_command(spec: CheckSpec, environment: Environment) -> CheckRun:
 
 
 def run_script(spec: CheckSpec, environment: Environment) -> CheckRun:
-    """From a file, since Triton and TorchScript read their functions' source."""
+    """Runs the case's script from a file, since Triton and TorchScript read their functions' source."""
     script = environment.scratch / "script" / "script.py"
     script.parent.mkdir(exist_ok=True)
     script.write_text(spec.case.script or "", "utf-8")
@@ -82,7 +82,7 @@ def _require_supported(case: Case, recipe: CheckRecipe) -> None:
 
 
 def _recipe_values(case: Case, recipe: CheckRecipe) -> dict[str, str]:
-    """What fills the placeholders of the recipe's command. Those that have no value are left out."""
+    """Returns the values for the placeholders in the recipe's command, leaving out those that are empty."""
     values = {
         **recipe.options,
         **recipe.tolerances.get(case.dtype, {}),
@@ -95,7 +95,7 @@ def _recipe_values(case: Case, recipe: CheckRecipe) -> dict[str, str]:
 
 
 def recipe_command(case: Case, recipe: CheckRecipe) -> list[str]:
-    """The recipe's command for this case. Each value fills one argument, and no shell reads it."""
+    """Returns the recipe's command for this case. Each value stays within one argument, and no shell parses it."""
     _require_supported(case, recipe)
     values = _recipe_values(case, recipe)
     if case.inputs and recipe.with_data:
@@ -126,7 +126,7 @@ def _recipe_figures(case: Case, recipe: CheckRecipe, output: str) -> dict[str, f
 
 
 def _line_matching(pattern: str | None, text: str) -> str | None:
-    """The whole line on which the pattern's first match begins."""
+    """Returns the whole line on which the pattern's first match begins."""
     if not pattern:
         return None
     found = re.search(pattern, text)
@@ -143,7 +143,7 @@ def _recipe_outcome(case: Case, recipe: CheckRecipe, done: Finished, own_environ
     patterns = recipe.with_data if case.inputs and recipe.with_data else recipe
     figures = _recipe_figures(case, recipe, output)
 
-    # A mismatch may exit 0, and may even be followed by the line of success.
+    # After a mismatch, the program may still exit 0, and may even print its success message.
     if re.search(patterns.fails, output):
         return Outcome("fail", "fail_accuracy", figures=figures, symptom="wrong_result")
     if done.code == NOT_FOUND:

@@ -1,4 +1,4 @@
-"""The host's side of shared kernels: putting kernels/shim.py in the compiler's place, and reading its tally."""
+"""Shares compiled kernels between checks: puts kernels/shim.py in the C++ compiler's place, and reads its counts."""
 
 import os
 import shlex
@@ -21,12 +21,12 @@ _LAUNCH = f"import sys; sys.path.append({_TOOL_FOLDER!r}); from bisect_tool.kern
 class CompilerTally(NamedTuple):
     compiled: int
     reused: int
-    # What the compiler once took over those that were reused.
+    # The compile time that the reused kernels saved.
     spared_seconds: float
 
 
 def with_shim(variables: Mapping[str, str], store: Path, scratch: Path) -> dict[str, str]:
-    """A check's variables, changed so that its C++ compiler goes through the store."""
+    """Returns a check's environment variables, changed so that its C++ compiles go through the kernel cache."""
     variables = dict(variables)
     compiler = variables.get("CXX", USUAL_COMPILER)
     path = variables.get("PATH", os.defpath)
@@ -35,7 +35,7 @@ def with_shim(variables: Mapping[str, str], store: Path, scratch: Path) -> dict[
     if is_switched_off or is_relative or not shutil.which(compiler, path=path):
         return variables
 
-    # Inductor tells compilers apart by their names, so the shim's ends in the whole of the compiler's.
+    # Inductor tells compilers apart by name, so the shim's path ends with the compiler's whole name or path.
     shims = scratch / "compilers"
     shim = shims / os.path.normpath(compiler).lstrip(os.sep)
     if os.path.isabs(compiler) and shlex.quote(str(shim)) != str(shim):

@@ -25,14 +25,14 @@ _DESCRIBE_SECONDS = 600
 
 
 class CaseNeeds(NamedTuple):
-    """What a case needs beside torch: packages from an index, and those that have to match that torch."""
+    """What a case needs besides torch: `requirements` from an index, and `companions` that must match the torch."""
 
     requirements: tuple[str, ...]
     companions: tuple[str, ...]
 
 
 def matched_signature(case: Case) -> str | None:
-    """The one signature of every failure that --failure matches."""
+    """Returns the signature shared by all failures that match --failure, or None without that flag."""
     if not case.failure:
         return None
     return f"matches {case.failure}"
@@ -64,7 +64,8 @@ def run_check(spec: CheckSpec, environment: Environment) -> Outcome:
     outcome = replace(outcome, spared_seconds=tally(environment.scratch).spared_seconds)
     failed = outcome.verdict == "fail" or outcome.unloaded
     if failed and spec.is_hint and failed_importing_torch(output):
-        # That is a misfit and no verdict, unless the bad end fails in this very way.
+        # The Python files probably do not fit these binaries. That is no verdict, unless the bad end fails the same
+        # way.
         outcome = replace(outcome, verdict="skip", unloaded=True, remedy=None)
     elif failed and (remedy := machine_remedy(output)):
         outcome = replace(outcome, remedy=remedy, unloaded=True, symptom="missing_module")
@@ -74,13 +75,16 @@ def run_check(spec: CheckSpec, environment: Environment) -> Outcome:
 
 
 def describe(device: Device, environment: Environment) -> dict[str, str]:
-    """What torch sees, with `present` for the device's proof and `trouble` for why not. Empty if no torch imports."""
+    """Returns what torch reports about the machine, or an empty dict if torch cannot be imported.
+
+    `present` says whether `device.proof` held, and `trouble` says why not.
+    """
     command = [environment.python, "-I", str(payload.FOLDER / "describe.py"), device.proof or "True"]
     done = process.run(process.after(environment.setup, command), env=environment.env, timeout=_DESCRIBE_SECONDS)
-    # payload/guard.py has recorded this import of torch, and the record is to be of the check's own.
+    # payload/guard.py has recorded this import of torch, but the record must show only the check's own import.
     (environment.scratch / "imported").unlink(missing_ok=True)
 
-    # A kernel that the card cannot run may kill the process, so the facts are printed before the proof as well.
+    # A kernel that the GPU cannot run may kill the process, so describe.py prints several times. The last line counts.
     printed = re.findall(r'(?m)^\{"present".*\}$', done.stdout)
     if not printed:
         return {}
@@ -104,7 +108,7 @@ def needs_of(case: Case, project: Project, suite: Suite | None) -> CaseNeeds:
 
 
 def command_line(spec: CheckSpec, runner_source: str = "") -> str:
-    """What the check runs, for a person to read."""
+    """Returns the command that the check runs, for display."""
     case = spec.case
     if case.run:
         return case.run

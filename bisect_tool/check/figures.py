@@ -28,19 +28,23 @@ _THOUSANDS_SEPARATOR = re.compile(r",(?=\d{3}(\D|$))")
 
 
 def finite_only(figures: dict[str, float]) -> dict[str, float]:
-    """JSON has no NaN or infinity."""
+    """Drops NaN and infinite values, which JSON cannot hold."""
     return {name: value for name, value in figures.items() if math.isfinite(value)}
 
 
 def is_usable(figure: float, case: Case) -> bool:
-    """A noisy figure is compared by its logarithm. A count may be zero, and so may any column be one."""
+    """Returns whether the search can compare this value.
+
+    A noisy metric must be positive, since its logarithm is compared. A count may be zero, and any CSV column may be a
+    count.
+    """
     if case.measure:
         return figure > 0 or MEASURES[case.measure].is_count
     return figure > 0 or (figure == 0 and bool(case.column))
 
 
 def parse_figure(text: str) -> float | None:
-    """A finite number, which may have thousands separators and may end a sentence."""
+    """Returns the finite number in `text`, or None. Thousands separators and a trailing full stop are allowed."""
     digits = _THOUSANDS_SEPARATOR.sub("", text).rstrip(".")
     try:
         value = float(digits)
@@ -52,7 +56,7 @@ def parse_figure(text: str) -> float | None:
 
 
 def last_figure(pattern: str, text: str) -> float | None:
-    """The number in the pattern's last match, since earlier ones are warm-up."""
+    """Returns the number in the pattern's last match, since earlier matches come from warm-up runs."""
     matches = re.findall(pattern, text, re.MULTILINE)
     if not matches:
         return None
@@ -67,13 +71,13 @@ def _usual_multiplier(shape: str) -> float:
 
 
 def failing_output(text: str) -> str | None:
-    """The last that `torch._dynamo.utils.same` named. It names only the values of a dict, such as gradients."""
+    """Returns the last output that `torch._dynamo.utils.same` named. It names only dict values, such as gradients."""
     names: list[str] = _FAILING_KEY.findall(text)
     return names[-1][:_LONGEST_NAME] if names else None
 
 
 def accuracy_figures(text: str, tolerance: float) -> dict[str, float]:
-    """The figures of the last RMSE line that `torch._dynamo.utils.same` logged."""
+    """Returns the numbers in the last RMSE line that `torch._dynamo.utils.same` logged."""
     lines = list(_RMSE.finditer(text))
     if not lines:
         return {}
@@ -90,7 +94,7 @@ def accuracy_figures(text: str, tolerance: float) -> dict[str, float]:
     eager_error = float(line["eager_error"])
     figures = {"multiplier": multiplier, "tolerance": tolerance, "error": error, "eager_error": eager_error}
 
-    # The line is logged for a failure, so an assumed threshold that the error does not exceed is the wrong one.
+    # The line is logged only on failure, so an assumed threshold must be wrong if the error does not exceed it.
     threshold = multiplier * eager_error + tolerance / 10
     if states_its_rule or error > threshold:
         figures["threshold"] = threshold

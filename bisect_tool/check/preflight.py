@@ -1,4 +1,4 @@
-"""What can be found wrong with a case before any long work."""
+"""Quick validation of a case, before any long work begins."""
 
 import ast
 import os
@@ -22,7 +22,7 @@ _SCRIPT = re.compile(r"\.(py|sh)(::|$)")
 
 
 def checked(case: Case, cwd: Path) -> Case:
-    """The case with its files found and made absolute. Raises InputError if it could never run."""
+    """Returns the case with its file paths made absolute. Raises `InputError` if the case could never run."""
     inputs = _absolute(case.inputs, "--inputs", cwd)
     expected = _absolute(case.expected, "--expected", cwd)
     case = replace(case, inputs=inputs, expected=expected)
@@ -70,7 +70,7 @@ def _parse_script(script: str) -> ast.Module:
 
 
 def _check_model_file(path: Path) -> None:
-    # The file is not run here, so any definition, import or variable of that name will do, as will `import *`.
+    # The file is not run here, so any definition, import or variable named `build` will do, as will `import *`.
     for node in ast.walk(_parse(path)):
         for field in ("name", "id", "asname"):
             if getattr(node, field, None) in ("build", "*"):
@@ -99,7 +99,7 @@ def _check_model_name(case: Case) -> None:
 
 
 def _command_words(case: Case) -> list[str]:
-    """The words of --run, or none if its quotes cannot be followed."""
+    """Returns --run split into shell words, or an empty list if its quoting cannot be parsed."""
     try:
         return shlex.split(case.run or "")
     except ValueError:
@@ -107,16 +107,16 @@ def _command_words(case: Case) -> list[str]:
 
 
 def files_of(case: Case, cwd: Path) -> list[Path]:
-    """The user's files that decide a verdict. When one is edited, earlier observations no longer count."""
+    """Returns the user's files that can affect a verdict. Editing one invalidates earlier observations."""
     scripts = [word.partition("::")[0] for word in _command_words(case) if _SCRIPT.search(word)]
     names = [*scripts, case.model, case.inputs, case.expected]
-    if os.path.isabs(case.test_file or ""):  # any other is the repository's
+    if os.path.isabs(case.test_file or ""):  # a relative path names a test in the repository
         names.append(case.test_file)
     return [cwd / name for name in names if name and os.path.isfile(cwd / name)]
 
 
 def mentions(case: Case, cwd: Path, variable: str) -> bool:
-    """Whether a command, or a script that it names, has a variable's name in it."""
+    """Returns whether the case's command, or a script that it names, contains the name `variable`."""
     if not case.run and not case.script:
         return False
     texts = [case.run or case.script or "", *(path.read_text("utf-8", "replace") for path in files_of(case, cwd))]
@@ -130,7 +130,7 @@ class _NeededProgram(NamedTuple):
 
 
 def _program(case: Case, cwd: Path) -> _NeededProgram | None:
-    """The Python source that the case runs, where that is plain to see."""
+    """Returns the Python source that the case runs, or None if that is not evident from the case."""
     if case.is_file:
         model = Path(str(case.model))
         return _NeededProgram(_parse(model), model.parent)
@@ -168,7 +168,7 @@ def _unconditional_imports(source: ast.Module) -> list[str]:
 
 
 def imported_packages(text: str) -> set[str]:
-    """The top-level packages that a Python file imports anywhere. None if it is not valid."""
+    """Returns the top-level packages that Python source imports anywhere, or an empty set if it does not parse."""
     try:
         nodes = list(ast.walk(ast.parse(text)))
     except (SyntaxError, ValueError):
@@ -179,7 +179,7 @@ def imported_packages(text: str) -> set[str]:
 
 
 def imports_of(case: Case, cwd: Path) -> list[str]:
-    """The top-level packages that the case is sure to import from the environment."""
+    """Returns the top-level packages that the case is sure to import from the environment."""
     program = _program(case, cwd)
     if not program:
         return []

@@ -1,4 +1,4 @@
-"""--test: one pytest node, judged by pytest's own report, since it exits 0 for a test that it skipped."""
+"""Runs the pytest node of --test. The verdict comes from pytest's report, since pytest exits 0 for a skipped test."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,10 @@ _NOTHING_RAN = (4, 5)
 
 
 def pytest_arguments(case: Case) -> list[str]:
-    """Python's own tracebacks tell failures apart, and pytest's cache would be written among the user's files."""
+    """Returns pytest's arguments.
+
+    Signatures are read from native tracebacks. pytest's cache is off, or it would be written among the user's files.
+    """
     shows_output = ["--capture=tee-sys"] if case.metric else []
     return ["-m", "pytest", "--tb=native", "-p", "no:cacheprovider", "--exitfirst", *shows_output]
 
@@ -59,7 +62,7 @@ def _outcome(case: Case, done: Finished, report: Path, *, own_environment: bool)
 
 
 def _with_a_traceback(done: Finished) -> Finished:
-    """`python -m` tells of a missing pytest in one line, which would not be known for a missing package."""
+    """Turns the one-line error of `python -m` for a missing pytest into a traceback that `missing_package` reads."""
     if not last_line(done.stderr).endswith("No module named pytest"):
         return done
     return replace(done, stderr="Traceback (most recent call last):\nModuleNotFoundError: No module named 'pytest'")

@@ -1,6 +1,6 @@
-"""The host's side of the three errands that make a reproducer. The other side is payload/repro.
+"""Starts the three steps that make a reproducer: record, shrink and verify. payload/repro does the work.
 
-Each leaves its files in a folder beside its log, from where they also come back from a cluster's node.
+Each step leaves its files in a folder beside its log, which is also copied back from a cluster's node.
 """
 
 import json
@@ -35,9 +35,9 @@ def _new_folder(spec: CheckSpec) -> Path:
 
 
 def recording(spec: CheckSpec, environment: Environment) -> CheckSpec:
-    """The case's own check, with a backend that records the model's calls in the compiler's place."""
+    """Returns the case's check with its compiler replaced by a backend that records the model's calls."""
     path = importable_payload(environment)
-    # An entry point, since a suite's runner takes a backend only by its name.
+    # Register the backend as an entry point, since the benchmark runner takes a backend only by name.
     distribution = path / f"{RECORDING_BACKEND}-0.dist-info"
     distribution.mkdir()
     (distribution / "METADATA").write_text(f"Name: {RECORDING_BACKEND}\nVersion: 0\n")
@@ -52,7 +52,7 @@ def recording(spec: CheckSpec, environment: Environment) -> CheckSpec:
 
 
 def run_shrinker(spec: CheckSpec, environment: Environment) -> CheckRun:
-    """The case's `inputs` is the folder of recorded programs. It fails if some part of them does."""
+    """Shrinks the recorded programs in the folder `case.inputs`. The verdict is "fail" if some part of them fails."""
     order = environment.scratch / "order.json"
     order.write_text(json.dumps({**spec.probing, "programs": spec.case.inputs}))
     folder = _new_folder(spec)
@@ -67,7 +67,7 @@ def run_shrinker(spec: CheckSpec, environment: Environment) -> CheckRun:
 
 
 def run_reproducer(spec: CheckSpec, environment: Environment) -> CheckRun:
-    """The case's script, beside its `inputs` and away from the user's files. What Inductor generates is kept."""
+    """Runs the case's script beside its `inputs`, away from the user's files, and saves Inductor's generated code."""
     folder = environment.scratch / "script"
     folder.mkdir()
     if spec.case.inputs:
@@ -78,7 +78,7 @@ def run_reproducer(spec: CheckSpec, environment: Environment) -> CheckRun:
 
 
 def _generated_code(scratch: Path) -> str:
-    """Inductor's wrappers, which hold their kernels, in the order in which it wrote them; or AOTInductor's sources."""
+    """Returns Inductor's wrapper code with its kernels, or AOTInductor's sources, in the order they were written."""
     cache = scratch / "torchinductor_cache_dir"
     files = [*cache.glob("*/*.py"), *cache.glob("*/*.wrapper.cpp"), *cache.glob("*/*.kernel.cpp")]
     texts = [path.read_text("utf-8", "replace") for path in sorted(files, key=lambda path: path.stat().st_mtime_ns)]

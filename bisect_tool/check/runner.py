@@ -29,7 +29,7 @@ _COLUMNS = {
     "recompiles": "unique_graphs",
 }
 _MEMORY_COLUMNS = ("dynamo_peak_mem", "eager_peak_mem", "compression_ratio")
-# What `torch._dynamo.utils.same` logs of outputs that differ.
+# What `torch._dynamo.utils.same` logs when outputs differ.
 _MISMATCH = re.compile(r"RMSE \(res-fp64\)|Accuracy failed|Similarity score=|dtype mismatch")
 # The models whose mismatches the runner reports as `pass`: a list in its YAML files, or earlier a Python set.
 _NON_DETERMINISTIC = re.compile(r"(?m)^non_deterministic:\n(?:[ \t].*\n|\n)*|^NONDETERMINISTIC = \{[^}]*")
@@ -51,7 +51,7 @@ _OTHER_SETTINGS = "choose other settings or other ends"
 
 
 def finds_a_zoo_from(cwd: Path) -> bool:
-    """Whether the runner would find TorchBench by itself, started here."""
+    """Returns whether the runner would find TorchBench by itself when started in `cwd`."""
     places = [cwd / "torchbenchmark"]
     for above in _FOLDERS_ABOVE:
         places += [cwd / above / name for name in _TORCHBENCH_NAMES]
@@ -92,10 +92,10 @@ def _forces_a_pass(runner: Path, suite: Suite, case: Case) -> bool:
 
 
 def _working_folder(spec: CheckSpec, suite: Suite, environment: Environment) -> Path:
-    """A folder from which the runner finds the suite's checkout, or the user's own if there is none to give it."""
+    """Returns a working directory from which the runner finds the suite's checkout, or `spec.cwd` if there is none."""
     if not suite.checkout or not environment.checkout:
         return spec.cwd
-    # Deep enough that every folder that the runner looks in is this check's own.
+    # The runner searches three levels up, so nest deep enough that it stays inside this check's scratch folder.
     folder = environment.scratch / "a" / "b" / "c" / "d"
     folder.mkdir(parents=True)
     (folder / suite.checkout.link).symlink_to(environment.checkout)
@@ -103,7 +103,7 @@ def _working_folder(spec: CheckSpec, suite: Suite, environment: Environment) -> 
 
 
 def _usual_tolerance(case: Case, suite: Suite) -> float:
-    """What to assume of a runner that is too old to print its tolerance."""
+    """Returns the tolerance to assume for a runner that is too old to print its own."""
     tolerance = suite.tolerance
     if case.mode == "training" or case.dtype != "float32":
         tolerance *= _LOOSENING
@@ -128,7 +128,7 @@ def _number(row: dict[str, str], column: str) -> float:
 
 
 def _status(done: Finished, row: dict[str, str]) -> str:
-    """The runner's word for what happened. Old runners print some statuses without writing a row."""
+    """Returns the runner's status, such as `fail_accuracy`. Old runners print some statuses but write no CSV row."""
     if row.get("accuracy"):
         return row["accuracy"]
     printed: list[str] = _STATUS.findall(done.stdout)
@@ -142,7 +142,7 @@ def _in_eager(status: str) -> bool:
 
 
 def _under_status(status: str, cause: ErrorCause | None) -> ErrorCause:
-    """The status, followed by its cause where the output shows one."""
+    """Returns a cause made of the runner's status followed by `cause`, if the output showed one."""
     if cause:
         return ErrorCause(
             f"{status}: {cause.signature}".rstrip(": "), cause.symptom, f"{status}: {cause.message or cause.signature}"
@@ -174,7 +174,7 @@ def _unloaded(status: str, done: Finished, own_environment: bool) -> Outcome:
 
 
 def _reported_trouble(status: str, done: Finished, tolerance: float, own_environment: bool) -> Outcome:
-    """The outcome for any status but `pass`."""
+    """Returns the outcome for any status but `pass`."""
     if status in UNLOADED:
         return _unloaded(status, done, own_environment)
     if status in UNTESTED:
@@ -197,17 +197,20 @@ def _timed(latency: float, speedup: float) -> Outcome:
 
 
 def column_of(case: Case) -> str | None:
-    """The one that holds the case's figure, unless that is its latency."""
+    """Returns the CSV column that holds the case's metric, or None if the metric is latency."""
     return case.column or _COLUMNS.get(case.measure or "")
 
 
 def require_column(case: Case, device: Device, runner_source: str) -> None:
-    """Every runner has a speedup, so a source without that word says nothing of its columns."""
+    """Raises `InputError` if the runner cannot report the case's metric on this device.
+
+    Every runner has a `speedup` column, so source that lacks the word proves nothing about the other columns.
+    """
     column = column_of(case)
     if column and "speedup" in runner_source and column not in runner_source:
         usual = ", ".join(name for name in ("speedup", "abs_latency", *_COLUMNS.values()) if name in runner_source)
         raise InputError(f"the runner's CSV has no column {column}; it has {usual} among others")
-    # The runner asks CUDA for its peak, and a few other devices.
+    # The runner reads peak memory only from CUDA and a few other devices.
     asked = re.findall(r"torch\.(\w+)\.max_memory_allocated", runner_source)
     if (
         column in _MEMORY_COLUMNS
@@ -231,7 +234,7 @@ def _measured(case: Case, row: dict[str, str], column: str) -> Outcome:
 def read_verdict(
     case: Case, done: Finished, row: dict[str, str], tolerance: float, *, own_environment: bool = False
 ) -> Outcome:
-    """The outcome of a run, from its output and the `row` that it added to its CSV file."""
+    """Returns the outcome of a run, from its output and the `row` that it added to its CSV file."""
     if done.code == _USAGE_ERROR and ": error: " in done.stderr and "usage:" in done.stderr:
         refusal = last_line(done.stderr).partition(": error: ")[2]
         return Outcome("skip", f"the runner refuses a setting: {refusal[:_LONGEST_QUOTE]}", remedy=_OTHER_SETTINGS)

@@ -1,4 +1,4 @@
-"""A case in the flags of PyTorch's benchmark runner, for a runner of any age."""
+"""Translates a case into flags for PyTorch's benchmark runner, of any version."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,12 +6,12 @@ from pathlib import Path
 from bisect_tool.model import Case
 from bisect_tool.recipe import Device
 
-# The runner needs a median of something.
+# The runner takes the median of its timed runs, so it needs a few even when latency is not measured.
 FEWEST_TIMED_RUNS = 3
 
 
 class UnhonouredError(Exception):
-    """The commit has no way to apply a setting, and would ignore it without a word."""
+    """The commit has no way to apply a setting, and would silently ignore it."""
 
 
 def _read_source(path: Path) -> str:
@@ -22,7 +22,7 @@ def _read_source(path: Path) -> str:
 class Abilities:
     """The flags that a commit's runner takes and the variables that its Inductor reads, going by their source.
 
-    A flag that is not seen is passed all the same, since the runner refuses what it lacks.
+    A flag that is not found in the source is still passed, since the runner rejects flags that it does not know.
     """
 
     runner: str = ""
@@ -42,7 +42,10 @@ class Abilities:
         return f'"{flag}"' in self.runner or f"'{flag}'" in self.runner
 
     def lacks(self, flag: str) -> bool:
-        """Whether it surely has no such flag. Every runner has --accuracy, so source without that proves nothing."""
+        """Returns whether the runner surely lacks `flag`.
+
+        Every runner has --accuracy, so source in which that flag is not found proves nothing.
+        """
         return self.has("--accuracy") and not self.has(flag)
 
     def reads(self, variable: str) -> bool:
@@ -56,7 +59,7 @@ class Invocation:
 
 
 def freezes(case: Case) -> bool:
-    """Whether the runner is to freeze weights. By default it does so where the nightly CPU runs do."""
+    """Returns whether the runner should freeze weights. The default follows the nightly CPU runs."""
     if case.freezing is not None:
         return case.freezing
     return case.device == "cpu" and case.mode == "inference" and case.backend in ("inductor", "aot_inductor")
@@ -92,7 +95,7 @@ def _add_freezing(call: Invocation, abilities: Abilities) -> None:
 
 
 def _add_cpp_wrapper(call: Invocation, abilities: Abilities) -> None:
-    # The flag gave way to the variable in 2024-01.
+    # The environment variable replaced the flag in 2024-01.
     if abilities.has("--cpp-wrapper"):
         call.flags.append("--cpp-wrapper")
         return
@@ -129,7 +132,7 @@ def invocation(case: Case, device: Device, abilities: Abilities) -> Invocation:
     if case.thread_count:
         call.flags += ["--threads", str(case.thread_count)]
     call.flags += _batch_size_flags(case, abilities)
-    # The other measures are taken before the timed runs begin.
+    # Metrics other than latency are measured before the timed runs begin, so keep those runs few.
     if case.measure not in (None, "latency") and not case.column and abilities.has("-n"):
         call.flags += ["-n", str(FEWEST_TIMED_RUNS)]
     call.flags += [*case.runner_args, f"--only={case.model}"]

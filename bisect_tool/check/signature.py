@@ -1,4 +1,4 @@
-"""What makes two failures the same one: kind, exception and where it was raised, but nothing that varies."""
+"""Failure signatures: the kind, exception and location of a failure, without what varies from run to run."""
 
 import re
 import shlex
@@ -70,7 +70,7 @@ _VARYING = [
 
 
 class ErrorCause(NamedTuple):
-    """Why a process failed: as text that tells failures apart, as a value to decide on, and as it was printed."""
+    """Why a process failed. `signature` tells failures apart, and `message` is the error as it was printed."""
 
     signature: str
     symptom: Symptom
@@ -86,7 +86,7 @@ class Raised(NamedTuple):
 
     type: str
     message: str
-    # Outermost first, each as its file's path and its function's name.
+    # (file path, function name) pairs, outermost first.
     frames: list[tuple[str, str]]
     # Where the traceback ends among the lines of the output.
     last_line: int
@@ -140,12 +140,15 @@ def _cause_of(raised: Raised, text: str) -> ErrorCause:
     if "C++ compile error" in raised.message and (error := _compiler_error(text, raised)):
         signature += f"{COMPILER_SAYS}{normalise(error)}"
         message += f"{COMPILER_SAYS}{error}"
-    # The message counts as well as the type, since it may name the exception that this one wraps.
+    # Search the message as well as the type, since the message may name a wrapped exception.
     return ErrorCause(signature, "missing_module" if "ModuleNotFoundError" in signature else "exception", message)
 
 
 def _compiler_error(text: str, raised: Raised) -> str | None:
-    """The first, since the later ones follow from it. GCC's quotation marks depend on the locale."""
+    """Returns the C++ compiler's first error, since later ones follow from it.
+
+    The quotation marks are normalised, because GCC's depend on the locale.
+    """
     for line in _lines(text)[raised.last_line :]:
         if found := _COMPILER_ERROR.match(line):
             return re.sub("[‘’]", "'", found[1])
@@ -153,7 +156,7 @@ def _compiler_error(text: str, raised: Raised) -> str | None:
 
 
 def exception_cause(text: str) -> ErrorCause | None:
-    """The last traceback in the text, if there is one."""
+    """Returns the cause shown by the last traceback in the text, or None if there is no traceback."""
     raised = last_exception(text)
     if not raised:
         return None
@@ -183,7 +186,7 @@ def _without_noise(text: str) -> list[str]:
 
 
 def _printed_cause(done: Finished) -> ErrorCause:
-    """The exit code, with the last line that speaks of trouble or else the last line of stderr."""
+    """Returns a cause made of the exit code and the last line that looks like an error, or else stderr's last."""
     stdout = _without_noise(done.stdout)
     stderr = _without_noise(done.stderr)
     complaints = [line for line in stdout + stderr if _TROUBLE.search(line)]
@@ -203,7 +206,7 @@ def _printed_cause(done: Finished) -> ErrorCause:
 
 
 def crash_cause(done: Finished) -> ErrorCause:
-    """Why a process did not succeed."""
+    """Returns why a process did not succeed."""
     if done.code is None:
         return ErrorCause(TIMEOUT, "timeout")
     if cause := _signal_cause(done.code):
@@ -215,7 +218,7 @@ def crash_cause(done: Finished) -> ErrorCause:
 
 
 def missing_package(text: str) -> str | None:
-    """The top-level module, other than torch's own, that the last traceback could not import."""
+    """Returns the top-level module that the last traceback could not import, unless it is part of torch."""
     raised = last_exception(text)
     if not raised:
         return None
@@ -226,7 +229,7 @@ def missing_package(text: str) -> str | None:
 
 
 def machine_remedy(text: str) -> str | None:
-    """What to install, if a failed check's output shows that the machine lacks headers or a library."""
+    """Returns what to install, if a failed check's output shows that the machine lacks headers or a library."""
     if _NO_PYTHON_HEADERS.search(text):
         return f"the compiler finds no Python.h; {HEADERS_REMEDY}"
     raised = last_exception(text)
@@ -242,7 +245,7 @@ def failed_importing_torch(text: str) -> bool:
 
 
 def package_remedy(module: str, *, own_environment: bool) -> str:
-    """`own_environment` is the user's, to which the tool adds nothing."""
+    """Returns advice on installing `module`. `own_environment` means the user's, where the tool installs nothing."""
     requirement = shlex.quote(_PROVIDERS.get(module, module))
     advice = f"the environment lacks {module}; add the package that provides it with"
     if own_environment:
@@ -251,7 +254,7 @@ def package_remedy(module: str, *, own_environment: bool) -> str:
 
 
 def failure(done: Finished, *, own_environment: bool = False) -> Outcome:
-    """The outcome of a process that did not succeed, with a remedy if it lacked a package."""
+    """Returns the outcome of a process that did not succeed, with a remedy if it lacked a package."""
     cause = crash_cause(done)
     missing = missing_package(done.stderr)
     if done.code is None or not missing:

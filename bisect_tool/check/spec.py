@@ -17,13 +17,13 @@ from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import CheckRecipe, Device, Suite
 from bisect_tool.redaction import redacted
 
-# These are keyed by too little to tell two commits apart, so each check starts with them empty.
+# The keys of these caches cannot tell two commits apart, so each check starts with the caches empty.
 COMPILE_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "PYTORCH_KERNEL_CACHE_PATH")
 SHARED_CACHES = ("FX_GRAPH", "AUTOGRAD", "AUTOTUNE", "BUNDLED_AUTOTUNE")
 
 
 class Errand(Enum):
-    """What runs in a check's place, to make a reproducer."""
+    """A step of making a reproducer, which runs instead of the normal check."""
 
     RECORD = auto()
     SHRINK = auto()
@@ -38,13 +38,13 @@ class CheckRun(NamedTuple):
 
 
 def shown_command(variables: Mapping[str, str], command: Sequence[str | Path]) -> str:
-    """A command with its variables, as a person would type it."""
+    """Returns the command with its environment variables, as a person would type it."""
     assignments = [f"{name}={value}" for name, value in variables.items()]
     return shlex.join([*assignments, *map(str, command)])
 
 
 def live_streams(log: Path) -> dict[str, Path]:
-    """Where a check's output can be read until its log is written."""
+    """Returns the paths at which a running check's output can be read, until its log is written."""
     return {name: log.with_suffix(f".{name}") for name in ("stdout", "stderr")}
 
 
@@ -60,7 +60,7 @@ def _streams_linked(log: Path, scratch: Path) -> Iterator[None]:
 
 
 def _empty_caches(scratch: Path) -> dict[str, str]:
-    """Variables that give the check local compile caches of its own, and no remote ones."""
+    """Returns variables that give the check empty local compile caches, and turn off the remote caches."""
     local = {name: str(scratch / name.lower()) for name in COMPILE_CACHES}
     remote = {f"TORCHINDUCTOR_{name}_REMOTE_CACHE": "0" for name in SHARED_CACHES}
     return local | remote
@@ -75,19 +75,22 @@ class CheckSpec:
     timeout: float | None = None
     suite: Suite | None = None
     recipe: CheckRecipe | None = None
-    # The cores or the card that this check has to itself.
+    # The CPU cores or the GPU that this check has to itself.
     slot: tuple[str, ...] = ()
     # Extra settings for the built-in check, or for the shrinker.
     probing: dict[str, Any] = field(default_factory=dict)
-    # The timeout is the user's, so that to be slow is to fail.
+    # True if the user set `timeout`, so that being slow counts as a failure.
     has_time_limit: bool = False
     errand: Errand | None = None
-    # It runs over another commit's binaries, which its Python files may not fit.
+    # True if the check runs over another commit's binaries, which the Python files may not fit.
     is_hint: bool = False
 
     @property
     def may_time_the_compiler(self) -> bool:
-        """Then a reused kernel would favour whichever commit came second. A model's latency leaves compiling out."""
+        """Whether compile time can affect the result, so that cached kernels would favour the commit tested second.
+
+        A model's latency excludes compile time.
+        """
         return self.has_time_limit or bool(self.case.metric) or self.case.measure == "compile_time"
 
     def start(
@@ -137,7 +140,7 @@ class CheckSpec:
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("wb") as log:
             log.write(os.fsencode(f"$ {redacted(command)}\n"))
-            # From the files, since `done` holds only the end of a long output.
+            # Copy from the files, since `done` holds only the end of a long output.
             for name in ("stdout", "stderr"):
                 log.write(f"--- {name}\n".encode())
                 with (scratch / name).open("rb") as stream:

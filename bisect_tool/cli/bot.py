@@ -21,7 +21,7 @@ def command(event: Path, stopped: bool, **given: Any) -> int:
     """Answer a GitHub issue_comment or issues event. It needs GITHUB_TOKEN, and honours GITHUB_API_URL."""
     from bisect_tool.bot.secrets import take_token
 
-    # It starts the program again, so it comes before the slow imports.
+    # `take_token` restarts the program, so it comes before the slow imports.
     token = take_token()
 
     from bisect_tool.bot.event import read_event

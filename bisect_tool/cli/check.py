@@ -4,7 +4,7 @@ import click
 
 from bisect_tool.cli import options
 
-# As `git bisect run` reads them.
+# The exit codes that `git bisect run` expects.
 EXIT_CODES = {"pass": 0, "fail": 1, "skip": 125}
 
 

@@ -24,7 +24,7 @@ def command(as_json: bool, **given: Any) -> int:
     settings = flags.case_settings(given)
     if settings.keys() & {"model", "run"}:
         case = flags.case_of(given, request)
-    else:  # of a case, only the device then matters
+    else:  # without a model or a command, only the device matters
         case = Case.parse({"run": ":", "device": settings.get("device")})
     with Progress() as progress:
         findings = examine(request, case, progress)

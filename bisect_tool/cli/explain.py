@@ -18,7 +18,7 @@ def command(run: Path, explain_time: float | None, max_builds: int | None, as_js
 
     with api.Progress() as progress:
         results = api.explain(run, max_time=explain_time, max_builds=max_builds, on_progress=progress)
-    # It prints what the run printed, and a batch may have had a single case.
+    # Print in the same format as the run did. The number of results cannot tell, since a batch may have one case.
     if StoredSearch.read(run).is_batch:
         return show_all(results, as_json=as_json)
     return show_one(results[0], as_json=as_json)

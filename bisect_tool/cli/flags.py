@@ -17,7 +17,7 @@ from bisect_tool.triage.repro import parse_repro
 
 
 def _given(flags: dict[str, Any], kind: Any) -> dict[str, Any]:
-    """The flags that were given and are fields of the dataclass `kind`."""
+    """Returns the flags that were given and are fields of the dataclass `kind`."""
     given = {}
     for field in fields(kind):
         value = flags.get(field.name)
@@ -50,7 +50,7 @@ def _read_case_file(path: Path) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold a case's settings, such as `model: resnet18`")
     settings = with_field_names(document)
-    # A file is looked for beside the case's file first. The dot tells it from a suite's model.
+    # Look for a file beside the case file first. The dot tells a file name from the name of a suite's model.
     for name in ("model", "inputs", "expected"):
         value = settings.get(name)
         if isinstance(value, str) and "." in value and (path.parent / value).exists():
@@ -59,7 +59,7 @@ def _read_case_file(path: Path) -> dict[str, Any]:
 
 
 def case_settings(flags: dict[str, Any]) -> dict[str, Any]:
-    """The case's settings, not yet checked. Flags beat the repro line, which beats the file."""
+    """Returns the case's settings, not yet validated. Flags override the repro line, which overrides the case file."""
     settings: dict[str, Any] = {}
     if path := flags.get("case_file"):
         settings = _read_case_file(path)
@@ -75,7 +75,7 @@ def case_of(flags: dict[str, Any], request: Request) -> Case:
     if request.project.run and not any(settings.get(name) for name in ("model", "test", "script")):
         settings.setdefault("run", request.project.run)
     case = Case.parse(settings)
-    # The search would measure something else than was asked.
+    # Otherwise the search would ignore --metric and measure something else.
     if case.metric and not (case.is_command or case.check or case.column):
         raise InputError(
             "--metric reads the output of --run or --check, or names a column of the runner's CSV; "

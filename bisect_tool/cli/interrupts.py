@@ -15,14 +15,14 @@ MESSAGE = "interrupted; run the same command again to go on"
 EXIT_CODE = 130  # as shells report an end by SIGINT
 # `timeout`, `make` and a closing terminal each send one interrupt twice.
 ECHO_SECONDS = 0.3
-# A command that has not ended by then is in a wait that no cancellation reaches.
+# A command that has not ended this long after a signal is stuck in a wait that ignores cancellation.
 GRACE_SECONDS = 30
 _STDERR = 2
 _SHOW_CURSOR = "\x1b[?25h\n"
 
 
 class Interrupts:
-    """Python runs a handler only in the main thread, and only once that is awake. So a thread listens too."""
+    """Handles the signals. Python runs a handler only when the main thread wakes, so another thread watches too."""
 
     def __init__(self) -> None:
         self.cancellation = Cancellation()
@@ -33,7 +33,7 @@ class Interrupts:
             self._signals.add(signal.SIGHUP)
 
     def listen(self) -> None:
-        """For the rest of the process's life."""
+        """Installs the signal handlers for the rest of the process's life."""
         arrivals, writer = os.pipe()
         os.set_blocking(writer, False)
         signal.set_wakeup_fd(writer)
@@ -59,13 +59,13 @@ class Interrupts:
         _end_at_once()
 
     def _arrives(self, arrivals: int, timeout: float | None) -> bool:
-        """The pipe gets the number of every signal that has a handler, whichever thread it lands on."""
+        """Returns whether an interrupt arrives in time. The pipe gets every handled signal, from any thread."""
         is_readable, _, _ = select.select([arrivals], [], [], timeout)
         return bool(is_readable) and os.read(arrivals, 1)[0] in self._signals
 
 
 def _end_at_once() -> NoReturn:
-    """As safe as `kill -9`. It takes no lock, not even a stream's, since the main thread may hold any."""
+    """Exits at once, as `kill -9` would. Takes no lock, not even a stream's, since the main thread may hold any."""
     line = f"bisect-acc: {MESSAGE}\n"
     if os.isatty(_STDERR):
         line = _SHOW_CURSOR + line  # the live progress line has hidden it

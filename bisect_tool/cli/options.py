@@ -17,7 +17,7 @@ SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 # `90`, `30m` or `1.5 h`.
 _DURATION = re.compile(r"(?P<number>\d+\.?\d*|\.\d+)\s*(?P<unit>s|m|min|h|d|)")
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-# Below a half, two commits could both be sure enough. No number of runs reaches 1.
+# Below 0.5, two commits could both reach the confidence. No number of runs reaches a confidence of 1.
 _LEAST_CONFIDENCE = 0.5
 _MOST_CONFIDENCE = 0.99999
 
@@ -51,7 +51,7 @@ class Subcommand(click.Command):
     """A command that warns of repeated flags, and lists its flags in groups."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # click keeps the last value of a repeated flag without a word.
+        # click silently keeps the last value of a repeated flag.
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, count in Counter(given).items():
             if count > 1 and isinstance(option, click.Option) and not option.multiple:
@@ -71,7 +71,7 @@ class Subcommand(click.Command):
 
 @dataclass(frozen=True)
 class _Flag:
-    """`usage` is `--flag METAVAR`, or just `--flag` for a switch. `name` is its parameter's, where that differs."""
+    """`usage` is `--flag METAVAR`, or `--flag` for a switch. `name` is the Python parameter's name, if that differs."""
 
     usage: str
     help: str
@@ -93,7 +93,7 @@ class _Flag:
 
 
 def _group(title: str, *flags: _Flag) -> Decorator:
-    """A decorator that gives a command these flags."""
+    """Returns a decorator that gives a command these flags."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         # click lists options in the order of their decorators, which apply from the last to the first.

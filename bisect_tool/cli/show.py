@@ -41,7 +41,7 @@ def show_all(results: Sequence[BisectResult], *, as_json: bool) -> int:
 
 
 def show_so_far(error: CancelledError, *, as_json: bool) -> None:
-    """What an interrupted command had found, if it had begun to search."""
+    """Prints what an interrupted command had found, if it had begun to search."""
     if not isinstance(error, SearchCancelledError):
         return
     if not error.is_batch:

@@ -11,14 +11,14 @@ _OWN = "@"
 class Cost(str, Enum):
     """What it takes to get a provider's binaries."""
 
-    FETCH = "fetch"  # they exist already, at some commits only
-    BUILD = "build"  # they are made on demand, for any commit
+    FETCH = "fetch"  # prebuilt, and available for some commits only
+    BUILD = "build"  # built on demand, for any commit
 
 
 class Origin(NamedTuple):
     """All that the search knows of a provider of binaries."""
 
-    # Journals store it, as `base_kind`.
+    # Journals store this name as `base_kind`.
     name: str
     # A check that flips between two toolchains says nothing about the commits in between.
     toolchain: str
@@ -27,13 +27,13 @@ class Origin(NamedTuple):
 
 WHEEL = Origin("wheel", toolchain="published", cost=Cost.FETCH)
 BUILD = Origin("build", toolchain="local", cost=Cost.BUILD)
-# A search keeps to one source of these, and so to one toolchain.
+# A search uses only one source of per-commit wheels, so they all share one toolchain.
 COMMIT_WHEEL = Origin("commit-wheel", toolchain="per-commit", cost=Cost.FETCH)
 ORIGINS = {origin.name: origin for origin in (WHEEL, BUILD, COMMIT_WHEEL)}
 
 
 def build_id(key: str) -> str:
-    """A build is named after its native sources, so that it serves every commit that has them."""
+    """Returns a build's id. It depends only on the native key, so commits with the same key share the build."""
     return f"{_BUILD_PREFIX}{key}"
 
 
@@ -42,13 +42,13 @@ def key_of_build(id: str) -> str:
 
 
 def own_key(key: str, revision: str) -> str:
-    """The key of a revision's own build: one made from its whole tree, and from nothing that others left behind."""
+    """Returns the key of a revision's own build, made from its whole tree without leftovers from other builds."""
     suffix = f"{_OWN}{revision}"
     return key.removesuffix(suffix) + suffix
 
 
 def shared_key(key: str) -> str:
-    """The key that `own_key` made this one from."""
+    """Returns the native key that `own_key` made `key` from."""
     return key.rpartition(_OWN)[0]
 
 
@@ -58,17 +58,18 @@ def is_own_key(key: str) -> bool:
 
 @dataclass(frozen=True)
 class Binaries:
-    """One compiled copy. As the `base` of a probe, it has a commit's Python files laid over it."""
+    """One compiled copy of the project. As the `base` of a probe, it has a commit's Python files laid over it."""
 
     id: str
     origin: Origin
     # The hash of the native sources that it was compiled from.
     key: str
-    # Its place in the search. A wheel may lie one step beyond an end.
+    # The position on the searched line. A wheel may lie one step beyond an end.
     position: int
     commit: str | None = None
     version: str | None = None
-    # It has more differences than its key shows, as a release branch's wheel does, so it is never exact.
+    # True if the binaries differ by more than `key` shows, as a release branch's wheel does. A probe over them is never
+    # exact.
     hint_only: bool = False
 
     @classmethod
@@ -82,7 +83,7 @@ class Binaries:
         return cls(f"wheel-{name}", WHEEL, key, position, commit, version, hint_only)
 
     def serves(self, key: str) -> bool:
-        """Whether it has these native sources, apart from any commits that were undone for it."""
+        """Returns whether these binaries have the native sources of `key`, ignoring commits reverted for the build."""
         return self.key.startswith(key) and not self.hint_only
 
     @property

@@ -22,13 +22,13 @@ from bisect_tool.model.case_fields import (
 from bisect_tool.validation import ONLY_KNOWN_FIELDS, validated
 
 LIBRARIES = ("timm", "hf", "torchvision")
-# A case holds these as tuples of pairs, so that it can be hashed. Files hold them as mappings.
+# A case holds these fields as tuples of pairs, so that it can be hashed. Files hold them as mappings.
 _PAIRS = ("env", "options")
 
 
 @dataclass(frozen=True)
 class Case:
-    """One thing to check, with its settings. `parse` checks them; the constructor takes them as they are."""
+    """One thing to check, with its settings. `parse` validates the settings; the constructor does not."""
 
     __pydantic_config__ = ONLY_KNOWN_FIELDS
 
@@ -64,7 +64,7 @@ class Case:
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Case":
-        """A checked case from flags, a YAML file or a plan. A field that is None takes its default."""
+        """Returns a validated case from flags, a YAML file or a plan. A field that is None takes its default."""
         values = with_field_names(given)
         for field in fields(cls):
             if values.get(field.name) is None:
@@ -107,7 +107,7 @@ class Case:
 
     @property
     def is_command(self) -> bool:
-        """Whether it is a program of the user's, whose exit code is its verdict and which has its own settings."""
+        """Whether the case is the user's own program, which has its own settings and is judged by its exit code."""
         return bool(self.run or self.test or self.script)
 
     @property
@@ -136,12 +136,12 @@ class Case:
 
     @property
     def is_builtin(self) -> bool:
-        """Whether the model is a file or a library's, which are those that the built-in check runs."""
+        """Whether the built-in check runs the model, which is so for a model file or a library's model."""
         return self.is_file or self.library is not None
 
     @property
     def uses_runner(self) -> bool:
-        """Whether the model is a suite's, which PyTorch's benchmark runner runs."""
+        """Whether the model belongs to a suite, and so is run by PyTorch's benchmark runner."""
         return not (self.is_command or self.check or self.is_builtin)
 
     @property
@@ -166,7 +166,7 @@ class Case:
         return model
 
     def as_dict(self) -> dict[str, Any]:
-        """The fields that differ from the defaults, in the form that `parse` reads."""
+        """Returns the fields that differ from the defaults, in the form that `parse` reads."""
         values = {}
         for field in fields(self):
             value = getattr(self, field.name)
@@ -179,12 +179,12 @@ class Case:
 
 
 def with_field_names(settings: Mapping[Any, Any]) -> dict[str, Any]:
-    """The same settings, with a key such as `Batch-Size` spelt `batch_size`."""
+    """Returns the settings with each key spelt as a field name, such as `batch_size` for `Batch-Size`."""
     return {str(key).strip().lower().replace("-", "_"): value for key, value in settings.items()}
 
 
 def normalised(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings checked and spelt the one way, with just the fields that were stated."""
+    """Returns the settings validated and in their canonical spelling, with only the fields that were given."""
     case = Case.parse(settings)
     values = {}
     for name in with_field_names(settings):
@@ -195,7 +195,7 @@ def normalised(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def overridden(settings: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
-    """A case's settings with others on top. Variables, options and runner flags add up."""
+    """Returns `settings` overridden by `flags`. `env`, `options` and `runner_args` are merged, not replaced."""
     merged = {**settings, **flags}
     if flags.get("measure"):
         merged["scenario"] = flags.get("scenario", "performance")
@@ -207,7 +207,7 @@ def overridden(settings: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any
 
 
 def _items(settings: dict[str, Any], name: str) -> tuple[Any, ...]:
-    """The checked value of a field that holds many, in settings that need not make a whole case yet."""
+    """Returns the validated items of one multi-valued field. `settings` need not be a complete case."""
     if not settings.get(name):
         return ()
     partial = validated(Case, {name: settings[name]}, "")

@@ -1,4 +1,4 @@
-"""The types of a case's fields: what each accepts, and the one way in which it is then spelt."""
+"""The types of a case's fields: which values each accepts, and how it normalises them."""
 
 import re
 from collections.abc import Mapping
@@ -39,7 +39,7 @@ def _refuse_nesting(value: object) -> None:
 
 
 def _text(value: object) -> str:
-    """Any single value will do: JSON gives numbers, and programs give paths."""
+    """Converts any single value to a string, since JSON gives numbers and API callers give paths."""
     if isinstance(value, list | dict):
         raise ValueError(f"takes one value, not the list or mapping {shown(value)}")
     _refuse_nesting(value)
@@ -50,7 +50,7 @@ def _text(value: object) -> str:
 
 
 def _script(value: object) -> str:
-    """Unlike other text it is not stripped, since its spaces have a meaning."""
+    """Like `_text`, but does not strip the value, since whitespace matters in Python source."""
     _text(value)
     return str(value)
 
@@ -89,7 +89,7 @@ def _boolean(value: object) -> bool:
 
 
 def _batch_size(value: object) -> int | None:
-    """Reports write 0 for the model's own batch size."""
+    """Returns None for 0, which is how regression reports ask for the model's default batch size."""
     if value is None:
         return None
     text = _text(value)
@@ -99,7 +99,7 @@ def _batch_size(value: object) -> int | None:
 
 
 def _pairs(value: object) -> tuple[tuple[str, str], ...]:
-    """From a mapping, a list of NAME=VALUE, or just one. They are sorted, so that order does not tell cases apart."""
+    """Parses a mapping, a list of NAME=VALUE or a single one. Sorts the pairs, so their order never matters."""
     _refuse_nesting(value)
     items: list[object]
     if isinstance(value, Mapping):
@@ -119,7 +119,7 @@ def _pairs(value: object) -> tuple[tuple[str, str], ...]:
 
 
 def _arguments(value: object) -> tuple[str, ...]:
-    """From a list, or from text with spaces between them."""
+    """Parses a list of arguments, or a string of them separated by spaces."""
     _refuse_nesting(value)
     if isinstance(value, list | tuple):
         return tuple(str(item) for item in value)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from bisect_tool.model.probe import BuildRecord
 
-# What a command is told of the commit that it tests.
+# The environment variables that tell a command which commit it tests, and where the checkout is.
 COMMIT_VARIABLE = "BISECT_ACC_COMMIT"
 SOURCE_VARIABLE = "BISECT_ACC_SOURCE"
 
@@ -14,7 +14,7 @@ class Environment:
 
     python: str
     env: dict[str, str]
-    # It goes when the check ends.
+    # A temporary folder that is deleted when the check ends.
     scratch: Path
     cwd: Path | None = None
     # A shell snippet to run first.
@@ -28,13 +28,13 @@ class Environment:
     dependencies: str = ""
     packages: dict[str, str] = field(default_factory=dict)
     runner: Path | None = None
-    # Of the model zoo.
+    # The checkout of the model suite, such as TorchBench.
     checkout: Path | None = None
-    # Its packages are the user's own, to which the tool adds none.
+    # True if this is the user's own environment, into which the tool installs nothing.
     is_own: bool = False
-    # The store of compiled C++ that it shares with other checks.
+    # The cache of compiled C++ kernels that this check shares with others.
     kernels: Path | None = None
     # A checkout of the project, for a check that needs one.
     source: Path | None = None
-    # The packages that had to be built for it.
+    # The builds of packages that this environment required.
     builds: tuple[BuildRecord, ...] = ()

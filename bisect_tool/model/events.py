@@ -1,4 +1,4 @@
-"""What a run says while it works."""
+"""The progress events that a run sends to its listener."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from bisect_tool.model.probe import Observation
 
 @dataclass(frozen=True)
 class Working:
-    """It has begun something new."""
+    """The run has begun a new step."""
 
     doing: str
     # How many commits, or other `unit`s, could still be the cause.
@@ -21,7 +21,7 @@ class Working:
 
 @dataclass(frozen=True)
 class SetUpBegan:
-    """A step that is done once and then cached, such as a download, inside whatever is being done."""
+    """A one-time step whose result is cached, such as a download, has begun within the current step."""
 
     what: str
 
@@ -35,7 +35,7 @@ class SetUpEnded:
 
 @dataclass(frozen=True)
 class Note:
-    """A sentence for a person, perhaps with the time that its subject took."""
+    """A message for the user, optionally with the duration of the work that it describes."""
 
     text: str
     seconds: float | None = None

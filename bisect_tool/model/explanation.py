@@ -1,4 +1,4 @@
-"""From a guilty commit to its cause. What is not known is None."""
+"""What `explain` found out about a guilty commit. A field is None if its answer is unknown."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,29 +12,29 @@ BAD_END = "the bad end"
 
 @dataclass(frozen=True)
 class Undoing:
-    """Whether the bad end passes with the commit undone, or the `trouble` that kept that from being tried."""
+    """Whether the bad end passes with the commit reverted, or the `trouble` that prevented that test."""
 
     passes: bool | None = None
     trouble: str | None = None
-    # What it is undone on top of. For a package, that is the last of its commits that were searched.
+    # Names the revision on which the commit is reverted. For a package, that is the last commit that was searched.
     end: str = BAD_END
 
 
 @dataclass(frozen=True)
 class GuiltyHunks:
-    """The fewest of the commit's hunks that were seen to flip the check."""
+    """The smallest set of the commit's hunks that was seen to flip the check."""
 
     files: tuple[str, ...]
     patch: str
     hunks: int
     hunks_in_commit: int
-    # False if time or builds ran out before it could be narrowed no further.
+    # False if time or builds ran out before the narrowing was finished.
     minimal: bool
 
 
 @dataclass(frozen=True)
 class Location:
-    """Where in the compiler it fails. PyTorch's own bisector gives the subsystem and the detail."""
+    """Where in the compiler the case fails. PyTorch's `CompilerBisector` gives `subsystem` and `detail`."""
 
     stage: str
     backend: str | None = None
@@ -56,11 +56,11 @@ class UntriedSwitch:
 
 @dataclass(frozen=True)
 class Tip:
-    """The case at the tip of the default branch."""
+    """How the case behaves at the tip of the default branch."""
 
     commit: str
     still_fails: bool | None = None
-    # False where only an overlay on other binaries was tested.
+    # False if the tip was tested only as Python files over another commit's binaries.
     is_exact: bool | None = None
     fixed_by: str | None = None
 
@@ -70,19 +70,20 @@ class Explanation:
     undoing: Undoing = Undoing()
     cause: GuiltyHunks | None = None
     location: Location | None = None
-    # Why the stage is not known, though it was looked for.
+    # Why the search for the compiler stage gave no `location`.
     location_trouble: str | None = None
     judgement: Judgement | None = None
-    # The error over its threshold, "before" and "after" the commit: with the usual seed, and with others.
+    # The error divided by its threshold, keyed by "before" and "after" the commit. `margins` is for the default seed,
+    # and `seeds` for other seeds.
     margins: Mapping[str, float | None] = field(default_factory=dict)
     seeds: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     workarounds: tuple[Workaround, ...] = ()
     untried: tuple[UntriedSwitch, ...] = ()
     tip: Tip | None = None
     reproducer: Reproducer | None = None
-    # Why a model has none, as a sentence.
+    # A sentence that says why the model has no reproducer.
     reproducer_trouble: str | None = None
-    # False if its time ran out.
+    # False if the time limit cut the explanation short.
     complete: bool = True
     summary: tuple[str, ...] = ()
 

@@ -1,4 +1,4 @@
-"""Which signatures can be those of one and the same bug."""
+"""Decides which failure signatures may come from the same bug."""
 
 import re
 from collections.abc import Collection
@@ -13,7 +13,7 @@ _EXCEPTION_AND_PLACE = re.compile(r".*? in \S+:\S+: (?:\w+(?:Error|Exception): )
 
 @cache
 def kind_of(signature: str) -> str:
-    """A signature without what one bug may vary: which signal ends it, and the wording of an exception's message."""
+    """Returns the signature without the parts that can vary for one bug: the signal, and the exception's message."""
     if signature.startswith(_SIGNAL):
         return _SIGNAL
     if found := _EXCEPTION_AND_PLACE.match(f"{signature}: "):
@@ -22,5 +22,9 @@ def kind_of(signature: str) -> str:
 
 
 def is_among(signature: str, kinds: Collection[str]) -> bool:
-    """A compile error whose cause is not known, as in the journals of earlier releases, stands for any."""
+    """Returns whether the signature's kind is in `kinds`.
+
+    A C++ compile error in `kinds` that lacks the compiler's message, as in the journals of earlier releases, matches
+    whatever the compiler says.
+    """
     return kind_of(signature) in kinds or kind_of(signature.partition(COMPILER_SAYS)[0]) in kinds

@@ -11,29 +11,29 @@ from bisect_tool.model.packages import Packages
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """Sources to test: a commit, perhaps with pins moved, commits undone or a diff applied."""
+    """Sources to test: a commit, perhaps with pins moved, commits reverted or a diff applied."""
 
     commit: str
     pins: tuple[tuple[str, str], ...] = ()
     undo: str | None = None
     diff: bytes | None = None
-    # Older commits that are undone as well as `undo`, newest first.
+    # Older commits that are reverted as well as `undo`, newest first.
     undo_too: tuple[str, ...] = ()
-    # What is beside torch, where a search moves that.
+    # The packages installed with torch, if the search varies them.
     packages: Packages | None = None
 
     def undoing(self, commits: Sequence[str]) -> "Revision":
-        """`commits` are newest first."""
+        """Returns this revision with exactly `commits` reverted. `commits` must be newest first."""
         return replace(self, undo=next(iter(commits), None), undo_too=tuple(commits[1:]))
 
     @property
     def sources(self) -> "Revision":
-        """Of the project alone."""
+        """This revision without its choice of packages."""
         return replace(self, packages=None)
 
     @property
     def undone(self) -> tuple[str, ...]:
-        """Newest first, which is the order in which they come off."""
+        """The reverted commits, newest first, which is the order in which they are reverted."""
         if not self.undo:
             return ()
         return (self.undo, *self.undo_too)
@@ -54,12 +54,12 @@ class Step:
     """The commit that separates two neighbouring revisions."""
 
     commit: str
-    # Which kinds of file it changes.
+    # Whether the commit changes Python files, and whether it changes compiled sources.
     python: bool
     native: bool
-    # False where the line goes back in history, and so takes the commit away.
+    # False where the line goes back in history, so that this step removes the commit instead of adding it.
     forward: bool = True
-    # The pinned repository that it belongs to, unless it is the project's.
+    # The pinned repository that the commit belongs to, or None for a commit of the project itself.
     repo: str | None = None
 
 
@@ -82,7 +82,7 @@ class Line:
         return {step.commit: edge for edge, step in enumerate(self.steps, start=1)}
 
     def edges_of(self, commits: Iterable[str]) -> list[int]:
-        """Of those that are on the line."""
+        """Returns the edge number of each commit, leaving out commits that are not on the line."""
         return [self._edges[commit] for commit in commits if commit in self._edges]
 
 

@@ -1,4 +1,4 @@
-"""A person's word on some revisions. It steers a search, and is no part of a conviction."""
+"""The user's verdicts on revisions. A mark steers a search, but is not evidence against a commit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +10,12 @@ MarkVerdict = Literal["good", "bad", "skip"]
 @dataclass(frozen=True)
 class Mark:
     verdict: MarkVerdict
-    # Full hashes, or the names of wheels or releases. Those of a range are in its order.
+    # Full hashes, or the names of wheels or releases. For a marked range, they are in the range's order.
     revisions: tuple[str, ...]
 
 
 def standing(marks: Sequence[Mark]) -> tuple[Mark, ...]:
-    """What is left of each, oldest first: a later mark of a revision replaces an earlier one."""
+    """Returns the marks still in force, oldest first. A later mark of a revision replaces an earlier one."""
     latest = {revision: number for number, mark in enumerate(marks) for revision in mark.revisions}
     left = []
     for number, mark in enumerate(marks):

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-# The last word of a result's long log, as the nightly reports spell it.
+# The last part of the name of a result's long log, spelt as in the nightly reports.
 Kind = Literal["crash", "fixed", "drop", "improve"]
 
 
 class Worse(Enum):
-    """Which way a figure moves in a regression."""
+    """Which way a metric moves in a regression."""
 
     HIGHER = "higher"
     LOWER = "lower"
@@ -19,9 +19,9 @@ class Worse(Enum):
 @dataclass(frozen=True)
 class Measure:
     name: str
-    # None where the check gives a verdict and no figure.
+    # None if the check gives only a verdict, and no metric.
     worse: Worse | None
-    # A noisy figure is weighed against the ends' figures, and is measured with nothing else running.
+    # A noisy metric is compared with its values at the two ends, and is measured with nothing else running.
     is_noisy: bool
 
     @property
@@ -30,11 +30,11 @@ class Measure:
 
     @property
     def is_count(self) -> bool:
-        """A count is exact, and may be zero."""
+        """Whether the metric is a count, which has no noise and may be zero."""
         return self.is_figure and not self.is_noisy
 
     def is_regression(self, change: float) -> bool:
-        """`change` is the bad end's figure minus the good end's."""
+        """Returns whether `change`, the bad end's metric minus the good end's, is for the worse."""
         if self.worse is Worse.HIGHER:
             return change > 0
         if self.worse is Worse.LOWER:
@@ -52,10 +52,10 @@ class Measure:
 
 VERDICT = Measure("verdict", worse=None, is_noisy=False)
 LATENCY = Measure("latency", Worse.HIGHER, is_noisy=True)
-# The figure of --metric may be a time or a throughput, so a change either way counts.
+# The value of --metric may be a time or a throughput, so a change either way counts.
 METRIC = Measure("metric", Worse.EITHER, is_noisy=True)
 COUNTED_METRIC = Measure("metric", Worse.EITHER, is_noisy=False)
-# By the names that --measure takes.
+# Keyed by the names that --measure takes.
 MEASURES = {
     measure.name: measure
     for measure in (

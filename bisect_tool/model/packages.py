@@ -1,4 +1,4 @@
-"""Packages beside torch, where a search moves them or holds them at the user's versions."""
+"""The packages installed with torch, which a search either varies or holds at the user's versions."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from bisect_tool.model.digest import digest
 
 TRITON = "triton"
-# PyTorch's wheels have asked for it under each of these names.
+# PyTorch's wheels have required Triton under each of these names.
 _TRITON_NAMES = re.compile(r"(pytorch-)?triton(-rocm|-xpu)?")
 # `timm @ git+https://github.com/huggingface/pytorch-image-models.git@v1.0.19#subdirectory=python`
 _GIT_REF = re.compile(r"@\s*git\+\S+@(?P<ref>[^@#\s]+)")
@@ -17,12 +17,12 @@ _EXACT_VERSION = re.compile(r"[\w.-]+===?(?P<version>[^\s;,]+)")
 
 
 def name_of(requirement: str) -> str:
-    """The package's name in its normal form: "Typing_Extensions>=4" gives typing-extensions."""
+    """Returns the package's canonical name: "Typing_Extensions>=4" gives typing-extensions."""
     return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
 
 
 def package_name(requirement: str) -> str:
-    """The name that a search knows a requirement's package by."""
+    """Like `name_of`, but returns `triton` for all of Triton's names, so that a search sees one package."""
     name = name_of(requirement)
     return TRITON if _TRITON_NAMES.fullmatch(name) else name
 
@@ -33,19 +33,19 @@ class PackageCommit:
 
     location: str
     commit: str
-    # Its files are laid over an installed copy, which is taken to be of this commit. Without one it is built.
+    # The commit of the installed copy over which this commit's files are laid. If None, the package is built.
     over: str | None = None
-    # Newest first.
+    # The reverted commits, newest first.
     undone: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Package:
-    """With neither a requirement nor a commit, it is not installed."""
+    """One package's version. With neither a `requirement` nor a `commit`, the package is not installed."""
 
     name: str
     requirement: str | None = None
-    # Other packages then move as far as it requires. Otherwise they stay as they are, even if they do not suit it.
+    # If True, other packages change as this one requires. Otherwise they stay as they are, even if incompatible.
     brings_requirements: bool = False
     commit: PackageCommit | None = None
 
@@ -67,17 +67,17 @@ class Package:
 
     @property
     def ref(self) -> str | None:
-        """As --good would give it. None if it is not installed."""
+        """The version, commit or requirement, as --good would take it. None if the package is not installed."""
         return self.version or self.git_ref or self.requirement
 
 
 @dataclass(frozen=True)
 class Packages:
-    """They take the place of whatever torch and the case would have of the same names."""
+    """A choice of packages, which overrides the versions that torch and the case would otherwise install."""
 
-    # In the order of their names.
+    # Sorted by name.
     chosen: tuple[Package, ...] = ()
-    # Pins for what they require and nothing else has brought.
+    # Pins for those dependencies of `chosen` that nothing else has installed.
     preferred: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Package:

@@ -1,4 +1,4 @@
-"""What was seen of a build or a check. The fields' names are the keys of journals and of results' JSON."""
+"""The records of builds and checks. The field names are the keys in journals and in results' JSON."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,11 +7,11 @@ from bisect_tool.model.binaries import ORIGINS, Cost
 from bisect_tool.model.purpose import Purpose
 
 Verdict = Literal["pass", "fail", "skip"]
-# How a check went wrong. A signature is text for telling failures apart; decisions are made on this.
+# How a check went wrong. Code branches on the symptom; the signature is only text for telling failures apart.
 Symptom = Literal["wrong_result", "exception", "missing_module", "signal", "timeout", "other"]
-# An error within a tenth of its threshold was near it before, so any commit could have tipped it over.
+# An error at most 10% above its threshold was near it before, so any commit could have tipped it over.
 BORDERLINE = 1.1
-# The key of `Observation.torch` that holds its `versions`, as `NAME==VERSION` with spaces between.
+# The key in `Observation.torch` that holds `Observation.versions`, as space-separated `NAME==VERSION` pins.
 BESIDE_TORCH = "beside"
 
 
@@ -21,19 +21,19 @@ class Outcome:
 
     verdict: Verdict
     signature: str = ""
-    # What a performance search compares.
+    # The metric that a performance search compares.
     figure: float | None = None
     figures: dict[str, float] = field(default_factory=dict)
-    # What the user can do, where the trouble may lie with the set-up rather than with the commit.
+    # What the user can do, if the problem may lie with the set-up rather than with the commit.
     remedy: str | None = None
     # The model did not load. That is a regression only if it loads at the good end.
     unloaded: bool = False
     symptom: Symptom | None = None
-    # It went wrong before the compiler had any part.
+    # The failure happened in eager mode, before the compiler was involved.
     in_eager: bool = False
     # From a probe that asks PyTorch's compiler bisector: the `backend`, `subsystem` and `detail` that it found.
     location: dict[str, str | None] | None = None
-    # What the compiler once took over the kernels that this check reused.
+    # The C++ compile time that this check saved by reusing cached kernels.
     spared_seconds: float = 0.0
     # The name of the output that is wrong, such as `logits` or `gradients/conv.weight`.
     output: str | None = None
@@ -42,7 +42,7 @@ class Outcome:
 
     @property
     def words(self) -> str:
-        """What went wrong, for a person. The journals of earlier releases have only the signature."""
+        """The failure's text for the user. Journals of earlier releases have no `message`, only the signature."""
         return self.message or self.signature
 
     @property
@@ -73,13 +73,13 @@ class Observation:
     # The id of the binaries, and the name of their origin.
     base: str
     base_kind: str
-    # "overlay" if Python files were laid over the binaries, and else the same as `base_kind`.
+    # "overlay" if Python files were laid over the binaries, and otherwise the same as `base_kind`.
     rung: str
     exact: bool
     outcome: Outcome
     # The stored form of `purpose`.
     aside: str = ""
-    # The id of the search plan. A purpose may name an edge, which means nothing in another plan.
+    # The id of the searched range. A purpose may name an edge, whose number means nothing in another range.
     course: str = ""
     ran: bool = True
     seconds: float = 0.0
@@ -87,12 +87,12 @@ class Observation:
     version: str | None = None
     # A digest of the other packages' versions.
     dependencies: str = ""
-    # What torch said of itself and of the device.
+    # What torch reported about its build and the device.
     torch: dict[str, str] = field(default_factory=dict)
     log: str | None = None
-    # The part of the set-up that is done only once.
+    # The part of `setup_seconds` that went to one-time installs.
     install_seconds: float = 0.0
-    # What it tested, where that is not just a commit of the project: a setting of packages, or an experiment.
+    # What the probe tested, if not just a commit of the project: a choice of packages, or an experiment.
     label: str = ""
 
     @property
@@ -109,7 +109,7 @@ class Observation:
 
     @property
     def versions(self) -> dict[str, str]:
-        """Of the packages beside torch that bear on a verdict."""
+        """The versions of the packages other than torch that can affect a verdict."""
         pins = [pin.partition("==") for pin in self.torch.get(BESIDE_TORCH, "").split()]
         return {name: version for name, _, version in pins}
 
@@ -124,12 +124,12 @@ class BuildRecord:
     base: str
     commit: str
     ok: bool
-    # Two if it was tried again from a clean tree, and none if another run had made it meanwhile.
+    # 2 if the build was retried from a clean tree, and 0 if another run had built it meanwhile.
     attempts: int
     seconds: float
     log: str
     error: str = ""
-    # The key of the case that asked for it.
+    # The key of the case that needed the build.
     case: str = ""
     # The digest of the toolchain.
     settings: str = ""

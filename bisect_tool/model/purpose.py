@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 
 class Question(str, Enum):
-    """The values are stored in journals."""
+    """What a probe is meant to find out. The values are stored in journals."""
 
     SEARCH = ""  # does this commit have the failure?
-    EPISODE = "episode"  # had the failure come and gone before?
+    EPISODE = "episode"  # did the failure appear and disappear earlier in the range?
     DEPENDENCIES = "dependencies"  # does the parent fail too, given the suspect's packages?
-    ENDS = "ends"  # how do the two ends compare, timed in turn?
-    PAIR = "pair"  # how do the two sides of an edge compare, timed in turn?
-    OWN_PINS = "own-pins"  # does the good end pass with its own companions?
+    ENDS = "ends"  # how do the two ends compare, timed alternately?
+    PAIR = "pair"  # how do a commit and its parent compare, timed alternately?
+    OWN_PINS = "own-pins"  # does the good end pass with the companion packages that it pins?
     EXPLAIN = "explain"  # one of an explanation's experiments
     CHECK = "check"  # the `check` command's single run
 
@@ -25,12 +25,12 @@ class Purpose(NamedTuple):
     edge: int | None = None
     # Tells apart probes that ask one question of the same revision and binaries.
     label: str = ""
-    # The edges whose commits are undone in its sources, oldest first.
+    # The edges whose commits are reverted in the probe's sources, oldest first.
     undone: tuple[int, ...] = ()
 
     @property
     def is_aside(self) -> bool:
-        """An aside answers a question of its own, and says nothing of how its commit behaves as it is."""
+        """Whether the probe answers a side question, and so says nothing about how its unmodified commit behaves."""
         return self.question is not Question.SEARCH or bool(self.undone)
 
     @property
@@ -39,7 +39,7 @@ class Purpose(NamedTuple):
 
     @property
     def stored(self) -> str:
-        """As the `aside` of a journal or a result, such as `pair:9`, `undo:3,7` or `pair:9 undo:7`."""
+        """The `aside` string of a journal or a result, such as `pair:9`, `undo:3,7` or `pair:9 undo:7`."""
         question = self.question.value
         if self.edge is not None:
             question += f":{self.edge}"

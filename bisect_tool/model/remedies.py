@@ -1,7 +1,7 @@
 """What to install when the machine, and not the commit, is why a check fails."""
 
 HEADERS_REMEDY = "install Python's headers (python3-dev on Debian and Ubuntu), or choose another with --python"
-# The libraries that models' packages expect of a desktop, and that servers and images lack.
+# The Debian package for each shared library that models' dependencies need and that servers and containers often lack.
 _DEBIAN_PACKAGES = {
     "libGL.so.1": "libgl1",
     "libglib-2.0.so.0": "libglib2.0-0",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-# Its files in a result's folder. The script looks for its tensors beside itself.
+# The reproducer's files in a result's folder. The script loads its tensors from its own folder.
 SCRIPT = "repro.py"
 TENSORS = "repro.pt"
 CODE_DIFF = "generated_code.diff"
@@ -11,16 +11,17 @@ CODE_DIFF = "generated_code.diff"
 
 @dataclass(frozen=True)
 class Reproducer:
-    """This very text was seen to fail where the case does, and to pass on the other side of the commit."""
+    """A script whose exact text was seen to fail where the case fails, and to pass on the commit's other side."""
 
     script: str
-    # What it calls, in order, and the model's layers that those calls come from, where that is known.
+    # The operators that the script calls, in order, and the model's layers that the calls come from, if known.
     operators: tuple[str, ...]
     layers: tuple[str, ...]
     operators_in_model: int
-    # False if time ran out before it could be shrunk no further.
+    # False if time ran out before the shrinking was finished.
     minimal: bool
-    # The file of real tensors that it loads, among the run's logs. None if seeded random ones show the bug.
+    # The file of real tensors that the script loads, among the run's logs. None if seeded random tensors show the bug.
     tensors: Path | None = None
-    # From the passing side's generated code to the failing side's. Empty if they are equal, and None if one is missing.
+    # The diff of the generated code, from the passing side to the failing side. Empty if the code is equal, and None if
+    # either side's is missing.
     code_diff: str | None = None

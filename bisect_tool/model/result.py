@@ -12,7 +12,7 @@ from bisect_tool.model.marks import Mark
 from bisect_tool.model.measure import Kind
 from bisect_tool.model.probe import Observation, Outcome
 
-# The version of results, journals and plans.
+# The format version of results, journals and plans.
 FORMAT = 1
 
 Status = Literal["found", "error", "not_reproduced", "good_fails", "no_good_found", "range", "outside_source"]
@@ -37,7 +37,7 @@ class End:
 
 @dataclass(frozen=True)
 class Change:
-    """The slow side's figure over the fast side's, with its interval."""
+    """The slow side's metric divided by the fast side's, with the ratio's confidence interval."""
 
     ratio: float
     low: float
@@ -46,7 +46,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Counts:
-    """An exact figure on the good side of a commit, and on the bad side."""
+    """A noise-free metric, such as the number of graph breaks, on the good and the bad side of a commit."""
 
     before: float
     after: float
@@ -78,16 +78,16 @@ class Cause:
     evidence: Grade
     confidence: float
     change: Change | None = None
-    # For a figure: its part of the change between the ends.
+    # For a metric: this commit's share of the change between the good and the bad end.
     share: float | None = None
-    # Earlier causes that were undone to show this one, since they hide it.
+    # Earlier causes that had to be reverted to test this one, since they mask it.
     undone: tuple[str, ...] = ()
     counts: Counts | None = None
 
 
 @dataclass(frozen=True)
 class Favourite:
-    """One of a range's likeliest suspects. It has no `chance` where the search has no sound figure for it."""
+    """One of a range's likeliest suspects. `chance` is None if the search has no reliable probability for it."""
 
     commit: Commit
     chance: float | None
@@ -95,7 +95,7 @@ class Favourite:
 
 @dataclass(frozen=True)
 class GuiltyPackage:
-    """Each version is None where the package is not installed, and a hash where no release is known."""
+    """The package to blame. A version is None if the package is not installed, and a hash if no release is known."""
 
     name: str
     last_good: str | None
@@ -109,7 +109,7 @@ class BisectResult:
     status: Status
     case: Case
     out: Path
-    # Whose commit it is: the project's, or else that of a repository which the project pins.
+    # The repository of `commit`: the project, or a repository that the project pins.
     repo: str = "pytorch"
     kind: Kind = "crash"
     commit: Commit | None = None
@@ -132,31 +132,31 @@ class BisectResult:
     builds: int = 0
     checks: int = 0
     probes: tuple[Observation, ...] = ()
-    # For each probed revision, its steps from the good end.
+    # Maps each probed revision to its number of steps from the good end.
     positions: Mapping[str, int] = field(default_factory=dict)
     fingerprint: Mapping[str, str] = field(default_factory=dict)
     # The folder that the probes' logs are relative to. In a batch it is the parent of `out`.
     logs: Path | None = None
     reproduce: str | None = None
     explanation: Explanation | None = None
-    # The time limit cut the search short, so the same request would go on.
+    # True if the time limit cut the search short, so that repeating the request would resume it.
     timed_out: bool = False
-    # Oldest first. `commit` is one of them: the first for a failure, and the largest step for a figure.
+    # Oldest first. `commit` is one of the causes: the first for a failure, and the largest change for a metric.
     causes: tuple[Cause, ...] = ()
     rates: FailureRates | None = None
-    # The answer rests on the user's word that the check is deterministic.
+    # True if the answer relies on the user's claim (--steady) that the check is deterministic.
     steady: bool = False
     counts: Counts | None = None
     package: GuiltyPackage | None = None
     undoing: Undoing = field(default_factory=Undoing)
-    # For whoever is to see it fail elsewhere: every setting, the packages' versions, and a command that needs no file
-    # of this run's.
+    # What is needed to reproduce the failure elsewhere: every setting, the packages' versions, and a command that needs
+    # none of this run's files.
     settings: Mapping[str, str] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
     command: str | None = None
-    # A person's, and no part of the evidence.
+    # The user's marks, which steered the search but are not evidence.
     marks: tuple[Mark, ...] = ()
-    # For a range of commits, likeliest first.
+    # The likeliest suspects, in order, when the result is a range of commits.
     favourites: tuple[Favourite, ...] = ()
 
     @property
@@ -175,7 +175,7 @@ class BisectResult:
         return replace(self, notes=(*self.notes, *notes))
 
     def with_first_note(self, note: str) -> "BisectResult":
-        """A batch's summary shows only the first."""
+        """Returns the result with `note` put first, since a batch's summary shows only the first note."""
         return replace(self, notes=(note, *self.notes))
 
 
@@ -186,7 +186,7 @@ class CheckResult:
     outcome: Outcome
     commit: str | None = None
     version: str | None = None
-    # False if it ran over another commit's binaries.
+    # False if the case ran over another commit's binaries.
     exact: bool = True
     log: Path | None = None
     fingerprint: Mapping[str, str] = field(default_factory=dict)

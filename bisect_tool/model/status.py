@@ -8,7 +8,7 @@ from bisect_tool.model.case import Case
 from bisect_tool.model.marks import Mark
 from bisect_tool.model.result import Status
 
-# What a run says of itself, and what only another process can say of it.
+# A run records its `OwnState` itself. The other states can only be inferred by another process.
 OwnState = Literal["running", "ended", "interrupted", "failed"]
 RunState = Literal[OwnState, "killed", "elsewhere", "unknown"]
 
@@ -24,7 +24,7 @@ class StepStatus:
     """A build, a check or a step of set-up that is under way, or was when the run was killed."""
 
     doing: str
-    # None unless it is still going.
+    # How long the step has been running, or None if it no longer is.
     seconds: float | None
     logs: tuple[LogTail, ...] = ()
 
@@ -33,16 +33,16 @@ class StepStatus:
 class CaseStatus:
     case: Case
     out: Path
-    # These are its result's, if it has one and is not being searched again.
+    # These five fields come from the case's result, if it has one and is not being searched again.
     status: Status | None = None
     guilty: str | None = None
     package: str | None = None
     first_bad: str | None = None
     notes: tuple[str, ...] = ()
-    # Likeliest first. During a search, only the first of them are listed.
+    # Likeliest first. During a search, only the likeliest are listed, and `suspect_count` gives the total.
     suspects: tuple[str, ...] = ()
     suspect_count: int = 0
-    # As in the progress line: how many equally likely suspects would leave as much doubt.
+    # As in the progress line: the number of equally likely suspects that would leave the same uncertainty.
     left: int | None = None
     seconds_left: float | None = None
 
@@ -52,14 +52,14 @@ class RunStatus:
     state: RunState
     out: Path
     cases: tuple[CaseStatus, ...]
-    # Finished ones, over every invocation, and the time that they took.
+    # The finished builds and checks of all invocations, and the time that they took.
     builds: int
     checks: int
     seconds: float
     marks: tuple[Mark, ...]
     notes: tuple[str, ...] = ()
     steps: tuple[StepStatus, ...] = ()
-    # These are of the latest invocation. Its times are in seconds since 1970.
+    # The remaining fields describe the latest invocation. `began` and `updated` are Unix times.
     host: str | None = None
     pid: int | None = None
     began: float | None = None

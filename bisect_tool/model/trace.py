@@ -1,20 +1,20 @@
-"""What a check ran of the project. It is a lead, and may have gaps."""
+"""Which of the project's code a check ran. A trace may have gaps, so it only guides the search."""
 
 from dataclasses import dataclass, field
 
-# The name of a file's own code, outside any function or class.
+# The name for a file's top-level code, outside any function or class.
 MODULE = "<module>"
-# Before a function's name, where what holds it is not known.
+# The prefix of a function's name when its enclosing class or function is unknown.
 ANYWHERE = "*."
 
 
 @dataclass(frozen=True)
 class Trace:
-    # For each file that was imported, by its path in the repository: the dotted names of what ran.
+    # Maps each imported file's path in the repository to the dotted names of the functions that ran.
     functions: dict[str, list[str]]
-    # The files other than Python sources that were read. None where the file system does not tell.
+    # The files other than Python sources that were read. None if the file system does not record reads.
     opened: list[str] | None = None
-    # Those that the generated code names.
+    # The operators that the generated code names.
     operators: list[str] = field(default_factory=list)
 
     def has_run(self, path: str, name: str) -> bool:

@@ -19,27 +19,28 @@ from .trial import Trial, UnsupportedError, configure, seed_everything
 
 # Rounding may move a quantized value by a step, so int8 is judged against what quantization itself costs.
 INT8_TOLERANCE = 1e-2
-# Against the user's expected outputs, eager's own error is no allowance, so these are looser than the usual ones.
+# A comparison with the user's expected outputs makes no allowance for eager's own error, so these tolerances are looser
+# than the usual ones.
 EXPECTED_FLOAT32_TOLERANCE = 1e-3
 EXPECTED_LOW_PRECISION_TOLERANCE = 0.1
 
 
 class Trials(NamedTuple):
-    """The model under test, and the same before quantization. They are one unless the dtype is int8."""
+    """The model under test, and that model before quantization. They are the same unless the dtype is int8."""
 
     tested: Trial
     unquantized: Trial
 
 
 class References(NamedTuple):
-    """What eager gives, and what it would give without rounding."""
+    """The results of an eager run, and of a float64 run (`exact`) that stands in for exact arithmetic."""
 
     eager: dict[str, Any]
     exact: dict[str, Any]
 
 
 def _output_paths(results: dict[str, Any]) -> list[str]:
-    """The paths of the tensors that the model returned, as opposed to its inputs, gradients and buffers."""
+    """Returns the paths of the model's output tensors, as opposed to its inputs, gradients and buffers."""
     return [path for path, leaf in results.items() if path.startswith("output/output") and torch.is_tensor(leaf)]
 
 
@@ -52,7 +53,7 @@ def _shapes(values: list[Any]) -> list[tuple[int, ...]]:
 
 
 def _expected_outputs(file: str, eager: dict[str, Any]) -> dict[str, Any]:
-    """The file's tensors by the paths of the model's outputs: matched by name if all are named, or else in order."""
+    """Maps each output's path to a tensor of the file: by name if the file names every output, or else in order."""
     expected = snapshot(subject.read_tensors(file))
     by_name = {_last_key(path): tensor for path, tensor in expected.items()}
     paths = _output_paths(eager)
@@ -99,7 +100,7 @@ def accuracy(trial: Trial, eager: dict[str, Any], exact: dict[str, Any]) -> Find
     if finding.judgement.trouble or not trial.case["expected"]:
         return finding
 
-    # The file takes eager's place as well, or a fault that eager shares would excuse itself.
+    # The file replaces the eager reference too, or a bug that eager shares would raise the threshold and pass.
     outputs = {path: result[path] for path in _output_paths(result)}
     wanted = {path: exact[path].to(output.dtype) for path, output in outputs.items()}
     against_file, wrong_path = worst(wanted, outputs, exact, _expected_tolerance(trial.case))

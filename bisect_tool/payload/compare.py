@@ -1,4 +1,4 @@
-"""The rule of torch._dynamo.utils.same, kept here so that a search can hold it still."""
+"""A copy of the rule in `torch._dynamo.utils.same`, so that the rule is the same at every commit tested."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ import torch
 # Objects may refer to themselves, so outputs are only followed this far down.
 DEEPEST_NESTING = 12
 
-# The rest are the values of `same`. The error may be this multiple of eager's, and more where it is noisy.
+# The constants below come from `same`. The compiled error may be `MULTIPLIER` times eager's error, or
+# `NOISY_MULTIPLIER` times where the error is noisy.
 MULTIPLIER = 2.0
 NOISY_MULTIPLIER = 3.0
 SMALL_TENSOR = 1000
 LOOSE_TOLERANCE = 0.02
-# Where eager's NaNs and infinities are not the result's, the result passes if it is this close to float64's.
+# If eager and the result differ in NaNs or infinities, the result still passes when this close to the float64 run.
 NON_FINITE_TOLERANCE = 0.04
 # Without a float64 reference, cosine similarity decides.
 LEAST_SIMILARITY = 0.99
@@ -30,7 +31,7 @@ class Judgement(NamedTuple):
 
     @property
     def margin(self) -> float:
-        """The error as a multiple of its threshold. Trouble that has no such figure counts as the worst."""
+        """The error divided by its threshold. Infinite for a mismatch without a threshold, such as a wrong shape."""
         if self.figures.get("threshold"):
             return self.figures["error"] / self.figures["threshold"]
         if self.trouble:
@@ -39,7 +40,7 @@ class Judgement(NamedTuple):
 
 
 def _children(value: Any) -> Iterable[tuple[Any, Any]] | None:
-    """The keys and items of a container or a plain object. None for anything else."""
+    """Returns the keys and items of a container or a plain object, or None for anything else."""
     if isinstance(value, Mapping):
         return sorted(value.items(), key=lambda item: str(item[0]))
     if isinstance(value, (list, tuple)):
@@ -52,7 +53,7 @@ def _children(value: Any) -> Iterable[tuple[Any, Any]] | None:
 
 
 def leaves(value: Any, path: str = "output") -> Iterator[tuple[str, Any]]:
-    """Each value inside a nested one, with a path such as `output/logits/0`. Functions and classes are left out."""
+    """Yields each leaf of a nested value with its path, such as `output/logits/0`. Skips functions and classes."""
     children = _children(value)
     if children is None:
         if not callable(value):
@@ -63,7 +64,7 @@ def leaves(value: Any, path: str = "output") -> Iterator[tuple[str, Any]]:
 
 
 def snapshot(value: Any) -> dict[str, Any]:
-    """The leaves by their paths, copied so that they are safe from whatever the model later does to its outputs."""
+    """Returns the leaves by path, copied so that the model cannot change them later."""
     flat = {}
     for path, leaf in leaves(value):
         if isinstance(leaf, float):

@@ -21,7 +21,7 @@ FACTS = {
 
 def main() -> None:
     names = {"torch": importlib.import_module("torch")}
-    # The host takes the last line printed. Each step may kill the process, so what is known is printed before it.
+    # `describe` in check/dispatch.py reads the last line. Any step may kill the process, so print before each one.
     facts = {"present": "False"}
     print(json.dumps(facts), flush=True)
     try:
@@ -31,7 +31,7 @@ def main() -> None:
         facts["trouble"] = first_line[:LONGEST_QUOTE]
     print(json.dumps(facts), flush=True)
     for name, expression in FACTS.items():
-        # Each came with some release, and not every project under test has torch's whole API.
+        # Older releases lack some of these calls, and not every project under test has torch's whole API.
         with suppress(Exception):
             facts[name] = str(eval(expression, names))
     print(json.dumps(facts))

@@ -1,4 +1,7 @@
-"""Starts with every interpreter of a probe: torch comes from the probe, whatever else is on the path, and says so."""
+"""Makes torch come from the probe's environment, whatever else is on the path, and records where it was found.
+
+Every interpreter of a probe loads this module at start-up.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,10 @@ class _Finder:
 
 
 def _write_bytecode_under(folders: tuple[str, ...]) -> None:
-    """PYTHONDONTWRITEBYTECODE is there to keep the user's folders clean. In ours it would only slow every check."""
+    """Writes bytecode under `folders` despite PYTHONDONTWRITEBYTECODE.
+
+    That variable keeps the user's folders clean. In the tool's folders it would only slow every check.
+    """
     usual = SourceFileLoader.get_code
 
     def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:

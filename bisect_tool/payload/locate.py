@@ -8,11 +8,11 @@ from typing import Any, Callable
 
 
 class _AnotherFailureError(Exception):
-    """The bisector knows only pass and fail, and would follow this one to a stage that is not to blame."""
+    """A different failure appeared. The bisector knows only pass and fail, so it would blame the wrong stage."""
 
 
 def _innermost(error: BaseException) -> BaseException:
-    """Each backend wraps an exception in others of its own."""
+    """Returns the original exception, since each backend wraps it in exceptions of its own."""
     inner = getattr(error, "inner_exception", None) or error.__cause__
     if inner is None and not error.__suppress_context__:
         inner = error.__context__
@@ -20,7 +20,7 @@ def _innermost(error: BaseException) -> BaseException:
 
 
 def _failure_of(trouble: Callable[[], str | None]) -> str | None:
-    """What tells it from another failure. None for a pass."""
+    """Runs the check, and returns text that tells its failure from others, or None if it passes."""
     try:
         return trouble()
     except Exception as error:
@@ -31,7 +31,7 @@ def _failure_of(trouble: Callable[[], str | None]) -> str | None:
 
 
 def locate(trouble: Callable[[], str | None]) -> dict[str, Any] | None:
-    """Where the check fails. None if this torch has no bisector, nothing fails under it, or something else does."""
+    """Returns where the check fails. None if torch has no bisector, nothing fails, or a different failure appears."""
     try:
         bisector = importlib.import_module("torch._inductor.compiler_bisector").CompilerBisector
     except (ImportError, AttributeError):

@@ -1,4 +1,4 @@
-"""The figures that the built-in check can give of a compiled model."""
+"""The metrics that the built-in check can measure on a compiled model."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _warm_up(trial: Trial) -> None:
 
 
 def latency_ms(trial: Trial) -> float:
-    """The median time for a step, without compilation or warm-up."""
+    """Returns the median time for a step, without compilation or warm-up."""
     seconds: list[float] = []
     with trial.stepping() as step:
         for _ in range(WARM_UP_RUNS):
@@ -50,7 +50,7 @@ def latency_ms(trial: Trial) -> float:
 
 
 def compile_seconds(trial: Trial) -> float:
-    """What the warm-up takes beyond as many steps of the model once it is compiled."""
+    """Returns the time of the warm-up steps, minus the time of as many steps once the model is compiled."""
     began = time.perf_counter()
     with trial.stepping() as step:
         for _ in range(WARM_UP_RUNS):
@@ -60,13 +60,13 @@ def compile_seconds(trial: Trial) -> float:
 
 
 def process_peak_mb() -> float:
-    """Not getrusage's ru_maxrss, which starts at the peak of whichever process started this one."""
+    """Returns this process's peak RSS. `ru_maxrss` would not do, since it starts at the parent process's peak."""
     with open("/proc/self/status") as status:
         return int(re.findall(r"VmHWM:\s*(\d+)", status.read())[0]) / KILOBYTES_IN_A_MEGABYTE
 
 
 def peak_memory_mb(trial: Trial) -> float:
-    """Of the card's tensors or, on the cpu, of the whole process."""
+    """Returns the peak memory of the tensors on the GPU or, on the CPU, of the whole process."""
     _warm_up(trial)
     if trial.device == "cpu":
         return process_peak_mb()
@@ -86,7 +86,7 @@ def recompiles(trial: Trial) -> float:
     return float(sum(compiles - 1 for compiles in convert_frame.FRAME_COMPILE_COUNTER.values()))
 
 
-# By the names that --measure takes. A function's own name is that of its figure.
+# Keyed by the names that --measure takes. Each function's `__name__` is the name of its metric in the result.
 BY_NAME: dict[str, Callable[[Trial], float]] = {
     "latency": latency_ms,
     "compile_time": compile_seconds,

@@ -21,7 +21,10 @@ class _Api(NamedTuple):
 
 
 def _packages_by_preference() -> list[str]:
-    """torch's own API is gone in 2.11 and worse in 2.10; before that, today's torchao may not fit."""
+    """Returns the packages to try, in order.
+
+    torch's own API is gone in 2.11 and worse than torchao's in 2.10. A current torchao may not work with older torch.
+    """
     major, minor = torch.__version__.split(".")[:2]
     if (int(major), int(minor)) >= (2, 10):
         return [IN_TORCHAO, IN_TORCH]
@@ -42,7 +45,7 @@ def _api() -> _Api:
 
 
 def _capture(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """The model as a graph. The export is strict, since the quantizer finds layers by what only that records."""
+    """Exports the model as a graph. The quantizer finds layers by metadata that only a strict export records."""
     export = getattr(torch, "export", None)
     if hasattr(export, "export_for_training"):  # from 2.5, until plain export took its place
         return torch.export.export_for_training(model, args, kwargs, strict=True).module()

@@ -13,7 +13,7 @@ import torch
 # The inputs that are made up for a library's model are small, to keep the check quick.
 SEQUENCE_LENGTH = 64
 BATCH = 2
-# ImageNet's, for a model that does not say what it takes.
+# ImageNet's image shape, for a model that does not state its own.
 IMAGE_CHANNELS = 3
 IMAGE_SIZE = 224
 # The error is quoted in a message of one line.
@@ -100,7 +100,7 @@ LIBRARIES = {"timm": _from_timm, "hf": _from_hub, "torchvision": _from_torchvisi
 
 
 def read_tensors(path: str) -> Any:
-    """A `.pt` or `.npz` file's tensors. Arrays named arr_0, arr_1... are positional; other names are keywords."""
+    """Returns a `.pt` or `.npz` file's tensors. Arrays named arr_0, arr_1... are positional; the rest are keywords."""
     try:
         if not path.endswith(".npz"):
             return torch.load(path, map_location="cpu", weights_only=True)
@@ -126,7 +126,7 @@ def _as_arguments(inputs: Any) -> Inputs:
 
 
 def load(case: dict[str, Any]) -> tuple[Any, Inputs]:
-    """The case's model, and the arguments to call it with."""
+    """Returns the case's model, and the arguments to call it with."""
     library, _, name = case["model"].partition(":")
     batch = case["batch_size"]
     if library in LIBRARIES:
@@ -145,7 +145,7 @@ def load(case: dict[str, Any]) -> tuple[Any, Inputs]:
 
 
 def map_tensors(function: Any, value: Any) -> Any:
-    """The same structure, with the function applied to each tensor in it."""
+    """Returns the same structure, with the function applied to each tensor in it."""
     if isinstance(value, torch.Tensor):
         return function(value)
     if isinstance(value, dict):
@@ -165,7 +165,7 @@ def tensors_in(value: Any) -> list[Any]:
 
 
 def batch_size_of(inputs: Inputs, default: int) -> int:
-    """The first dimension of the first input that has one."""
+    """Returns the size of the first dimension of the first input that is not a scalar."""
     for tensor in tensors_in(inputs):
         if tensor.ndim:
             return len(tensor)
@@ -173,7 +173,7 @@ def batch_size_of(inputs: Inputs, default: int) -> int:
 
 
 def _with_batch(inputs: Inputs, batch: int) -> Any:
-    """The inputs with rows repeated or dropped to fit the batch size."""
+    """Returns the inputs with rows repeated or dropped to fit the batch size."""
     present = batch_size_of(inputs, default=0)
     rows = torch.arange(batch) % max(present, 1)
 

@@ -1,8 +1,9 @@
-"""Starts with every interpreter of a traced check, and writes down which of the project's functions have run.
+"""Records which of the project's functions run. Every interpreter of a traced check loads this module at start-up.
 
-Dynamo sees every Python frame, a profiler's callback too, and a callback for each call doubles a compile's time. So
-nothing here is called when a function is. CPython keeps counters and caches among a code object's own fields, and
-changes them at its first run, or when Dynamo reads it to inline it. A thread looks for the objects that have changed.
+A profiler callback would not do: Dynamo sees every Python frame, including the callback's, and a callback on each call
+doubles the compile time. Instead, a background thread scans for code objects whose bytes have changed. CPython keeps
+counters and caches inside a code object, and changes them when the code first runs or when Dynamo reads it to inline
+it.
 """
 
 from __future__ import annotations
@@ -23,15 +24,15 @@ from types import CodeType
 from typing import Any, Iterator, NoReturn
 
 MODULE = "<module>"
-# The thread rests so many times as long as a look has taken, which holds it to about 2% of a core.
+# The thread sleeps this many times as long as its last scan took, which limits it to about 2% of a core.
 _REST_FACTOR = 50
 _SHORTEST_REST = 0.01
-# Of sys.monitoring's six ids, one that is set aside for no kind of tool.
+# One of the six `sys.monitoring` tool ids that is not reserved for debuggers, profilers or the like.
 _TOOL_ID = 4
 
 
 def _scopes(code: CodeType, outer: str = "") -> Iterator[tuple[str, CodeType]]:
-    """The functions and classes inside, by their dotted names. A lambda or comprehension is part of what holds it."""
+    """Yields nested functions and classes with their dotted names. Lambdas and comprehensions count as their parent."""
     for inner in code.co_consts:
         if not isinstance(inner, CodeType):
             continue
@@ -43,7 +44,7 @@ def _scopes(code: CodeType, outer: str = "") -> Iterator[tuple[str, CodeType]]:
 
 
 class _Watch:
-    """The code that has been loaded, until it is seen to have run."""
+    """Tracks each loaded code object until it is seen to have run."""
 
     def __init__(self, record: str) -> None:
         import ctypes  # here, so that a process which never imports the project does not pay for it
@@ -51,7 +52,7 @@ class _Watch:
         self._record = record
         # All of a code object's fixed fields but the reference count and the type.
         self._fields = ctypes.c_char * (CodeType.__basicsize__ - object.__basicsize__)
-        # Three lists in step, which lets a look run without a Python loop. An entry keeps its code object alive.
+        # Three parallel lists let `look` compare without a Python loop. An entry keeps its code object alive.
         self._entries: list[tuple[str, CodeType]] = []
         self._views: list[Any] = []
         self._as_loaded: list[bytes] = []
@@ -66,7 +67,7 @@ class _Watch:
             self._loaded.append(((f"{path}\t{name}\n", code), view, view.raw))
 
     def look(self) -> None:
-        # Other threads only ever append to `_loaded`, so an import never waits for a look.
+        # Other threads only ever append to `_loaded`, so an import never waits for a scan.
         while self._loaded:
             entry, view, fields = self._loaded.pop()
             self._entries.append(entry)
@@ -88,29 +89,29 @@ class _Watch:
 
 
 class _Watcher:
-    """Looks from time to time, and once more as the process ends."""
+    """Calls `_Watch.look` periodically, and once more when the process exits."""
 
     def __init__(self, watch: _Watch) -> None:
         self.watch = watch
         self._start()
-        # A fork in the middle of a look would leave the child's lists out of step.
+        # A fork in the middle of a scan would leave the child's parallel lists inconsistent.
         os.register_at_fork(before=self._pause, after_in_parent=self._resume, after_in_child=self._start)
         atexit.register(self._finish)
         exit_at_once = os._exit
 
-        # This is how multiprocessing's forked children end.
+        # Forked children of `multiprocessing` end with `os._exit`, which skips the `atexit` handlers.
         def _exit(status: int) -> NoReturn:
             self._finish()
             exit_at_once(status)
 
-        # So that it can still be pickled, as a spawned child's target is.
+        # Keep `os._exit` picklable, since it may be the target of a spawned child.
         _exit.__module__, _exit.__qualname__ = "os", "_exit"
         os._exit = _exit
 
     def _start(self) -> None:
         self._looking = _thread.RLock()
         self._is_over = False
-        # Not `threading`'s, so that a check which counts or joins its threads finds none of ours.
+        # Use `_thread` and not `threading`, so that a check which counts or joins its threads does not find this one.
         with suppress(RuntimeError):
             _thread.start_new_thread(self._keep_looking, ())
 
@@ -137,7 +138,10 @@ class _Watcher:
 
 
 def _have_runs_leave_a_mark() -> None:
-    """From Python 3.12 on, a run changes a code object only while some tool listens. It needs no callback."""
+    """Enables `sys.monitoring`, without which a run leaves a code object unchanged from Python 3.12 on.
+
+    No callback is needed.
+    """
     if sys.version_info >= (3, 12):
         with suppress(ValueError):  # the id is taken, and that tool's events serve as well
             sys.monitoring.use_tool_id(_TOOL_ID, "bisect-acc")
@@ -145,7 +149,7 @@ def _have_runs_leave_a_mark() -> None:
 
 
 class _Finder:
-    """Finds what the other finders would, and has the code of the project's modules watched."""
+    """An import hook that delegates to the other finders, and watches the code of the project's modules."""
 
     def __init__(self, modules: list[str], site: str, record: str, stacks: str) -> None:
         self._modules = modules
@@ -160,7 +164,7 @@ class _Finder:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec:
-                # The import then meets the same error, with no frame of ours in its traceback.
+                # On an error, the import itself hits it again, without this module's frames in the traceback.
                 with suppress(Exception):
                     self._watch(spec)
                 return spec
@@ -176,19 +180,22 @@ class _Finder:
         code = loader.get_code(spec.name)
         assert code is not None
         self._watcher.watch.add_functions(path, code)
-        # The import has to run this very object.
+        # The import must run the code object that is being watched, not a fresh copy.
         vars(loader)["get_code"] = {spec.name: code}.get
 
     def _begin(self) -> _Watcher:
         _have_runs_leave_a_mark()
-        # A fatal signal leaves no time for a last look, but it does for the stack.
+        # A fatal signal leaves no time for a last scan, but `faulthandler` can still dump the stack.
         if not faulthandler.is_enabled():
             faulthandler.enable(os.open(self._stacks, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644), all_threads=False)
         return _Watcher(_Watch(self._record))
 
 
 def install(modules: list[str], site: str, record: str, stacks: str) -> None:
-    """Append `PATH<tab>NAME` to `record` for what runs of these modules in `site`, and a crash's stack to `stacks`."""
+    """Starts tracing `modules` in `site`.
+
+    Each function that runs is appended to the file `record` as `PATH<tab>NAME`, and a crash's stack to `stacks`.
+    """
     # A virtual environment reads its .pth files twice.
     others = [finder for finder in sys.meta_path if not isinstance(finder, _Finder)]
     sys.meta_path[:] = [_Finder(modules, site, record, stacks), *others]

@@ -15,7 +15,8 @@ import torch
 from .compare import leaves, snapshot
 from .subject import Inputs, map_tensors, tensors_in
 
-# The defaults of PyTorch's benchmark runner: TorchBench's, and for the last, those of its other suites in training.
+# The defaults of PyTorch's benchmark runner. The first three are TorchBench's, and the last is what the other suites
+# use in training.
 FLOAT32_TOLERANCE = 1e-4
 FLOAT32_GPU_TRAINING_TOLERANCE = 1e-3
 LOW_PRECISION_TOLERANCE = 1e-3
@@ -59,13 +60,13 @@ def _inductor_settings(case: dict[str, Any]) -> dict[str, Any]:
 
 
 def _owner_and_leaf(module: Any, name: str) -> tuple[Any, str]:
-    """For `cuda.matmul.allow_tf32`, the object `cuda.matmul` and the last word."""
+    """Splits a dotted name: `cuda.matmul.allow_tf32` gives the object `module.cuda.matmul` and "allow_tf32"."""
     *parents, leaf = name.split(".")
     return functools.reduce(getattr, parents, module), leaf
 
 
 def _backends() -> list[str]:
-    """With those for debugging, which torch hides from 2.0 on."""
+    """Returns the names of Dynamo's backends, including the debug backends that torch hides from 2.0 on."""
     listing = importlib.import_module("torch._dynamo").list_backends
     return list(listing(exclude_tags=()) if inspect.signature(listing).parameters else listing())
 
@@ -81,12 +82,13 @@ def configure(case: dict[str, Any]) -> None:
         if hasattr(owner, leaf):
             setattr(owner, leaf, value)
         elif value or name in case["switches"]:
-            # What a torch lacks is already off, but a switch that changed nothing must not count as tried.
+            # A setting that this torch lacks is already off, but a workaround switch that changed nothing must not
+            # count as tried.
             raise UnsupportedError(f"this torch has no Inductor setting {name}")
 
 
 class Trial:
-    """In its methods, `exact` asks for the float64 run."""
+    """Runs one model under one case's settings. In the methods, `exact=True` selects the float64 reference run."""
 
     def __init__(self, case: dict[str, Any], model: Any, inputs: Inputs, *, quantized: bool = False) -> None:
         self.case = case
@@ -150,7 +152,7 @@ class Trial:
         return map_tensors(convert, copies)
 
     def _prepared(self, exact: bool) -> tuple[Any, Inputs]:
-        """Fresh copies of the model and its inputs, since a run may change both."""
+        """Returns fresh copies of the model and its inputs, since a run may change both."""
         dtype = torch.float64 if exact else self.dtype
         return self._fresh_model(dtype), self._fresh_inputs(dtype)
 
@@ -177,7 +179,7 @@ class Trial:
         return inductor.aoti_load_package(package)
 
     def _step(self, model: Any, function: Any, inputs: Inputs, exact: bool = False) -> Any:
-        """One call of `function` and, in training, a backward pass from the mean square of each output."""
+        """Calls `function` once and, in training, runs a backward pass from the mean square of each output."""
         if self.training:
             _clear_gradients(model, inputs)
         with self._autocast(exact):
@@ -193,7 +195,7 @@ class Trial:
         return output
 
     def run(self, *, compiled: bool = False, exact: bool = False) -> dict[str, Any]:
-        """A snapshot of the outputs, the inputs as the model left them and, in training, gradients and buffers."""
+        """Returns a snapshot of the outputs, the inputs after the run and, in training, the gradients and buffers."""
         model, inputs = self._prepared(exact)
         with torch.set_grad_enabled(self.training):
             function = model
@@ -214,7 +216,7 @@ class Trial:
 
     @contextlib.contextmanager
     def stepping(self) -> Iterator[Callable[[], None]]:
-        """A function that runs one whole step of the compiled model, and waits for the device."""
+        """Yields a function that runs one whole step of the compiled model, and waits for the device."""
         model, inputs = self._prepared(exact=False)
         with torch.set_grad_enabled(self.training):
             with self._autocast(exact=False):
@@ -234,7 +236,7 @@ class Trial:
 
 
 def _clear_gradients(model: Any, inputs: Inputs) -> None:
-    """As a training loop does. Otherwise each step would also add to the last one's gradients, and hold both."""
+    """Clears gradients as a training loop does, or each step would add to the last step's gradients and hold both."""
     parameters = list(model.parameters()) if isinstance(model, torch.nn.Module) else []
     for tensor in [*parameters, *tensors_in(inputs)]:
         if tensor.is_leaf:
@@ -242,21 +244,21 @@ def _clear_gradients(model: Any, inputs: Inputs) -> None:
 
 
 def _turn_off_dropout(model: Any) -> None:
-    """Its masks depend on the dtype, so with it the float64 run would be no reference."""
+    """Turns off dropout, whose masks depend on the dtype and would make the float64 run useless as a reference."""
     for module in model.modules():
         if isinstance(module, torch.nn.modules.dropout._DropoutNd):
             module.eval()
 
 
 def _gradient(parameter: Any) -> Any:
-    """Zeros where there is none, so that an absent gradient and a zero one compare equal."""
+    """Returns the gradient, or zeros if there is none, so that an absent gradient and a zero one compare equal."""
     if parameter.grad is None:
         return torch.zeros_like(parameter)
     return parameter.grad
 
 
 def _as_leaf(tensor: Any) -> Any:
-    """Only a leaf of the autograd graph can be deep-copied."""
+    """Returns the tensor as a leaf of the autograd graph, since only a leaf can be deep-copied."""
     if tensor.is_leaf:
         return tensor
     return tensor.detach().requires_grad_()

@@ -18,7 +18,8 @@ KINDS: dict[str, type[Project | Device | Suite | CheckRecipe]] = {
     "suite": Suite,
     "check": CheckRecipe,
 }
-# Raised whenever a shipped recipe changes the names of builds or observations. recipes/edition_N keeps the old values.
+# Increase this whenever a change to a shipped recipe changes the keys of builds or observations. recipes/edition_N
+# keeps the old values.
 EDITION = 4
 
 
@@ -28,7 +29,7 @@ class _Key(NamedTuple):
 
 
 def _folders(edition: int) -> list[Path]:
-    """The folders to read, in order: a recipe replaces an earlier one of the same name."""
+    """Returns the folders to read, in order. A recipe replaces an earlier one of the same name."""
     shipped = Path(str(resources.files("bisect_tool.recipes")))
     current = [shipped / f"{kind}s" for kind in KINDS]
     earlier = [shipped / f"edition_{number}" for number in reversed(range(edition, EDITION))]
@@ -47,7 +48,7 @@ def _merged(parent: Any, changes: Any) -> Any:
 
 
 class Recipes:
-    """Every known recipe. `project` is that of the last project recipe among `files`, or else PyTorch."""
+    """Every known recipe. `project` is the last project recipe among `files`, or else PyTorch's."""
 
     def __init__(self, files: Sequence[Path] = (), edition: int = EDITION) -> None:
         self.files = tuple(files)

@@ -13,7 +13,7 @@ from bisect_tool.validation import ONLY_KNOWN_FIELDS, shown
 
 
 def _accepted_by(parse: Callable[[str], object], description: str) -> AfterValidator:
-    """A rule for text that `parse` must accept. The value stays text, which is how it enters stored names."""
+    """Returns a validator for text that `parse` must accept. The value stays text, since stored keys are made of it."""
 
     def check(text: str) -> str:
         try:
@@ -206,7 +206,7 @@ class Project:
     undeclared: dict[Specifier, list[str]] = field(default_factory=dict)
 
     def paths_on(self, device: str) -> DevicePaths:
-        """Nothing is known of what a build command of the user's compiles."""
+        """Returns the paths that `device` never compiles or seldom uses. Empty if the user gives the build command."""
         entries = [entry for entry in self.device_paths if device in entry.devices and not self.build]
         return DevicePaths(
             [device],

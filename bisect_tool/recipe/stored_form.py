@@ -1,6 +1,6 @@
-"""Recipes as they enter the names of cached builds and of observations.
+"""The stable text of a recipe, which goes into the keys of cached builds and of observations.
 
-Users keep both, so this text must not change when a class or a field is renamed, added or moved.
+Users keep their caches and journals, so this text must not change when a class or a field is renamed, added or moved.
 """
 
 from dataclasses import fields

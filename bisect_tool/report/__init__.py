@@ -1,1 +1,1 @@
-"""From a result to logs, JSON, Markdown, HTML and the terminal."""
+"""Renders a result as logs, JSON, Markdown, HTML and terminal output."""

@@ -1,4 +1,4 @@
-"""torch.__config__.show(), as settings that can be compared."""
+"""Parses the output of `torch.__config__.show()` into settings that can be compared."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from itertools import product
 from bisect_tool.model import Binaries, Observation
 from bisect_tool.report.words import short
 
-# As many as fit in a note.
+# More differences than this would not fit in a note.
 MOST_LISTED = 12
 # These differ between any two builds, or are too long to read.
 _INCIDENTAL = re.compile(r"COMMIT_SHA|TORCH_VERSION|CXX_COMPILER|\w+_FLAGS|NVCC arch.*|CPU capability.*")
@@ -19,7 +19,7 @@ _AFTER_THE_VERSION = re.compile(r"-Product Build.*| \(.*")
 
 
 def settings_of(config: str) -> dict[str, str]:
-    """From its text on one line: a row for each library and compiler, and then CMake's settings."""
+    """Parses the config, given on one line: a row for each library and compiler, and then CMake's settings."""
     rows, _, cmake = config.partition(" - Build settings: ")
     settings = {}
     for row in rows.split(" - ")[1:]:
@@ -37,7 +37,7 @@ def comparable_settings(config: str) -> dict[str, str]:
 
 
 def changes(before: Mapping[str, str], after: Mapping[str, str]) -> str:
-    """Nothing if they are the same."""
+    """Describes the settings that differ, or returns an empty string if none do."""
     names = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
     pairs = [f"{name} {before.get(name, 'absent')} -> {after.get(name, 'absent')}" for name in names[:MOST_LISTED]]
     if len(names) > MOST_LISTED:
@@ -46,7 +46,7 @@ def changes(before: Mapping[str, str], after: Mapping[str, str]) -> str:
 
 
 def build_unlike_wheel(probes: Sequence[tuple[Binaries, Observation]]) -> str | None:
-    """How the build and the wheel that are nearest to each other were configured, if differently."""
+    """Describes how the closest build and wheel differ in configuration, or returns None if they do not."""
     described = [(base, seen) for base, seen in probes if seen.torch.get("build_config")]
     wheels = [(base, seen) for base, seen in described if base.is_fetched]
     builds = [(base, seen) for base, seen in described if base.is_built]

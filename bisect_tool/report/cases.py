@@ -1,4 +1,4 @@
-"""Cases in words, such that two which differ never read the same."""
+"""Describes cases for display, so that two different cases never read the same."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ from bisect_tool.model import Case
 from bisect_tool.report.local_paths import without_folders
 from bisect_tool.report.words import joined, setting_words
 
-# A case's name tells these. `kind` is only what a report said.
+# These fields are not listed: the case's name shows them, and `kind` only repeats what a regression report said.
 _IN_THE_NAME = ("model", "run", "test", "script", "kind")
-# These are told of every model, even where they are the defaults.
+# These fields are shown for every model, even when they have their default values.
 _BARE = ("device", "mode", "dtype")
 _PHRASES = {
     "shape": "{} shapes",
@@ -40,7 +40,7 @@ def _setting(name: str, value: object) -> str:
 
 
 def case_rows(cases: Sequence[Case]) -> dict[Case, str]:
-    """Those that words cannot tell apart, such as two scripts, get the numbers that their folders have."""
+    """Returns each case's description. Cases that read the same, such as two scripts, get their folders' numbers."""
     words = {case: case_words(case) for case in cases}
     uses = Counter(map(without_folders, words.values()))
     rows: dict[Case, str] = {}

@@ -1,4 +1,4 @@
-"""What a folder holds before a result is written to it. Neither a finished answer nor a user's file is ever lost."""
+"""Handles the files already in a result's folder, so that neither a finished answer nor a user's file is lost."""
 
 import json
 from itertools import count
@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 RESULT = "result.json"
-# What is moved out of the way goes into a new folder with this name and a number.
+# Files that are in the way are moved to a new folder with this name and a number.
 EARLIER = "earlier"
 
 
 def stored_result(folder: Path) -> dict[str, Any]:
-    """Empty unless a run wrote it."""
+    """Returns the folder's result.json, or an empty dict if it is missing or was not written by a run."""
     try:
         document = json.loads((folder / RESULT).read_text("utf-8"))
     except (OSError, ValueError):
@@ -31,7 +31,7 @@ def _answer(document: dict[str, Any]) -> object:
 
 
 def make_room(folder: Path, document: dict[str, Any]) -> None:
-    """Clear the folder of its earlier result, and of whatever else has the name of one of the new result's files."""
+    """Clears the folder of its earlier result, and moves aside other files that the new result would overwrite."""
     stored = stored_result(folder)
     listed = [name for name in stored.get("files", []) if isinstance(name, str) and name == Path(name).name]
     ours = {RESULT, *listed} if stored else set()
@@ -43,7 +43,7 @@ def make_room(folder: Path, document: dict[str, Any]) -> None:
         in_the_way |= ours
     _move_aside([folder / name for name in sorted(in_the_way) if (folder / name).exists()])
 
-    # The files that are written again are replaced in one step, and until then keep the earlier answer.
+    # Files that will be rewritten are not deleted: they keep the earlier answer until they are replaced atomically.
     for name in ours - in_the_way - {RESULT, *document["files"]}:
         if name.endswith((".log", ".patch")):
             (folder / name).unlink(missing_ok=True)

@@ -18,12 +18,12 @@ from bisect_tool.report.words import pair_words, printable, probe_words
 
 SHORT_LOG = "guilty_commit.log"
 PATCH = "cause.patch"
-# With the other parts, a file's name then stays under the limit of 255 bytes.
+# This keeps the long log's whole file name under the limit of 255 bytes.
 LONGEST_MODEL_NAME = 100
 
 
 def long_log_name(result: BisectResult) -> str:
-    """As the nightly reports name theirs."""
+    """Returns the long log's file name, in the format that the nightly reports use."""
     case = result.case
     parts = ["run", case.scenario, result.kind]
     if not case.is_command:
@@ -62,7 +62,11 @@ def long_log(result: BisectResult) -> str:
 
 
 def script_path(result: BisectResult) -> Path:
-    """A user's file of that name is moved aside, unless it is the case's own model, which a rerun will need."""
+    """Returns where to write the reproducer script.
+
+    A user's file of the same name is normally moved aside. If that file is the case's model, a rerun needs it, so the
+    script takes another name.
+    """
     path = result.out / SCRIPT
     if Path(result.case.model or "").resolve() == path.resolve():
         return path.with_name(f"shrunk_{SCRIPT}")
@@ -70,7 +74,7 @@ def script_path(result: BisectResult) -> Path:
 
 
 def _reproducer_files(result: BisectResult) -> dict[str, str | Path]:
-    """Each name with its text, or with the file to copy."""
+    """Maps the name of each of the reproducer's files to its text, or to the file to copy."""
     reproducer = story.reproducer(result)
     if not reproducer:
         return {}
@@ -91,9 +95,9 @@ def _write(path: Path, content: str | Path) -> None:
 
 
 def write_result(result: BisectResult) -> None:
-    # The patch is the project's own text, and has to apply as it is.
+    # Take the patch before redaction: it is the project's own source, and must still apply.
     patch = story.patch(result)
-    # This comes before rendering, since a secret is no longer recognised once it is escaped or shortened.
+    # Redact before rendering, since a secret is no longer recognised once it is escaped or shortened.
     result = redacted(result)
     result.out.mkdir(parents=True, exist_ok=True)
     files = {long_log_name(result): long_log(result), "report.md": markdown(result), "report.html": html(result)}
@@ -104,7 +108,7 @@ def write_result(result: BisectResult) -> None:
         others = [cause.commit.sha for cause in result.causes if cause.commit != result.commit]
         files[SHORT_LOG] += "".join(f"Also guilty: {sha}\n" for sha in others)
 
-    # The list comes first, so that no file of ours is ever left that it does not name.
+    # Write result.json first, so that even after a crash it lists every file that the tool has written.
     contents = files | _reproducer_files(result)
     document = {**result_json(result), "files": sorted(contents)}
     make_room(result.out, document)

@@ -9,7 +9,7 @@ from bisect_tool.model import BisectResult, Observation
 from bisect_tool.report import plot, story
 from bisect_tool.report.words import printable, probe_words
 
-# Enough of a log for its traceback, and a page that is still small enough to attach.
+# Each log keeps enough for its traceback, and the page stays small enough to attach.
 LOG_BYTES = 20_000
 ALL_LOGS_BYTES = 2_000_000
 

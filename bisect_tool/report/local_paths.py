@@ -1,4 +1,4 @@
-"""Text for other people, to whom this machine's folders mean nothing."""
+"""Removes local folders from text meant for other people, to whom they mean nothing."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _ANY_NAME = re.compile(r"/([^/\n\0]{1,255})(?=/)")
 
 
 def without_folders(text: str) -> str:
-    """Each absolute path of this machine is cut down to its last name."""
+    """Returns the text with each absolute local path cut down to its last component."""
     kept = []
     done = 0
     while start := _START.search(text, done):
@@ -29,25 +29,25 @@ def without_folders(text: str) -> str:
 
 
 def _path_at(text: str, start: int, root: str) -> tuple[int, str | None]:
-    """Where it ends, and its last name. That is None if it is no local path, as in `sed /old/d`."""
+    """Returns the path's end index and last component. The component is None for a non-path, as in `sed /old/d`."""
     end = start
     path = root
     while name := _next_name(text, end, path):
         path = os.path.join(path, name)
-        # Only its first folder need exist: a check's own are gone by now.
+        # Only the first component must exist, since a check's temporary folders have already been deleted.
         if end == start and root == "/" and not os.path.lexists(path):
             return start, None
         end += 1 + len(name)
     if end == start or f"{path}/".startswith(_UNIVERSAL):
         return start, None
-    # A home folder's name is its owner's.
+    # The home folder's name would reveal the user's name.
     if path == os.path.expanduser("~"):
         return end, "~"
     return end, os.path.basename(path)
 
 
 def _next_name(text: str, start: int, folder: str) -> str | None:
-    """Only the file system can tell whether a space ends a path or is part of it."""
+    """Returns the path's next component. Only the file system can tell whether a space ends a path or is part of it."""
     spaced = _ANY_NAME.match(text, start)
     if spaced and os.path.isdir(os.path.join(folder, spaced[1])):
         return spaced[1]

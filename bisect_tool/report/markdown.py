@@ -1,6 +1,6 @@
-"""A result as Markdown for an issue. Quoted text can mention nobody and cannot leave its place.
+"""A result as Markdown for an issue. Quoted text can neither @-mention anyone nor break out of its markup.
 
-It is for other people, so whatever passes through here loses this machine's folders.
+The Markdown is for other people, so local paths are cut down to their file names.
 """
 
 import re
@@ -18,12 +18,12 @@ CASES_IN_A_PARAGRAPH = 50
 MOST_UNREAD_SHOWN = 50
 _PULL_REQUEST = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/pull/\d+")
 _LINKED_FACTS = ("Commit", "Parent", "Pin moved by")
-# These are other people's text.
+# The values of these rows are text that other people wrote, so they are shown as code.
 _QUOTED_FACTS = ("Case", "Cause", "Suspect", "Subject", "Author", "Failure", "Wrong output", "Pull request", "Settings")
 
 
 def code(text: str) -> str:
-    """Inline, and safe inside a table."""
+    """Returns the text as inline code that is safe inside a table."""
     text = _one_line(text).replace("|", "\\|")
     inside = _longest_run_of_backticks(text)
     if not inside:
@@ -33,7 +33,7 @@ def code(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """A sentence of ours that may quote others. A zero-width space stops mentions and links to issues."""
+    """Escapes a sentence that may quote untrusted text. A zero-width space stops mentions and links to issues."""
     escaped = re.sub(r"([\\`*_\[\]<>|~&$])", r"\\\1", _one_line(text))
     return re.sub(r"([@#]|:(?=//))", "\\1\u200b", escaped)
 
@@ -43,7 +43,7 @@ def block(text: str, language: str = "text") -> str:
 
 
 def _verbatim(text: str, language: str) -> str:
-    """For the project's own sources, and for a script that was verified as it is."""
+    """Returns a code block with its paths intact, for a patch or a verified script, which must not be altered."""
     fence = "`" * max(3, _longest_run_of_backticks(text) + 1)
     body = printable(text.replace("\r", "")).rstrip()
     return f"{fence}{language}\n{body}\n{fence}"
@@ -62,7 +62,7 @@ def markdown(result: BisectResult) -> str:
 
 
 def result_parts(result: BisectResult) -> list[str]:
-    """In paragraphs that each stand alone."""
+    """Returns the result as paragraphs, each of which is valid Markdown by itself."""
     rows = "\n".join(f"| {fact.name} | {_cell(fact)} |" for fact in [*story.facts(result), *story.conditions(result)])
     parts = [
         f"### {prose(story.headline(result))}",
@@ -72,7 +72,7 @@ def result_parts(result: BisectResult) -> list[str]:
     reproducer = story.reproducer(result)
     parts += _script_parts(reproducer) if reproducer else []
     if command := _command(result):
-        # Beside a script, it is only a second way.
+        # When there is a reproducer script, the command is only an alternative, so it is collapsed.
         parts.append(
             _fold("To reproduce with the whole model", command) if reproducer else f"To reproduce:\n\n{command}"
         )
@@ -99,7 +99,7 @@ def _command(result: BisectResult) -> str | None:
 
 
 def batch_parts(results: Sequence[BisectResult], unread: Sequence[str]) -> list[str]:
-    """The cases under each guilty commit, in paragraphs that each stand alone."""
+    """Returns the cases grouped by guilty commit, as paragraphs that are each valid Markdown by themselves."""
     parts = [f"## {count(len(results), 'case')}"]
     names = case_rows([result.case for result in results])
     for title, members in story.grouped(results).items():

@@ -1,4 +1,4 @@
-"""Marks in words."""
+"""Describes the user's marks for display."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The geometry of the report's plot: each probe's figure against its place between the ends."""
+"""The geometry of the report's plot: each probe's metric against its position between the ends."""
 
 import math
 from collections.abc import Callable
@@ -16,7 +16,7 @@ RIGHT = 24
 TOP = 22
 BOTTOM = 44
 INSET = 14
-# As many as can be read.
+# More axis ticks than these would be hard to read.
 INTERVALS_ACROSS = 5
 INTERVALS_UP = 4
 MOST_POWERS_OF_TEN = 8
@@ -50,7 +50,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class _Quantity:
-    """What the vertical axis shows. A probe that gave none has no height."""
+    """What the vertical axis shows. A probe's height is None if it gave no such value."""
 
     title: str
     heights: list[float | None]
@@ -84,7 +84,7 @@ def plot(result: BisectResult) -> Plot | None:
 
 
 def _is_of_its_commit(seen: Observation) -> bool:
-    """Other asides vary the sources or the case, and would mislead here."""
+    """Returns whether the probe tested its commit and case unmodified. Other probes would mislead in the plot."""
     if seen.purpose.undone:
         return False
     return not seen.purpose.is_aside or seen.purpose.is_timed_in_turn
@@ -125,7 +125,7 @@ def _figures(shown: list[Observation]) -> _Quantity | None:
 
 
 def _margins(shown: list[Observation]) -> _Quantity | None:
-    """On a log scale, which spans at least a power of ten on each side of the threshold."""
+    """Returns the error margins on a log scale that spans at least a power of ten on each side of the threshold."""
     if not any(seen.outcome.margin for seen in shown):
         return None
     heights = [_log_margin(seen) for seen in shown]

@@ -17,10 +17,10 @@ COLOURS = {"pass": "green", "fail": "red", "skip": "yellow"}
 
 
 class Progress:
-    """A callback for `on_progress`. Enter it to get the live line."""
+    """A callback for `on_progress`. Use it as a context manager to get the live line."""
 
     def __init__(self, listener: Callable[[str], None] | None = None) -> None:
-        """`listener` hears each new text of the live line, as the bot's comment does."""
+        """`listener` is called with each new text of the live line. The bot uses it to update its comment."""
         self.listener = listener
         self.console = Console(stderr=True, highlight=False)
         text = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))

@@ -1,4 +1,4 @@
-"""Results as JSON. The keys are released: docs/formats.md lists them."""
+"""Results as JSON. The keys are public API, and docs/formats.md lists them."""
 
 from dataclasses import asdict
 from typing import Any
@@ -12,7 +12,7 @@ from bisect_tool.redaction import redacted
 from bisect_tool.report import story
 
 Json = dict[str, Any]
-# These are digests that mean something only inside the journal.
+# Left out of a probe's JSON: `outcome` is flattened into it, and the two digests mean nothing outside the journal.
 _NOT_OF_A_PROBE = ("outcome", "case", "course")
 
 
@@ -42,7 +42,7 @@ def check_json(result: CheckResult) -> Json:
 
 
 def result_json(result: BisectResult) -> Json:
-    """What --json prints."""
+    """Returns the document that --json prints."""
     result = redacted(result)
     document = {
         "format": FORMAT,
@@ -158,7 +158,7 @@ def _reproducer_json(reproducer: Reproducer | None) -> Json | None:
 
 
 def _field(owner: object | None, name: str) -> Any:
-    """The JSON is flat, so the fields of a part that is absent are each null."""
+    """Returns the attribute, or None if `owner` is None: the JSON is flat, so an absent part's keys are all null."""
     if owner is None:
         return None
     return getattr(owner, name)

@@ -12,7 +12,7 @@ from bisect_tool.report.marks import marks_words
 from bisect_tool.report.serialise import mark_json
 from bisect_tool.report.words import GO_ON, count, duration, joined, printable, short
 
-# As many as fill a line.
+# This many hashes fill a line.
 MOST_SUSPECTS_SHOWN = 5
 _HEADLINES: dict[RunState, str] = {
     "running": "Running for {age}, as process {pid}.",
@@ -91,7 +91,7 @@ def _step_rows(step: StepStatus) -> list[Row]:
     rows = [("Last step", step.doing)]
     if step.seconds is not None:
         rows = [("Step", f"{step.doing}, for {duration(step.seconds)}")]
-    # Where nothing is written yet, one file is enough to name.
+    # If all the logs are still empty, name only the first.
     for log in [log for log in step.logs if log.lines] or step.logs[:1]:
         rows.append(("Log", str(log.path)))
         rows += [("", f"| {line}") for line in log.lines]

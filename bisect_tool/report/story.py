@@ -12,11 +12,11 @@ from bisect_tool.report.cases import case_words
 from bisect_tool.report.marks import marks_words
 from bisect_tool.report.words import count, failing_margin_words, figure_words, joined, margin_words, pair_words, short
 
-# As many as fill a few lines.
+# This many hashes fill a few lines.
 MOST_SUSPECTS_SHOWN = 20
-# So a headline names three suspects at most.
+# With this minimum, a headline names at most three suspects.
 LEAST_CHANCE_IN_A_HEADLINE = 0.3
-# A doubt that is too small for a float leaves a confidence of exactly 1.
+# The confidence is exactly 1 when the chance of error is too small for a float, but must not be shown as 100%.
 MOST_CONFIDENCE_SHOWN = 0.9999
 EVIDENCE = {
     "exact": "it and its parent were both tested on binaries built from their own C++ and CUDA sources",
@@ -44,7 +44,7 @@ def is_fix(result: BisectResult) -> bool:
 
 
 def is_trigger(result: BisectResult) -> bool:
-    """The model sat at the edge of its tolerance, so the commit's author is not to be named."""
+    """Returns whether the model was already at the edge of its tolerance, in which case no author is named."""
     if result.explanation and result.explanation.judgement == "borderline":
         return True
     return result.borderline
@@ -123,7 +123,7 @@ def _headline_of_a_range(result: BisectResult) -> str:
 
 
 def _chance_words(chance: float) -> str:
-    """A commit that is not convicted never reads as certain."""
+    """Formats a probability, capped at 99% so that an unconfirmed suspect never reads as certain."""
     return f"{min(chance, 0.99):.0%}"
 
 
@@ -163,7 +163,7 @@ def facts(result: BisectResult) -> list[Fact]:
 
 
 def conditions(result: BisectResult) -> list[Fact]:
-    """What a reader who did not start the run needs as well."""
+    """Returns the extra rows needed by a reader who did not start the run."""
     rows = [
         Fact("Parent", _parent(result)),
         Fact("Good end", end_words(result.good)),
@@ -213,7 +213,7 @@ def _cause_words(result: BisectResult, cause: Cause) -> str:
 
 
 def _percent(confidence: float) -> str:
-    """Rounded down, so that it never reads as 100%."""
+    """Formats a confidence, rounded down so that it never reads as 100%."""
     return f"{math.floor(min(confidence, MOST_CONFIDENCE_SHOWN) * 1000) / 10:.1f}%"
 
 
@@ -303,7 +303,7 @@ def remarks(result: BisectResult) -> list[str]:
 
 
 def grouped(results: Sequence[BisectResult]) -> dict[str, list[BisectResult]]:
-    """Under a heading for each guilty commit, then one for each other status."""
+    """Groups results by heading: first each guilty commit, then each guilty package or other status."""
     groups: dict[str, list[BisectResult]] = {}
     for result in results:
         if result.commit:

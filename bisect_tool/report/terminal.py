@@ -59,7 +59,7 @@ def check_text(result: CheckResult) -> str:
     verdict: str = outcome.verdict
     if not result.exact:
         verdict += " (a hint: these are another commit's binaries)"
-    # A margin's words hold the figures that matter.
+    # The margin row already shows the numbers that matter.
     figures = figure_words(outcome.figures) if outcome.margin is None else ""
     rows = {
         "verdict": verdict,

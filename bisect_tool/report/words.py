@@ -10,24 +10,24 @@ from bisect_tool.redaction import redacted
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 MINUTE = 60
 HOUR = 3600
-# Anything quicker is not worth a mention.
+# Set-up that takes less time than this is not reported.
 NOTABLE_SECONDS = 1
-# Whatever a run left unfinished ends with this.
+# The last sentence of every message about unfinished work.
 GO_ON = "Run the same command again to go on."
 
 
 def printable(text: str) -> str:
-    """Without secrets, and without control characters, by which a commit's subject could steer a terminal."""
+    """Returns the text without secrets or control characters, by which a commit's subject could control a terminal."""
     return _CONTROL.sub("?", redacted(text))
 
 
 def joined(separator: str, *parts: str | None) -> str:
-    """Those that are not empty."""
+    """Joins the parts that are not empty."""
     return separator.join(part for part in parts if part)
 
 
 def listed(items: Sequence[str], most: int) -> str:
-    """As in a sentence: `a, b and c`, or `a, b and 5 more`."""
+    """Joins items as in a sentence: `a, b and c`, or `a, b and 5 more`."""
     if len(items) > most:
         items = [*items[:most], f"{len(items) - most:,} more"]
     return joined(" and ", ", ".join(items[:-1]), *items[-1:])
@@ -50,7 +50,7 @@ def duration(seconds: float) -> str:
 
 
 def short(commit: str | None) -> str:
-    """Anything but a full hash, such as a wheel's version, stays whole."""
+    """Abbreviates a full commit hash. Anything else, such as a wheel's version, is returned whole."""
     if commit and re.fullmatch(r"[0-9a-f]{40,}", commit):
         return commit[:12]
     return commit or ""
@@ -63,7 +63,7 @@ def figure(value: float) -> str:
 
 
 def setting_words(value: object) -> str:
-    """A value of `Case.as_dict`."""
+    """Formats one value of `Case.as_dict` for display."""
     if value is None:
         return "default"
     if isinstance(value, bool):

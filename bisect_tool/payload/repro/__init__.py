@@ -1,1 +1,1 @@
-"""From a failing model to a short script: `record` it where it passes, and `shrink` that where it fails."""
+"""Turns a failing model into a short script: `record` it at a passing commit, and `shrink` it at a failing one."""

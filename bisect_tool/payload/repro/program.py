@@ -1,4 +1,4 @@
-"""A straight line of calls to torch, with the tensors that it starts from. Any of its calls make a program too."""
+"""A straight-line program of torch calls, with its input tensors. Any subset of the calls is a program too."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ NOTHING = "t0"
 
 
 class Call(NamedTuple):
-    # Its place among all the calls that were recorded.
+    # The call's index among all recorded calls.
     number: int
     operator: str
     source: str
     results: tuple[str, ...]
-    # It returns a sequence of tensors, though perhaps of one.
+    # True if the call returns a sequence of tensors, even a sequence of one.
     unpacks: bool
-    # The tensors that it changes in place.
+    # The tensors that the call changes in place.
     writes: tuple[str, ...]
     layer: str
 
@@ -56,21 +56,21 @@ def copy_of(tensor: Any) -> Any:
 @dataclass
 class Program:
     has_gradients: bool
-    # The name of its dtype.
+    # The name of the autocast dtype, or None if autocast is off.
     autocast: str | None
     calls: list[Call] = field(default_factory=list)
     inputs: dict[str, Any] = field(default_factory=dict)
-    # The tensors that do not depend on the model's inputs, and so can be frozen, each with a word such as `bias`.
+    # The tensors that do not depend on the model's inputs, and so can be frozen, each with its kind, such as `bias`.
     weights: dict[str, str] = field(default_factory=dict)
     # The tensors that require a gradient.
     differentiable: set[str] = field(default_factory=set)
-    # The results that something outside the program needs, though its own calls read them too.
+    # The results needed outside the program, which stay outputs even if a later call reads them.
     kept_results: frozenset[str] = frozenset()
     is_dynamic: bool = False
 
     @property
     def device(self) -> str:
-        """An accelerator's program may hold scalars on the cpu."""
+        """The accelerator that any input is on, or else "cpu". A program on an accelerator may hold CPU scalars too."""
         devices = [tensor.device.type for tensor in self.inputs.values()]
         return next((device for device in devices if device != "cpu"), "cpu")
 
@@ -84,7 +84,7 @@ class Program:
         return [name for name in unread if name != NOTHING]
 
     def only(self, numbers: Collection[int]) -> Program:
-        """Those calls alone. What the others gave them becomes their inputs, with the values that it really had."""
+        """Returns a program of only these calls. Results of the other calls become inputs, with their real values."""
         calls = [call for call in self.calls if call.number in numbers]
         read_by_others = {name for call in self.calls if call.number not in numbers for name in call.reads}
         inputs = self._values_read_by(calls)
@@ -101,7 +101,7 @@ class Program:
         with torch.set_grad_enabled(self.has_gradients), autocast:
             for call in self.calls:
                 if call in chosen:
-                    # At its first use, since a later call may change it.
+                    # Copy each input at its first use, since a later call may change it in place.
                     wanted = [name for name in call.reads if name not in own_results and name not in inputs]
                     inputs.update({name: copy_of(values[name]) for name in wanted})
                 if call == calls[-1]:

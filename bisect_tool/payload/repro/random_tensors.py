@@ -12,10 +12,10 @@ _NEGLIGIBLE = 1e-4
 
 
 def lookalike(tensor: Any) -> str | None:
-    """None where numbers drawn at random cannot stand for it, as for a mask that holds infinities."""
+    """Returns an expression for a similar random tensor, or None if there is none, as for a mask with infinities."""
     if tensor.is_complex() or tensor.is_quantized or not tensor.isfinite().all():
         return None
-    # It is drawn in the order in which it lies in memory, so that it gets the same strides.
+    # Generate the tensor with its dimensions in memory order and permute it back, so that it gets the same strides.
     order = list(range(tensor.ndim))
     if not tensor.is_contiguous():
         order.sort(key=lambda dim: -tensor.stride(dim))
@@ -34,7 +34,7 @@ def lookalike(tensor: Any) -> str | None:
 
 
 def with_steps(source: str, steps: str) -> str:
-    """With calls of methods appended, and the brackets that those need."""
+    """Returns `source` with the method calls `steps` appended, in parentheses if they are needed."""
     depth = 0
     for character in source if steps else "":
         depth += (character == "(") - (character == ")")
@@ -44,7 +44,7 @@ def with_steps(source: str, steps: str) -> str:
 
 
 def _drawn(values: Any) -> tuple[str, Any]:
-    """The expression, and the dtype that it has."""
+    """Returns an expression for random values like `values`, and the dtype that the expression gives."""
     shape = str(tuple(values.shape))
     sizes = ", ".join(map(str, values.shape)) or "()"
     if not values.numel():

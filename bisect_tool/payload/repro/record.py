@@ -1,6 +1,6 @@
 """A backend for torch.compile that runs each graph in eager, and saves the calls that it makes as programs.
 
-So whatever hands a model to torch.compile can be recorded, with its own inputs, casts and graph breaks.
+Any code that passes a model to `torch.compile` can thus be recorded, with its own inputs, casts and graph breaks.
 """
 
 from __future__ import annotations
@@ -19,9 +19,9 @@ from ..subject import tensors_in
 from .program import NOTHING, Call, Program, copy_of
 from .source import DynamicSize, UnwritableError, Writer
 
-# The host names the folder for the programs in this variable.
+# check/repro.py sets this environment variable to the folder in which to save the programs.
 FOLDER = "BISECT_ACC_PROGRAMS"
-# l_self_modules_bn_buffers_running_mean_
+# Dynamo's name for a weight that became a graph input, such as `l_self_modules_bn_buffers_running_mean_`.
 _WEIGHT_AS_INPUT = re.compile(r"_(parameters|buffers)_")
 _KIND_OF_WEIGHT = re.compile(r"(weight|bias|running_mean|running_var)_?$")
 _numbers = itertools.count()
@@ -48,7 +48,7 @@ def backend(graph: Any, example_inputs: Sequence[Any], **options: Any) -> Callab
 
 
 class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
-    """Tells the recorder what only the graph knows."""
+    """Runs the graph, and tells the recorder about layers, weights and dynamic sizes, which only the graph knows."""
 
     def __init__(self, graph: Any, recorder: _Recorder) -> None:
         super().__init__(graph)
@@ -69,7 +69,10 @@ class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
 
 
 def _layer_of(node: Any) -> str:
-    """`stem.5`, from Dynamo's `L['self']._modules['stem']._modules['5']` or `getattr(L['self'].stem, '5')`."""
+    """Returns the name of the node's layer.
+
+    For example, Dynamo's `L['self']._modules['stem']._modules['5']` and `getattr(L['self'].stem, '5')` give `stem.5`.
+    """
     stack = list((node.meta.get("nn_module_stack") or {}).values())
     if not stack:
         return ""
@@ -92,14 +95,15 @@ def _version(tensor: Any) -> int:
 
 
 class _Recorder(TorchFunctionMode):  # type: ignore[misc]
-    """A call that no script could make is left out, and its results become inputs of the program."""
+    """Records torch calls. A call that a script could not make is left out, and its results become program inputs."""
 
     def __init__(self) -> None:
         super().__init__()
         self.layer = ""
         self.is_dynamic = False
         self._programs: list[Program] = []
-        # By a tensor's identity: its name in the latest program, and its word if it is a weight or else None.
+        # Both are keyed by tensor identity. `_names` holds a tensor's name in the latest program. `_weights` holds its
+        # kind of weight, such as `bias`, or None for an activation.
         self._names = WeakIdKeyDictionary()
         self._weights = WeakIdKeyDictionary()
         self._tensor_numbers = itertools.count()
@@ -149,7 +153,7 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         return returned
 
     def _program(self) -> Program:
-        """A new one begins wherever gradients or autocast are switched."""
+        """Returns the current program. A new program begins whenever the grad mode or autocast changes."""
         mode = (torch.is_grad_enabled(), _autocast())
         if not self._programs or mode != (self._programs[-1].has_gradients, self._programs[-1].autocast):
             self._programs.append(Program(*mode))
@@ -157,7 +161,7 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         return self._programs[-1]
 
     def _inherit(self, read: list[Any], results: list[Any]) -> None:
-        """What is made of weights alone is a weight."""
+        """Marks the results as weights if they were computed from weights alone, and otherwise as activations."""
         words = [self._weights.get(tensor, "constant") for tensor in read]
         for tensor in results:
             self._weights[tensor] = words[0] if words and all(words) else None

@@ -44,7 +44,10 @@ class Draft:
 
 
 class Script:
-    """Its `run` returns the outputs and gradients. With `in_float64`, it is the reference for the same draft."""
+    """The source of a draft's script, whose `run` returns the outputs and gradients.
+
+    With `in_float64`, the script computes the float64 reference for the same draft.
+    """
 
     def __init__(self, draft: Draft, *, in_float64: bool = False) -> None:
         self._draft = draft
@@ -52,7 +55,7 @@ class Script:
         self._in_float64 = in_float64
         self._written = {name for call in program.calls for name in call.writes}
         self._trains = program.has_gradients and not program.differentiable.isdisjoint(program.outputs)
-        # A parameter cannot be changed in place, so one that is becomes an argument.
+        # A parameter cannot be changed in place, so a weight that the program changes becomes an argument.
         self._weights = [name for name in program.inputs if name in program.weights and not self._needs_clone(name)]
         self._arguments = [name for name in program.inputs if name not in self._weights]
         self._is_module = bool(self._weights or draft.settings_in("aot"))
@@ -63,7 +66,7 @@ class Script:
 
     @property
     def tensors(self) -> dict[str, Any]:
-        """What its file of tensors has to hold."""
+        """The tensors that the script loads from its file, by name."""
         loaded = [name for name in self._program.inputs if name not in self._draft.random]
         return {self._names[name]: self._program.inputs[name].detach() for name in loaded}
 
@@ -81,7 +84,7 @@ class Script:
 
     @property
     def preamble(self) -> list[str]:
-        """What it sets for the whole process."""
+        """The script's lines that change process-wide settings."""
         environ = self._draft.settings_in("environ")
         imports = ["import os"] if environ else []
         variables = [f"os.environ[{name!r}] = {value!r}".replace("'", '"') for name, value in environ.items()]
@@ -102,7 +105,7 @@ class Script:
         return f"run(compiled=True)  # warms up CUDA graphs\n{line}" if self.needs_warm_up else line
 
     def for_trial(self) -> str:
-        """It runs nothing by itself, and `run` returns everything."""
+        """Returns a script that only defines the model and `run`, where `run` returns every output and gradient."""
         return self._text(f"[{', '.join(self.results)}]", "")
 
     def for_wrong_result(self, comparison: Comparison) -> str:
@@ -133,7 +136,7 @@ class Script:
             imports.append("import torch.ao.quantization.fx._decomposed")
         if re.search(r"\bF\.", definitions):
             imports.append("import torch.nn.functional as F")
-        # torch reads its variables as it is imported.
+        # The environment variables come before the imports, since torch reads them at import time.
         return "\n\n".join("\n".join(lines) for lines in (standard, variables, imports, settings) if lines)
 
     def _model(self) -> list[str]:
@@ -174,7 +177,7 @@ class Script:
         return [DYNAMIC_SIZE.sub(self._size, with_names(line, names)) for line in lines]
 
     def _size(self, found: re.Match[str]) -> str:
-        """A dynamic size is taken from an argument, since a plain number would make that argument's static."""
+        """Returns source that reads a dynamic size from an argument, since a literal would make the size static."""
         if self._draft.settings_in("compile").get("dynamic"):
             for name in self._arguments:
                 shape = list(self._program.inputs[name].shape)
@@ -228,13 +231,13 @@ class Script:
         return self._trains and bool(self._program.inputs[name].requires_grad)
 
     def _needs_clone(self, name: str) -> bool:
-        """Autograd lets no leaf be changed in place, and an argument may be changed through a view of it."""
+        """Returns whether an input needs a clone: autograd forbids changing a leaf in place, even through a view."""
         may_change = name in self._written if name in self._program.weights else bool(self._written)
         return may_change and self._has_gradient(name)
 
 
 def _numbered(stems: dict[str, str]) -> dict[str, str]:
-    """x for the only one of its kind, and else x1, x2."""
+    """Returns a variable name for each tensor: `x` if it is the only one with that stem, or else `x1`, `x2`..."""
     totals = Counter(stems.values())
     so_far: Counter[str] = Counter()
     names = {}

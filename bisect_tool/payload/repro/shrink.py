@@ -1,6 +1,6 @@
 """Shrinks recorded programs to the least that still fails. Usage: -m PACKAGE.repro.shrink ORDER.json FOLDER.
 
-It leaves its drafts in numbered folders there, best first, and what it knows of them in `result.json`.
+The candidate scripts (drafts) go into numbered subfolders of FOLDER, best first, and `result.json` describes them.
 """
 
 from __future__ import annotations
@@ -22,17 +22,17 @@ from .random_tensors import lookalike
 from .script import Draft, Script, Setting
 from .trials import OutOfTimeError, Trials, Verdict, write
 
-# Of the time, this much is for dropping calls, and the rest for random inputs and for dropping settings.
+# The share of the time for dropping calls. The rest is for trying random inputs and dropping settings.
 _SHARE_FOR_CALLS = 0.75
-# Some part of a large model is often just over the threshold by rounding alone. So while a part keeps half of the
-# whole's error, or this multiple of the threshold, that part is followed.
+# Some part of a large model is often just over the threshold from rounding alone. So the shrinker first accepts only
+# parts that keep half of the whole program's margin, or that reach this multiple of the threshold.
 _CLEAR_MARGIN = 10
-# With more real tensors than this, they are not tried one by one.
+# If randomising all inputs at once loses the failure, they are tried one by one, but only up to this many inputs.
 _MOST_TENSORS_TRIED = 8
 
 
 def smaller(numbers: Sequence[int]) -> Iterator[list[int]]:
-    """Parts to try, most promising first: the halves, the middle, then all but one chunk, down to all but one call."""
+    """Yields subsets to try, best first: each half, the middle, then all but one chunk, down to all but one call."""
     numbers = list(numbers)
     half, quarter = (len(numbers) + 1) // 2, len(numbers) // 4
     if len(numbers) < 2:
@@ -61,7 +61,7 @@ class Shrinker:
         self.best: tuple[Draft, Verdict] | None = None
 
     def drafts(self) -> list[tuple[Draft, Verdict]]:
-        """The simplest, and then the same calls with their real tensors and all the settings."""
+        """Returns the simplest failing draft, and then the same calls with their real tensors and all settings."""
         with contextlib.closing(self._trials):
             with self._as_time_allows():
                 self._find_a_failing_program()
@@ -123,7 +123,7 @@ class Shrinker:
             return False
         try:
             part = draft.program.only(set(numbers))
-        except RaisesInEagerError as error:  # it ran where it was recorded, so this call is the first to try
+        except RaisesInEagerError as error:  # the call worked when recorded, so try it by itself
             part = draft.program.only({error.call.number})
         is_new = not self.best or len(part.calls) < len(self._draft.program.calls)
         return is_new and self._try(replace(draft, program=part), least_margin)
@@ -144,7 +144,7 @@ class Shrinker:
             self._try(replace(self._draft, settings=others))
 
     def _try(self, draft: Draft, least_margin: float = 0) -> bool:
-        """A draft that has the case's failure becomes the best."""
+        """Returns whether the draft shows the case's failure by `least_margin` or more. If so, it becomes `best`."""
         program = draft.program
         key = (tuple(program.calls), tuple(program.outputs), draft.settings, tuple(draft.random))
         if key not in self._verdicts:
@@ -197,7 +197,7 @@ def _save(draft: Draft, verdict: Verdict, folder: Path) -> dict[str, Any]:
 def main() -> None:
     order_file, folder = map(Path, sys.argv[1:])
     order = json.loads(order_file.read_text("utf-8"))
-    # A draft that sets no such variable must be tried without it.
+    # Unset the case's variables here, so that a draft which drops one really runs without it.
     for scope, name, _ in order["settings"]:
         if scope == "environ":
             os.environ.pop(name, None)

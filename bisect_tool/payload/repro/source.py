@@ -1,4 +1,4 @@
-"""A call to torch, as a person would write it. `program.py` says what the braces in it stand for."""
+"""Writes a torch call as readable source. program.py explains the placeholders in braces."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 import torch
 
-# Where a function is looked for by its name, best known first.
+# The namespaces in which a function is looked up by name, the most familiar first.
 _HOMES = {
     "torch": torch,
     "F": torch.nn.functional,
@@ -54,7 +54,7 @@ class Writer:
         self._name_of = name_of
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, str]:
-        """The operator's name, and the call's source."""
+        """Returns the operator's name and the call's source."""
         name = getattr(function, "__name__", "")
         if name == "__get__":  # a property, such as `mT`
             attribute = function.__self__.__name__
@@ -135,12 +135,12 @@ def _dotted_name(function: Any, name: str) -> str:
         if not str(function).startswith(_OWN_OPERATORS):
             raise UnwritableError
         return f"torch.ops.{function}"
-    # F.conv2d is torch.conv2d, and F.logsigmoid calls itself log_sigmoid.
+    # Search by identity, since F.conv2d is torch.conv2d, and the `__name__` of F.logsigmoid is log_sigmoid.
     for known_as, candidate in vars(torch.nn.functional).items():
         if candidate is function and not known_as.startswith("_"):
             return f"F.{known_as}"
     for home, module in _HOMES.items():
-        # torch.linalg.solve calls itself linalg_solve.
+        # The `__name__` of torch.linalg.solve is linalg_solve.
         for known_as in (name, name.partition("_")[2]):
             if getattr(module, known_as, None) is function:
                 return f"{home}.{known_as}"
@@ -148,7 +148,7 @@ def _dotted_name(function: Any, name: str) -> str:
 
 
 def _without_defaults(function: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """torch.nn.functional passes every keyword on, whether its caller gave it or not."""
+    """Drops keywords that have their default values, since `torch.nn.functional` forwards all of them, given or not."""
     defaults = {}
     with contextlib.suppress(ValueError, TypeError):  # a compiled function has no signature
         defaults = {name: repr(one.default) for name, one in inspect.signature(function).parameters.items()}

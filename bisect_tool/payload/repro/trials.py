@@ -1,4 +1,4 @@
-"""Running drafts under the case's own rule. They run in a process apart, which a crash may take with it."""
+"""Runs drafts under the case's accuracy rule, in a separate process, since a draft may crash it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ import torch
 from ..compare import judge, snapshot
 from .script import TENSORS, Comparison, Draft, Script
 
-# The script's tolerance lies so many times above eager's own largest error, unless that would hide the bug.
+# The script's tolerance is raised to about this multiple of eager's largest error, unless that would hide the bug.
 _ROOM_FOR_ROUNDING = 10
 
 
@@ -25,7 +25,7 @@ class OutOfTimeError(Exception):
 
 
 class Verdict(NamedTuple):
-    """The `margin` is the error over its threshold. `crash` is the type of an exception, or a signal's name."""
+    """`margin` is the error divided by its threshold. `crash` is the type of an exception, or a signal's name."""
 
     margin: float = 0.0
     comparison: Comparison | None = None
@@ -46,7 +46,7 @@ def write(script: Script, text: str, path: Path) -> None:
 
 
 class Trials:
-    """The process is kept from one draft to the next, since its first compile takes several times as long."""
+    """Runs drafts in a worker process, which is reused because its first compile takes several times as long."""
 
     def __init__(self, tolerance: float) -> None:
         self._tolerance = tolerance
@@ -95,7 +95,7 @@ class Trials:
             code = self._process.exitcode
             self.close()
             return Verdict(crash=signal.Signals(-code).name if code < 0 else f"exit {code}")
-        # An error on a card can spoil every later call.
+        # An error on the GPU can break every later call, so the next draft gets a new process.
         if verdict.crash in ("AcceleratorError", "OutOfMemoryError"):
             self.close()
         return verdict
@@ -142,7 +142,10 @@ def _trial(folder: str, expressions: list[str], tolerance: float, warm_up: bool)
 def _comparison(
     expression: str, path: str, eager: dict[str, Any], compiled: dict[str, Any], exact: dict[str, Any], tolerance: float
 ) -> Comparison:
-    """The case's rule needs a run in float64. The script has a plain tolerance, between rounding and the bug."""
+    """Returns the script's comparison, with a tolerance between the rounding error and the bug's error.
+
+    The script cannot use the case's own rule, which needs a float64 run.
+    """
     reference = eager[path]
     if not torch.is_tensor(reference) or not (reference.is_floating_point() or reference.is_complex()):
         return Comparison(expression, 0, allows_nan=False)
@@ -163,7 +166,7 @@ def _largest_difference(first: Any, second: Any) -> float:
 
 
 def _one_digit(number: float) -> float:
-    """Rounded down, but for the error in a number such as 0.0003."""
+    """Rounds down to one significant digit. The epsilon keeps float error from turning 0.0003 into 0.0002."""
     if not number:
         return 0.0
     unit = 10.0 ** math.floor(math.log10(number))
