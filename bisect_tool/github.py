@@ -10,6 +10,7 @@ from urllib.parse import urlparse
 
 import requests
 
+from bisect_tool import cancellation
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.redaction import remember
 
@@ -117,7 +118,7 @@ class GitHub:
             wait = _retry_wait(method, error, rate_limit_wait, attempt)
             if wait is None or attempt + 1 == attempts:
                 break
-            time.sleep(wait)
+            cancellation.sleep(wait)
         raise error
 
     def content(self, response: requests.Response, kind: type[T]) -> T:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from standin import COMPILER, PYTHON_BUG
+from standin import COMPILER, PYTHON_BUG, git
 
 from bisect_tool import api
+from bisect_tool.investigate import driver
 
 
 def request_for(lab, **more):
@@ -117,3 +118,20 @@ def test_cancelling_ends_that_runs_processes_and_no_others_and_loses_nothing(pro
 def test_the_docs_name_everything_that_is_public():
     page = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
     assert [name for name in api.__all__ if not re.search(rf"\b{name}\b", page)] == []
+
+
+def test_the_architecture_pages_new_kind_of_range_works(project, request):
+    lab = project({4: PYTHON_BUG}, commits=8)
+    git(lab.repo, "checkout", "-q", "-b", "release", lab.shas[2])
+    for commit in (lab.shas[4], None):
+        git(lab.repo, *(["cherry-pick", commit] if commit else ["commit", "--allow-empty", "-m", "Tag the release"]))
+    git(lab.repo, "checkout", "-q", "main")
+
+    page = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text()
+    [example] = [code for code in re.findall(r"(?s)```python\n(.*?)```", page) if "class ReleaseBranchAxis" in code]
+    exec(example, names := {})
+    driver.BEYOND_THE_PROJECT.append(names["onto_the_release_branch"])
+    request.addfinalizer(driver.BEYOND_THE_PROJECT.pop)
+
+    result = api.bisect(request_for(lab), case_for(lab))
+    assert f"The release branch has the bug since {git(lab.repo, 'rev-parse', 'release~1')}." in result.notes

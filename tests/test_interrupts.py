@@ -6,12 +6,14 @@ import os
 import signal
 import sys
 import threading
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from launch import TIMEOUT
 
 from bisect_tool import cancellation, cli
 from bisect_tool.cli import interrupts
+from bisect_tool.github import GitHub
 from bisect_tool.host import remote
 
 FOR_EVER = 10 * TIMEOUT
@@ -88,3 +90,17 @@ def test_a_wait_that_no_cancellation_reaches_is_given_up():
 
 def test_a_second_interrupt_ends_it_at_once():
     assert exit_code(again_and_again) == 130
+
+
+def test_a_wait_for_githubs_rate_limit_can_be_cancelled(serve):
+    token = cancellation.Cancellation()
+
+    class Limited(BaseHTTPRequestHandler):
+        def do_GET(self):
+            token.cancel()
+            self.send_response(429)
+            self.send_header("Retry-After", "30")
+            self.end_headers()
+
+    with token.scope(), pytest.raises(cancellation.CancelledError):
+        GitHub(serve(Limited), "token").request("GET", "/rate_limit")

@@ -41,7 +41,7 @@ def history(seed, rate=1.0):
 
 
 def test_steady_checks_never_blame_an_innocent_commit():
-    for seed in range(40):
+    for seed in range(100):
         world = history(seed)
         conclusion, guilty = world.search(), world.broken[-1][0]
         if conclusion.status == "found":
@@ -63,9 +63,9 @@ def test_it_always_ends(rate, seeds):
 
 @pytest.mark.parametrize(("rate", "most_checks"), [(1.0, 22), (0.7, 45), (0.5, 72), (0.3, 135)])
 def test_confidence_holds_at_every_rate(rate, most_checks):
-    searches = [(world := uniform_world(seed, rate), world.search()) for seed in range(25)]
-    assert sum(found.edge == world.broken[0][0] for world, found in searches) >= 24
-    assert sum(world.checks for world, _ in searches) / 25 <= most_checks
+    searches = [(world := uniform_world(seed, rate), world.search()) for seed in range(50)]
+    assert sum(found.edge == world.broken[0][0] for world, found in searches) >= 49
+    assert sum(world.checks for world, _ in searches) / 50 <= most_checks
 
 
 def test_a_higher_confidence_is_met():
@@ -133,9 +133,9 @@ def test_one_skewed_base_cannot_hide_a_stretch_that_passes():
 
 def test_random_worlds_convict_no_innocent_commit():
     """A slice of benchmarks/calibration.py."""
-    trials = {seed: trial(seed) for seed in range(50)}
+    trials = {seed: trial(seed) for seed in range(100)}
     assert [seed for seed, tried in trials.items() if tried.verdict == "wrong"] == []
-    assert len([tried for tried in trials.values() if tried.verdict == "right"]) >= 45
+    assert len([tried for tried in trials.values() if tried.verdict == "right"]) >= 90
 
 
 @pytest.mark.parametrize(("good_rate", "rate"), [(0.1, 1.0), (0.05, 0.6)])

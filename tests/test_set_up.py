@@ -331,3 +331,9 @@ def test_a_build_gets_torchvisions_wheel_only_if_its_own_version_satisfies_it(tm
     setup = Setup(recipes.project, recipes.device("cpu"), python, tmp_path, tmp_path)
     setup = replace(setup, wheel_sources=(str(tmp_path / "wheels"),), variant="cpu", oldest_release=release)
     assert bool(CompanionWheels(setup, Installer(Cache(), python)).for_torch("torchvision", None)) == gets_the_wheel
+
+
+def test_doctor_examines_a_test_as_it_does_a_model(project, tool):
+    lab = project({}, commits=1)
+    found = tool("doctor", *lab.places, "--python", sys.executable, "--test", "test/test_absent.py")
+    assert found.code == 1 and "test_absent.py" in found.stdout

@@ -7,6 +7,7 @@ from functools import cached_property
 from http import HTTPStatus
 from typing import Any
 
+from bisect_tool import cancellation
 from bisect_tool.bot.event import MARKER, Event
 from bisect_tool.github import ATTEMPTS, GitHub, GitHubError, backoff
 from bisect_tool.redaction import redacted
@@ -119,4 +120,4 @@ class Comment:
                 is_last_attempt = attempt + 1 == ATTEMPTS
                 if had_comment or not error.may_pass or is_last_attempt:
                     raise
-                time.sleep(backoff(attempt))
+                cancellation.sleep(backoff(attempt))

@@ -22,9 +22,9 @@ def command(as_json: bool, **given: Any) -> int:
 
     request = flags.request_of(given)
     settings = flags.case_settings(given)
-    if settings.keys() & {"model", "run"}:
+    if settings.keys() & {"model", "run", "test", "script"}:
         case = flags.case_of(given, request)
-    else:  # without a model or a command, only the device matters
+    else:  # with nothing to check, only the device matters
         case = Case.parse({"run": ":", "device": settings.get("device")})
     with Progress() as progress:
         findings = examine(request, case, progress)

@@ -37,10 +37,10 @@ def check(
     """Runs the case at the ref `at`, or else in --python's own environment. Each of `pins` is PATH=SHA."""
     _refuse_conflicts(request, at, over, pins)
     moved = _parse_pins(pins)
-    # `over` and `at` become the request's ends, so that wheels are looked for around those two refs.
     packages = {name: ref for name, ref in request.bad.items() if name != PROJECT}
     if (packages or request.bad_env) and not at:
         raise InputError("--package and --packages need --at")
+    # `over` and `at` become the request's ends, so that wheels are looked for around those two refs.
     good, bad = ({**packages, PROJECT: ref or ""} for ref in (over or at, at))
     request = replace(request, good=good, bad=bad, good_env=request.bad_env).checked()
     warnings = unused(request, case)
