@@ -4,15 +4,16 @@ import statistics
 import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from worlds import NEEDED_LATER, Trial, trial
+from worlds import Trial, trial
 
 # The shares of convictions that may be wrong: of all, and of those in the worlds with any one trait.
 MOST_WRONG = 0.005
-MOST_WRONG_WITH_A_TRAIT = 0.015
+MOST_WRONG_WITH_A_TRAIT = 0.01
+# The share of all worlds that must be right.
+LEAST_RIGHT = 0.95
 
 
 def wrong_share(trials: list[Trial]) -> float:
@@ -49,7 +50,6 @@ def main(count: int = 5000, first: int = 0) -> int:
     seeds = range(first, first + count)
     with ProcessPoolExecutor() as pool:
         trials = list(with_progress(pool.map(trial, seeds, chunksize=10), count))
-        not_undone = list(pool.map(partial(trial, more_traits=[NEEDED_LATER]), seeds[::20], chunksize=10))
     traits = sorted({trait for tried in trials for trait in tried.traits})
     with_trait = {trait: [tried for tried in trials if trait in tried.traits] for trait in traits}
 
@@ -57,10 +57,10 @@ def main(count: int = 5000, first: int = 0) -> int:
     print(row("all", trials))
     for trait, some in with_trait.items():
         print(row(trait, some))
-    print(row(f"apart: {NEEDED_LATER}", not_undone))
     print("\nWrong seeds:", *(seed for seed, tried in zip(seeds, trials, strict=True) if tried.verdict == "wrong"))
     worst = max(map(wrong_share, with_trait.values()))
-    return int(wrong_share(trials) > MOST_WRONG or worst > MOST_WRONG_WITH_A_TRAIT)
+    right = sum(tried.verdict == "right" for tried in trials) / count
+    return int(wrong_share(trials) > MOST_WRONG or worst > MOST_WRONG_WITH_A_TRAIT or right < LEAST_RIGHT)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from bisect_tool.search.problem import Probe
 
 class Merge:
     def __init__(self, main, rng):
-        self.edge = main.broken[-1][0]
+        self.edge = [cause for cause, fix in main.broken if fix > main.last][-1]
         # A reland's branch starts after the revert.
         earliest = max([0, self.edge - 20, *(revert for revert in main.reverts.values() if revert < self.edge)])
         self.fork = rng.randint(earliest, self.edge - 1)
@@ -39,7 +39,7 @@ class Merge:
         inside = replace(
             main,
             native=[True] * (len(names) - 1),
-            broken=[(own(cause), moved(fix)) for cause, fix in main.broken],
+            broken=[(own(cause), own(fix)) for cause, fix in main.broken],
             same_lines=[[own(edge) for edge in edges] for edges in main.same_lines],
             reverts={moved(edge): moved(revert) for edge, revert in main.reverts.items()},
             missed_by_make=frozenset(map(own, main.missed_by_make)),
@@ -47,6 +47,8 @@ class Merge:
             crashing=stretch(main.crashing),
             needed_from=moved(main.needed_from),
             moved_by=moved(main.moved_by),
+            used_from={own(cause): moved(edge) for cause, edge in main.used_from.items()},
+            drifts={moved(edge): factor for edge, factor in main.drifts.items()},
             reworded_at=moved(main.reworded_at),
         )
         inside.names, inside.keys = names, [f"{name}." for name in names]

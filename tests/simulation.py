@@ -3,8 +3,10 @@
 The search is told what git could tell it: which kinds of file each commit changes, and which commits share lines.
 """
 
+import math
 import random
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from bisect_tool.model import Binaries, Outcome
@@ -29,7 +31,10 @@ class Sources(NamedTuple):
 
 @dataclass
 class World:
-    """`broken` lists a (cause, fix) pair of edges for each bug. A fix beyond the bad end never comes."""
+    """`broken` lists a (cause, fix) pair of edges for each bug. A fix beyond the bad end never comes.
+
+    A fix before its cause is a commit that the cause relies on: that bug shows only if the former is reverted.
+    """
 
     native: list[bool]
     broken: list[tuple[int, int]]
@@ -59,6 +64,13 @@ class World:
     failures: tuple[Outcome, ...] = (FAIL,)
     reworded_at: int = 0
     old_failure: Outcome = FAIL
+    # If the check prints its error: how much each bug adds to it, and how much it varies from run to run.
+    errors: tuple[float, ...] = ()
+    error_noise: float = 0.0
+    # For each harmless edge that moves the error, the factor by which it does.
+    drifts: dict[int, float] = field(default_factory=dict)
+    # For a cause whose code runs only from a later edge on, that edge.
+    used_from: dict[int, int] = field(default_factory=dict)
     # As with --build: no overlays, and one build at a time. A stale build misses what these edges change.
     own_command: bool = False
     missed_by_make: frozenset = frozenset()
@@ -110,13 +122,21 @@ class World:
         tree, base = self.sources_of(probe), self.made_from[probe.base.id]
         if trouble := self.trouble(tree, base):
             return trouble
-        bugs = [self.has(cause, tree, base) and not self.has(fix, tree, base) for cause, fix in self.broken]
+        has = partial(self.has, tree=tree, base=base)
+        bugs = [has(cause) and has(self.used_from.get(cause, 0)) and not has(fix) for cause, fix in self.broken]
         if self.slowdowns:
             return Outcome("pass", figure=self.figure(bugs, probe))
         rate = self.rate if any(bugs) else self.good_rate
         if self.checks not in self.outage and self.random.random() >= rate:
             return PASS
-        return self.old_failure if probe.position < self.reworded_at else self.random.choice(self.failures)
+        failure = self.old_failure if probe.position < self.reworded_at else self.random.choice(self.failures)
+        return replace(failure, figures={"error": self.error(bugs, has)}) if self.errors else failure
+
+    def error(self, bugs, has):
+        """A stray failure and an outage each have an error of their own."""
+        error = sum(size for size, is_present in zip(self.errors, bugs, strict=True) if is_present) or 1.0
+        error *= math.prod(factor for edge, factor in self.drifts.items() if has(edge))
+        return round((error + (self.checks in self.outage)) * self.random.gauss(1, self.error_noise), 5)
 
     def trouble(self, tree, base):
         if tree.position in self.crashing and self.crashing.start not in tree.undone:

@@ -44,9 +44,12 @@ def notes(search: SearchResult, conclusion: Conclusion) -> list[str]:
     found = [_merge_note(search, cause.edge or 0) for cause in conclusion.all_causes]
     if conclusion.episode is not None:
         found.append(_episode_note(search_range, conclusion.edge, conclusion.episode))
-    for edge in conclusion.suspects:
-        commit = short(search_range.step(edge).commit)
-        found.append(f"{commit} broke it earlier. Whether it still does could not be tested, so it is not named.")
+    named_edges = {cause.edge for cause in conclusion.all_causes}
+    if others := [short(search_range.step(edge).commit) for edge in conclusion.mended_by if edge not in named_edges]:
+        found.append(
+            f"The bad end passes only with {' and '.join(others)} reverted too. That may be a second cause, "
+            "or may only copy or rely on the guilty code, so it is not named."
+        )
     if conclusion.other_kinds:
         found.append("The error message differs at that commit, but reverting the commit makes the bad end pass.")
     return [note for note in found if note]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.model.result import FailureRate, FailureRates, Grade
-from bisect_tool.search import commit_wheels
+from bisect_tool.search import commit_wheels, fingerprints
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.judge import Judge
 from bisect_tool.search.posterior import TINY, Posterior, Span
@@ -118,7 +118,12 @@ def _is_refuted(judge: Judge, proof: Proof) -> bool:
         # Passes of an exact probe move the posterior off the edge. Those of a hint may not, so they are judged here.
         if suspect.passes and not suspect.exact and judge.odds(suspect) < 1 / REFUTED:
             return True
-    return False
+    return bool(_across_the_binaries(evidence, proof).changed_to)
+
+
+def _across_the_binaries(evidence: Evidence, proof: Proof) -> fingerprints.Comparison:
+    """Compares a bracketed suspect's two failures. If they differ, the binaries take part, and the proof is void."""
+    return fingerprints.compare(evidence, proof.suspects[0], proof.suspects[-1])
 
 
 def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
@@ -130,6 +135,8 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     missing += [tally for tally in suspects if not judge.looks_bad(tally)]
     if at_hand := [tally for tally in missing if not evidence.needs_build(tally.probe)]:
         return _least_run(at_hand)
+    if repeat := _across_the_binaries(evidence, proof).repeat:
+        return repeat
 
     posterior = Posterior(evidence, span, convicting=True, trusted=proof.probes)
     doubts = _Doubts(

@@ -28,10 +28,10 @@ def ask(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
 
 
 def in_verdicts(space: SearchSpace, goal: Goal, state: State) -> tuple[Goal, State]:
-    """Counts become passes and failures, and since they are exact, each is believed at once."""
+    """Counts become passes and failures. A count can be flaky too, as when it depends on the hash seed."""
     if not goal.measure.is_count:
         return goal, state
-    return replace(goal, signature=WORSE, steady=True), Counting(space, goal, state).state
+    return replace(goal, signature=WORSE), Counting(space, goal, state).state
 
 
 def _decide_on_counts(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
@@ -72,7 +72,7 @@ def _counting_other_failures(view: View, evidence: Evidence, answer: Conclusion)
     wider = Causes(replace(view, goal=replace(view.goal, other_kinds=kinds))).decide()
     if isinstance(wider, Ask):
         return wider
-    if any(cause.undo_passes for cause in wider.all_causes):
+    if any(cause.mended_by for cause in wider.all_causes):
         return replace(wider, other_kinds=kinds)
     return None
 

@@ -222,14 +222,18 @@ class Conclusion:
     confidence: float | None = None
     # The probes that pass and fail, and so show it.
     pairs: tuple[Pair, ...] = ()
-    # Edges, likeliest first. Beside a guilty one: those that broke it earlier, and may or may not still do.
+    # For a range: its edges, likeliest first.
     suspects: tuple[int, ...] = ()
     signature: str | None = None
     # The position that served as the good end, which a walk back finds.
     good: int = 0
     # A position at which the failure had shown before, only to be fixed again.
     episode: int | None = None
+    # Whether the bad end passes with this edge alone reverted, and the edges whose joint revert was seen to mend it.
     undo_passes: bool | None = None
+    mended_by: tuple[int, ...] = ()
+    # The bad end fails so much like this edge that the same bug is behind both.
+    has_the_same_fingerprint: bool = False
     change: Change | None = None
     notes: tuple[str, ...] = ()
     # For a figure: the edge's part of the change between the ends.

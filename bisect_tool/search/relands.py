@@ -83,6 +83,14 @@ def _later_on_same_lines(evidence: Evidence, edge: int) -> list[int]:
     return [other for other in evidence.space.same_lines(edge) if other > edge]
 
 
+def latest_on_its_lines(evidence: Evidence, edge: int) -> list[int]:
+    """Returns the later edges that change an edge's lines, as many as are worth reverting, the latest first."""
+    later = _later_on_same_lines(evidence, edge)
+    python = [other for other in later if not evidence.is_native(other)]
+    native = [other for other in later if evidence.is_native(other)]
+    return sorted(python[-RELATED_COMMITS:] + native[-NATIVE_CHANGES:], reverse=True)
+
+
 def _places_to_try(evidence: Evidence, edge: int) -> list[Place]:
     """The places around the later commits on the suspect's lines, those that may need a build last."""
     later = _later_on_same_lines(evidence, edge)

@@ -49,21 +49,11 @@ class Step:
 
     def _between_the_references(self, view: View) -> View:
         before, after = self._references
-        space = view.space
-        last = after.position
-        shortened = replace(
-            space,
-            keys=space.keys[: last + 1],
-            python=space.python[:last],
-            native=space.native[:last],
-            known_good=before.position,
-            walk_back=(),
-            same_lines=lambda edge: [other for other in space.same_lines(edge) if other <= last],
-        )
+        view = view.between(before.position, after.position)
         # Builds are set against a wheel by their calibration, but nothing sets wheels against builds.
         bases = [base for base in view.known_bases if base.is_built or before.base.is_fetched]
         whole = replace(view.whole, results=self.levels.weighed(list(view.whole.results)))
-        return replace(view, space=shortened, goal=replace(view.goal, signature=SLOWER), known_bases=bases, whole=whole)
+        return replace(view, goal=replace(view.goal, signature=SLOWER), known_bases=bases, whole=whole)
 
     def _pair_in_turn(self, pairs: tuple[Pair, ...]) -> InTurn:
         return self._turns.of(pairs, Purpose(Question.PAIR, pairs[0].after.position))

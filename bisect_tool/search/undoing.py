@@ -41,16 +41,16 @@ def at_the_bad_end(evidence: Evidence, passes_at: float) -> Probe | Verdict:
     return step
 
 
-def at_a_later_wheel(evidence: Evidence, passes_at: float) -> Probe | Verdict:
-    """Where the bad end cannot be tested so: the same at the newest wheel that can."""
+def at_a_later_wheel(evidence: Evidence, passes_at: float) -> tuple[int, Probe | Verdict]:
+    """Where the bad end cannot be tested so: the position of the newest wheel that can, and the same for that."""
     judge = Judge.given(evidence)
     space = evidence.space
     wheels = [base for base in evidence.exact_wheels if space.first < base.position < space.last]
     for wheel in reversed(spread(wheels, LATER_WHEELS)):
         step = _verdict(judge, [evidence[Probe(wheel.position, wheel)]], passes_at)
         if step is not UNKNOWN:
-            return step
-    return UNKNOWN
+            return wheel.position, step
+    return space.first, UNKNOWN
 
 
 def _hints_that_can_clear_it(evidence: Evidence) -> list[Tally]:

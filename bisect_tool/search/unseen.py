@@ -11,30 +11,41 @@ from bisect_tool.search.problem import Probe
 # failure back. That is for a range of at least so many commits, a day of PyTorch. A shorter one has less room for it.
 EPISODE = 0.2
 COMMITS_FOR_AN_EPISODE = 50
+# The prior chance that the second bug came before the fix, so that no commit in between passes. Only a change in the
+# error shows that. It is for so many later commits or more, and falls with the square of their number.
+OVERLAP = 0.05
+COMMITS_FOR_AN_OVERLAP = 100
 
 
 class Unseen(NamedTuple):
     chance: float
-    # The probe that would lower it most, if any can.
+    # The probe that would lower the chance most, if any can.
     probe: Probe | None
-    # The part of the chance in which both the fix and the new cause are native.
-    chance_in_native_files: float
+    # The part of the chance that no probe can lower.
+    incurable: float
 
 
-def unseen_episode(judge: Judge, edge: int) -> Unseen:
+def unseen_episode(judge: Judge, edge: int, since: int, coincidence: float) -> Unseen:
+    """Returns the doubt about `edge`, which is known to be the cause at the position `since`.
+
+    `coincidence` is the chance that another bug would give the bad end a fingerprint so like the edge's.
+    """
     evidence = judge.evidence
     space = evidence.space
     native = evidence.is_native(edge)
-    later = {tally.position for tally in evidence.tallies if tally.position > edge}
+    later = {tally.position for tally in evidence.tallies if tally.position > since}
     failing = {position for position in later if _is_seen_to_last(judge, relands.Place(position, needs_exact=native))}
-    stretches = sorted(pairwise(sorted({edge, space.last, *failing})), key=lambda ends: ends[0] - ends[1])
+    stretches = sorted(pairwise(sorted({since, space.last, *failing})), key=lambda ends: ends[0] - ends[1])
 
     # The fix and the new cause are any two later commits, and go unseen if they lie in one stretch.
-    all_pairs = _pairs(max(space.last, COMMITS_FOR_AN_EPISODE))
-    pairs_unseen = sum(_pairs(end - start) for start, end in stretches)
-    native_pairs_unseen = sum(_pairs(sum(space.native[start:end])) for start, end in stretches)
+    # A release holds many commits, so a few releases have all the room that an episode needs.
+    room = space.last if space.prebuilt else max(space.last, COMMITS_FOR_AN_EPISODE)
+    in_a_stretch = EPISODE * sum(_pairs(end - start) for start, end in stretches) / max(1, _pairs(room))
+    overlap = 0.0
+    if coincidence == 1 and not evidence.goal.measure.is_figure:
+        overlap = OVERLAP * min(1, _pairs(space.last - since) / _pairs(COMMITS_FOR_AN_OVERLAP))
     probe = relands.check_later_wheels(judge, edge) or _inside_one(judge, stretches, needs_exact=native)
-    return Unseen(EPISODE * pairs_unseen / all_pairs, probe, EPISODE * native_pairs_unseen / all_pairs)
+    return Unseen(coincidence * in_a_stretch + overlap, probe, overlap)
 
 
 def _inside_one(judge: Judge, stretches: list[tuple[int, int]], *, needs_exact: bool) -> Probe | None:

@@ -9,8 +9,9 @@ from functools import cached_property
 from itertools import groupby, product
 from typing import overload
 
-from bisect_tool.model import Binaries
+from bisect_tool.model import Binaries, Outcome
 from bisect_tool.model.binaries import is_own_key, key_of_build, shared_key
+from bisect_tool.model.fingerprint import Fingerprint
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.judge import SEEN_TO_FAIL, Judge
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Pair, Probe, ProbeResult, SearchSpace, State
@@ -30,18 +31,43 @@ class View:
 
     @classmethod
     def of(cls, space: SearchSpace, goal: Goal, state: State) -> "View":
-        results = []
-        passes = 0
-        for result in state.results:
-            results.append(result._replace(streak=passes))
-            passes += result.outcome.verdict == "pass"
-        return cls(space, goal, state.bases, space, replace(state, results=results))
+        return cls(space, goal, state.bases, space, replace(state, results=_with_streaks(state.results)))
 
     @cached_property
     def evidence(self) -> Evidence:
         return Evidence(self.space, self.goal, replace(self.whole, bases=self._bases, results=self._results))
 
     # Other views.
+
+    @property
+    def goal_of_a_later_stage(self) -> Goal:
+        """It seeks this view's failure, whatever its own bad end does. Marks are about the first cause only."""
+        failure = self.evidence.failure
+        kinds = frozenset(failure.kinds)
+        return replace(self.goal, signature=failure.signature, other_kinds=kinds, marked_edges=range(0))
+
+    def between(self, good: int, bad: int) -> "View":
+        """Returns the part of the line between two positions that are known to be good and bad."""
+        space = self.space
+        part = replace(
+            space,
+            keys=space.keys[: bad + 1],
+            python=space.python[:bad],
+            native=space.native[:bad],
+            known_good=good,
+            walk_back=(),
+            same_lines=lambda edge: [other for other in space.same_lines(edge) if other <= bad],
+        )
+        return replace(self, space=part)
+
+    def seeking(self, fingerprint: Fingerprint) -> "View":
+        """Returns the view in which a failure with another fingerprint counts as a pass."""
+        results = []
+        for result in self.whole.results:
+            is_the_failure = self.evidence.is_the_failure(result.outcome)
+            is_another = is_the_failure and fingerprint.differs_from(Fingerprint.of(result.outcome))
+            results.append(result._replace(outcome=Outcome("pass")) if is_another else result)
+        return replace(self, goal=self.goal_of_a_later_stage, whole=replace(self.whole, results=_with_streaks(results)))
 
     def without(self, edge: int, *, native: bool) -> "View":
         """With an edge's commit undone at every later position. `native` says whether that takes other binaries."""
@@ -189,6 +215,15 @@ class View:
         if base.is_fetched:
             base = next(wheel for wheel in self.whole.bases if wheel.id == base.id)
         return Probe(probe.position, base, probe.purpose._replace(undone=self._undone_at(probe.position)))
+
+
+def _with_streaks(results: Iterable[ProbeResult]) -> list[ProbeResult]:
+    numbered = []
+    passes = 0
+    for result in results:
+        numbered.append(result._replace(streak=passes))
+        passes += result.outcome.verdict == "pass"
+    return numbered
 
 
 def _disagree(evidence: Evidence, one: Tally, other: Tally) -> bool:

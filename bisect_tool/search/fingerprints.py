@@ -1,0 +1,83 @@
+"""Compares how two probes fail. One run's numbers may be noise, so a difference counts only if each side repeats."""
+
+from typing import NamedTuple
+
+from bisect_tool.model.fingerprint import Fingerprint
+from bisect_tool.search.evidence import Evidence
+from bisect_tool.search.problem import Probe
+from bisect_tool.search.tally import MOST_REPEATS
+
+# If so many failures of one probe do not mostly repeat each other, the check's numbers are random.
+TRIES_FOR_A_REPEAT = 3
+
+
+class Comparison(NamedTuple):
+    # The second probe's fingerprint, if the two probes have been seen to fail differently.
+    changed_to: Fingerprint | None = None
+    # The chance that two different bugs would look so alike.
+    coincidence: float = 1.0
+    # A probe that must fail once more before the two can be told apart.
+    repeat: Probe | None = None
+
+
+class _Seen(NamedTuple):
+    """The fingerprint that a probe has shown most often."""
+
+    probe: Probe
+    fingerprint: Fingerprint
+    is_repeated: bool
+    may_yet_repeat: bool
+
+
+def _seen_at(evidence: Evidence, probe: Probe) -> _Seen | None:
+    outcomes = [result.outcome for result in evidence.state.results if result.probe.identity == probe.identity]
+    fingerprints = [Fingerprint.of(outcome) for outcome in outcomes if evidence.is_the_failure(outcome)]
+    if not fingerprints:
+        return None
+    counts = [sum(map(one.repeats, fingerprints)) for one in fingerprints]
+    most = max(counts)
+    return _Seen(
+        probe,
+        fingerprints[counts.index(most)],
+        is_repeated=most > 1 and most > len(fingerprints) / 2,
+        may_yet_repeat=len(fingerprints) < TRIES_FOR_A_REPEAT and len(outcomes) < MOST_REPEATS,
+    )
+
+
+def compare(evidence: Evidence, first: Probe, second: Probe) -> Comparison:
+    one, other = _seen_at(evidence, first), _seen_at(evidence, second)
+    if not one or not other:
+        return Comparison()
+    if not one.fingerprint.differs_from(other.fingerprint):
+        return Comparison(coincidence=one.fingerprint.chance_of_coincidence(other.fingerprint))
+
+    unrepeated = [seen for seen in (one, other) if not seen.is_repeated]
+    if not unrepeated:
+        return Comparison(changed_to=other.fingerprint)
+    if all(seen.may_yet_repeat for seen in unrepeated):
+        return Comparison(repeat=unrepeated[0].probe)
+    return Comparison()
+
+
+def with_the_bad_end(evidence: Evidence, suspect: Probe) -> Comparison:
+    """Compares a probe with the bad end. A bad end without binaries of its own is seen over those on both sides."""
+    last = evidence.space.last
+    exact = [tally for tally in evidence.exact if tally.position == last and tally.fails]
+    if exact:
+        return compare(evidence, suspect, max(exact, key=lambda tally: tally.fails).probe)
+    if not all(evidence.neighbours(last)) or not evidence.space.overlays:
+        return Comparison()
+
+    comparisons = []
+    for hint in evidence.hints(last):
+        if evidence[hint].untried and not evidence.needs_build(hint):
+            return Comparison(repeat=hint)
+        comparisons.append(compare(evidence, suspect, hint))
+    return max(comparisons, key=lambda one: (bool(one.repeat), bool(one.changed_to), one.coincidence))
+
+
+def usual_at(evidence: Evidence, probe: Probe) -> Fingerprint:
+    """Returns the fingerprint that a probe has shown most often. The probe must have failed."""
+    seen = _seen_at(evidence, probe)
+    assert seen is not None
+    return seen.fingerprint
