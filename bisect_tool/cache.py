@@ -20,6 +20,8 @@ from bisect_tool.files import DISK_FULL_ERRORS, write_atomically
 
 # The file that holds an entry's metadata (`Entry.facts`). Its modification time is when the entry was last used.
 MARKER = "bisect-acc-entry.json"
+# The fact that counts the files which an entry lacked from the start, as when a wheel lists more than it holds.
+NEVER_HAD = "never_had"
 SCRATCH_PREFIX = "bisect-acc-"
 DEFAULT_CAP = "100GB"
 
@@ -122,6 +124,8 @@ class Cache:
     def __init__(self, root: Path | None = None) -> None:
         chosen = root or os.environ.get("BISECT_ACC_CACHE") or platformdirs.user_cache_dir("bisect-acc")
         self.root = Path(chosen).expanduser().resolve()
+        # The entries that `using` has found whole. Each is examined only once, since torch has thousands of files.
+        self._whole: set[Path] = set()
         self.cap = parse_size(os.environ.get("BISECT_ACC_CACHE_SIZE") or DEFAULT_CAP)
         try:
             for folder in ("locks", "scratch"):
@@ -172,30 +176,47 @@ class Cache:
         return entries
 
     @contextmanager
-    def using(self, kind: str, name: str, make: Callable[[Path], dict[str, Any]]) -> Iterator[Entry]:
+    def using(
+        self,
+        kind: str,
+        name: str,
+        make: Callable[[Path], dict[str, Any]],
+        lost_files: Callable[[Path], int] = lambda path: 0,
+    ) -> Iterator[Entry]:
         """Yields the entry, locked against eviction.
 
         If the entry is missing, `make` fills a folder and returns its metadata: `label`, `rank` and any other keys.
+        `lost_files` counts the files that an entry should have and lacks. One that has lost any is made again.
         """
+        path = self.root / kind / name
         with flock(self.lock_file(kind, name, "use"), shared=True):
-            if not self.find(kind, name):
+            if not self._is_whole(kind, name, lost_files):
                 with flock(self.lock_file(kind, name, "make")):
-                    if not self.find(kind, name):  # another run may have made it during the wait
-                        self._make(self.root / kind / name, make)
+                    if not self._is_whole(kind, name, lost_files):  # another run may have made it during the wait
+                        self._make(path, make, lost_files)
             entry = self.find(kind, name)
             assert entry is not None
             (entry.path / MARKER).touch()
             yield entry
 
-    def _make(self, path: Path, make: Callable[[Path], dict[str, Any]]) -> None:
+    def _is_whole(self, kind: str, name: str, lost_files: Callable[[Path], int]) -> bool:
+        entry = self.find(kind, name)
+        if entry and entry.path not in self._whole and lost_files(entry.path) <= entry.facts.get(NEVER_HAD, 0):
+            self._whole.add(entry.path)
+        return entry is not None and entry.path in self._whole
+
+    def _make(self, path: Path, make: Callable[[Path], dict[str, Any]], lost_files: Callable[[Path], int]) -> None:
         with self.scratch() as scratch:
+            # A damaged entry goes first. If `make` then fails, nothing is left that looks usable.
+            if path.exists():
+                path.rename(scratch / "old")
             new = scratch / "new"
             new.mkdir()
             facts = make(new)
+            if never_had := lost_files(new):
+                facts = {**facts, NEVER_HAD: never_had}
             self.remeasure(Entry(new, facts))
             path.parent.mkdir(exist_ok=True)
-            if (path / MARKER).exists():  # an entry of this cache whose marker is damaged
-                path.rename(scratch / "old")
             new.rename(path)
         self.prune(self.cap)
 

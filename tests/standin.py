@@ -202,6 +202,12 @@ class StandIn:
             for wheel in Path(folder).glob("dist/*.whl"):
                 (self.wheels / wheel.name).write_bytes(wheel.read_bytes())
 
+    def printing_its_error(self):
+        """Has the check print its error as PyTorch's runner does, which gives each bug a fingerprint."""
+        line = 'print(f"RMSE (res-fp64): {abs(compiled(1) - 1) * 0.41873:.5f}, (ref-fp64): 0.00010")\n'
+        self.script.write_text(self.script.read_text().replace("sys.exit(", f"{line}sys.exit("))
+        return self
+
     def count(self, what):
         return self.ledger.read_text().split().count(what)
 

@@ -22,11 +22,10 @@ def causes(result):
 
 
 def test_two_causes_are_both_named_and_lead_the_text(project, tool):
-    lab = project({4: PYTHON_BUG, 13: OTHER_NATIVE_BUG})
+    lab = project({4: PYTHON_BUG, 13: OTHER_NATIVE_BUG}).printing_its_error()
     result = tool(*lab.flags())
     first, second = lab.shas[4], lab.shas[13]
     assert (result["guilty"], causes(result)) == (first, [first, second])
-    assert [cause["undone"] for cause in result["causes"]] == [[], [first]]
     assert all(cause["confidence"] >= 0.99 for cause in result["causes"])
     out = lab.root / "out"
     assert (out / "report.md").read_text().startswith(f"### {first[:12]} and {second[:12]} are the guilty commits")

@@ -12,7 +12,9 @@ MOST = [position for position in range(121) if position % 5 != 4]
 
 
 def history(guilty, native=True, seed=1, **settings):
-    return lab_world(seed, guilty, native=native, commits=120, wheels=[0, 40, 80, 120], **settings)
+    return lab_world(
+        seed, guilty, native=native, commits=120, wheels=[0, 40, 80, 120], **{"errors": (0.5,), **settings}
+    )
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_builds": 0}])
@@ -20,7 +22,7 @@ def test_a_native_cause_takes_no_build(limits):
     world = history(57)
     found = search(world, MOST, **limits)
     assert (found.edge, found.evidence, world.builds) == (57, "exact", 0)
-    assert found.confidence >= 0.99 and "not undone" in found.notes[0]
+    assert found.confidence >= 0.99 and "not reverted" in found.notes[0]
     assert len(world.asked) < 40
 
 
@@ -47,14 +49,14 @@ def test_wheels_that_say_the_same_of_every_commit_are_dropped(verdict):
 def test_a_commit_that_was_fixed_between_two_nightlies_is_not_named():
     world = history(17)
     world.native[49] = world.native[66] = True
-    world = replace(world, broken=[(17, 50), (67, 121)])
+    world = replace(world, broken=[(17, 50), (67, 121)], errors=(0.5, 0.5))
     assert search(world, MOST).edge == 67
 
 
 def test_a_second_cause_in_python_is_still_found():
     world = history(57)
     world.native[99] = False
-    world = replace(world, broken=[(57, 121), (100, 121)])
+    world = replace(world, broken=[(57, 121), (100, 121)], errors=(0.5, 0.5))
     assert [cause.edge for cause in search(world, MOST).all_causes] == [57, 100]
 
 
@@ -77,7 +79,7 @@ def test_a_build_is_spared_only_within_the_confidence(guilty, confidence):
 def test_a_fix_or_a_new_bug_in_python_is_seen_where_no_wheel_lies_between(fix_is_native, cause_is_native):
     world = history(57)
     world.native[99], world.native[101] = fix_is_native, cause_is_native
-    world = replace(world, broken=[(57, 100), (102, 121)])
+    world = replace(world, broken=[(57, 100), (102, 121)], errors=(0.5, 0.5))
     assert [cause.edge for cause in search(world, range(81)).all_causes] == [102]
 
 
@@ -90,5 +92,5 @@ def test_with_too_few_later_wheels_or_with_exact_it_is_undone_by_a_build():
 def test_later_wheels_are_tried_beyond_what_the_confidence_asks():
     world = history(17)
     world.native[84] = world.native[98] = True
-    world = replace(world, broken=[(17, 85), (99, 121)])
+    world = replace(world, broken=[(17, 85), (99, 121)], errors=(0.5, 0.5))
     assert search(world, MOST, Goal(0.98)).edge == 99

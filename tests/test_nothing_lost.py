@@ -1,9 +1,11 @@
 """A finished answer, a user's file and a passing trouble: none is lost, and none is held against a commit."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
-from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, write
+from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, change, write
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-wheels"]])
@@ -79,3 +81,27 @@ def test_one_devices_planning_error_costs_only_its_cases(project, tool):
     ran = tool("triage", lab.root / "plan.json", "--wheels", lab.wheels, "--wheels-only", "--out", lab.root / "out")
     assert [result["status"] for result in ran["results"]] == ["found", "error"]
     assert json.loads((lab.root / "out" / "01-run" / "result.json").read_text())["status"] == "found"
+
+
+@pytest.mark.parametrize("lost", ["binaries/*/env/lib/*/site-packages/torch/libops.so", "*/*/bisect-acc-entry.json"])
+@pytest.mark.parametrize("nightlies", [True, False])
+def test_a_damaged_cache_is_repaired(project, tool, lost, nightlies):
+    lab = project({2: PYTHON_BUG}, commits=2, per_day=2, nightlies=nightlies)
+    assert tool(*lab.flags(), "--steady")["guilty"] == lab.shas[2]
+    damaged = list(Path(os.environ["BISECT_ACC_CACHE"]).glob(lost))
+    for path in damaged:
+        path.unlink()
+    assert damaged and tool(*lab.flags(), "--steady", "--fresh")["guilty"] == lab.shas[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "reads"), [("setting.py", "from setting import NAME"), ("setting.txt", "exec(open('setting.txt').read())")]
+)
+def test_an_edit_to_a_file_that_the_check_reads_changes_the_answer(project, tool, name, reads):
+    lab = project({2: PYTHON_BUG, 6: change(COMPILER, "COST = 1", "COST = 2")}, commits=8)
+    lab.script.write_text(f"import torch.compiler\n{reads}\nassert getattr(torch.compiler, NAME) == 1\n")
+    answers = []
+    for watched in ("FACTOR", "COST"):
+        (lab.root / name).write_text(f"NAME = {watched!r}\n")
+        answers.append(tool(*lab.flags(), "--steady", cwd=lab.root)["guilty"])
+    assert answers == [lab.shas[2], lab.shas[6]]

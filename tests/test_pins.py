@@ -168,3 +168,25 @@ def test_a_migraphx_driver_that_lacks_a_flag_is_a_skip_though_it_exits_0(tool, t
     (tmp_path / "m.onnx").touch()
     result = tool("check", "--check", "migraphx", "--model", "m.onnx", "--option", "driver=./driver")
     assert (result["verdict"], result["signature"]) == ("skip", f"this commit lacks a setting: {refusal}")
+
+
+def test_a_bug_that_the_next_move_of_the_pin_swaps_for_another_is_not_blamed(project, tool, tmp_path):
+    trees = [(f"Kernel {n}", {"flag": f"-DVENDOR={int(n in (1, 2, 3) or n >= 7)}", "n": str(n)}) for n in range(9)]
+    ops = commit_trees(tmp_path / "ops", trees)
+    start = both(fetching(tmp_path / "ops"), write(PIN, ops[0]))
+    lab = project({0: start, 3: write(PIN, ops[2]), 6: write(PIN, ops[8])}, commits=8)
+    result = tool(*lab.flags(), "--steady", "--repo", f"torch-xpu-ops={tmp_path / 'ops'}")
+    assert (result["guilty"], result["via"]) == (ops[7], lab.shas[6])
+
+
+def test_a_merge_in_a_pinned_repository_is_entered(project, tool, tmp_path):
+    folder = tmp_path / "ops"
+    main = commit_trees(folder, [(f"Kernel {n}", {"flag": "-DVENDOR=0", "n": str(n)}) for n in range(3)])
+    trees = [(f"Side {n}", {"flag": f"-DVENDOR={int(n >= 1)}", "side": str(n)}) for n in range(3)]
+    side = commit_trees(folder, trees, branch="side", parent=main[0])
+    git(folder, "reset", "-q", "--hard")
+    git(folder, "merge", "-q", "--no-ff", "-m", "Merge side", "side")
+    merged = git(folder, "rev-parse", "HEAD")
+    lab = project({0: both(fetching(folder), write(PIN, main[0])), 3: write(PIN, merged)}, commits=4, per_day=4)
+    result = tool(*lab.flags(), "--steady", "--repo", f"torch-xpu-ops={folder}")
+    assert (result["guilty"], result["via"]) == (side[1], lab.shas[3])

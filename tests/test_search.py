@@ -8,8 +8,8 @@ from worlds import trial
 
 from bisect_tool.model import Outcome
 from bisect_tool.model.measure import METRIC
+from bisect_tool.search.causes import NOT_REVERTED
 from bisect_tool.search.problem import Costs, Goal
-from bisect_tool.search.stage import NOT_UNDONE
 
 
 def history(seed, rate=1.0):
@@ -163,7 +163,7 @@ def test_a_check_that_fails_as_often_everywhere_convicts_nobody():
 @pytest.mark.parametrize("kinds", [(False, False), (False, True), (True, False), (True, True)])
 def test_two_causes_are_both_named_and_a_fixed_one_is_not(kinds):
     for fix, expected in ((351, [110, 140]), (125, [140]), (145, [140])):
-        world = lab_world(3, 140, native=kinds[1], broken=[(110, fix), (140, 351)])
+        world = lab_world(3, 140, native=kinds[1], broken=[(110, fix), (140, 351)], errors=(0.41873, 0.26091))
         world.native[109] = world.native[min(fix, 350) - 1] = kinds[0]
         world.__post_init__()
         assert [cause.edge for cause in world.search().all_causes] == expected
@@ -175,7 +175,7 @@ def test_a_commit_that_moves_the_faulty_lines_is_no_second_cause():
 
 
 def test_a_suspect_that_cannot_be_undone_is_followed_further():
-    world = World([False] * 350, [(40, 150), (260, 351)], wheels=[0], needed_from=60)
+    world = World([False] * 350, [(40, 150), (260, 351)], wheels=[0], needed_from=60, errors=(0.5, 0.5))
     assert world.search().edge == 260
 
 
@@ -216,6 +216,6 @@ def test_a_range_gives_its_true_reason():
 
 
 def test_a_conviction_says_when_the_commit_could_not_be_undone():
-    for needed_from, notes in ((None, ()), (30, (NOT_UNDONE,))):
+    for needed_from, notes in ((None, ()), (30, (NOT_REVERTED,))):
         conclusion = World([False] * 50, [(20, 51)], wheels=[0], needed_from=needed_from).search()
         assert (conclusion.edge, conclusion.notes) == (20, notes)

@@ -16,6 +16,7 @@ from test_packages import CHECK as LIB_CHECK
 from test_packages import history, publish
 
 from bisect_tool import api
+from bisect_tool.search.decide import ask, give_up
 from bisect_tool.search.marks import PlacedMark
 
 GUILTY = 11
@@ -205,3 +206,27 @@ def test_skipped_commits_are_left_alone_while_others_can_tell():
     halvings = {result.probe.position for result in plain.results} - {0, plain.last, guilty - 1, guilty}
     assert marked.search(ask=ask_with_marks([PlacedMark(place, "skip") for place in halvings])).edge == guilty
     assert halvings and halvings.isdisjoint(result.probe.position for result in marked.results)
+
+
+def test_an_interrupted_explanation_leaves_the_finished_one_in_place(lab, tool):
+    out, stalled, hold = lab.root / "out", lab.root / "stalled", lab.root / "hold"
+    check = f"if [ -e '{hold}' ]; then : >'{stalled}'; exec sleep 600; fi; python '{lab.script}'"
+    assert tool(*lab.flags(bad=-2, run=check), "--steady", "--explain", cwd=Path.cwd())["explanation"]
+    finished = (out / "report.md").read_text()
+    journal = (out / "journal.jsonl").read_text().splitlines(keepends=True)
+    (out / "journal.jsonl").write_text("".join(row for row in journal if '"aside": "explain' not in row))
+    hold.touch()
+    with start("explain", out) as run:
+        until(stalled.exists)
+        run.send_signal(signal.SIGINT)
+        run.communicate()
+    assert (out / "report.md").read_text() == finished
+
+
+def test_a_search_that_has_seen_only_passes_has_no_suspects():
+    world = uniform_world(1, rate=0.0)
+
+    def interrupted_early(space, goal, state):
+        return give_up(space, goal, state, "Interrupted.") if len(state.results) > 3 else ask(space, goal, state)
+
+    assert world.search(ask=interrupted_early).suspects == ()

@@ -52,7 +52,8 @@ def _command_outcome(case: Case, done: Finished, own_environment: bool) -> Outco
         return passed(case, figures, done.output)
     if done.code == NOT_FOUND or "can't open file" in done.stderr:
         return replace(_not_started(done, own_environment), figures=figures)
-    return replace(_failed(done, own_environment), figures=figures)
+    failed = _failed(done, own_environment)
+    return replace(failed, figures=failed.figures or figures)
 
 
 def run_command(spec: CheckSpec, environment: Environment) -> CheckRun:

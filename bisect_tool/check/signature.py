@@ -48,6 +48,9 @@ _LOG_PREFIX = re.compile(r"^(\[rank\d+\]:\s?)?([EWI]\d{4} [\d:.]+ \d+ \S+\] (\[[
 _COMPILER_ERROR = re.compile(r"^\S+: (?:fatal |internal compiler )?error: (.+)")
 _NO_PYTHON_HEADERS = re.compile(r"error: '?Python\.h\b")
 _MISSING_LIBRARY = re.compile(r"(lib[\w.+-]+): cannot open shared object file")
+# What `assert_close` of torch and `assert_allclose` of NumPy say, and the largest difference that they found.
+_NOT_CLOSE = re.compile(r"(?m)(?:Tensor-likes|Scalars) are not (?:close|equal)!|^Not equal to tolerance rtol=")
+_DIFFERENCE = re.compile(r"(?im)^(?:Greatest |Max )?absolute difference[a-z ]*: (\d+\.?\d*(?:e[-+]?\d+)?)")
 _TROUBLE = re.compile(r"(?i)fail|error|mismatch|assert|abort|fatal|wrong|exception")
 # Warnings, log lines below the error level, progress bars and indented lines
 _NOISE = re.compile(r"(?i)warn|^W\d{4} |^I\d{4} |\binfo\b|\bdebug\b|it/s|^\s")
@@ -256,6 +259,10 @@ def package_remedy(module: str, *, own_environment: bool) -> str:
 def failure(done: Finished, *, own_environment: bool = False) -> Outcome:
     """Returns the outcome of a process that did not succeed, with a remedy if it lacked a package."""
     cause = crash_cause(done)
+    if cause.signature.startswith("AssertionError") and (mismatches := list(_NOT_CLOSE.finditer(done.output))):
+        difference = _DIFFERENCE.search(done.output, mismatches[-1].end())
+        figures = {"error": float(difference[1])} if difference else {}
+        return cause._replace(symptom="wrong_result").outcome("fail", figures=figures)
     missing = missing_package(done.stderr)
     if done.code is None or not missing:
         return cause.outcome("fail")

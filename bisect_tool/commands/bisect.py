@@ -119,7 +119,7 @@ class _Bisection:
             if case.device == device and index not in self._results:
                 self._fail(index, error)
 
-    def _finish(self, index: int, result: BisectResult) -> None:
+    def _finish(self, index: int, result: BisectResult, *, write: bool = True) -> None:
         """Writes a result as soon as it is known, so that no later error can lose it."""
         self._written.add(index)
         result = replace(result, marks=read_marks(self._run.out).standing)
@@ -131,7 +131,7 @@ class _Bisection:
             self._results[index] = result.with_notes("Its folder has an earlier, finished result, which is kept.")
         elif self._loses_the_answer(result):
             self._fail(index, InputError(_not_taken_up(result)))
-        else:
+        elif write:
             write_result(result)
         self._run.activity.answered(index)
 
@@ -248,7 +248,10 @@ class _Bisection:
     def _answer(self, index: int, concluded: Concluded, *, explain: bool) -> None:
         """Writes the result, then explains it. Explaining is slow, and an interrupt must not lose the result."""
         result = concluded.answer.result
-        self._finish(index, result)
+        stored = stored_result(result.out)
+        # An earlier explanation of this commit stays in place until the new one is finished.
+        keeps_the_explanation = explain and "explanation" in stored and stored.get("guilty") == result.guilty
+        self._finish(index, result, write=not keeps_the_explanation)
         if not explain or self._loses_the_answer(result):
             return
         with suppress(CancelledError):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from bisect_tool.engine import users_files
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.tasks import Checked
 from bisect_tool.engine.traces import Traces
@@ -37,8 +38,14 @@ class Records:
         self.built = builds_at_hand()
         self.fetched: set[str] = set()
 
+        edited = list(users_files.edited_since(journal.observations))
+        self._outdated = {id(seen) for seen, _ in edited}
+        # An earlier invocation that saw the same edit has said so already.
+        if edited and edited[-1][0] is journal.observations[-1]:
+            tell(Note(f"{edited[-1][1][0]} was edited, so the earlier checks that read it no longer count."))
+
     def observations(self, *keys: str) -> list[Observation]:
-        return [seen for seen in self._journal.observations if seen.case in keys]
+        return [seen for seen in self._journal.observations if seen.case in keys and id(seen) not in self._outdated]
 
     @property
     def builds(self) -> list[BuildRecord]:
@@ -125,6 +132,7 @@ class Records:
             torch=checked.torch,
             log=log,
             label=probe.label,
+            read=checked.read,
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisect_tool.check import CheckSpec, describe, run_check
+from bisect_tool.engine import users_files
 from bisect_tool.engine.tracing import Tracing
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.needs import Needs
@@ -39,6 +40,7 @@ class Checked:
     trace: Trace | None = None
     # The builds of packages that were made while setting up the check.
     builds: tuple[BuildRecord, ...] = ()
+    read: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def not_run(cls, reason: str) -> "Checked":
@@ -91,10 +93,12 @@ class CheckTask:
             # Only those have `site`.
             if self.traced and environment.site:
                 tracing = Tracing(environment.site, environment.scratch, environments.setup.project.modules)
-            ready = time.monotonic()
+            ready, started_at = time.monotonic(), time.time()
             outcome = run_check(self.spec, environment)
             seconds = time.monotonic() - ready
             trace = tracing.result() if tracing else None
+            ours = (environments.cache.root, self.spec.log.parent)
+            read = users_files.read_by_the_check(environment.scratch, started_at, ours)
             if environment.site:
                 facts["imported"] = _imported_from(environment.site, environment.scratch)
             if pins := self._pins_of_note(environment, environments.setup.project):
@@ -111,6 +115,7 @@ class CheckTask:
             log=self.spec.log,
             trace=trace,
             builds=environment.builds,
+            read=read,
         )
 
     def _pins_of_note(self, environment: Environment, project: Project) -> list[str]:

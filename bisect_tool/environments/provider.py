@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -55,7 +56,7 @@ class BinaryProvider(ABC):
     @contextmanager
     def using(self, source: Source) -> Iterator[Unpacked]:
         name = self._entry_name(source.id)
-        with self.installer.cache.using(CACHE_KIND, name, lambda folder: self._fill(source, folder)) as entry:
+        with self.installer.cache.using(CACHE_KIND, name, partial(self._fill, source), layers.lost_files) as entry:
             python_files = None
             if (entry.path / PYTHON_FILES).exists():
                 python_files = json.loads((entry.path / PYTHON_FILES).read_text())

@@ -11,8 +11,10 @@ from bisect_tool.engine.prepared_case import PreparedCase
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.investigate.search_result import SearchResult
 from bisect_tool.model import Binaries, Observation, Outcome, Revision, digest
+from bisect_tool.model.fingerprint import Fingerprint
 from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.report.words import joined, short
+from bisect_tool.search import fingerprints
 from bisect_tool.search.counts import as_verdict
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Probe
@@ -101,6 +103,18 @@ class Experiments:
         if self.evidence.is_the_failure(trouble):
             return True
         return None
+
+    def fails_as_the_commit_does(self, sources: ProbeSources) -> bool:
+        """A part of a commit may fail where the whole is sound, as half of a rename does. That is another bug."""
+        if not self.fails(sources):
+            return False
+        usual = fingerprints.repeated_at(self.evidence, self.failing)
+        if not usual or self.measure.is_figure:
+            return True
+        trouble = self.first_trouble(sources, AS_IT_IS)
+        assert trouble is not None
+        is_alike = trouble.signature == usual.signature or trouble.symptom == "signal"
+        return is_alike and not usual.differs_from(Fingerprint.of(trouble))
 
     def first_trouble(self, sources: ProbeSources, variation: Variation) -> Outcome | None:
         """Returns the first outcome that is not a pass, or None if all `tries` runs pass."""

@@ -111,9 +111,12 @@ class HunkNarrowing:
         if not base or not revision:
             self._lacked_a_build = True
             return False
-        the_commit_fails = self._experiments.step.forward
         edited = ProbeSources(self._parent.position, revision, base, self._name_with(hunks))
-        if self._experiments.fails(edited) is not the_commit_fails:
+        if self._experiments.step.forward:
+            acts_as_the_commit = self._experiments.fails_as_the_commit_does(edited)
+        else:
+            acts_as_the_commit = self._experiments.fails(edited) is False
+        if not acts_as_the_commit:
             return False
         self._best = min(hunks, self._best, key=len)
         return True

@@ -82,6 +82,12 @@ class Worktree:
         self.git("clean", "-qffd", *(f"--exclude=/{folder}/" for folder in ("build", *kept)))
         self.remove(staging)
 
+    def paths_unlike(self, tree: str) -> list[str]:
+        """Returns the paths that a switch to `tree` would change. A damaged worktree has none, and is repaired then."""
+        own = ("--git-dir=.git", "--work-tree=.")
+        names = self.git.maybe(*own, "diff-index", "--cached", "--name-only", "--no-renames", "-z", tree) or ""
+        return [name for name in names.split("\0") if name]
+
     def changed_files(self) -> list[Path]:
         """Returns the files that are modified, or untracked and not ignored."""
         names = self.git("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--exclude=/build/")

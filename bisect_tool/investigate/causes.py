@@ -69,5 +69,6 @@ def _episode_note(search_range: Range, edge: int, failing_position: int) -> str:
         return "An earlier fix did not last; this is the one that did."
     # The earlier failure most likely began with the first commit that changed the guilty lines.
     earlier = [other for other in search_range.space.same_lines(edge) if other <= failing_position]
-    commit = search_range.end(min(earlier, default=failing_position)).commit
+    position = min(earlier, default=failing_position)
+    commit = search_range.blame(position).first_bad.commit if position else search_range.end(0).commit
     return f"There was an earlier episode: it also failed at {commit}, was fixed, and broke again here."

@@ -71,14 +71,25 @@ class ProjectAxis(CommitAxis):
 
 
 def along_merged_branches(
-    repository: Repository, between: Between, line: Line, search_range: Range, edge: int, good: int
+    repository: Repository,
+    between: Between,
+    line: Line,
+    search_range: Range,
+    edge: int,
+    good: int,
+    at: int | None = None,
 ) -> Iterator[Range]:
-    """Implements `Axis.through_merge`. `line` holds the range's commits in `repository`."""
+    """Implements `Axis.through_merge`. `line` holds the range's commits in `repository`.
+
+    `at` is the merge's position on `line`, if that is not `edge`.
+    """
     step = search_range.step(edge)
     if not step.forward or step.commit in search_range.merges_entered:
         return
 
-    from_the_merge_on = {line.revisions[at].commit: line.times[at] for at in range(edge, len(line.revisions))}
+    from_the_merge_on = {
+        line.revisions[later].commit: line.times[later] for later in range(at or edge, len(line.revisions))
+    }
     for parent in repository.parents(step.commit)[1:]:
         try:
             inside = between(line.revisions[good].commit, parent, from_the_merge_on)

@@ -117,7 +117,7 @@ def _found(result: BisectResult, search: SearchResult, conclusion: Conclusion, r
             note = "The failure is older than the fork: this commit fixed it on the good end's branch only."
             result = result.with_notes(note)
     if blame.pinned_repo:
-        return replace(result, repo=blame.pinned_repo, pinned=True)
+        result = replace(result, repo=blame.pinned_repo, pinned=True)
     return result.with_notes(*causes.notes(search, conclusion))
 
 

@@ -94,6 +94,8 @@ class Observation:
     install_seconds: float = 0.0
     # What the probe tested, if not just a commit of the project: a choice of packages, or an experiment.
     label: str = ""
+    # A digest of each of the user's files that the check read, by its path.
+    read: dict[str, str] = field(default_factory=dict)
 
     @property
     def purpose(self) -> Purpose:

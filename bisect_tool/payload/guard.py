@@ -1,13 +1,20 @@
 """Makes torch come from the probe's environment, whatever else is on the path, and records where it was found.
 
+It also records which other files are opened, since an edit to one of those can change the verdict.
 Every interpreter of a probe loads this module at start-up.
 """
 
 from __future__ import annotations
 
+import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType
+
+# Importing `typing` would slow the start of every interpreter.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class _Finder:
@@ -45,11 +52,34 @@ def _write_bytecode_under(folders: tuple[str, ...]) -> None:
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
 
+def _record_opened_files(record: str, ignored: tuple[str, ...]) -> None:
+    seen: set[str] = set()
+
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or isinstance(arguments[0], int):
+            return
+        try:
+            path = os.path.abspath(os.fsdecode(arguments[0]))
+            if path in seen or path.startswith(ignored):
+                return
+            seen.add(path)
+            # The file is opened anew each time, since the check may close descriptors that it does not know.
+            with open(record, "ab") as file:
+                file.write(os.fsencode(path) + b"\0")
+        except (OSError, TypeError, ValueError):  # an exception here would become that of the check's own `open`
+            return
+
+    sys.addaudithook(on_event)
+
+
 def install(modules: list[str], site: str, record: str, ours: list[str]) -> None:
     """Import these modules from `site`, and write where the first of them was found to the file `record`.
 
     `ours` are the folders that belong to the tool.
     """
+    scratch = os.path.dirname(record)
+    standard_library = os.path.dirname(os.__file__)
+    _record_opened_files(os.path.join(scratch, "opened"), ignored=(f"{scratch}/", f"{standard_library}/"))
     if sys.dont_write_bytecode:
         _write_bytecode_under(tuple(ours))
     sys.meta_path.insert(0, _Finder(modules, site, record))

@@ -113,6 +113,8 @@ def headline(result: BisectResult) -> str:
 
 
 def _headline_of_a_range(result: BisectResult) -> str:
+    if not result.suspects:
+        return "Stopped with no suspect; no commit is convicted."
     suspects = count(len(result.suspects), "suspect")
     leaders = [one for one in result.favourites if (one.chance or 0) >= LEAST_CHANCE_IN_A_HEADLINE]
     together = sum(one.chance or 0 for one in leaders)

@@ -246,13 +246,9 @@ class Causes:
         """Whether the bad end keeps its fingerprint with the suspect reverted, as when a later commit has fixed it."""
         if any(other.edge in self._later_on_its_lines(suspect) for other in group):
             return False
-        view = self._without([suspect])
-        at_the_end = [tally for tally in view.evidence.exact if tally.position == self._space.last and tally.fails]
-        real = [tally for tally in self._view.evidence.exact if tally.position == self._space.last and tally.fails]
-        if not at_the_end or not real:
-            return False
-        reverted = fingerprints.usual_at(view.evidence, at_the_end[0].probe)
-        return not reverted.differs_from(fingerprints.usual_at(self._view.evidence, real[0].probe))
+        real = fingerprints.at_the_bad_end(self._view.evidence)
+        reverted = fingerprints.at_the_bad_end(self._without([suspect]).evidence)
+        return real is not None and reverted is not None and not reverted.differs_from(real)
 
     def _has_a_failing_parent(self, cause: _Suspect, suspects: Sequence[_Suspect]) -> bool:
         parent = self._view.evidence[cause.found.pairs[0].before]

@@ -62,9 +62,8 @@ def compare(evidence: Evidence, first: Probe, second: Probe) -> Comparison:
 def with_the_bad_end(evidence: Evidence, suspect: Probe) -> Comparison:
     """Compares a probe with the bad end. A bad end without binaries of its own is seen over those on both sides."""
     last = evidence.space.last
-    exact = [tally for tally in evidence.exact if tally.position == last and tally.fails]
-    if exact:
-        return compare(evidence, suspect, max(exact, key=lambda tally: tally.fails).probe)
+    if exact := _exact_bad_end(evidence):
+        return compare(evidence, suspect, exact)
     if not all(evidence.neighbours(last)) or not evidence.space.overlays:
         return Comparison()
 
@@ -76,8 +75,19 @@ def with_the_bad_end(evidence: Evidence, suspect: Probe) -> Comparison:
     return max(comparisons, key=lambda one: (bool(one.repeat), bool(one.changed_to), one.coincidence))
 
 
-def usual_at(evidence: Evidence, probe: Probe) -> Fingerprint:
-    """Returns the fingerprint that a probe has shown most often. The probe must have failed."""
+def repeated_at(evidence: Evidence, probe: Probe) -> Fingerprint | None:
+    """Returns the fingerprint that most of a probe's failures have, if there is one."""
     seen = _seen_at(evidence, probe)
-    assert seen is not None
-    return seen.fingerprint
+    return seen.fingerprint if seen and seen.is_repeated else None
+
+
+def at_the_bad_end(evidence: Evidence) -> Fingerprint | None:
+    probe = _exact_bad_end(evidence)
+    seen = _seen_at(evidence, probe) if probe else None
+    return seen.fingerprint if seen else None
+
+
+def _exact_bad_end(evidence: Evidence) -> Probe | None:
+    """Returns the exact probe of the bad end that has failed most often."""
+    failing = [tally for tally in evidence.exact if tally.position == evidence.space.last and tally.fails]
+    return max(failing, key=lambda tally: tally.fails).probe if failing else None

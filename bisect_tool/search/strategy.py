@@ -27,6 +27,8 @@ NEARLY_THERE = 3
 # How many of a range's likeliest suspects are followed through later commits.
 SUSPECTS_AUDITED = 12
 
+BAD_END_ONLY_PASSED = "The bad end has only passed so far, so no commit is a suspect."
+
 _VERIFYING_BAD_END = "verifying the bad end"
 _NARROWING = "narrowing"
 _CONFIRMING = "confirming the suspect"
@@ -60,6 +62,11 @@ class Strategy:
         return self._complete(self._settle_for_a_range())
 
     def give_up(self, note: str) -> Conclusion:
+        evidence = self.evidence
+        passes = sum(tally.passes for tally in evidence.tallies if tally.position == evidence.space.last)
+        # Passes narrow the range only if there is a failure to find, and so far the bad end says that there is none.
+        if passes and not any(tally.fails for tally in evidence.tallies):
+            return Conclusion("range", notes=(note, BAD_END_ONLY_PASSED))
         return self._concluded(Conclusion("range", notes=(note,)))
 
     def without_a_build(self) -> Ask | None:

@@ -66,8 +66,9 @@ class Builder(ABC):
     def _unused_submodules(self) -> list[OptionalSubmodules]:
         return []
 
-    def _must_be_clean(self, source: Source) -> bool:
-        return False
+    @abstractmethod
+    def _must_be_clean(self, worktree: Worktree, source: Source, tree: str) -> bool:
+        """Returns whether a build of `tree` cannot rely on what the last build left in the worktree."""
 
     @contextmanager
     def workplace(self, *, shared: bool = False) -> Iterator[Entry]:
@@ -91,7 +92,7 @@ class Builder(ABC):
 
         worktree = Worktree(self.repository, sources_in(place))
         is_clean = not before.used
-        if before.used and self._must_be_clean(source):
+        if before.used and self._must_be_clean(worktree, source, tree):
             worktree.scrub()
             is_clean = True
         error = self._attempt(place, worktree, source, tree, log)
@@ -148,7 +149,7 @@ class CommandBuilder(Builder):
     def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
         return self._run(self.setup.project.build or "", worktree, self.setup.own_environment(), log)
 
-    def _must_be_clean(self, source: Source) -> bool:
+    def _must_be_clean(self, worktree: Worktree, source: Source, tree: str) -> bool:
         """A commit's own build starts clean, since the user's command may not rebuild everything that is stale."""
         return is_own_key(source.key)
 

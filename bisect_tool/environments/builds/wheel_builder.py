@@ -1,5 +1,6 @@
 """Builds a wheel by the project's recipe, with build tools from the commit's date."""
 
+import fnmatch
 import hashlib
 import json
 import os
@@ -25,6 +26,9 @@ CCACHE_SIZE = "25G"
 CMAKE_FALSE = ("0", "OFF", "NO", "FALSE", "N")
 WHEELS = "dist/*.whl"
 CMAKE_FILES = ("CMakeLists.txt", ".cmake", ".cmake.in")
+# The compiler reports which of these an object depends on, so an incremental build follows every change to them.
+COMPILER_INPUTS = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inl", ".cu", ".cuh", ".hip", ".S")
+NINJA_FILES = ("build/build.ninja", "build/*/build.ninja")
 CMAKE_CACHES = ("build/CMakeCache.txt", "build/*/CMakeCache.txt")
 
 
@@ -59,6 +63,25 @@ class WheelBuilder(Builder):
 
         rules = self._recipe.optional_submodules
         return [rule for rule in rules if not any(is_on(*variable) for variable in rule.needed_with.items())]
+
+    def _must_be_clean(self, worktree: Worktree, source: Source, tree: str) -> bool:
+        """An incremental build can miss a change to any file that it does not list as an input, such as a generator.
+
+        A stale result would clear the guilty commit and blame a later one. With ccache, a clean build costs little.
+        """
+        kinds = self.setup.path_kinds()
+        pins = [pattern for fetched in self._recipe.refetched for pattern in fetched.pins]
+        doubtful = [
+            path
+            for path in worktree.paths_unlike(tree)
+            if kinds.is_native(path)
+            and not path.endswith((*COMPILER_INPUTS, *CMAKE_FILES))
+            and not any(fnmatch.fnmatchcase(path, pattern) for pattern in pins)
+        ]
+        if not doubtful:
+            return False
+        rules = b"".join(file.read_bytes() for pattern in NINJA_FILES for file in worktree.folder.glob(pattern))
+        return any(os.fsencode(f"/{path}") not in rules for path in doubtful)
 
     def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
         env = self._prepare(place, worktree, source)

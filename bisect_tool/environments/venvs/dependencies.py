@@ -8,6 +8,7 @@ from typing import Any
 
 from bisect_tool.cache import REPLACEABLE, flock
 from bisect_tool.environments.setup import Setup
+from bisect_tool.environments.venvs import layers
 from bisect_tool.environments.venvs.dated import Attempts, resolve_as_of
 from bisect_tool.environments.venvs.installer import Installer, InstallError
 from bisect_tool.files import write_atomically
@@ -158,8 +159,8 @@ class Dependencies:
                     self.installer.install(environment, *arguments, *self.torch_sources)
             return {"label": f"{len(pins)} packages for Python {self.setup.python.version}", "rank": REPLACEABLE}
 
-        with self.installer.cache.using("packages", digest(pins, self.setup.python.abi), make) as entry:
-            yield entry.path / "env"
+        with layers.cached(self.installer.cache, "packages", digest(pins, self.setup.python.abi), make) as layer:
+            yield layer
 
 
 def _is_exact(row: str) -> bool:

@@ -1,10 +1,15 @@
 """Layers are relocatable virtual environments in the cache. A probe's environment merges several by linking."""
 
+import csv
 import errno
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from bisect_tool.cache import Cache
 
 # Errors from a hard link where a copy would still work: another filesystem, no permission, or too many links.
 _CANNOT_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK)
@@ -79,6 +84,37 @@ def versions(environment: Path) -> dict[str, str]:
     for name, _, version in sorted(folder.stem.partition("-") for folder in folders):
         found[name.lower().replace("_", "-")] = version
     return found
+
+
+@contextmanager
+def cached(cache: Cache, kind: str, name: str, make: Callable[[Path], dict[str, Any]]) -> Iterator[Path]:
+    """Yields the layer that `make` puts in an entry's `env` folder. A damaged layer is made again."""
+    with cache.using(kind, name, make, lost_files) as entry:
+        yield entry.path / "env"
+
+
+def lost_files(entry: Path) -> int:
+    """Counts the installed files that are missing from the layer in a cache entry, or have been emptied."""
+    site = next(entry.glob("env/lib/python*/site-packages"), None)
+    if site is None:
+        return 1
+    lost = 0
+    for info in site.glob("*.dist-info"):
+        if not (info / "RECORD").exists():
+            lost += 1
+            continue
+        with (info / "RECORD").open(newline="", encoding="utf-8", errors="replace") as record:
+            lost += sum(_is_lost(site, *row) for row in csv.reader(record) if row)
+    return lost
+
+
+def _is_lost(site: Path, name: str, digest: str = "", size: str = "", *_: str) -> bool:
+    if name.endswith(".pyc"):
+        return False
+    try:
+        return os.stat(f"{site}/{name}").st_size == 0 and size not in ("", "0")
+    except OSError:
+        return True
 
 
 def add_library_folders(layer: Path, folders: Sequence[str]) -> None:

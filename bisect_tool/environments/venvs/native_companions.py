@@ -10,6 +10,7 @@ from bisect_tool.cache import COSTLY, REPLACEABLE
 from bisect_tool.environments.builds.shared import SharedBuilds
 from bisect_tool.environments.needs import Needs
 from bisect_tool.environments.setup import Setup, Source
+from bisect_tool.environments.venvs import layers
 from bisect_tool.environments.venvs.beside_torch import BesideTorch, CommandError
 from bisect_tool.environments.venvs.companions import Companions
 from bisect_tool.environments.venvs.installer import Installer
@@ -75,8 +76,8 @@ class NativeCompanions:
                 unpack(wheel, environment, self.installer)
             return {"label": wheel.filename, "rank": REPLACEABLE}
 
-        with self.installer.cache.using("companions", digest(wheel.id, self.setup.python.abi), make) as entry:
-            yield entry.path / "env"
+        with layers.cached(self.installer.cache, "companions", digest(wheel.id, self.setup.python.abi), make) as layer:
+            yield layer
 
     @contextmanager
     def built(
@@ -115,8 +116,8 @@ class NativeCompanions:
                 environment = self.installer.new_environment(folder / "env")
                 self.installer.unpack(environment, wheel)
 
-        with self.installer.cache.using("companions", entry_name, make) as entry:
-            yield entry.path / "env"
+        with layers.cached(self.installer.cache, "companions", entry_name, make) as layer:
+            yield layer
 
     def _build(self, name: str, sha: str, tree: str, beside: BesideTorch, below: list[Path], scratch: Path) -> Path:
         companion = self.setup.project.companions[name]

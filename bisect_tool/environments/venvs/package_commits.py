@@ -99,8 +99,9 @@ class PackageCommits:
                 record()
                 return {"label": f"build of {name} {at.commit[:12]}", "rank": COSTLY}
 
-            with self._installer.cache.using("companions", digest(name, tree, self._setup.python.abi), make) as entry:
-                yield entry.path / "env"
+            entry_name = digest(name, tree, self._setup.python.abi)
+            with layers.cached(self._installer.cache, "companions", entry_name, make) as layer:
+                yield layer
 
     def _build(self, repository: Repository, commit: str, tree: str, environment: Path) -> None:
         with self._installer.cache.scratch() as scratch:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from bisect_tool.environments.venvs.layered import LayeredEnvironments
 from bisect_tool.errors import CannotRunError, InputError
-from bisect_tool.investigate import causes
 from bisect_tool.investigate.inconclusive import MOST_NAMED, with_nothing_convicted
 from bisect_tool.investigate.packages.axes import PackageSetting, ReleaseAxis, SetAxis
 from bisect_tool.investigate.packages.catalog import PackageCatalog
@@ -212,7 +211,7 @@ class PackageNarrowing:
         good, bad = (search.range.end(position).commit for position in (0, search.range.space.last))
         package = GuiltyPackage(name, old.ref, new.ref)
         result = replace(answer.result, package=package, good=End(good, old.version), bad=End(bad, new.version))
-        return answer.saying(result).with_notes(*causes.notes(search, search.conclusion))
+        return answer.saying(result)
 
 
 def _of_repository(answer: Answer, name: str) -> Answer:

@@ -1,6 +1,8 @@
 """Follows a guilty commit that moves a pin into the pinned repository, to find the guilty commit there."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 from bisect_tool.errors import InputError
@@ -22,6 +24,8 @@ class _Move(NamedTuple):
     pin: Pin
     old: str
     new: str
+    # The later edges that move the pin on, each with the commit that it moves the pin to, if those are suspects too.
+    later: Mapping[int, str] = MappingProxyType({})
 
 
 def into_pins(investigation: Investigation, answer: Answer) -> Answer:
@@ -31,7 +35,23 @@ def into_pins(investigation: Investigation, answer: Answer) -> Answer:
     request = investigation.request
     repository = investigation.planner.refs.repository
     pins = pins_at(repository, _first_bad(answer.result), request.project.pinned, request.repos)
-    return _through(investigation, answer, _moves(repository, pins, answer.result, prefix=""))
+    moves = _moves(repository, pins, answer.result, prefix="")
+    # Reverting a move of a pin takes its later moves back too, and one of those may have swapped the bug for another.
+    if not search.conclusion.has_the_same_fingerprint and not search.range.space.seeks_fix:
+        moves = [move._replace(later=_later_moves(repository, search, move)) for move in moves]
+    return _through(investigation, answer, moves)
+
+
+def _later_moves(repository: Repository, search: SearchResult, move: _Move) -> dict[int, str]:
+    assert search.conclusion and search.conclusion.edge
+    moves = {}
+    pinned_at = move.new
+    for edge in search.range.pin_edges:
+        if edge > search.conclusion.edge:
+            value = entry_at(repository, search.range.line.revisions[edge].commit, move.pin.path).value
+            if value and value != pinned_at:
+                moves[edge] = pinned_at = value
+    return moves
 
 
 def _through(investigation: Investigation, answer: Answer, moves: list[_Move]) -> Answer:
@@ -41,10 +61,12 @@ def _through(investigation: Investigation, answer: Answer, moves: list[_Move]) -
         investigation.tell(f"{short(answer.result.guilty)} moves {name}, so the search goes on inside that.")
         try:
             with Repository.open(move.pin.location, investigation.planner.cache) as pinned:
-                inner = _range_of(move, pinned)
-                inside = _search_inside(investigation, answer.search, inner)
+                inside, inner = _search_inside(investigation, answer.search, move, pinned)
                 if inside.result.status == "found":
-                    return _into_submodules(investigation, inside.saying(_via(answer.result, inside.result)), inner)
+                    via = _bringing(inside.result, answer, move, pinned)
+                    return _into_submodules(
+                        investigation, inside.saying(_via(answer.result, inside.result, via)), inner
+                    )
                 answer = _without_a_commit(answer, inside, name)
         except InputError as error:
             advice = f"To look inside, give a clone with --repo {name}=PATH"
@@ -54,19 +76,31 @@ def _through(investigation: Investigation, answer: Answer, moves: list[_Move]) -
     return answer
 
 
-def _search_inside(investigation: Investigation, search: SearchResult, inner: PinnedRange) -> Answer:
+def _search_inside(
+    investigation: Investigation, search: SearchResult, move: _Move, pinned: Repository
+) -> tuple[Answer, PinnedRange]:
     assert search.conclusion and search.conclusion.edge
     edge = search.conclusion.edge
-    # Hold the project at the guilty commit, and else at its parent.
-    # The guilty commit may have changes that the new pin needs, and then only the parent builds with the old pin.
-    for outer in (edge, edge - 1):
+    # Hold the project at the pin's last move, or else at the guilty commit, or else at its parent.
+    # Each may have changes that its own pin needs, and then only an earlier one builds with the old pin.
+    for outer, new in (*list(move.later.items())[-1:], (edge, move.new), (edge - 1, move.new)):
+        inner = _range_of(move._replace(new=new), pinned)
         points = [Point(outer, position) for position in range(inner.last + 1)]
         search_range = range_through(investigation.planner.refs.repository, search.range, inner, points)
         inside = investigation.search(search_range, search.case, search.conclusion.signature)
-        has_narrowed = inside.result.status != "range" or len(inside.result.suspects) < inner.last
-        if has_narrowed:
+        has_narrowed = inside.result.status != "range" or 0 < len(inside.result.suspects) < inner.last
+        if has_narrowed and not (outer > edge and inside.ends_misbehave):
             break
-    return inside
+    return inside, inner
+
+
+def _bringing(found: BisectResult, outer: Answer, move: _Move, pinned: Repository) -> str | None:
+    """Returns the project's commit that first pinned the guilty commit."""
+    if found.guilty and not pinned.is_ancestor(found.guilty, move.new):
+        for edge, pinned_at in move.later.items():
+            if pinned.is_ancestor(found.guilty, pinned_at):
+                return outer.search.range.step(edge).commit
+    return outer.result.via or outer.result.guilty
 
 
 def _into_submodules(investigation: Investigation, found: Answer, inner: PinnedRange) -> Answer:
@@ -99,15 +133,15 @@ def _range_of(move: _Move, pinned: Repository) -> PinnedRange:
         if not sha:
             raise InputError(f"{move.pin.location} lacks {short(pinned_at)}; fetch it there")
         ends.append(sha)
-    return PinnedRange.between(move.pin, pinned, *ends)
+    good, bad = ends
+    return PinnedRange.between(move.pin, pinned, good, bad)
 
 
-def _via(outer: BisectResult, found: BisectResult) -> BisectResult:
+def _via(outer: BisectResult, found: BisectResult, via: str | None) -> BisectResult:
     """Returns the result found inside a pin, with the user's ends and the project's commit that moved the pin."""
     causes: list[Cause] = []
     for cause in outer.causes:
         causes += found.causes if cause.commit == outer.commit else [cause]
-    via = outer.via or outer.guilty
     return replace(found, via=via, good=outer.good, bad=outer.bad, kind=outer.kind, causes=tuple(causes))
 
 

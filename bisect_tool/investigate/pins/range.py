@@ -1,22 +1,23 @@
 """An axis along which a pinned repository moves: alone, or in turn with the project."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from bisect_tool.engine.range import Blame, Range, space_of
 from bisect_tool.environments.wheels.wheel_index import Wheel
-from bisect_tool.history import hunks
 from bisect_tool.history.changes import PathKinds
 from bisect_tool.history.line import Survey, survey
 from bisect_tool.history.pinned import PinEntry, entry_at
 from bisect_tool.history.repository import Repository
-from bisect_tool.investigate.commits import CommitAxis
+from bisect_tool.investigate.commits import CommitAxis, along_merged_branches, with_history
 from bisect_tool.investigate.pins.named import Pin
 from bisect_tool.model import Binaries, End, Line, Revision
 from bisect_tool.recipe import Paths
 from bisect_tool.search.problem import SearchSpace
+
+_EVERY_FILE_IS_NATIVE = PathKinds(Paths())
 
 
 class Point(NamedTuple):
@@ -35,9 +36,10 @@ class PinnedRange:
     survey: Survey
 
     @classmethod
-    def between(cls, pin: Pin, repository: Repository, good: str, bad: str) -> "PinnedRange":
-        every_file_is_native = PathKinds(Paths())
-        return cls(pin, repository, survey(repository, every_file_is_native, good, bad))
+    def between(
+        cls, pin: Pin, repository: Repository, good: str, bad: str, then: Mapping[str, int] | None = None
+    ) -> "PinnedRange":
+        return cls(pin, repository, survey(repository, _EVERY_FILE_IS_NATIVE, good, bad, then))
 
     @property
     def line(self) -> Line:
@@ -50,6 +52,7 @@ class PinnedRange:
 
 @dataclass(frozen=True)
 class PinAxis(CommitAxis):
+    outer: Range
     inner: PinnedRange
     points: Sequence[Point]
 
@@ -60,7 +63,28 @@ class PinAxis(CommitAxis):
         before = self.inner.line.revisions[self.points[edge - 1].inner]
         after = self.inner.line.revisions[self.points[edge].inner]
         commit = self.inner.repository.commit(step.commit)
-        return Blame(End(before.commit), End(after.commit), commit, pinned_repo=step.repo)
+        is_merge = len(self.inner.repository.parents(step.commit)) > 1
+        return Blame(End(before.commit), End(after.commit), commit, is_merge, pinned_repo=step.repo)
+
+    def through_merge(self, search_range: Range, edge: int, good: int) -> Iterator[Range]:
+        """On the branch, the project stays where it was at the merge. The rest of the route is kept."""
+        inner, merge = self.inner, self.points[edge]
+        if not search_range.step(edge).repo:
+            return iter(())
+
+        def between(start: str, parent: str, then: Mapping[str, int]) -> Range:
+            branch = PinnedRange.between(inner.pin, inner.repository, start, parent, then)
+            # The old and the new line agree up to the fork, and from the merge on.
+            pairs = enumerate(zip(inner.line.revisions, branch.line.revisions, strict=False))
+            fork = next(position for position, (old, new) in pairs if old != new) - 1
+            shift = branch.last - inner.last
+            points = [point for point in self.points[:edge] if point.inner <= fork]
+            points += [Point(outer, fork) for outer in range(points[-1].outer + 1, merge.outer + 1)]
+            points += [Point(merge.outer, at) for at in range(fork + 1, merge.inner + shift)]
+            points += [Point(point.outer, point.inner + shift) for point in self.points[edge:]]
+            return range_through(self.repository, self.outer, branch, points)
+
+        return along_merged_branches(inner.repository, between, inner.line, search_range, edge, 0, merge.inner)
 
 
 def range_through(repository: Repository, outer: Range, inner: PinnedRange, points: Sequence[Point]) -> Range:
@@ -70,7 +94,7 @@ def range_through(repository: Repository, outer: Range, inner: PinnedRange, poin
     wheels = {}
     if points[0].outer != points[-1].outer:
         wheels = _wheels_on(line, outer)
-    return Range(PinAxis(repository, inner, points), line, space, wheels, notes=outer.notes)
+    return Range(PinAxis(repository, outer, inner, points), line, space, wheels, notes=outer.notes)
 
 
 def _line_through(repository: Repository, outer: Range, inner: PinnedRange, points: Sequence[Point]) -> Line:
@@ -119,12 +143,22 @@ def _space_through(line: Line, outer: Range, inner: PinnedRange, points: Sequenc
         else:
             of_outer[after.outer] = edge
 
+    inner_space = with_history(
+        space_of(inner.line, overlays=False), inner.repository, _EVERY_FILE_IS_NATIVE, inner.survey
+    )
+
+    def in_its_repository(edge: int) -> tuple[SearchSpace, int, dict[int, int]]:
+        if points[edge].outer == points[edge - 1].outer:
+            return inner_space, points[edge].inner, of_inner
+        return outer.space, points[edge].outer, of_outer
+
     def same_lines(edge: int) -> list[int]:
-        point = points[edge]
-        if point.outer == points[edge - 1].outer:
-            related = hunks.edges_on_same_lines(inner.repository, inner.survey, point.inner)
-            return sorted(of_inner[other] for other in related if other in of_inner)
-        return sorted(of_outer[other] for other in outer.space.same_lines(point.outer) if other in of_outer)
+        space, own_edge, combined = in_its_repository(edge)
+        return sorted(combined[other] for other in space.same_lines(own_edge) if other in combined)
+
+    def reverted_by(edge: int) -> int | None:
+        space, own_edge, combined = in_its_repository(edge)
+        return combined.get(space.reverted_by(own_edge) or 0)
 
     def can_undo(edge: int) -> bool:
         step = line.steps[edge - 1]
@@ -135,7 +169,7 @@ def _space_through(line: Line, outer: Range, inner: PinnedRange, points: Sequenc
         return older.is_fetched and newer.is_fetched and outer.space.brackets(older, newer)
 
     space = space_of(line, overlays=outer.space.overlays)
-    return replace(space, same_lines=same_lines, can_undo=can_undo, brackets=brackets)
+    return replace(space, same_lines=same_lines, reverted_by=reverted_by, can_undo=can_undo, brackets=brackets)
 
 
 def _wheels_on(line: Line, outer: Range) -> dict[Binaries, Wheel]:
