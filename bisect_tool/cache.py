@@ -208,8 +208,10 @@ class Cache:
     def _make(self, path: Path, make: Callable[[Path], dict[str, Any]], lost_files: Callable[[Path], int]) -> None:
         with self.scratch() as scratch:
             # A damaged entry goes first. If `make` then fails, nothing is left that looks usable.
-            if path.exists():
+            if (path / MARKER).exists():
                 path.rename(scratch / "old")
+            elif path.exists():  # without its marker the folder may not be the tool's, so it is not deleted
+                path.rename(tempfile.mkdtemp(prefix=f"{path.name}.unmarked-", dir=path.parent))
             new = scratch / "new"
             new.mkdir()
             facts = make(new)

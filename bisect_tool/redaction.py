@@ -61,7 +61,7 @@ def _parts(value: object) -> Iterator[str | tuple[str, str]]:
     elif isinstance(value, Mapping):
         yield from _parts(list(value.items()))
     elif is_dataclass(value):
-        yield from _parts(list(vars(value).values()))
+        yield from _parts([getattr(value, field.name) for field in fields(value)])
     elif isinstance(value, list | tuple):
         words = [item for item in value if isinstance(item, str)]
         if len(words) == len(value) == 2:

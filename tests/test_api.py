@@ -80,6 +80,7 @@ def test_a_wrong_value_is_refused_before_any_work(tmp_path, request_settings, ca
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_cancelling_ends_that_runs_processes_and_no_others_and_loses_nothing(project):
     lab = project({4: PYTHON_BUG}, commits=8)
     hold, pid_file = lab.root / "hold", lab.root / "pid"
@@ -120,6 +121,7 @@ def test_the_docs_name_everything_that_is_public():
     assert [name for name in api.__all__ if not re.search(rf"\b{name}\b", page)] == []
 
 
+@pytest.mark.slow
 def test_the_architecture_pages_new_kind_of_range_works(project, request):
     lab = project({4: PYTHON_BUG}, commits=8)
     git(lab.repo, "checkout", "-q", "-b", "release", lab.shas[2])

@@ -48,6 +48,7 @@ def lab(project):
         ),
     ],
 )
+@pytest.mark.slow
 def test_wrong_flags(lab, tool, flags, words):
     assert tool(*lab.places, *flags.split()).refused(words)
     assert not (lab.root.parent / "bisect-runs").exists()

@@ -41,6 +41,7 @@ def batch(project):
     )
 
 
+@pytest.mark.slow
 def test_cases_share_builds_and_one_error_stops_no_other(batch, tool):
     lab, flags, expected = batch
     ran = tool(*flags)
@@ -55,6 +56,7 @@ def test_cases_share_builds_and_one_error_stops_no_other(batch, tool):
 
 
 @pytest.mark.skipif(len(cores()) < 2, reason="needs two cores")
+@pytest.mark.slow
 def test_jobs_each_get_cores_of_their_own(batch, tool, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     lab, flags, expected = batch
@@ -62,6 +64,7 @@ def test_jobs_each_get_cores_of_their_own(batch, tool, monkeypatch):
     assert lab.count(str(len(cores()) // 2)) == lab.count("check") and lab.count("build") <= 8
 
 
+@pytest.mark.slow
 def test_a_ray_cluster_gives_the_same_answers_when_a_worker_is_killed(batch, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps every node on loopback

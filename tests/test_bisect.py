@@ -51,6 +51,7 @@ def test_the_printed_command_reproduces_the_failure_and_a_rerun_repeats_nothing(
     assert (again.code, again["signature"], lab.count("build")) == (1, "exit 1: wrong result", 0)
 
 
+@pytest.mark.slow
 def test_a_native_commit_is_convicted_by_builds_which_the_next_run_reuses(project, tool):
     lab = project({13: NATIVE_BUG})
     result = tool(*lab.flags())
@@ -59,6 +60,7 @@ def test_a_native_commit_is_convicted_by_builds_which_the_next_run_reuses(projec
     assert tool(*lab.flags(), "--fresh")["builds"] == 0
 
 
+@pytest.mark.slow
 def test_an_older_bad_end_finds_the_fix_that_lasted(project, tool):
     lab = project({0: PYTHON_BUG, 10: PYTHON_FIX, 18: PYTHON_BUG, 20: PYTHON_FIX})
     result = tool(*lab.flags(good=24, bad=0))
@@ -72,11 +74,13 @@ def test_a_reland_is_blamed_and_the_earlier_episode_is_mentioned(project, tool):
     assert lab.shas[4] in " ".join(result["notes"])
 
 
+@pytest.mark.slow
 def test_a_native_reland_within_one_day_is_found(project, tool):
     lab = project({3: NATIVE_BUG, 19: NATIVE_FIX, 21: NATIVE_BUG})
     assert tool(*lab.flags())["guilty"] == lab.shas[21]
 
 
+@pytest.mark.slow
 def test_a_silent_native_revert_spoils_the_bracket(project, tool):
     """Commit 12 relies on 9, and fails on both nightlies only because 15 takes 9 back."""
     add, remove = change(OPS, "int op", "int helper;\nint op"), change(OPS, "int helper;\n", "")
@@ -85,6 +89,7 @@ def test_a_silent_native_revert_spoils_the_bracket(project, tool):
     assert tool(*lab.flags())["guilty"] == lab.shas[15]
 
 
+@pytest.mark.slow
 def test_a_cause_among_commits_that_do_not_build_gives_a_range_until_a_patch_mends_them(project, tool):
     lab = project({11: BREAK_BUILD, 12: NATIVE_BUG, 13: MEND_BUILD})
     result = tool(*lab.flags())
@@ -98,6 +103,7 @@ def test_a_cause_among_commits_that_do_not_build_gives_a_range_until_a_patch_men
     assert tool(*lab.flags(), "--patch", lab.root / "fix.patch")["guilty"] == lab.shas[12]
 
 
+@pytest.mark.slow
 def test_another_failure_and_a_hang_are_stepped_around(project, tool):
     crash, hang = "import random\nraise KeyError(id(random))\n", "import random, time\ntime.sleep(600)\n"
     edits = {6: change(COMPILER, "import random\n", crash), 10: change(COMPILER, crash, hang)}
@@ -106,6 +112,7 @@ def test_another_failure_and_a_hang_are_stepped_around(project, tool):
 
 
 @pytest.mark.parametrize("flags", [["--any-failure"], ["--failure", "KeyError|wrong"]])
+@pytest.mark.slow
 def test_other_failures_can_be_counted(project, tool, flags):
     """The bad end shows only the crash, which hides the wrong result."""
     crash = "import random\nraise KeyError\n"
@@ -113,6 +120,7 @@ def test_other_failures_can_be_counted(project, tool, flags):
     assert [cause["commit"] for cause in tool(*lab.flags(), *flags)["causes"]] == [lab.shas[6], lab.shas[18]]
 
 
+@pytest.mark.slow
 def test_a_commit_that_fixes_one_bug_and_brings_the_next_is_the_cause(project, tool):
     crash = "import random\nraise KeyError\n"
     fix = change(COMPILER, crash, "import random\n")
@@ -121,6 +129,7 @@ def test_a_commit_that_fixes_one_bug_and_brings_the_next_is_the_cause(project, t
     assert (result["guilty"], result["causes"][0]["undone"]) == (lab.shas[18], [lab.shas[6]])
 
 
+@pytest.mark.slow
 def test_wheels_that_differ_from_their_sources_blame_nobody(project, tool):
     lab = project({}, vendor_bug_from=16)
     result = tool(*lab.flags())
@@ -129,6 +138,7 @@ def test_wheels_that_differ_from_their_sources_blame_nobody(project, tool):
     assert "Libraries that differ: torch/libops.so." in result["notes"]
 
 
+@pytest.mark.slow
 def test_a_new_requirement_that_breaks_the_parent_too_is_blamed_and_not_its_commit(project, tool, index):
     make_wheel(index, "solver", "1.0")
     make_wheel(index, "solver", "2.0")
@@ -138,6 +148,7 @@ def test_a_new_requirement_that_breaks_the_parent_too_is_blamed_and_not_its_comm
     assert result["package"] == {"name": "solver", "last_good": "1.0", "first_bad": "2.0"}
 
 
+@pytest.mark.slow
 def test_ends_that_do_not_behave_as_claimed(project, tool):
     lab = project({4: PYTHON_BUG})
     assert tool(*lab.flags(good=0, bad=8))["status"] == "found"
@@ -153,6 +164,7 @@ def test_ends_that_do_not_behave_as_claimed(project, tool):
     )
 
 
+@pytest.mark.slow
 def test_one_thread_is_tried_before_giving_up(project, tool):
     lab = project({12: PYTHON_BUG})
     result = tool(
@@ -162,6 +174,7 @@ def test_one_thread_is_tried_before_giving_up(project, tool):
 
 
 @pytest.mark.parametrize(("bug", "status"), [(6, "found"), (0, "no_good_found")])
+@pytest.mark.slow
 def test_without_a_good_end_it_walks_back(project, tool, bug, status):
     lab = project({bug: PYTHON_BUG})
     result = tool(*lab.flags(good=None))
@@ -179,6 +192,7 @@ def test_ends_on_two_release_branches_go_through_their_fork(project, tool):
     assert (result["guilty"], result["builds"]) == (lab.shas[12], 0)
 
 
+@pytest.mark.slow
 def test_a_slowdown_is_found_with_its_interval(project, tool):
     lab = project({12: change(COMPILER, "COST = 1", "COST = 1.5")})
     result = tool(*lab.flags(), "--scenario", "performance", "--metric", r"took (\S+) ms")
@@ -186,6 +200,7 @@ def test_a_slowdown_is_found_with_its_interval(project, tool):
     assert 1.35 < result["change"]["ratio"] < 1.65
 
 
+@pytest.mark.slow
 def test_limits_end_in_a_range_that_resumes(project, tool):
     lab = project({13: NATIVE_BUG})
     assert tool(*lab.flags(), "--max-time", "0.01")["status"] == "range"
@@ -195,6 +210,7 @@ def test_limits_end_in_a_range_that_resumes(project, tool):
     assert tool(*lab.flags())["guilty"] == lab.shas[13]
 
 
+@pytest.mark.slow
 def test_an_edited_check_does_not_resume_from_stale_observations(project, tool):
     lab = project({12: PYTHON_BUG, 20: change(COMPILER, "COST = 1", "COST = 2")})
     assert tool(*lab.flags())["guilty"] == lab.shas[12]
@@ -202,6 +218,7 @@ def test_an_edited_check_does_not_resume_from_stale_observations(project, tool):
     assert tool(*lab.flags())["guilty"] == lab.shas[20]
 
 
+@pytest.mark.slow
 def test_a_missing_package_is_named_before_any_build(project, tool, index):
     lab = project({12: PYTHON_BUG})
     run = f"python -c 'import einops' && python '{lab.script}'"

@@ -121,6 +121,7 @@ def scene(project, tool, serve):
     return lab, hub, say
 
 
+@pytest.mark.slow
 def test_an_event_becomes_one_comment_despite_a_troubled_api(scene):
     lab, hub, say = scene
     hub.faults = {"GET": [429, 500], "POST": [502], "PATCH": [503]}
@@ -149,12 +150,14 @@ def test_an_event_becomes_one_comment_despite_a_troubled_api(scene):
     [("@bisect-acc", {"login": "reader"}), ("@bisect-acc", {"kind": "Bot"}), ("> @bisect-acc", {}),
      ("```\n@bisect-acc\n```", {}), ("ask @bisect-acc later", {}), ("@bisect-acc", {"login": "reader", "opened": True})],
 )  # fmt: skip
+@pytest.mark.slow
 def test_who_and_what_is_ignored(scene, text, who):
     lab, hub, say = scene
     assert "ignored" in say(text, **who).stdout
     assert (hub.own, lab.ledger.read_text()) == ([], "")
 
 
+@pytest.mark.slow
 def test_a_comment_sets_no_command_file_repository_index_variable_or_forks_commit(scene):
     lab, hub, say = scene
     fork = commit_trees(lab.repo, [("From a fork", {"x": "1"})], branch="fork", parent=lab.shas[16])[0]
@@ -176,6 +179,7 @@ def test_a_comment_sets_no_command_file_repository_index_variable_or_forks_commi
     assert "on no branch or tag" in hub.own[0] and lab.ledger.read_text() == ""
 
 
+@pytest.mark.slow
 def test_the_time_limit_posts_a_range_and_a_failed_post_loses_nothing(scene):
     lab, hub, say = scene
     say("@bisect-acc", "--max-time", "0.01", opened=True)
@@ -195,6 +199,7 @@ def test_triage_reads_an_issue_by_its_url(scene, tool):
 
 
 @pytest.mark.parametrize("cases", [1, 400])
+@pytest.mark.slow
 def test_a_comment_fits_githubs_limit_with_every_block_closed(cases):
     seen = Observation("", "", "a" * 40, "", "", "wheel", "wheel", True, Outcome("fail", "é" * 120))
     result = BisectResult(
@@ -264,7 +269,7 @@ def desk(serve, tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("bisect_tool.api.bisect_all", cancelled)
-    bot = Bot(GitHub(hub.url, TOKEN), TOKEN, Request(repos={"": str(tmp_path)}, out=tmp_path), {})
+    bot = Bot(GitHub(hub.url, TOKEN), Request(repos={"": str(tmp_path)}, out=tmp_path), {})
     return hub, bot, searches
 
 
@@ -314,6 +319,7 @@ def test_a_reply_that_is_not_json(desk, faults):
         bot.handle(event("", ""))
 
 
+@pytest.mark.slow
 def test_the_comment_holds_no_secret_of_the_operators(scene):
     lab, hub, say = scene
     say("@bisect-acc", "--steady", "--env", "HF_TOKEN=hf_SEKRET_1234", "--env", "MIRROR=http://ci:SEKRET@localhost/x")

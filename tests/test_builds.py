@@ -148,6 +148,7 @@ def test_which_files_cause_a_build():
 
 
 @pytest.mark.parametrize("folder", ["python/", ""])
+@pytest.mark.slow
 def test_triton_is_built_from_wherever_its_pin_keeps_setup_py(project, tool, index, tmp_path, folder):
     use_real_build_tools(index)
     setup = "import setuptools\nsetuptools.setup(name='triton', version='2.1', py_modules=['triton'])\n"

@@ -21,6 +21,8 @@ from bisect_tool.model.environment import Environment
 from bisect_tool.payload.compare import judge, snapshot
 from bisect_tool.recipe import Recipes
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("--backend", "aot_eager")
 MODEL = """
 import atexit, os, torch

@@ -21,6 +21,7 @@ def causes(result):
     return [cause["commit"] for cause in result["causes"]]
 
 
+@pytest.mark.slow
 def test_two_causes_are_both_named_and_lead_the_text(project, tool):
     lab = project({4: PYTHON_BUG, 13: OTHER_NATIVE_BUG}).printing_its_error()
     result = tool(*lab.flags())
@@ -34,6 +35,7 @@ def test_two_causes_are_both_named_and_lead_the_text(project, tool):
     assert (causes(tool(*lab.flags())), lab.ledger.read_text()) == ([first, second], work)
 
 
+@pytest.mark.slow
 def test_a_bug_that_was_fixed_on_other_lines_is_not_blamed(project, tool):
     lab = project({3: NATIVE_BUG, 21: change(OPS, " + SHIFT", ""), 23: OTHER_NATIVE_BUG})
     result = tool(*lab.flags())
@@ -41,6 +43,7 @@ def test_a_bug_that_was_fixed_on_other_lines_is_not_blamed(project, tool):
     assert f"also failed at {lab.shas[3]}" in " ".join(result["notes"])
 
 
+@pytest.mark.slow
 def test_a_commit_that_moves_the_faulty_line_is_not_blamed(project, tool):
     move = both(
         change(COMPILER, "FACTOR = 2", "from torch.tuning import FACTOR"), write("torch/tuning.py", "FACTOR = 2")
@@ -49,6 +52,7 @@ def test_a_commit_that_moves_the_faulty_line_is_not_blamed(project, tool):
     assert causes(tool(*lab.flags())) == [lab.shas[4]]
 
 
+@pytest.mark.slow
 def test_a_python_file_that_the_build_reads_is_blamed_and_not_the_next_native_commit(project, tool):
     generate = write("generate.py", "flags += open('torch/table.py').read().split()[1:]\n")
     lab = project({0: both(generate, write("torch/table.py", "#")), 12: write("torch/table.py", "# -DVENDOR=1")})
@@ -56,6 +60,7 @@ def test_a_python_file_that_the_build_reads_is_blamed_and_not_the_next_native_co
 
 
 @pytest.mark.parametrize("guilty", [9, 11])  # with a wheel's native sources, and without
+@pytest.mark.slow
 def test_a_file_that_packaging_drops_is_blamed_and_not_a_later_edit_of_it(project, tool, guilty):
     drops = change("setup.py", 'ignore_patterns("csrc")', 'ignore_patterns("csrc", "passes")')
     adds = both(write("torch/passes/fuse.py", "A = 1"), change(COMPILER, "import torch", "import torch.passes.fuse"))
@@ -71,6 +76,7 @@ def test_deaths_by_any_signal_are_one_failure(project, tool):
 
 
 @pytest.mark.parametrize("statement", ["raise ValueError('{}')", "raise SystemExit('{}')"])
+@pytest.mark.slow
 def test_a_message_that_is_reworded_inside_the_range_is_one_failure(project, tool, statement):
     breaks = change(COMPILER, "import random\n", f"import random\n{statement.format('bad shape')}\n")
     lab = project({6: breaks, 18: change(COMPILER, "bad shape", "the sizes do not agree")})
@@ -86,6 +92,7 @@ def test_kinds_keep_apart_what_one_bug_would_not_vary():
     assert len(set(map(kind_of, [same[0], *others]))) == 1 + len(others)
 
 
+@pytest.mark.slow
 def test_the_rates_on_both_sides_are_reported(project, tool):
     lab = project({12: PYTHON_BUG})
     # The second of every seven checks fails anywhere.
@@ -97,6 +104,7 @@ def test_the_rates_on_both_sides_are_reported(project, tool):
     assert "Fails in" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_slowdown_in_two_steps_names_both_with_their_shares(project, tool):
     lab = project({6: change(COMPILER, "COST = 1", "COST = 1.3"), 20: change(COMPILER, "COST = 1.3", "COST = 2.2")})
     result = tool(*lab.flags(), "--scenario", "performance", "--metric", r"took (\S+) ms")
@@ -174,6 +182,7 @@ def test_a_setting_that_an_earlier_build_kept_does_not_fail_the_good_end(tool, r
     assert search(tool, repo, "grep -q 0 cache", "test -e cache || cp b cache")["guilty"] == shas[2]
 
 
+@pytest.mark.slow
 def test_a_wheels_configuration_is_made_afresh_when_its_cmake_files_change(project, tool):
     cached = "cache = pathlib.Path('build/CMakeCache.txt')\n"
     cached += "cache.exists() or cache.write_text(open('options.cmake').read())\nflags += cache.read_text().split()\n"

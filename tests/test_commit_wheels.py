@@ -50,6 +50,7 @@ def by_default(lab, service, more="", bad=-1):
     return [*flags, "--recipe", device, "--recipe", service.recipe(lab.root, more)]
 
 
+@pytest.mark.slow
 def test_a_listed_pair_convicts_and_holds_once_the_server_has_lost_it(project, tool, serve):
     # The commit also changes what torch requires, so its parent must pass with those packages too.
     lab = small(project, {3: both(NATIVE_BUG, write("needs.txt", "pillow"))})
@@ -134,6 +135,7 @@ def test_ci_is_tried_by_default_and_gets_the_libraries_that_it_expects(project, 
         ("python", "with Python 3.1, not"),
     ],
 )
+@pytest.mark.slow
 def test_trouble_with_ci_leads_to_a_note_and_a_build(project, tool, serve, index, trouble, said):
     has_ci = write(WORKFLOW, workflow("linux-jammy-py3.1-gcc11")) if trouble == "python" else HAS_CI
     lab, service = project({0: has_ci, 1: NATIVE_BUG}, commits=1, per_day=1), CiService(serve)

@@ -38,6 +38,7 @@ def is_gone(pid):
         return True
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_no_finished_probe(project, tool):
     lab, rng, kept = project({37: NATIVE_BUG}, commits=64, per_day=32), random.Random(0), []
     for number in range(20):
@@ -60,6 +61,7 @@ def test_twenty_kills_lose_no_finished_probe(project, tool):
 
 
 @pytest.mark.parametrize(("how", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9), ("timeout", 1)])
+@pytest.mark.slow
 def test_the_whole_process_tree_ends(project, tmp_path, how, code):
     lab, pids = project({}, commits=2), tmp_path / "pids"
     daemon = "" if how == signal.SIGKILL else "setsid "
@@ -75,6 +77,7 @@ def test_the_whole_process_tree_ends(project, tmp_path, how, code):
     assert until(lambda: all(is_gone(int(pid)) for pid in pids.read_text().split()))
 
 
+@pytest.mark.slow
 def test_two_runs_share_the_cache_but_not_a_folder(project, tool):
     lab = project({13: NATIVE_BUG})
     runs = [start(*lab.flags(), "--out", lab.root / name) for name in "ab"]
@@ -124,6 +127,7 @@ def test_eviction_spares_what_is_in_use_irreplaceable_or_not_ours():
     assert len(cache.prune(0)) == 2 and all(path.exists() for path in foreign)
 
 
+@pytest.mark.slow
 def test_a_search_keeps_to_the_cap_and_the_cache_can_be_listed_and_pruned(project, tool):
     lab = project({12: PYTHON_BUG})
     assert tool(*lab.flags(), "--steady", env={"BISECT_ACC_CACHE_SIZE": "1KB"})["guilty"] == lab.shas[12]

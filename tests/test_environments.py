@@ -61,7 +61,8 @@ def test_a_failed_incremental_build_is_retried_clean_once(project, tool):
         nightlies=False,
     )
     assert [check(tool, lab, at, "import torch").code for at in (0, 1, 2)] == [0, 0, 125]
-    assert lab.count("build") == 1 + 2 + 2
+    # The last commit changes the generator, so its first build is a clean one already.
+    assert lab.count("build") == 1 + 2 + 1
 
 
 def test_the_newer_front_end_is_chosen_by_the_build_backend(project, tool, index):
@@ -141,7 +142,7 @@ def test_a_gpu_build_gets_the_triton_of_a_wheel_with_the_same_pin(project, tool,
 
 def test_an_interpreter_is_described_without_running_the_tools_packages_in_it(tmp_path):
     old = tmp_path / "python"
-    old.write_text("""#!/bin/sh\necho '["3.8.18", "cpython-38-x86_64-linux-gnu", []]'\n""")
+    old.write_text("""#!/bin/sh\necho '["3.8.18", "cpython-38-x86_64-linux-gnu", [], []]'\n""")
     old.chmod(0o755)
     tags = {tag.rpartition("-")[0] for tag in Interpreter.at(str(old)).tags}
     assert {"cp38-cp38", "cp37-abi3", "py3-none"} <= tags and "cp39-abi3" not in tags

@@ -47,6 +47,7 @@ def test_judgements(before, after, expected):
     assert judgement(before, after, "", {}) == expected
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_explained_down_to_one_hunk_and_its_fix(project, tool):
     lab = project({12: both(NOISE, PYTHON_BUG), 20: PYTHON_FIX})
     tool(*lab.flags(bad=16))
@@ -76,6 +77,7 @@ def test_a_commit_that_no_longer_undoes_and_a_time_limit(project, tool):
     assert (why["complete"], why["undo_passes"], why["still_fails"], why["fixed_by"]) == (True, None, True, None)
 
 
+@pytest.mark.slow
 def test_native_files_are_narrowed_only_within_max_builds(project, tool):
     lab = project({13: both(NOISE, NATIVE_BUG, write("aten/more.cpp", "int more;\n"))})
     why = tool(*lab.flags(), "--steady", "--explain")["explanation"]
@@ -107,6 +109,7 @@ def test_quoted_text_stays_text(text):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@pytest.mark.slow
 def test_the_page_shows_commit_text_as_text_in_a_browser(project, tool, tmp_path):
     lab = project({12: PYTHON_BUG}, messages={12: HOSTILE})
     shown = tool(*lab.flags(), "--steady", "--explain", json=False, env={"PYTHONIOENCODING": "ascii"}).stdout

@@ -202,6 +202,7 @@ def test_checks_that_leave_files_in_their_folder_run_one_at_a_time(on_idle_cores
     assert at_once == 1
 
 
+@pytest.mark.slow
 def test_checks_that_collide_go_back_to_one_at_a_time(on_idle_cores):
     lab, search = on_idle_cores
     # Each holds a port until the next has had time to start.

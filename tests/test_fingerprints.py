@@ -132,6 +132,7 @@ def test_with_neither_a_fingerprint_nor_a_revert_the_answer_is_a_range_with_its_
 # Through the command line.
 
 
+@pytest.mark.slow
 def test_the_halves_of_a_stack_are_not_blamed_for_the_bug_between_them(project, tool):
     halves = {4: change(COMPILER, "OFFSET = 0", "OFFSET = 7"), 12: change(COMPILER, "+ OFFSET", "+ OFFSET - 7")}
     lab = project({**halves, 6: PYTHON_BUG}).printing_its_error()
@@ -140,6 +141,7 @@ def test_the_halves_of_a_stack_are_not_blamed_for_the_bug_between_them(project, 
     assert "Its parent fails too" in " ".join(result["notes"])
 
 
+@pytest.mark.slow
 def test_without_an_error_a_possible_second_cause_is_only_mentioned(project, tool):
     lab = project({4: PYTHON_BUG, 12: change(COMPILER, "OFFSET = 0", "OFFSET = 5")})
     result = tool(*lab.flags())
@@ -147,6 +149,7 @@ def test_without_an_error_a_possible_second_cause_is_only_mentioned(project, too
     assert f"passes only with {lab.shas[12][:12]} reverted too" in " ".join(result["notes"])
 
 
+@pytest.mark.slow
 def test_a_hunk_that_is_another_bug_by_itself_is_not_offered_as_the_cause(project, tool):
     halves = both(change(COMPILER, "FACTOR = 1", "FACTOR = 4"), change(COMPILER, "* FACTOR", "* FACTOR / 4"))
     lab = project({12: both(halves, write("torch/other.py", "import torch\ntorch.ops.op = lambda x: 2"))})

@@ -23,6 +23,7 @@ def is_within_a_factor_of_two(expected, real):
         ("python", 10, SLOWDOWN, TIMING),
     ],
 )
+@pytest.mark.slow
 def test_the_forecast_is_near_the_run(project, tool, kind, edge, bug, flags):
     lab = project({edge: bug}, commits=48, per_day=16)
     expected = tool(*lab.flags(), *flags, "--dry-run")["by_cause"][kind]
@@ -46,6 +47,7 @@ def measured(plan):
     return {what: cost["seconds"] for what, cost in plan["costs"].items() if cost["measured"]}
 
 
+@pytest.mark.slow
 def test_times_are_guesses_until_a_run_has_measured_them(project, tool, tmp_path):
     lab = project({3: NATIVE_BUG}, commits=8, per_day=4)
     flags = [*lab.flags(run=f"sleep 0.1; python '{lab.script}'"), "--steady"]

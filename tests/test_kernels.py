@@ -193,6 +193,7 @@ GENERATES = both(
 
 
 @pytest.mark.parametrize("bug", [change(HEADER, "SCALE 1", "SCALE 2"), change(TEMPLATE, "+ 0", "+ 1")])
+@pytest.mark.slow
 def test_a_commit_that_changes_only_a_header_or_a_template_is_named(tool, project, bug):
     edits = {0: GENERATES, 1: write("torch/other.py", "N = 1\n"), 2: bug, 3: write("torch/other.py", "N = 3\n")}
     standin = project(edits, commits=3, per_day=3)

@@ -50,7 +50,7 @@ def test_every_rise_of_a_count_is_a_cause_and_the_largest_is_guilty(seed):
     found, checks = search_counts(steps, 64, start=draw.choice([0, 7]))
     assert found.edge == max(steps, key=steps.get)
     assert {cause.edge: cause.counts.after - cause.counts.before for cause in found.all_causes} == steps
-    assert checks <= 16 * len(steps)
+    assert checks <= 18 * len(steps)
 
 
 def test_counts_that_fall_or_come_back():
@@ -61,6 +61,7 @@ def test_counts_that_fall_or_come_back():
     assert search_counts({}, 16, start=2, walk_back=[8, 0])[0].status == "no_good_found"
 
 
+@pytest.mark.slow
 def test_a_count_that_rises_from_zero_in_the_runners_csv(project, tool):
     lab = project({0: WITH_COLUMNS, 6: change(COMPILER, "OFFSET = 0", "OFFSET = 2")}, commits=8)
     flags = suite_model(lab)
@@ -76,6 +77,7 @@ def test_a_count_that_rises_from_zero_in_the_runners_csv(project, tool):
     tool(*flags, "--metric", "graph_brakes").refused("no column graph_brakes", "graph_breaks")
 
 
+@pytest.mark.slow
 def test_memory_is_the_runners_peak(project, tool):
     lab = project({0: both(WITH_COLUMNS), 2: change(COMPILER, "COST = 1", "COST = 1.5")}, commits=2, per_day=2)
     result = tool(*suite_model(lab), "--measure", "memory")

@@ -17,6 +17,7 @@ def test_a_patch_that_does_not_fit_an_end_says_so_at_once(project, tool, flags):
     assert len(result["probes"]) <= 2
 
 
+@pytest.mark.slow
 def test_a_rerun_tries_again_the_builds_that_blocked_the_answer(project, tool, tmp_path):
     trouble = tmp_path / "out of memory"
     killed = write("generate.py", f"assert not os.path.exists({str(trouble)!r}), 'cc1plus: Killed'")
@@ -38,6 +39,7 @@ def test_a_rerun_tries_again_the_checks_that_blocked_the_answer(project, tool, t
     assert tool(*flags)["guilty"] == lab.shas[12]
 
 
+@pytest.mark.slow
 def test_explaining_under_other_settings_leaves_the_answer(project, tool):
     lab = project({13: NATIVE_BUG})
     assert tool(*lab.flags())["guilty"] == lab.shas[13]
@@ -59,6 +61,7 @@ def test_another_search_in_the_folder_moves_a_finished_answer_aside(project, too
 
 
 @pytest.mark.parametrize("name", ["result.json", "guilty_commit.log"])
+@pytest.mark.slow
 def test_a_users_own_file_is_never_overwritten(project, tool, name):
     lab = project({4: PYTHON_BUG}, commits=8)
     out = lab.root / "out"
@@ -85,6 +88,7 @@ def test_one_devices_planning_error_costs_only_its_cases(project, tool):
 
 @pytest.mark.parametrize("lost", ["binaries/*/env/lib/*/site-packages/torch/libops.so", "*/*/bisect-acc-entry.json"])
 @pytest.mark.parametrize("nightlies", [True, False])
+@pytest.mark.slow
 def test_a_damaged_cache_is_repaired(project, tool, lost, nightlies):
     lab = project({2: PYTHON_BUG}, commits=2, per_day=2, nightlies=nightlies)
     assert tool(*lab.flags(), "--steady")["guilty"] == lab.shas[2]
@@ -97,6 +101,7 @@ def test_a_damaged_cache_is_repaired(project, tool, lost, nightlies):
 @pytest.mark.parametrize(
     ("name", "reads"), [("setting.py", "from setting import NAME"), ("setting.txt", "exec(open('setting.txt').read())")]
 )
+@pytest.mark.slow
 def test_an_edit_to_a_file_that_the_check_reads_changes_the_answer(project, tool, name, reads):
     lab = project({2: PYTHON_BUG, 6: change(COMPILER, "COST = 1", "COST = 2")}, commits=8)
     lab.script.write_text(f"import torch.compiler\n{reads}\nassert getattr(torch.compiler, NAME) == 1\n")

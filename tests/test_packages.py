@@ -52,6 +52,7 @@ def still(project):
     return ["--wheels", project({}, commits=0).wheels, "--steady"]
 
 
+@pytest.mark.slow
 def test_releases_lead_to_the_commit_without_a_build(tool, index, still, tmp_path):
     shas = history(tmp_path / "lib", "lib", bug=6)
     publish(index, "lib", bug=6)
@@ -94,6 +95,7 @@ def test_commits_serve_as_ends_and_a_merge_is_entered(tool, index, still, tmp_pa
     assert (result["guilty"], result["builds"]) == (branch[2], 0)
 
 
+@pytest.mark.slow
 def test_yanked_releases_and_those_that_cannot_be_installed_are_skipped(tool, index, still, serve, tmp_path):
     for minor in range(7):
         tag = "cp27-cp27m-win32" if minor == 4 else "py3-none-any"
@@ -130,6 +132,7 @@ def test_yanked_releases_and_those_that_cannot_be_installed_are_skipped(tool, in
 
 
 @pytest.mark.parametrize("culprit", ["lib", "dep"])
+@pytest.mark.slow
 def test_requirements_move_only_as_far_as_they_must_and_may_be_the_cause(tool, index, still, culprit):
     for minor in range(6):
         # The last is broken in either case, and nothing requires it.
@@ -152,6 +155,7 @@ def freezes(folder, good, bad, torches=(TORCH, TORCH)):
     return ["--good-env", "good.txt", "--bad-env", "bad.txt"]
 
 
+@pytest.mark.slow
 def test_two_environments_are_halved_with_what_must_move_together(tool, index, still, tmp_path):
     others = [f"other{n}" for n in range(14)]
     for name in others:
@@ -175,6 +179,7 @@ def test_two_environments_are_halved_with_what_must_move_together(tool, index, s
 
 
 @pytest.mark.parametrize("culprit", ["torch", "lib"])
+@pytest.mark.slow
 def test_torch_moves_too(project, tool, index, tmp_path, culprit):
     lab = project({6: PYTHON_BUG} if culprit == "torch" else {}, commits=8)
     publish(index, "lib", bug=8 if culprit == "lib" else 99)
@@ -241,6 +246,7 @@ setuptools.setup(name="triton", version="3.0", packages=["triton"])
 """
 
 
+@pytest.mark.slow
 def test_a_triton_pin_bump_is_followed_to_the_commit_that_is_built(project, tool, index, tmp_path):
     use_real_build_tools(index)
     trees = [
@@ -259,6 +265,7 @@ def test_a_triton_pin_bump_is_followed_to_the_commit_that_is_built(project, tool
     assert tool(*shlex.split(result["reproduce"])[1:])["verdict"] == "fail"
 
 
+@pytest.mark.slow
 def test_a_vendors_library_that_only_the_wheels_require(project, tool, index):
     for minor in range(4):
         make_wheel(index, "vendor", f"9.{minor}", module("vendor", minor < 2))
@@ -273,6 +280,7 @@ def test_a_vendors_library_that_only_the_wheels_require(project, tool, index):
     assert (found(result), result["guilty"], result["via"]) == (("vendor", "9.1", "9.2"), None, lab.shas[5])
 
 
+@pytest.mark.slow
 def test_a_companions_pin_is_followed_and_its_bump_is_named(project, tool, index, tmp_path):
     pin = ".ci/docker/ci_commit_pins/huggingface-requirements.txt"
     shas = history(tmp_path / "transformers", "transformers", bug=7)

@@ -33,6 +33,7 @@ def test_actionlint_accepts_the_example_workflow_with_the_action(tmp_path):
     assert (done.returncode, done.stdout) == (0, "")
 
 
+@pytest.mark.slow
 def test_the_cluster_extra_brings_what_a_ray_url_needs():
     builder = pytest.importorskip("ray.client_builder")
     assert builder.ClientBuilder("127.0.0.1:1").address == "127.0.0.1:1"  # it raises without Ray's client

@@ -26,6 +26,7 @@ def fetching(folder, more=""):
     return write("generate.py", f"read = lambda name: {show}\nflags = [read('flag')]\n{more}")
 
 
+@pytest.mark.slow
 def test_a_commit_that_moves_a_pin_leads_inside_it(project, tool, tmp_path):
     ops = library(tmp_path / "ops", 6)
     lab = project({0: both(fetching(tmp_path / "ops"), write(PIN, ops[0] + "\n")), 13: write(PIN, ops[8] + "\n")})
@@ -37,6 +38,7 @@ def test_a_commit_that_moves_a_pin_leads_inside_it(project, tool, tmp_path):
     assert tool(*shlex.split(result["reproduce"])[1:])["verdict"] == "fail"
 
 
+@pytest.mark.slow
 def test_a_commit_that_moves_a_pin_may_be_guilty_itself(project, tool, tmp_path):
     ops = library(tmp_path / "ops", 99)
     start = both(fetching(tmp_path / "ops"), write(PIN, ops[0]))
@@ -45,6 +47,7 @@ def test_a_commit_that_moves_a_pin_may_be_guilty_itself(project, tool, tmp_path)
     assert (result["repo"], result["guilty"], result["via"]) == ("pytorch", lab.shas[13], None)
 
 
+@pytest.mark.slow
 def test_a_submodule_inside_a_submodule(project, tool, tmp_path):
     def module(path, url):
         return f'[submodule "{path}"]\n\tpath = {path}\n\turl = {url}\n'
@@ -67,6 +70,7 @@ def test_a_submodule_inside_a_submodule(project, tool, tmp_path):
 
 @pytest.mark.parametrize("culprit", ["pytorch", "torch-xpu-ops"])
 @pytest.mark.parametrize("coupled", [False, True])
+@pytest.mark.slow
 def test_both_pairs_are_given(project, tool, tmp_path, culprit, coupled):
     """Where they are coupled, commit 9 and kernel 3 need each other, so no old end builds with a new one."""
     ops = library(tmp_path / "ops", 6 if culprit != "pytorch" else 99, seconds=3 * 10800)
@@ -131,6 +135,7 @@ DATA_RUNNER = (
 )
 
 
+@pytest.mark.slow
 def test_migraphx_is_judged_by_its_lines_and_by_the_precision_it_computes_in(tool, tmp_path):
     errors = [0.0001] * 3 + [0.0012] * 3 + [0.5] * 3
     files = [{"driver": DRIVER.format(python=sys.executable, error=e), "n": str(n)} for n, e in enumerate(errors)]
@@ -170,6 +175,7 @@ def test_a_migraphx_driver_that_lacks_a_flag_is_a_skip_though_it_exits_0(tool, t
     assert (result["verdict"], result["signature"]) == ("skip", f"this commit lacks a setting: {refusal}")
 
 
+@pytest.mark.slow
 def test_a_bug_that_the_next_move_of_the_pin_swaps_for_another_is_not_blamed(project, tool, tmp_path):
     trees = [(f"Kernel {n}", {"flag": f"-DVENDOR={int(n in (1, 2, 3) or n >= 7)}", "n": str(n)}) for n in range(9)]
     ops = commit_trees(tmp_path / "ops", trees)
@@ -179,6 +185,7 @@ def test_a_bug_that_the_next_move_of_the_pin_swaps_for_another_is_not_blamed(pro
     assert (result["guilty"], result["via"]) == (ops[7], lab.shas[6])
 
 
+@pytest.mark.slow
 def test_a_merge_in_a_pinned_repository_is_entered(project, tool, tmp_path):
     folder = tmp_path / "ops"
     main = commit_trees(folder, [(f"Kernel {n}", {"flag": "-DVENDOR=0", "n": str(n)}) for n in range(3)])

@@ -19,6 +19,8 @@ from bisect_tool.payload.repro.shrink import Shrinker, smaller
 from bisect_tool.payload.repro.trials import write
 from bisect_tool.recipe import Recipes
 
+pytestmark = pytest.mark.slow
+
 
 class Tangle(nn.Module):
     """Calls of every shape: in place, through views, with several results, and on properties."""

@@ -104,6 +104,7 @@ def test_a_setting_is_never_dropped_in_silence(project, tool):
     assert (result["status"], result["checks"]) == ("error", 1) and "--amp-dtype" in result["error"]
 
 
+@pytest.mark.slow
 def test_the_headline_command_sets_the_model_up_once_per_torch(project, tool, index):
     names_the_key = change(
         RUNNER, "print(status)", "print('Accuracy failed for key name logits', file=sys.stderr); print(status)"
@@ -135,6 +136,7 @@ def test_the_headline_command_sets_the_model_up_once_per_torch(project, tool, in
     assert "work dir" not in report and str(lab.root) in result["reproduce"]
 
 
+@pytest.mark.slow
 def test_a_tighter_tolerance_is_the_trigger_of_a_borderline_failure_and_names_no_author(project, tool):
     loose = both(
         change(RUNNER, "TOLERANCE = 0.0001", "TOLERANCE = 0.1"), change(COMPILER, "OFFSET = 0", "OFFSET = 0.032")
@@ -146,6 +148,7 @@ def test_a_tighter_tolerance_is_the_trigger_of_a_borderline_failure_and_names_no
     assert not any("Test Author" in path.read_text() for path in (lab.root / "out").glob("*.*"))
 
 
+@pytest.mark.slow
 def test_a_model_that_never_loads_is_an_error_but_one_that_stops_loading_has_regressed(project, tool):
     lab = project({12: change(COMPILER, "FLAKE = 0", "FLAKE = 0\ndel COST")})
     torchbench = lab.torchbench(source="import cv2")
@@ -173,6 +176,7 @@ def test_a_pin_that_differs_between_the_ends_is_tried_as_the_cause(project, tool
     assert "--repo transformers=PATH" in " ".join(result["notes"])
 
 
+@pytest.mark.slow
 def test_torchbench_and_torchvision_come_from_their_pins_where_no_wheel_fits(project, tool, index, tmp_path):
     use_real_build_tools(index)
     make_wheel(index, "ninja", "1.0")
@@ -222,6 +226,7 @@ def test_doctor_names_what_is_missing(project, tool):
     assert (report.code, missing) == (1, {"compiler", "model"})
 
 
+@pytest.mark.slow
 def test_a_switch_that_the_runner_refuses_is_said_to_be_untried(project, tool):
     helps = change(COMPILER, "FACTOR = 1", "FACTOR = 1 + ('ATEN_CPU_CAPABILITY' not in torch.os.environ)")
     backends = change(RUNNER, "error = abs(compiled(1) - 1)", "error = 0 if args.backend else abs(compiled(1) - 1)")
@@ -237,6 +242,7 @@ def test_a_switch_that_the_runner_refuses_is_said_to_be_untried(project, tool):
     ("under_a_backend", "reason"),
     [("1 / 0", "something else goes wrong (ZeroDivisionError"), ("1", "neither side of the commit passes")],
 )
+@pytest.mark.slow
 def test_no_stage_is_named_where_the_backends_fail_for_reasons_of_their_own(project, tool, under_a_backend, reason):
     backends = change(RUNNER, "error = abs(", f"error = {under_a_backend} if args.backend == 'eager' else abs(")
     lab = project({0: backends, 1: PYTHON_BUG}, commits=1, per_day=1)

@@ -70,6 +70,7 @@ def test_a_printed_plan_holds_no_secret(tool, tmp_path):
     assert tool("triage", "plan.json", "--plan")["cases"][0]["env"] == {"DB_PASSWORD": "<redacted>"}
 
 
+@pytest.mark.slow
 def test_passwords_of_the_repository_the_wheels_and_a_package_are_used_and_not_stored(project, tool, serve, index):
     lab = project({12: PYTHON_BUG})
     git(lab.repo, "update-server-info")

@@ -51,6 +51,7 @@ def zoo(folder, files, start=1772323200):
         (1790000000, "iopath>=3\n", {"numpy-2.0", "iopath-3.0", "setuptools-81.0"}),
     ],
 )
+@pytest.mark.slow
 def test_a_zoos_requirements_are_resolved_with_ours_as_of_their_date(
     project, tool, index, serve, monkeypatch, tmp_path, committed, requirements, expected
 ):
@@ -104,6 +105,7 @@ def test_what_an_installer_adds_is_held_for_the_whole_search(project, tool, inde
 
 
 @pytest.mark.parametrize("day", ["02", "04"])
+@pytest.mark.slow
 def test_an_installer_that_fails_over_one_torch_costs_only_that_torch(project, tool, day):
     lab = project({4: PYTHON_BUG})
     torchbench = lab.torchbench()
@@ -153,6 +155,7 @@ setuptools.setup(name="torchaudio", version="1", py_modules=[])
 """
 
 
+@pytest.mark.slow
 def test_a_companion_is_built_over_a_wheel_without_the_toolkit_and_a_failure_is_a_skip(project, tool, index, tmp_path):
     use_real_build_tools(index)
     for name in ("cmake", "ninja"):
@@ -182,6 +185,7 @@ setuptools.setup(name="torchaudio", version="1", py_modules=["torchaudio"], ext_
 """
 
 
+@pytest.mark.slow
 def test_torchaudio_goes_without_its_extension_only_where_cmake_cannot_configure_it(project, tool, index, tmp_path):
     use_real_build_tools(index)
     for name in ("cmake", "ninja"):
@@ -256,6 +260,7 @@ def test_with_brings_the_native_companion_that_fits(project, tool, row):
 
 
 @pytest.mark.parametrize(("flags", "expected"), [([], "2.0"), (["--with", "transformers==3.0"], "3.0")])
+@pytest.mark.slow
 def test_pytorchs_pin_of_transformers_is_installed_over_torchbenchs(project, tool, index, tmp_path, flags, expected):
     use_real_build_tools(index)
     for version in ("1.0", "2.0", "3.0"):

@@ -145,6 +145,7 @@ def is_listening(port):
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
+@pytest.mark.slow
 def test_on_s3_a_second_machine_builds_nothing_and_gets_the_same_answer(project, machine, seaweed, aws, tmp_path):
     lab = project({1: NATIVE_BUG}, commits=2, nightlies=False)
     first = machine("first", *search(lab), share="s3://team/builds")
@@ -207,6 +208,7 @@ def test_a_failed_build_is_not_shared(project, machine, tmp_path):
     assert not (tmp_path / "store").exists()
 
 
+@pytest.mark.slow
 def test_a_companion_is_built_once_for_the_team(project, machine, index, tmp_path):
     use_real_build_tools(index)
     for name in ("cmake", "ninja"):
@@ -220,6 +222,7 @@ def test_a_companion_is_built_once_for_the_team(project, machine, index, tmp_pat
     assert "torchaudio-1" in installed(second) and "building torchaudio" not in second.stderr
 
 
+@pytest.mark.slow
 def test_a_store_that_fails_after_the_start_costs_a_note_without_the_credentials(project, machine, serve, monkeypatch):
     pytest.importorskip("s3fs")
 
@@ -294,6 +297,7 @@ def test_an_archive_holds_only_plain_files_of_its_own(tmp_path, name, mode):
     assert os.listdir(tmp_path) == ["a.zip"]
 
 
+@pytest.mark.slow
 def test_a_stalled_download_ends_with_a_cancellation(serve, monkeypatch, tmp_path):
     pytest.importorskip("s3fs")
     switch = cancellation.Cancellation()

@@ -18,6 +18,8 @@ from bisect_tool.engine.worker import Holdings
 from bisect_tool.environments.builds.builder import NotFetchedError
 from bisect_tool.environments.builds.store import LAYOUT
 
+pytestmark = pytest.mark.slow
+
 NODES = """
 import os, sys
 from ray.cluster_utils import Cluster

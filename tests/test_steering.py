@@ -63,7 +63,7 @@ def test_a_run_is_followed_marked_wrongly_interrupted_and_resumed(lab, tool):
 
         run.send_signal(signal.SIGINT)
         stdout, stderr = run.communicate(timeout=120)
-    assert run.returncode == 130 and "Suspects" in stderr and "interrupted" in stderr.splitlines()[-1]
+    assert run.returncode == 130 and "Suspect" in stderr and "interrupted" in stderr.splitlines()[-1]
     assert json.loads(stdout)["suspects"] == json.loads((out / "result.json").read_text())["suspects"]
     assert set(json.loads(stdout)["suspects"]) == set(case["suspects"])
     assert api.status(out).state == "interrupted"
@@ -101,6 +101,7 @@ def interrupted(lab, *arguments):
     return json.loads(stdout)
 
 
+@pytest.mark.slow
 def test_an_interrupted_batch_writes_its_summary_but_keeps_a_finished_one(lab, tool):
     out, plan = lab.root / "out", lab.root / "plan.json"
     cases = [{"run": stalling(lab, after_checks=2)}]

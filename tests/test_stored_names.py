@@ -112,6 +112,7 @@ def test_no_name_can_come_from_a_classs_own_text():
         digest([Case(run="true")])
 
 
+@pytest.mark.slow
 def test_a_run_of_the_first_edition_goes_on_with_its_own_builds_until_it_is_begun_afresh(project, tool):
     # The first edition took scripts/ for native, so the two editions give each commit different native keys.
     lab = project({0: write("scripts/a.sh", ""), 1: both(NATIVE_BUG, write("scripts/a.sh", "b"))}, commits=3, per_day=3)

@@ -55,6 +55,7 @@ def test_each_commit_runs_its_own_copy_while_only_other_tests_change(search):
     assert "copy" not in notes(result)
 
 
+@pytest.mark.slow
 def test_a_new_test_is_run_throughout_and_the_code_is_to_blame(search, tool):
     lab, result = search(
         {0: both(WITH_THE_TEST, change(FILE, "test_one", "test_none")), 2: PYTHON_BUG, 5: write(FILE, TEST)}
@@ -66,11 +67,13 @@ def test_a_new_test_is_run_throughout_and_the_code_is_to_blame(search, tool):
     assert (absent["verdict"], absent["signature"]) == ("skip", "there is no such test")
 
 
+@pytest.mark.slow
 def test_a_changed_test_is_to_blame(search):
     lab, result = search({3: change(FILE, "== ONE", "== 2")})
     assert result["guilty"] == lab.shas[3] and "The test is to blame" in notes(result)
 
 
+@pytest.mark.slow
 def test_a_new_test_that_never_passed_convicts_nobody(search):
     lab, result = search(
         {3: write("test/test_new.py", "def test_new():\n    assert False\n")}, "test/test_new.py::test_new"
@@ -79,6 +82,7 @@ def test_a_new_test_that_never_passed_convicts_nobody(search):
     assert f"The test is to blame, or an older bug: {lab.shas[3][:12]} added it" in result["notes"][0]
 
 
+@pytest.mark.slow
 def test_a_helper_that_only_brings_a_bug_to_light_is_not_blamed(search):
     lenient = write("test/helper.py", "from unittest.mock import ANY as ONE\n")
     lab, result = search({0: both(WITH_THE_TEST, lenient), 2: PYTHON_BUG, 5: write("test/helper.py", "ONE = 1\n")})

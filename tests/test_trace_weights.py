@@ -159,6 +159,7 @@ def commits_of(result):
     return [probe["commit"] for probe in result["probes"]]
 
 
+@pytest.mark.slow
 def test_a_trace_saves_checks_and_outlasts_the_invocation(project, tool):
     edits = {number: idle_edit(number) for number in range(1, 65)}
     edits[0] = with_functions("def checked(x):\n    return x + 0\n")
@@ -190,6 +191,7 @@ def test_a_trace_saves_checks_and_outlasts_the_invocation(project, tool):
     assert tool(*standin.flags())["guilty"] == standin.shas[43]
 
 
+@pytest.mark.slow
 def test_a_cause_in_code_that_the_bad_end_does_not_run_is_still_named(project, tool):
     """It removes the call that corrects the result. Later, a copy takes the place of the function that it changed."""
     body = """

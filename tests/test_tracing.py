@@ -118,6 +118,7 @@ print(counters["stats"]["unique_graphs"], len(counters["graph_break"]))
 """
 
 
+@pytest.mark.slow
 def test_real_dynamo_compiles_one_whole_graph_under_it(tmp_path):
     site = tmp_path / "site"
     site.mkdir()

@@ -77,6 +77,7 @@ def world(tmp_path, serve, monkeypatch):
         ("today", "2026-01", "cpu", "cpu"),
     ],
 )
+@pytest.mark.slow
 def test_the_right_torch_variant_and_companions(world, tool, now, past, machine, variant):
     _, shas, flags = world(machine, now, past)
     era = ERAS[past]

@@ -63,6 +63,7 @@ def index_of(folder, *, ranges=True, unlisted=(), wrong_hash=False, failures=0):
 
 
 @pytest.mark.parametrize("server", [{"failures": 1}, {"ranges": False}, {"unlisted": ["0301", "0302"]}])
+@pytest.mark.slow
 def test_wheels_are_fetched_despite_broken_downloads_no_ranges_or_no_listing(project, tool, serve, server):
     lab = project({12: PYTHON_BUG})
     result = tool(*lab.flags(), "--steady", "--wheels", serve(index_of(lab.wheels, **server)) + "/whl")
@@ -76,6 +77,7 @@ def test_a_wheel_with_the_wrong_hash_is_never_run(project, tool, serve):
     assert "SHA-256" in result["error"]
 
 
+@pytest.mark.slow
 def test_nightlies_that_left_the_index_are_announced_or_taken_from_the_cache(project, tool, serve):
     lab = project({12: PYTHON_BUG})
     url = serve(index_of(lab.wheels)) + "/whl"
@@ -89,6 +91,7 @@ def test_nightlies_that_left_the_index_are_announced_or_taken_from_the_cache(pro
 
 
 @pytest.mark.parametrize("good", [["--good", "2026-03-01"], []])
+@pytest.mark.slow
 def test_wheels_only_needs_no_repository(project, tool, good):
     lab = project({12: PYTHON_BUG})
     make_wheel(lab.wheels, "torch", "2.50.0.dev20260302+cpu", tag="cp27-cp27m-win32")
@@ -129,6 +132,7 @@ def damage(wheel, name):
 @pytest.mark.parametrize(
     ("day", "trouble"), [("02", "dead"), ("04", "dead"), ("03", "cut"), ("02", "spoilt"), ("04", "spoilt")]
 )
+@pytest.mark.slow
 def test_a_dead_link_or_a_damaged_wheel_costs_only_that_wheel(project, tool, serve, day, trouble):
     lab = project({12: PYTHON_BUG})
     wheel = next(lab.wheels.glob(f"*202603{day}*"))
@@ -149,6 +153,7 @@ def test_a_dead_link_or_a_damaged_wheel_costs_only_that_wheel(project, tool, ser
 
 @pytest.mark.parametrize("stalls", ["its facts", "the download"])
 @pytest.mark.parametrize("ended_by", ["--max-time", "SIGTERM"])
+@pytest.mark.slow
 def test_a_stalled_download_ends_with_the_run(project, serve, stalls, ended_by):
     lab, stalled, over = project({2: PYTHON_BUG}, commits=2, per_day=2), threading.Event(), threading.Event()
 

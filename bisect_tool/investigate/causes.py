@@ -51,7 +51,7 @@ def notes(search: SearchResult, conclusion: Conclusion) -> list[str]:
             "or may only copy or rely on the guilty code, so it is not named."
         )
     if conclusion.other_kinds:
-        found.append("The error message differs at that commit, but reverting the commit makes the bad end pass.")
+        found.append("The error message differs at that commit, but the same bug is behind both.")
     return [note for note in found if note]
 
 

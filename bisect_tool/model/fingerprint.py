@@ -62,10 +62,10 @@ class Fingerprint(NamedTuple):
 
     def chance_of_coincidence(self, other: "Fingerprint") -> float:
         """Returns the chance that a different bug would look as much like this failure as `other` does."""
-        if self.signature != other.signature or self.differs_from(other):
+        if self.differs_from(other):
             return 1.0
         if not self.is_error or not other.is_error:
-            return CHANCE_FOR_A_CRASH if _CRASH.match(self.signature) else 1.0
+            return CHANCE_FOR_A_CRASH if self.signature == other.signature and _CRASH.match(self.signature) else 1.0
         [mine], [theirs] = self.numbers, other.numbers
         by_digits = CHANCE_PER_DIGIT ** min(_significant_digits(mine), _significant_digits(theirs))
         return min(1.0, max(LEAST_CHANCE, by_digits, CHANCE_PER_DRIFT * abs(theirs / mine - 1)))

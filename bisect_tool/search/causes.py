@@ -236,7 +236,7 @@ class Causes:
         # If the real history shows no change there, the commit may only copy an older one's code, or rely on it.
         # That does not go for a metric, since every step of one adds to the others.
         if suspect.is_hidden and suspect is not group[0] and not self._goal.measure.is_figure:
-            return False
+            return fingerprints.kind_changes_at(self._view.evidence, suspect.edge)
         if suspect.is_hidden or any(other.is_hidden for other in suspects):
             # Without fingerprints, another bug hides it if this one was fixed and brought back on its own lines.
             return len(self._later_on_its_lines(suspect)) < 2

@@ -60,7 +60,7 @@ def _decide(space: SearchSpace, goal: Goal, state: State) -> Ask | Conclusion:
 
 
 def _counting_other_failures(view: View, evidence: Evidence, answer: Conclusion) -> Ask | Conclusion | None:
-    """Another failure just before the bad end's may be the same, reworded. It is if undoing its cause fixes both."""
+    """Another failure just before the bad end's may be the same, reworded. It is if the proof of its cause holds."""
     edges = answer.suspects if answer.status == "range" else [cause.edge or 0 for cause in answer.all_causes[:1]]
     # A failure that the caller has named is the only one meant.
     if not edges or view.goal.signature or not view.space.can_undo(min(edges)):
@@ -72,7 +72,7 @@ def _counting_other_failures(view: View, evidence: Evidence, answer: Conclusion)
     wider = Causes(replace(view, goal=replace(view.goal, other_kinds=kinds))).decide()
     if isinstance(wider, Ask):
         return wider
-    if any(cause.mended_by for cause in wider.all_causes):
+    if any(cause.mended_by or cause.has_the_same_fingerprint for cause in wider.all_causes):
         return replace(wider, other_kinds=kinds)
     return None
 

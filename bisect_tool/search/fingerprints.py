@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from bisect_tool.model.failure import kind_of
 from bisect_tool.model.fingerprint import Fingerprint
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Probe
@@ -91,3 +92,15 @@ def _exact_bad_end(evidence: Evidence) -> Probe | None:
     """Returns the exact probe of the bad end that has failed most often."""
     failing = [tally for tally in evidence.exact if tally.position == evidence.space.last and tally.fails]
     return max(failing, key=lambda tally: tally.fails).probe if failing else None
+
+
+def kind_changes_at(evidence: Evidence, edge: int) -> bool:
+    """Whether the two sides of an edge fail in different ways, both of which count, as with --any-failure."""
+
+    def kinds_at(position: int) -> set[tuple[str | None, str]]:
+        probes = [tally.probe for tally in evidence.tallies if tally.position == position]
+        failures = [seen for probe in probes for seen in evidence.outcomes(probe) if evidence.is_the_failure(seen)]
+        return {(seen.symptom, kind_of(seen.signature)) for seen in failures}
+
+    before, after = kinds_at(edge - 1), kinds_at(edge)
+    return bool(before and after) and before.isdisjoint(after)
