@@ -8,8 +8,8 @@ from worlds import trial
 
 from bisect_tool.model import Outcome
 from bisect_tool.model.measure import METRIC
-from bisect_tool.search.causes import NOT_REVERTED
 from bisect_tool.search.problem import Costs, Goal
+from bisect_tool.search.unreverted import NOT_REVERTED
 
 
 def history(seed, rate=1.0):

@@ -1,0 +1,97 @@
+"""What the steps of the checklist in `causes.py` share: the suspects, their reverts, and a way to stop early."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, NoReturn
+
+from bisect_tool.search import conviction, relands, undoing, unseen
+from bisect_tool.search.fingerprints import Comparison
+from bisect_tool.search.problem import Conclusion, Probe
+from bisect_tool.search.stage import Stage, Vet
+from bisect_tool.search.strategy import AUDITING, Answer
+from bisect_tool.search.view import View
+
+NEARER = "Search again with a --bad nearer to it."
+
+
+class Suspect(NamedTuple):
+    stage: Stage
+    found: Conclusion
+    edge: int
+    # Whether it changes the outcome only in a tree from which other suspects are reverted.
+    is_hidden: bool = False
+
+    @property
+    def is_native(self) -> bool:
+        return self.stage.view.space.native[self.edge - 1]
+
+    def convicted(self, doubt: float, notes: Sequence[str] = (), **facts: Any) -> "Suspect":
+        """Returns the suspect with `doubt` taken off its confidence, and with further facts of its conclusion."""
+        found = self.found
+        assert found.confidence is not None
+        found = replace(found, confidence=found.confidence - doubt, notes=(*found.notes, *notes), **facts)
+        return self._replace(found=found)
+
+
+class UnprovedError(Exception):
+    """Ends a decision early, with the probe that a step needs or with the reason that it cannot be done."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+
+
+class Audit:
+    def __init__(self, view: View, vet: Vet) -> None:
+        self.first_stage = Stage(view, vet)
+        self.vet = vet
+        self.view = self.first_stage.view
+        self.space = self.view.space
+        self.goal = view.goal
+        # The part of the error budget that luck has left, for the chance that a suspect's bug did not last.
+        self.allowed = (1 - conviction.LUCK_SHARE) * (1 - view.goal.confidence)
+
+    def without(self, group: Sequence[Suspect]) -> View:
+        """Returns the view with `group` reverted. It seeks the first stage's failure, and knows that stage's rates."""
+        view = self.view
+        for suspect in group:
+            view = view.without(suspect.edge, native=suspect.is_native)
+        goal = replace(self.view.goal_of_a_later_stage, rates_so_far=self.first_stage.judge.rates_so_far)
+        return replace(view, goal=goal).with_own_builds()
+
+    def revert(self, group: Sequence[Suspect], suspects: Sequence[Suspect]) -> undoing.Verdict:
+        """Returns whether the bad end passes with `group` reverted."""
+        if not all(self.space.can_undo(suspect.edge) for suspect in group):
+            return undoing.UNKNOWN
+        view = self.without(group)
+        verdict = undoing.at_the_bad_end(view.evidence, self.allowed / odds_against_a_group(suspects))
+        if isinstance(verdict, Probe):
+            raise UnprovedError(self.first_stage.ask("reverting a suspect at the bad end", verdict, view))
+        if verdict.passes is False:
+            # A later wheel that passes would spare the search for another suspect.
+            self.need(AUDITING, relands.check_later_wheels(self.first_stage.judge, suspects[0].edge))
+        return verdict
+
+    def later_on_its_lines(self, suspect: Suspect) -> list[int]:
+        return [other for other in self.space.same_lines(suspect.edge) if other > suspect.edge]
+
+    def need(self, why: str, probe: Probe | None) -> None:
+        if probe:
+            raise UnprovedError(self.first_stage.ask(why, probe))
+
+    def settled(self, comparison: Comparison) -> Comparison:
+        repeat = comparison.repeat
+        if repeat and (not self.view.whole.needs_build(repeat) or self.view.whole.may_build):
+            self.need("comparing the errors", repeat)
+        return comparison
+
+    def give_up(self, note: str, *suspects: int) -> NoReturn:
+        raise UnprovedError(self.first_stage.unproved(note, *suspects))
+
+
+def edges_of(suspects: Sequence[Suspect]) -> list[int]:
+    return [suspect.edge for suspect in suspects]
+
+
+def odds_against_a_group(suspects: Sequence[Suspect]) -> float:
+    """Returns the prior odds that a revert does not mend the bad end. A flaky pass must outweigh them."""
+    return unseen.EPISODE if len(suspects) == 1 else len(suspects)
