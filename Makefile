@@ -29,7 +29,6 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/calibration.py
 	$(BIN)/python benchmarks/assumptions.py
-	$(BIN)/python benchmarks/commit_wheels.py
 	$(BIN)/python benchmarks/peers.py
 	$(BIN)/python benchmarks/reproducers.py
 
