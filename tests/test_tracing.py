@@ -134,6 +134,31 @@ def test_real_dynamo_compiles_one_whole_graph_under_it(tmp_path):
     assert not trace.has_run("torch/nn/functional.py", "hardtanh")
 
 
+COUNT_FRAMES = """
+import sys
+if sys.argv[1]:
+    from bisect_tool.payload import guard
+    guard.install([], "", sys.argv[1], [])
+import torch
+from torch._dynamo.utils import counters
+
+def forward(x):
+    open(sys.executable, "rb").close()
+    return x.sin()
+
+torch.compile(forward, backend="eager")(torch.ones(2))
+print(counters["frames"]["total"])
+"""
+
+
+@pytest.mark.slow
+def test_recording_the_opened_files_adds_no_frame_to_dynamos_count(tmp_path):
+    plain, recorded = (
+        subprocess.check_output([sys.executable, "-c", COUNT_FRAMES, record]) for record in ("", tmp_path / "imported")
+    )
+    assert plain == recorded and os.fsencode(sys.executable) in (tmp_path / "opened").read_bytes()
+
+
 def test_operators_are_read_from_the_generated_code(traced, tmp_path):
     (tmp_path / "torchinductor_cache_dir/ab").mkdir(parents=True)
     code = "extern_kernels.addmm(a, b)\ncpp_fused_hardswish_mul_12(a)\nb = torch.ops.aten.sort.default(a)\n"

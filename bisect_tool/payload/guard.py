@@ -54,21 +54,28 @@ def _write_bytecode_under(folders: tuple[str, ...]) -> None:
 
 def _record_opened_files(record: str, ignored: tuple[str, ...]) -> None:
     seen: set[str] = set()
+    encoding = sys.getfilesystemencoding()
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" or isinstance(arguments[0], int):
             return
         try:
-            path = os.path.abspath(os.fsdecode(arguments[0]))
+            name = os.fspath(arguments[0])
+            path = name.decode(encoding, "surrogateescape") if isinstance(name, bytes) else name
+            if not path.startswith("/"):
+                path = f"{os.getcwd()}/{path}"
             if path in seen or path.startswith(ignored):
                 return
             seen.add(path)
             # The file is opened anew each time, since the check may close descriptors that it does not know.
             with open(record, "ab") as file:
-                file.write(os.fsencode(path) + b"\0")
+                file.write(path.encode(encoding, "surrogateescape") + b"\0")
         except (OSError, TypeError, ValueError):  # an exception here would become that of the check's own `open`
             return
 
+    # Dynamo counts every Python frame that runs under it, and some tests assert on that count. So the hook calls only
+    # built-in functions, and has a file name that Dynamo skips.
+    on_event.__code__ = on_event.__code__.replace(co_filename="<frozen importlib audit hook>")
     sys.addaudithook(on_event)
 
 
