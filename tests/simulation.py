@@ -71,6 +71,8 @@ class World:
     drifts: dict[int, float] = field(default_factory=dict)
     # For a cause whose code runs only from a later edge on, that edge.
     used_from: dict[int, int] = field(default_factory=dict)
+    # Pairs of native edges that edit one kernel.
+    same_kernel: list[tuple[int, int]] = field(default_factory=list)
     # As with --build: no overlays, and one build at a time. A stale build misses what these edges change.
     own_command: bool = False
     missed_by_make: frozenset = frozenset()
@@ -194,6 +196,9 @@ class World:
             name=self.names.__getitem__,
             can_undo=lambda edge: self.can_undo,
             brackets=lambda older, newer: newer.position - older.position <= 100,
+            kernel_is_edited_twice=lambda older, position, newer: any(
+                older.position < first <= position < second <= newer.position for first, second in self.same_kernel
+            ),
         )
         unbuildable = self.failed_builds
         ready = {base.id for base in self.bases if base.is_fetched}

@@ -1,17 +1,20 @@
 """Histories in which commits depend on each other, so that only the failures' fingerprints tell the causes."""
 
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from simulation import World, lab_world
-from standin import COMPILER, PYTHON_BUG, both, change, write
+from standin import COMPILER, OPS, PYTHON_BUG, both, change, write
 
 from bisect_tool.check.signature import failure
 from bisect_tool.model import Outcome
 from bisect_tool.model.fingerprint import Fingerprint
 from bisect_tool.model.measure import MEASURES
+from bisect_tool.model.purpose import Purpose
 from bisect_tool.process import Finished
-from bisect_tool.search.problem import Goal
+from bisect_tool.search.problem import Goal, Probe
 
 NEVER = 121
 A, B, C = 0.41873, 0.26091, 1.30742
@@ -105,6 +108,14 @@ def test_without_errors_no_innocent_commit_is_named(name):
     assert {cause.edge for cause in world.search().all_causes} <= set(causes)
 
 
+def test_without_errors_no_probe_tells_a_second_cause_from_a_commit_that_relies_on_the_first():
+    """That is why the second is only mentioned, and why the calibration counts such a world as short."""
+    two_causes, relying = (World([False] * 120, [(20, NEVER), (50, fix)], wheels=[0]) for fix in (NEVER, 20))
+    for position, undone in product(range(121), [(), (20,), (50,), (20, 50)]):
+        probe = Probe(position, two_causes.bases[0], Purpose(undone=undone))
+        assert two_causes.run(probe) == relying.run(probe)
+
+
 def test_random_errors_are_not_taken_for_a_change():
     world = World([False] * 120, [(50, NEVER)], wheels=[0], errors=(A,), error_noise=0.1)
     assert world.search().edge == 50 and world.checks < 25
@@ -155,6 +166,21 @@ def test_a_hunk_that_is_another_bug_by_itself_is_not_offered_as_the_cause(projec
     lab = project({12: both(halves, write("torch/other.py", "import torch\ntorch.ops.op = lambda x: 2"))})
     lab.printing_its_error().script.write_text("import torch.other\n" + lab.script.read_text())
     assert tool(*lab.flags(good=2, bad=13), "--explain")["explanation"]["files"] == ["torch/other.py"]
+
+
+@pytest.mark.slow
+def test_a_kernel_that_is_fixed_and_broken_again_is_blamed_though_the_check_prints_no_error(project, tool):
+    unused_kernel = change(
+        OPS, "int op(", "#define EARLY 1\n\n\n#define LATE 0\nint fast(int x) { return x + EARLY + LATE; }\nint op("
+    )
+    edits = {
+        0: unused_kernel,
+        3: change(OPS, "EARLY 1", "EARLY 0"),
+        4: change(COMPILER, "ops.op(", "ops.fast("),
+        7: change(OPS, "LATE 0", "LATE 1"),
+    }
+    lab = project(edits, commits=8)
+    assert tool(*lab.flags())["guilty"] == lab.shas[7]
 
 
 def test_a_generator_that_an_incremental_build_would_not_rerun_is_blamed(project, tool):

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, change, write
+from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, change, commit_trees, write
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-wheels"]])
@@ -110,3 +110,20 @@ def test_an_edit_to_a_file_that_the_check_reads_changes_the_answer(project, tool
         (lab.root / name).write_text(f"NAME = {watched!r}\n")
         answers.append(tool(*lab.flags(), "--steady", cwd=lab.root)["guilty"])
     assert answers == [lab.shas[2], lab.shas[6]]
+
+
+def test_an_edit_counts_with_a_build_command_too_and_the_users_sitecustomize_still_runs(tool, tmp_path):
+    shas = commit_trees(tmp_path / "repo", [(f"Commit {n}", {"n": str(n)}) for n in range(9)])
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/sitecustomize.py").write_text("MINE = True\n")
+    # The build installs a file outside the worktree, which changes with each commit.
+    build = f"cp n {tmp_path}/installed"
+    code = f"import limit, sitecustomize as s; assert s.MINE and int(open('{tmp_path}/installed').read()) < limit.N"
+    flags = ["--repo", "repo", "--good", shas[0], "--bad", "main", "--build", build, "--run", f'python -c "{code}"']
+    env = {"PYTHONPATH": str(tmp_path / "mine")}
+    results = []
+    for limit in (3, 3, 6):
+        (tmp_path / "mine/limit.py").write_text(f"N = {limit}\n")
+        results.append(tool(*flags, "--steady", env=env))
+    assert [result["guilty"] for result in results] == [shas[3], shas[3], shas[6]]
+    assert results[0]["checks"] == results[1]["checks"]

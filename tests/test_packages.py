@@ -4,6 +4,7 @@ import shlex
 import sys
 import venv
 from http.server import BaseHTTPRequestHandler
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -176,6 +177,19 @@ def test_two_environments_are_halved_with_what_must_move_together(tool, index, s
         if probe["signature"]
     )
     assert tool(*shlex.split(result["reproduce"])[1:])["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("culprit", ["aaa", "mid", "zzz"])
+@pytest.mark.slow
+def test_packages_that_must_move_together_are_not_blamed_for_a_thirds_bug(tool, index, still, tmp_path, culprit):
+    """Neither declares that it needs the other, and a mismatch fails just as the third's bug does."""
+    for name, minor in product(("left", "right", culprit), range(2)):
+        make_wheel(index, name, f"1.{minor}", {f"{name}/__init__.py": f"N = {minor}\n"})
+    ends = freezes(tmp_path, *([f"{name}==1.{minor}" for name in ("left", "right", culprit)] for minor in range(2)))
+    run = f"python -c 'import torch, left, right, {culprit}; assert left.N == right.N and not {culprit}.N'"
+    result = tool(*still, *ends, "--run", run)
+    assert found(result) == (culprit, "1.0", "1.1")
+    assert "is a cause too" not in notes(result)
 
 
 @pytest.mark.parametrize("culprit", ["torch", "lib"])

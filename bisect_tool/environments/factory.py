@@ -1,5 +1,6 @@
 """The entry point to this package: builds a revision, or provides an environment to test one over given binaries."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -31,6 +32,7 @@ class EnvironmentFactory(ABC):
         """`settings` is the toolchain's digest. Pass it when the builds are made on another machine."""
         self.setup = setup
         self.steps = steps
+        self.opened_at = time.time()
         self.settings = settings or build_settings(setup)
         self.cache = Cache(setup.cache)
         self.installer = Installer(self.cache, setup.python, setup.git_redirects())

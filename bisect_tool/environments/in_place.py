@@ -1,9 +1,13 @@
 """--build: a check runs in the worktree that was just built, in the user's own environment."""
 
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 
+from bisect_tool import payload
 from bisect_tool.cache import Entry
 from bisect_tool.environments.builds.builder import CommandBuilder, NotBuiltError, sources_in
 from bisect_tool.environments.factory import EnvironmentFactory, Inspection
@@ -42,8 +46,16 @@ class InPlaceEnvironments(EnvironmentFactory):
         ):
             if self.builder.memory().holds != source.id:
                 raise NotBuiltError("another run has used the worktree")
-            env = self.setup.own_environment()
+            env = _recording_opened_files(self.setup.own_environment(), scratch)
             python = self.setup.python.path
             kernels = shared / "kernels"
             environment = Environment(python, env, scratch, cwd=sources_in(place), is_own=True, kernels=kernels)
             yield self._with_sources(environment, revision, needs)
+
+
+def _recording_opened_files(env: dict[str, str], scratch: Path) -> dict[str, str]:
+    folder = scratch / "start-up"
+    folder.mkdir()
+    shutil.copy(payload.FOLDER / "guard.py", folder / "_bisect_acc_guard.py")
+    shutil.copy(payload.FOLDER / "sitecustomize.py", folder)
+    return {**env, "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))}

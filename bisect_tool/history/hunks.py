@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
-from bisect_tool.history.changes import PathKinds, pairs_for_stdin
+from bisect_tool.history.changes import PathKinds, changes_between, pairs_for_stdin
 from bisect_tool.history.diff import PrintedHunk, parse_file
 from bisect_tool.history.line import Survey, survey
 from bisect_tool.history.repository import Repository
@@ -12,6 +13,8 @@ from bisect_tool.history.repository import Repository
 # With --stdin, git starts each diff with a line that holds only the commit's hash.
 _COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,64}\n", re.MULTILINE)
 _REVERT = re.compile(r"^(Revert|Back out) |^This reverts commit", re.MULTILINE | re.IGNORECASE)
+# Edits that are at most so many lines apart are taken to be in one kernel.
+_LINES_OF_A_KERNEL = 50
 
 
 class _LineRange(NamedTuple):
@@ -25,6 +28,9 @@ class _LineRange(NamedTuple):
         if self.start == self.end:
             return other.start <= self.start <= other.end
         return self.start < other.end and other.start < self.end
+
+    def lines_to(self, other: "_LineRange") -> int:
+        return max(0, other.start - self.end, self.start - other.end)
 
 
 class _Edit(NamedTuple):
@@ -152,3 +158,20 @@ def native_code_moves_one_way(repository: Repository, kinds: PathKinds, start: s
         if _takes_an_edit_back(repository, pairs, path):
             return False
     return True
+
+
+def kernel_is_edited_twice(repository: Repository, kinds: PathKinds, start: str, middle: str, end: str) -> bool:
+    """Returns whether one stretch of native code is edited both before and after the commit `middle`.
+
+    Two edits that both only add lines do not count, since that is how new code is appended to a file.
+    """
+    before, after = (
+        {change.path for change in changes_between(repository, *pair)} for pair in ((start, middle), (middle, end))
+    )
+    for path in filter(kinds.is_native, sorted(before & after)):
+        earlier, later = _edits(repository, [(start, middle), (middle, end)], path)
+        # The new side of the earlier edits and the old side of the later ones are both numbered as in `middle`.
+        for first, second in product(earlier, later):
+            if (first.removed or second.removed) and first.new.lines_to(second.old) <= _LINES_OF_A_KERNEL:
+                return True
+    return False

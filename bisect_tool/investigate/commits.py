@@ -253,15 +253,23 @@ class CommitPlanner(Planner):
 def _space_of_commits(repository: Repository, kinds: PathKinds, surveyed: Survey, *, overlays: bool) -> SearchSpace:
     line = surveyed.line
 
+    def commit_of(base: Binaries) -> str:
+        return base.commit or line.revisions[base.position].commit
+
     @cache
     def brackets(older: Binaries, newer: Binaries) -> bool:
-        start = older.commit or line.revisions[older.position].commit
-        end = newer.commit or line.revisions[newer.position].commit
+        start, end = commit_of(older), commit_of(newer)
         if abs(repository.time(start) - repository.time(end)) > WIDEST_BRACKET:
             return False
         return hunks.native_code_moves_one_way(repository, kinds, start, end)
 
-    return with_history(replace(space_of(line, overlays=overlays), brackets=brackets), repository, kinds, surveyed)
+    @cache
+    def kernel_is_edited_twice(older: Binaries, position: int, newer: Binaries) -> bool:
+        middle = line.revisions[position].commit
+        return hunks.kernel_is_edited_twice(repository, kinds, commit_of(older), middle, commit_of(newer))
+
+    space = replace(space_of(line, overlays=overlays), brackets=brackets, kernel_is_edited_twice=kernel_is_edited_twice)
+    return with_history(space, repository, kinds, surveyed)
 
 
 def with_history(space: SearchSpace, repository: Repository, kinds: PathKinds, surveyed: Survey) -> SearchSpace:

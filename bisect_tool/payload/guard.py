@@ -52,7 +52,10 @@ def _write_bytecode_under(folders: tuple[str, ...]) -> None:
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
 
-def _record_opened_files(record: str, ignored: tuple[str, ...]) -> None:
+def record_opened_files(scratch: str) -> None:
+    """Appends the path of each file that this process opens to the file `opened` in the folder `scratch`."""
+    record = os.path.join(scratch, "opened")
+    ignored = (f"{scratch}/", f"{os.path.dirname(os.__file__)}/")
     seen: set[str] = set()
     encoding = sys.getfilesystemencoding()
 
@@ -84,9 +87,7 @@ def install(modules: list[str], site: str, record: str, ours: list[str]) -> None
 
     `ours` are the folders that belong to the tool.
     """
-    scratch = os.path.dirname(record)
-    standard_library = os.path.dirname(os.__file__)
-    _record_opened_files(os.path.join(scratch, "opened"), ignored=(f"{scratch}/", f"{standard_library}/"))
+    record_opened_files(os.path.dirname(record))
     if sys.dont_write_bytecode:
         _write_bytecode_under(tuple(ours))
     sys.meta_path.insert(0, _Finder(modules, site, record))

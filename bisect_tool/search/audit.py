@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn
 
-from bisect_tool.search import conviction, relands, undoing, unseen
+from bisect_tool.search import budget, relands, undoing, unseen
 from bisect_tool.search.fingerprints import Comparison
 from bisect_tool.search.problem import Conclusion, Probe
 from bisect_tool.search.stage import Stage, Vet
@@ -47,8 +47,7 @@ class Audit:
         self.view = self.first_stage.view
         self.space = self.view.space
         self.goal = view.goal
-        # The part of the error budget that luck has left, for the chance that a suspect's bug did not last.
-        self.allowed = (1 - conviction.LUCK_SHARE) * (1 - view.goal.confidence)
+        self.allowed = budget.for_a_second_bug(view.goal)
 
     def without(self, group: Sequence[Suspect]) -> View:
         """Returns the view with `group` reverted. It seeks the first stage's failure, and knows that stage's rates."""

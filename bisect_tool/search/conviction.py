@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.model.result import FailureRate, FailureRates, Grade
-from bisect_tool.search import commit_wheels, fingerprints
+from bisect_tool.search import budget, commit_wheels, fingerprints, unseen
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.judge import Judge
 from bisect_tool.search.posterior import TINY, Posterior, Span
@@ -13,9 +13,6 @@ from bisect_tool.search.problem import Conclusion, Pair, Probe, State
 from bisect_tool.search.steadiness import RUNS_IF_VOUCHED_FOR
 from bisect_tool.search.tally import Tally
 
-# The share of the doubt that the confidence allows which may go to luck. The rest is left for the chance that the
-# failure did not last (see causes.py). It also makes the confidence hold at each rate, and not only on average.
-LUCK_SHARE = 0.35
 # A proof is given up at these odds against one of its probes. The next proof may cost a build, and a repeat does not.
 REFUTED = 50.0
 # A failure that shows at under this rate counts as flaky, in choosing which side to repeat.
@@ -118,11 +115,26 @@ def _is_refuted(judge: Judge, proof: Proof) -> bool:
         # Passes of an exact probe move the posterior off the edge. Those of a hint may not, so they are judged here.
         if suspect.passes and not suspect.exact and judge.odds(suspect) < 1 / REFUTED:
             return True
-    return bool(_across_the_binaries(evidence, proof).changed_to)
+    return proof.grade == "bracketed" and _binaries_may_take_part(evidence, proof)
+
+
+def _binaries_may_take_part(evidence: Evidence, proof: Proof) -> bool:
+    """Whether a bracketed suspect may fail through one kernel bug over the older binaries, and another over the newer.
+
+    It would then pass on its own binaries, which have the first bug's fix and not yet the second bug.
+    """
+    comparison = _across_the_binaries(evidence, proof)
+    if comparison.changed_to:
+        return True
+    if comparison.repeat or not all(evidence[probe].fails for probe in proof.suspects):
+        return False
+    if unseen.EPISODE * comparison.coincidence <= budget.for_a_second_bug(evidence.goal):
+        return False
+    older, newer = (probe.base for probe in proof.suspects)
+    return evidence.space.kernel_is_edited_twice(older, proof.edge, newer)
 
 
 def _across_the_binaries(evidence: Evidence, proof: Proof) -> fingerprints.Comparison:
-    """Compares a bracketed suspect's two failures. If they differ, the binaries take part, and the proof is void."""
     return fingerprints.compare(evidence, proof.suspects[0], proof.suspects[-1])
 
 
@@ -144,7 +156,7 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
         later_edge=float(posterior.by_edge[proof.edge + 1 :].sum()),
         parent_was_lucky=posterior.judge.odds(*parents) * posterior.prior_odds_against(proof.edge),
     )
-    allowed = LUCK_SHARE * (1 - evidence.goal.confidence)
+    allowed = budget.for_luck(evidence.goal)
     if missing:
         return _repeat_while_at_hand(proof, posterior, doubts, allowed) or missing[0].probe
     if doubts.overall > allowed:

@@ -16,8 +16,9 @@ Step = Probe | Conclusion | None
 
 # One skip or other failure may be a passing trouble, so an end gets a second try.
 TRIES_WHEN_HIDDEN = 2
-# The odds at which the good end is said to fail too. They take a few failures in a row, or two apart.
-GOOD_END_FAILS = 200.0
+# The odds at which the good end is said to fail too. That ends the search, so the failures must outlast a short
+# outage of the machine: it takes about seven in a row, or fewer with passes elsewhere in between.
+GOOD_END_FAILS = 2000.0
 # A failure that shows less often than once in so many runs is under every rate that the search considers.
 RAREST_FAILURE = 60
 # Where another kind of failure has shown, the bad end runs up to so many times, in case it can fail that way too.

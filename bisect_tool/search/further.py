@@ -11,7 +11,7 @@ from bisect_tool.search.stage import Stage
 from bisect_tool.search.strategy import AUDITING
 
 # Every group of suspects may have to be reverted, so their number is limited.
-MOST_SUSPECTS = 5
+MOST_SUSPECTS = 7
 
 
 def changes_of_fingerprint(audit: Audit, first: Suspect, fingerprint: Fingerprint | None) -> Iterator[Suspect]:

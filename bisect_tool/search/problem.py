@@ -56,6 +56,8 @@ class SearchSpace:
     can_undo: Callable[[int], bool] = lambda edge: False
     # Whether two binaries are so alike that a flip over both stands for a flip over any in between.
     brackets: Callable[[Binaries, Binaries], bool] = lambda older, newer: False
+    # Whether a kernel is edited both between the older binaries and a position, and between that and the newer.
+    kernel_is_edited_twice: Callable[[Binaries, int, Binaries], bool] = lambda older, position, newer: False
 
     @property
     def last(self) -> int:

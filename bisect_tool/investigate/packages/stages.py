@@ -28,9 +28,16 @@ class PackageStage(NamedTuple):
 
     @property
     def pair(self) -> tuple[PackageSetting, PackageSetting]:
-        """The settings on either side of the guilty edge."""
-        assert self.edge is not None
-        return self.settings[self.edge - 1], self.settings[self.edge]
+        """A setting that passes and one that fails, which differ only in what the guilty edge moves."""
+        search = self.answer.search
+        assert self.edge is not None and search.conclusion is not None
+        before, after = self.settings[self.edge - 1], self.settings[self.edge]
+        # The setting before the edge may fail for another reason, as when it has one of two packages that must match.
+        fails_before = any(tally.fails for tally in search.evidence().exact if tally.position == self.edge - 1)
+        if not fails_before or not search.conclusion.undo_passes:
+            return before, after
+        moved = after.packages.differing_from(before.packages)
+        return self.settings[-1].with_(*(before.packages[name] for name in moved)), self.settings[-1]
 
 
 @dataclass

@@ -168,8 +168,11 @@ def _space_through(line: Line, outer: Range, inner: PinnedRange, points: Sequenc
         # Only wheels can be passed on: a wheel names its commit, but a build's position is not one of the outer line.
         return older.is_fetched and newer.is_fetched and outer.space.brackets(older, newer)
 
-    space = space_of(line, overlays=outer.space.overlays)
-    return replace(space, same_lines=same_lines, reverted_by=reverted_by, can_undo=can_undo, brackets=brackets)
+    def kernel_is_edited_twice(older: Binaries, position: int, newer: Binaries) -> bool:
+        return outer.space.kernel_is_edited_twice(older, points[position].outer, newer)
+
+    space = replace(space_of(line, overlays=outer.space.overlays), same_lines=same_lines, reverted_by=reverted_by)
+    return replace(space, can_undo=can_undo, brackets=brackets, kernel_is_edited_twice=kernel_is_edited_twice)
 
 
 def _wheels_on(line: Line, outer: Range) -> dict[Binaries, Wheel]:
