@@ -23,15 +23,24 @@ from bisect_tool.model import BisectResult, Case, CheckResult, Commit, End, Obse
 from bisect_tool.model.events import Event, Listener, Note, Probed, SetUpBegan, SetUpEnded, Working, ignore
 from bisect_tool.model.explanation import Explanation
 from bisect_tool.model.marks import Mark, MarkVerdict
+from bisect_tool.model.recheck import RecheckedCase, RecheckResult
 from bisect_tool.model.result import Cause, Change, Counts, FailureRates, Favourite, GuiltyPackage
 from bisect_tool.model.status import CaseStatus, LogTail, RunStatus, StepStatus
+from bisect_tool.model.watch import Regression, WatchedCase, WatchResult
+from bisect_tool.recheck.recheck import Question
+from bisect_tool.recheck.recheck import recheck as recheck_cases
+from bisect_tool.recheck.verdicts import Earlier
 from bisect_tool.recipe import Recipes
 from bisect_tool.report.progress import Progress
+from bisect_tool.report.recheck import recheck_json
 from bisect_tool.report.serialise import result_json
 from bisect_tool.report.status import status_json
+from bisect_tool.report.watch import watch_json
 from bisect_tool.request.request import Request
-from bisect_tool.request.stored import StoredSearch, with_secrets
+from bisect_tool.request.stored import StoredSearch, require_secrets, with_secrets
 from bisect_tool.validation import validated
+from bisect_tool.watch.nightly_pass import make_a_pass
+from bisect_tool.watch.plan import WatchPlan
 
 __all__ = [
     "BisectResult",
@@ -59,22 +68,33 @@ __all__ = [
     "Outcome",
     "Probed",
     "Progress",
+    "RecheckResult",
+    "RecheckedCase",
     "Recipes",
+    "Regression",
     "Request",
     "RunStatus",
     "SearchCancelledError",
     "SetUpBegan",
     "SetUpEnded",
     "StepStatus",
+    "WatchPlan",
+    "WatchResult",
+    "WatchedCase",
     "Working",
     "bisect",
     "bisect_all",
     "check",
     "explain",
     "mark",
+    "read_run",
+    "recheck",
+    "recheck_json",
     "result_json",
     "status",
     "status_json",
+    "watch",
+    "watch_json",
 ]
 
 
@@ -119,6 +139,56 @@ def check(
     """
     with _obeying(cancellation):
         return check_command.check(_sound_request(request), _sound_case(case), on_progress, at, over, pins)
+
+
+def recheck(
+    request: Request,
+    cases: Sequence[Case],
+    *,
+    at: str | None = None,
+    over: str | None = None,
+    revert: str | None = None,
+    patches: Sequence[str | PathLike[str]] = (),
+    run: str | PathLike[str] | None = None,
+    on_progress: Listener = ignore,
+    cancellation: Cancellation | None = None,
+) -> RecheckResult:
+    """Runs each case `at` a ref, by default the tip. With `revert` or `patches`, runs it without and with them.
+
+    `run` is the folder that `read_run` took the cases from. Its results say how often a flaky case must pass, and how
+    large a slowdown was.
+    """
+    with _obeying(cancellation):
+        earlier = [Earlier()] * len(cases)
+        if run:
+            stored = StoredSearch.read(Path(run).resolve())
+            earlier = [Earlier.read(stored.folder_of(index)) for index in stored.indexes]
+        if len(earlier) != len(cases):
+            raise InputError(f"{run} has {len(earlier)} cases, and {len(cases)} were given")
+        request = _sound_request(request)
+        require_secrets(*request.requirements, request.build, request.wheels)
+        question = Question(at, over, revert, [request.cwd / path for path in patches])
+        return recheck_cases(request, list(map(_sound_case, cases)), earlier, question, on_progress)
+
+
+def read_run(run: str | PathLike[str]) -> tuple[Request, list[Case]]:
+    """Returns a run's request, without its `out`, and its cases. A case's folder in a batch gives that case alone."""
+    stored = StoredSearch.read(Path(run).resolve())
+    return replace(stored.request, out=None), [stored.cases[index] for index in stored.indexes]
+
+
+def watch(
+    request: Request,
+    plan: WatchPlan,
+    *,
+    github: str | None = None,
+    explain: bool = True,
+    on_progress: Listener = ignore,
+    cancellation: Cancellation | None = None,
+) -> WatchResult:
+    """Makes one pass of the nightly loop, with its state in `request.out`. `github` is OWNER/REPO, for the issues."""
+    with _obeying(cancellation):
+        return make_a_pass(replace(_sound_request(request), explain=explain), plan, github, on_progress)
 
 
 def explain(

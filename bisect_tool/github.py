@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlparse
+from urllib.parse import urlencode, urlparse
 
 import requests
 
@@ -131,9 +131,9 @@ class GitHub:
     def get(self, path: str) -> dict[str, Any]:
         return self.content(self.request("GET", path), dict)
 
-    def pages(self, path: str, *, patient: bool = True) -> Iterator[Any]:
+    def pages(self, path: str, *, patient: bool = True, **query: str) -> Iterator[Any]:
         """Yields the items on every page of a list."""
-        page: str | None = f"{path}?per_page={PAGE_SIZE}"
+        page: str | None = f"{path}?{urlencode({'per_page': PAGE_SIZE, **query})}"
         while page:
             response = self.request("GET", page, patient=patient)
             yield from (item for item in self.content(response, list) if isinstance(item, dict))

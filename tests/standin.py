@@ -177,7 +177,7 @@ class StandIn:
         files = {path: self._with_ledger(text) for path, text in FILES.items()}
         for index in range(commits + 1):
             filler = (
-                write("aten/other.cpp", f"int n = {index};\n")
+                write("aten/other.cpp", files.get("aten/other.cpp", "") + f"int n{index};\n")
                 if index % 2
                 else write("torch/other.py", f"N = {index}\n")
             )

@@ -142,7 +142,7 @@ def test_an_event_becomes_one_comment_despite_a_troubled_api(scene):
     assert lab.ledger.read_text() == spent
     say("@bisect-acc recheck", id=101)
     (comment,) = hub.own
-    assert "`alexnet, torchbench, cpu, inference, float32` passes" in comment and lab.shas[12] in comment
+    assert "`alexnet, torchbench, cpu, inference, float32` | pass |" in comment and lab.shas[12] in comment
 
 
 @pytest.mark.parametrize(

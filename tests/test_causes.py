@@ -204,7 +204,7 @@ def undone(tmp_path):
         folder = tmp_path / f"history-{len(list(tmp_path.iterdir()))}"
         shas = commit_trees(folder, [("A change", {"kept": "", **files}) for files in versions])
         with Repository.open(str(folder), Cache()) as repository:
-            tree = tree_of(repository, PathKinds(Paths()), Revision(shas[-1], undo=shas[1]))
+            tree = tree_of(repository, PathKinds(Paths()), Revision(shas[-1], undo=shas[1])).id
             names = [name for name in repository.files(tree) if name != "kept"]
             return {name: repository.git.raw("cat-file", "blob", f"{tree}:{name}").decode() for name in names}
 

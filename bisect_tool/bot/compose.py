@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bisect_tool.api import BisectResult, Case, CheckResult
+from bisect_tool.api import BisectResult, RecheckResult
 from bisect_tool.bot.order import FLAGS
 from bisect_tool.model.explanation import Explanation
 from bisect_tool.model.reproducer import SCRIPT
 from bisect_tool.redaction import redacted
 from bisect_tool.report import markdown
-from bisect_tool.report.cases import case_rows
 from bisect_tool.report.folder import long_log, long_log_name
 from bisect_tool.report.local_paths import without_folders
+from bisect_tool.report.recheck import recheck_parts
 from bisect_tool.report.story import grouped
-from bisect_tool.report.words import short
 from bisect_tool.triage.settle import OpenQuestionError, understood
 
 # GitHub allows 65,536 characters. These limits are in bytes, which is safe, and leave room to add a recheck.
@@ -25,7 +24,6 @@ LONGEST_SCRIPT = 12_000
 LONGEST_NOTE = 1000
 LONGEST_ERROR = 1500
 LONGEST_LINE = 300
-LONGEST_SIGNATURE = 200
 LONGEST_AUTHOR = 100
 LONGEST_ACCOUNT = 2500
 # A shorter excerpt would be useless, so some logs are left out instead.
@@ -40,7 +38,6 @@ STOPPED = (
 )
 CUT = "The rest does not fit in a comment. It is in the run's folder on the runner."
 LONG_SCRIPT = f"{SCRIPT} is too long for a comment. It is in the run's folder on the runner."
-_ON_TRUNK = {"pass": "passes", "fail": "still fails", "skip": "could not be tested"}
 _BETWEEN_PARTS = "\n\n"
 
 
@@ -65,16 +62,8 @@ def answer(results: Sequence[BisectResult], unread: Sequence[str], account: Sequ
     return _fitted(parts, LIMIT)
 
 
-def recheck(tip: str, checks: Sequence[tuple[Case, CheckResult]]) -> str:
-    parts = [f"### On trunk, at {short(tip)}"]
-    names = case_rows([case for case, _ in checks])
-    for case, result in checks:
-        name = markdown.code(names[case])
-        row = f"- {name} {_ON_TRUNK[result.outcome.verdict]} "
-        if result.outcome.signature:
-            row += markdown.code(result.outcome.words[:LONGEST_SIGNATURE])
-        parts.append(row)
-    return _fitted(parts, RECHECK_LIMIT)
+def recheck(result: RecheckResult) -> str:
+    return _fitted(recheck_parts(result), RECHECK_LIMIT)
 
 
 def usage(error: Exception) -> str:
@@ -83,7 +72,7 @@ def usage(error: Exception) -> str:
         "Usage:",
         "- `@bisect-acc` bisects this issue's report.\n"
         "- `@bisect-acc --model M --good X --bad Y` overrides it with flags.\n"
-        "- `@bisect-acc recheck` runs its cases once at the tip of the default branch.",
+        "- `@bisect-acc recheck` runs its cases at the tip, or `--at` a ref, and perhaps with a `--revert`.",
         f"The flags are {', '.join(map(markdown.code, FLAGS))}.",
     ]
     return _BETWEEN_PARTS.join(parts)

@@ -1,7 +1,6 @@
 """One event, from the permission check to the posted answer."""
 
 import json
-import time
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,16 +11,15 @@ from bisect_tool.bot.comment import Comment
 from bisect_tool.bot.event import Event
 from bisect_tool.bot.order import Order, UsageError, parse_order
 from bisect_tool.cache import Cache, flock
-from bisect_tool.commands.triage import cases_of, request_for, settled, write_summary
+from bisect_tool.commands.triage import cases_of, request_for, settled, to_recheck, write_summary
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.files import decode, write_atomically
 from bisect_tool.github import GitHub, GitHubError
-from bisect_tool.history.repository import Repository
 from bisect_tool.model import digest
 from bisect_tool.redaction import redacted
 from bisect_tool.report.progress import Progress
 from bisect_tool.request.request import Request
-from bisect_tool.triage.plan import MAIN, Plan
+from bisect_tool.triage.plan import Plan
 from bisect_tool.triage.report import read_report
 from bisect_tool.triage.settle import OpenQuestionError, understood
 from bisect_tool.triage.vocabulary import Settings
@@ -110,7 +108,7 @@ class Bot:
             show(f"starting: {understood(plan)}")
             with Progress(show) as progress:
                 if order.recheck:
-                    return _recheck(plan, replace(request, out=folder / "recheck"), progress) + earlier
+                    return _recheck(plan, order, replace(request, out=folder / "recheck"), progress) + earlier
                 text = _bisect(plan, request, folder, progress)
         except UsageError as error:
             return compose.usage(error) + earlier
@@ -127,17 +125,14 @@ class Bot:
 
     def _plan(self, event: Event, order: Order, folder: Path) -> Plan:
         plan = read_report(decode(event.report.encode(errors="replace"), "the issue"), event.title)
-        if order.recheck:
-            plan.good = {}
-            plan.bad = {MAIN: "trunk"}
-            plan.questions = [question for question in plan.questions if not question.is_about_ends]
-            if (folder / CASES).exists():
-                plan.cases = json.loads((folder / CASES).read_text("utf-8"))
-                plan.questions = []
+        if order.recheck and (folder / CASES).exists():
+            plan.cases = json.loads((folder / CASES).read_text("utf-8"))
+            plan.questions = [question for question in plan.questions if question.is_about_ends]
         if order.settings.keys() & {"model", "test"}:
             plan.unread = []  # the other rows were not asked for
         ends = replace(self.request, good=self.request.good | order.good, bad=self.request.bad | order.bad)
-        return settled(plan, ends.checked(complete=False), order.settings | self.settings, order.without)
+        settle = to_recheck if order.recheck else settled
+        return settle(plan, ends.checked(complete=False), order.settings | self.settings, order.without)
 
 
 def _order(event: Event, folder: Path) -> Order:
@@ -166,13 +161,6 @@ def _bisect(plan: Plan, request: Request, folder: Path, progress: Progress) -> s
     return compose.answer(results, plan.unread, [*plan.notes, *plan.sources])
 
 
-def _recheck(plan: Plan, request: Request, progress: Progress) -> str:
-    with Repository.open(request.location or "", Cache()) as repository:
-        tip = repository.default_tip()
-    # One limit serves all the cases.
-    deadline = time.monotonic() + (request.max_time or 0)
-    checks = []
-    for case in cases_of(plan):
-        timed = replace(request, max_time=max(0.0, deadline - time.monotonic()))
-        checks.append((case, api.check(timed, case, at=tip, on_progress=progress)))
-    return compose.recheck(tip, checks)
+def _recheck(plan: Plan, order: Order, request: Request, progress: Progress) -> str:
+    request = request_for(plan, request)
+    return compose.recheck(api.recheck(request, cases_of(plan), at=order.at, revert=order.revert, on_progress=progress))

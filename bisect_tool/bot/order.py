@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt
 
 from bisect_tool.errors import InputError
-from bisect_tool.request.request import by_repository
+from bisect_tool.request.request import PROJECT, by_repository
 from bisect_tool.triage.untrusted import LONGEST_VALUE_SHOWN, WORDS, as_data
 from bisect_tool.triage.vocabulary import Settings, find, meaning_of, models_in, setting_words, without, words
 
@@ -31,7 +31,7 @@ _SWITCHES: dict[str, Settings] = {
 # The flags that a comment can give. A case's `kind` is what a report said of it, and has no flag.
 FLAGS = tuple(
     f"--{name.replace('_', '-')}"
-    for name in dict.fromkeys(("good", "bad", *WORDS, *_SWITCHES, "without"))
+    for name in dict.fromkeys(("good", "bad", *WORDS, *_SWITCHES, "without", "at", "revert"))
     if name != "kind"
 )
 
@@ -47,6 +47,9 @@ class Order:
     bad: dict[str, str] = field(default_factory=dict)
     settings: Settings = field(default_factory=dict)
     without: list[str] = field(default_factory=list)
+    # For a recheck: the commit to check, and one to revert there.
+    at: str | None = None
+    revert: str | None = None
 
     def after(self, earlier: "Order") -> "Order":
         """Returns this order merged over `earlier`, the order that the bot answered with a question."""
@@ -59,6 +62,8 @@ class Order:
             earlier.bad | self.bad,
             settings | self.settings,
             earlier.without + self.without,
+            self.at,
+            self.revert,
         )
 
 
@@ -91,7 +96,7 @@ def _is_a_call(before: str, after: str) -> bool:
 def parse_order(arguments: str) -> Order:
     """Parses refs and case settings only: nothing that names a command, file, repository, index or variable."""
     prose = []
-    values: dict[str, list[str]] = {"good": [], "bad": [], "without": []}
+    values: dict[str, list[str]] = {"good": [], "bad": [], "without": [], "at": [], "revert": []}
     settings: Settings = {}
     remaining = iter(_WORD.findall(arguments.translate(_TYPOGRAPHY)))
     for word in remaining:
@@ -104,13 +109,16 @@ def parse_order(arguments: str) -> Order:
         else:
             settings |= _SWITCHES.get(name, {name: value})
 
-    for ref in values["good"] + values["bad"]:
+    for ref in values["good"] + values["bad"] + values["at"] + values["revert"]:
         if not _REF.fullmatch(ref):
             raise InputError(f"{ref[:LONGEST_VALUE_SHOWN]!r} is no hash, tag, branch, version or date")
     recheck = _asks_for_recheck(" ".join(prose), has_flags=bool(settings or any(values.values())))
     good = by_repository("--good", values["good"])
     bad = by_repository("--bad", values["bad"])
-    return Order(recheck, good, bad, _checked(settings), values["without"])
+    at, revert = (by_repository(f"--{name}", values[name]).get(PROJECT) for name in ("at", "revert"))
+    if (values["at"] or values["revert"]) and not recheck:
+        raise UsageError("--at and --revert go with recheck")
+    return Order(recheck, good, bad, _checked(settings), values["without"], at, revert)
 
 
 def _flag(word: str, remaining: Iterator[str]) -> tuple[str, str]:

@@ -1,9 +1,12 @@
 """Checks that are a command: the user's own, or one that a recipe describes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from bisect_tool import process
+from bisect_tool.check import output as printed
 from bisect_tool.check.figures import USUAL_TOLERANCE, accuracy_figures, is_usable, last_figure, parse_figure
 from bisect_tool.check.signature import failure
 from bisect_tool.check.spec import CheckRun, CheckSpec
@@ -56,9 +59,20 @@ def _command_outcome(case: Case, done: Finished, own_environment: bool) -> Outco
     return replace(failed, figures=failed.figures or figures)
 
 
+def _run_and_judge(spec: CheckSpec, environment: Environment, command: Sequence[str | Path]) -> CheckRun:
+    done = spec.start(environment, command)
+    outcome = _command_outcome(spec.case, done, environment.is_own)
+    if spec.case.compare_output and outcome.verdict == "pass":
+        lines = printed.comparable_lines(environment)
+        if spec.expected_output:
+            outcome = spec.expected_output.failure_of(lines) or outcome
+        else:
+            printed.keep(lines, spec.log)
+    return CheckRun(outcome, done.output)
+
+
 def run_command(spec: CheckSpec, environment: Environment) -> CheckRun:
-    done = spec.start(environment, process.shell(spec.case.run or ""))
-    return CheckRun(_command_outcome(spec.case, done, environment.is_own), done.output)
+    return _run_and_judge(spec, environment, process.shell(spec.case.run or ""))
 
 
 def run_script(spec: CheckSpec, environment: Environment) -> CheckRun:
@@ -66,8 +80,7 @@ def run_script(spec: CheckSpec, environment: Environment) -> CheckRun:
     script = environment.scratch / "script" / "script.py"
     script.parent.mkdir(exist_ok=True)
     script.write_text(spec.case.script or "", "utf-8")
-    done = spec.start(environment, [environment.python, script])
-    return CheckRun(_command_outcome(spec.case, done, environment.is_own), done.output)
+    return _run_and_judge(spec, environment, [environment.python, script])
 
 
 def _require_supported(case: Case, recipe: CheckRecipe) -> None:

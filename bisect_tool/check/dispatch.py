@@ -22,6 +22,9 @@ from bisect_tool.recipe import Device, Project, Suite
 
 # Far more than importing torch and running one kernel takes, so that only a hang reaches it.
 _DESCRIBE_SECONDS = 600
+# With this variable, payload/guard.py puts another backend in Inductor's place inside a user's command.
+BACKEND_VARIABLE = "BISECT_ACC_BACKEND"
+NEVER_COMPILES = "it does not call torch.compile with Inductor"
 
 
 class CaseNeeds(NamedTuple):
@@ -61,6 +64,8 @@ def _run(spec: CheckSpec, environment: Environment) -> CheckRun:
 def run_check(spec: CheckSpec, environment: Environment) -> Outcome:
     case = spec.case
     outcome, output = _run(spec, environment)
+    if BACKEND_VARIABLE in dict(case.env) and not (environment.scratch / "backend-replaced").exists():
+        return Outcome("skip", NEVER_COMPILES)
     outcome = replace(outcome, spared_seconds=tally(environment.scratch).spared_seconds)
     failed = outcome.verdict == "fail" or outcome.unloaded
     if failed and spec.is_hint and failed_importing_torch(output):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from bisect_tool import process
 from bisect_tool.check.compilers import tally, with_shim
+from bisect_tool.check.output import ExpectedOutput
 from bisect_tool.model import Case, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.recipe import CheckRecipe, Device, Suite
@@ -84,6 +85,8 @@ class CheckSpec:
     errand: Errand | None = None
     # True if the check runs over another commit's binaries, which the Python files may not fit.
     is_hint: bool = False
+    # What the command must print, for --compare-output. None while the good end's output is being taken.
+    expected_output: ExpectedOutput | None = None
 
     @property
     def may_time_the_compiler(self) -> bool:

@@ -10,11 +10,25 @@ from typing import NoReturn
 import click
 
 from bisect_tool.cancellation import CancelledError
-from bisect_tool.cli import bisect, bot, cache, check, demo, doctor, explain, interrupts, mark, status, triage
+from bisect_tool.cli import (
+    bisect,
+    bot,
+    cache,
+    check,
+    demo,
+    doctor,
+    explain,
+    interrupts,
+    mark,
+    recheck,
+    status,
+    triage,
+    watch,
+)
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.redaction import redacted, remember
 
-_MODULES = (demo, check, triage, explain, status, mark, bot, doctor, cache)
+_MODULES = (demo, check, triage, watch, recheck, explain, status, mark, bot, doctor, cache)
 COMMANDS = {module.command.name: module.command for module in _MODULES}
 # Set inside git hooks, where they would point every git command at the user's checkout.
 _GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")

@@ -13,6 +13,8 @@ Other commands (see bisect-acc COMMAND --help):
   demo     Find a bug planted in the installed torch.
   check    Run one case at one ref.
   triage   Bisect every case of a regression report.
+  watch    Run cases on the newest nightly, and bisect and file what is new.
+  recheck  Say whether a run's cases pass now, or with a patch or a revert.
   explain  Go on from a finished run's commit to the cause.
   status   Show what a run is doing, has found and has cost.
   mark     Tell a run that a commit is good, bad or to be skipped.

@@ -4,13 +4,11 @@ import click
 
 from bisect_tool.cli import options
 
-# The exit codes that `git bisect run` expects.
-EXIT_CODES = {"pass": 0, "fail": 1, "skip": 125}
-
 
 @click.command("check", cls=options.Subcommand, context_settings=options.SETTINGS)
 @click.option("--at", metavar="REF", help="The commit to check. Default: --python's own environment.")
 @click.option("--over", metavar="REF", help="Lay its Python files over this commit's binaries: quick, but a hint.")
+@click.option("--good", metavar="REF", multiple=True, help="For --compare-output: the commit whose output is expected.")
 @click.option("--pin", metavar="PATH=SHA", multiple=True, help="Move a pin file or a submodule first.")
 @click.option("--package", metavar="NAME=REF", multiple=True, help="A package at that version or commit.")
 @click.option("--packages", "bad_env", metavar="ENV", help="The packages of an environment, as for --bad-env.")
@@ -23,11 +21,14 @@ def command(at: str | None, over: str | None, pin: tuple[str, ...], as_json: boo
     from bisect_tool import api
     from bisect_tool.cli import flags
     from bisect_tool.cli.show import print_json
+    from bisect_tool.model.recheck import EXIT_CODES
     from bisect_tool.report.serialise import check_json
     from bisect_tool.report.terminal import check_text
 
     if any("=" not in one for one in given["package"]):
         raise click.UsageError("--package takes NAME=VERSION or NAME=COMMIT")
+    if given["good"] and not flags.case_settings(given).get("compare_output"):
+        raise click.UsageError("check takes --good only with --compare-output; give the commit to check with --at")
     request = flags.request_of({**given, "bad": given["package"]})
     case = flags.case_of(given, request)
     with api.Progress() as progress:

@@ -1,6 +1,7 @@
 """From parsed flags to a request and a case."""
 
-from dataclasses import fields
+import os
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,15 +35,30 @@ def _check_requirement(text: str) -> None:
         raise InputError(f"--with {text!r} is no requirement; write it like timm or 'timm==1.0.9'") from error
 
 
-def request_of(flags: dict[str, Any]) -> Request:
+def request_of(flags: dict[str, Any], over: Request | None = None) -> Request:
+    """Returns the request that the flags make. Whatever they do not give is taken from `over`, a stored request."""
+    over = over or Request()
     for requirement in flags.get("requirements", ()):
         _check_requirement(requirement)
     values = _given(flags, Request)
-    values["good"] = by_repository("--good", flags.get("good", ()))
-    values["bad"] = by_repository("--bad", flags.get("bad", ()))
-    values["repos"] = by_repository("--repo", flags.get("repo", ()))
-    values["recipes"] = Recipes(flags.get("recipe", ()))
-    return Request(**values)
+    values["good"] = over.good | by_repository("--good", flags.get("good", ()))
+    values["bad"] = over.bad | by_repository("--bad", flags.get("bad", ()))
+    values["repos"] = over.repos | by_repository("--repo", flags.get("repo", ()))
+    if recipes := flags.get("recipe"):
+        values["recipes"] = Recipes(recipes)
+    return replace(over, **values)
+
+
+def with_absolute_places(flags: dict[str, Any]) -> dict[str, Any]:
+    """Returns the flags with each folder made absolute, for a request that has another working directory."""
+
+    def absolute(place: str) -> str:
+        return os.path.abspath(place) if os.path.exists(place) else place
+
+    repos = by_repository("--repo", flags.get("repo", ()))
+    places = {name: absolute(flags[name]) for name in ("wheels", "python", "share") if flags.get(name)}
+    named = [f"{name}={absolute(place)}" if name else absolute(place) for name, place in repos.items()]
+    return {**flags, **places, "repo": named, "out": flags.get("out") and flags["out"].absolute()}
 
 
 def _read_case_file(path: Path) -> dict[str, Any]:

@@ -92,19 +92,27 @@ class _Flag:
         )
 
 
-def _group(title: str, *flags: _Flag) -> Decorator:
-    """Returns a decorator that gives a command these flags."""
+class _Group:
+    """A decorator that gives a command these flags, under a title in --help."""
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+    def __init__(self, title: str, *flags: _Flag) -> None:
+        self._title = title
+        self._flags = flags
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         # click lists options in the order of their decorators, which apply from the last to the first.
-        for flag in reversed(flags):
-            function = flag.option(title)(function)
+        for flag in reversed(self._flags):
+            function = flag.option(self._title)(function)
         return function
 
-    return decorate
+    def only(self, *names: str) -> "_Group":
+        return _Group(self._title, *(flag for flag in self._flags if flag.usage.split()[0] in names))
+
+    def without(self, *names: str) -> "_Group":
+        return _Group(self._title, *(flag for flag in self._flags if flag.usage.split()[0] not in names))
 
 
-ends = _group(
+ends = _Group(
     "The ends",
     _Flag(
         "--good REF",
@@ -121,10 +129,11 @@ ends = _group(
     ),
     _Flag("--bad-env ENV", "The same for --bad. The search finds the package, then its release, then its commit."),
 )
-case = _group(
+case = _Group(
     "The case",
     _Flag("--model MODEL", "A suite's model; FILE.py with build(); or timm:NAME, hf:NAME or torchvision:NAME."),
     _Flag("--run CMD", "A shell command in place of a model. Exit 0 passes, 125 skips, the rest fail."),
+    _Flag("--compare-output", "With --run or a script: a commit passes only if it prints what the good end prints."),
     _Flag("--test NODE", "A pytest node id in place of a model: the tested commit's own test, or else yours."),
     _Flag("--repro LINE", "A report's inductor_single_run.sh or benchmarks/dynamo line. It is read, never run."),
     _Flag("--case FILE", "A YAML file of these settings.", type=FILE, name="case_file"),
@@ -151,7 +160,7 @@ case = _group(
     _Flag("--metric REGEX|COLUMN", "Where the figure is: a group in a command's output, or the runner's CSV column."),
     _Flag("--timeout TIME", "For one check. Default: ten times the slowest so far.", type=seconds),
 )
-places = _group(
+places = _Group(
     "Where things come from",
     _Flag(
         "--repo PATH|URL",
@@ -172,7 +181,7 @@ places = _group(
     _Flag("--runner DIR", "The folder of torchbench.py. Default: the tested commit's.", type=FOLDER),
     _Flag("--torchbench DIR", "A TorchBench checkout. Default: one at PyTorch's pin.", type=FOLDER),
 )
-search = _group(
+search = _Group(
     "The search",
     _Flag("--confidence P", "Name a commit only when this sure. Default: 0.99.", type=probability),
     _Flag("--steady", "The check is deterministic: believe each verdict, and repeat only the convicting pair."),
@@ -190,7 +199,7 @@ search = _group(
     _Flag("--explain-time TIME", "The limit for that. Default: 1h.", type=seconds),
     _Flag("--fresh", "Set aside what earlier runs in --out have seen."),
 )
-output = _group(
+output = _Group(
     "Output",
     _Flag("--out DIR", "The run's folder. Default: one under bisect-runs/.", type=click.Path(path_type=Path)),
     _Flag("--json", "Print the result as one JSON object.", name="as_json"),

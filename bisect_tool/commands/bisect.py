@@ -23,6 +23,7 @@ from bisect_tool.investigate.forecast.times import KnownTimes
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.planner import Planner
 from bisect_tool.investigate.reproduction import with_packages
+from bisect_tool.investigate.side_effects import with_what_its_revert_breaks
 from bisect_tool.investigate.suspects import suspects_in
 from bisect_tool.investigate.unused import unused
 from bisect_tool.model import BisectResult, Case
@@ -31,7 +32,7 @@ from bisect_tool.report.earlier_files import stored_guilty, stored_result
 from bisect_tool.report.folder import write_result
 from bisect_tool.report.words import short
 from bisect_tool.request import earlier
-from bisect_tool.request.request import Request, folder_name
+from bisect_tool.request.request import Request, case_folder
 from bisect_tool.request.stored import run_record
 from bisect_tool.search.limits import OUT_OF_BUILDS
 
@@ -57,24 +58,31 @@ def bisect_all(request: Request, cases: Sequence[Case], tell: Listener) -> list[
 
 
 def run_cases(
-    request: Request, cases: Sequence[Case], tell: Listener, *, is_batch: bool, is_answered: bool = False
+    request: Request,
+    cases: Sequence[Case],
+    tell: Listener,
+    *,
+    is_batch: bool,
+    is_answered: bool = False,
+    explain_only: int | None = None,
 ) -> list[BisectResult]:
-    """With `is_answered`, a finished run is only replayed, and no stored guilty commit is replaced by another."""
+    """With `is_answered`, a finished run is only replayed, and no stored guilty commit is replaced by another.
+
+    `explain_only` is the index of the one case to explain, where --explain is not meant for all.
+    """
     request = request.checked()
     with Run.open(request, request.out_for(cases), tell, resuming=cases) as run:
-        return _Bisection(run, cases, is_batch, is_answered).results()
-
-
-def case_folder(out: Path, index: int, case: Case) -> Path:
-    """Returns the folder of one case of a batch."""
-    return out / f"{index + 1:02}-{folder_name(case, ascii_only=True)}"
+        return _Bisection(run, cases, is_batch, is_answered, explain_only).results()
 
 
 class _Bisection:
     """Bisects the cases of one invocation. Cases are known by index, since a batch may hold the same one twice."""
 
-    def __init__(self, run: Run, cases: Sequence[Case], is_batch: bool, is_answered: bool) -> None:
+    def __init__(
+        self, run: Run, cases: Sequence[Case], is_batch: bool, is_answered: bool, explain_only: int | None
+    ) -> None:
         self._run = run
+        self._explain_only = explain_only
         self._request = run.request
         self._cases = cases
         self._is_batch = is_batch
@@ -200,9 +208,16 @@ class _Bisection:
         with self._run.engine(setup, suspects=suspects, is_answered=self._is_answered) as (engine, environments):
             catalog = cache(lambda: self._run.package_catalog(planner, setup))
             investigate = partial(Investigation, planner, engine, environments, catalog, self._run.tell)
-            self._search(
-                search_range, {index: (investigate(self._folder(index)), case) for index, case in prepared.items()}
-            )
+            batch = {}
+            for index, case in prepared.items():
+                investigation = investigate(self._folder(index))
+                try:
+                    batch[index] = investigation, investigation.with_the_good_ends_output(case)
+                except (InputError, CannotRunError) as error:
+                    cancellation.raise_if_cancelled()
+                    self._fail(index, error)
+            if batch:
+                self._search(search_range, batch)
 
     def _prepare(self, planner: Planner, cases: Mapping[int, Case]) -> dict[int, PreparedCase]:
         known = self._run.catalog(planner)
@@ -243,6 +258,7 @@ class _Bisection:
                 investigation.keys.update(held.keys)
             self._run.activity.turn_to({index: search.case.case})
             concluded = conclude(investigation, first.saying(result))
+            concluded = concluded._replace(answer=with_what_its_revert_breaks(investigation, concluded.answer, answers))
             self._answer(index, concluded, explain=self._request.explain and bool(investigation.commits))
 
     def _answer(self, index: int, concluded: Concluded, *, explain: bool) -> None:
@@ -252,7 +268,7 @@ class _Bisection:
         # An earlier explanation of this commit stays in place until the new one is finished.
         keeps_the_explanation = explain and "explanation" in stored and stored.get("guilty") == result.guilty
         self._finish(index, result, write=not keeps_the_explanation)
-        if not explain or self._loses_the_answer(result):
+        if not explain or self._explain_only not in (None, index) or self._loses_the_answer(result):
             return
         with suppress(CancelledError):
             cancellation.raise_if_cancelled()

@@ -18,13 +18,13 @@ from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.host import interpreter, machine
 from bisect_tool.host.interpreter import Interpreter
 from bisect_tool.investigate import cases
+from bisect_tool.investigate.expected_output import expecting_the_output_of, good_end_of
 from bisect_tool.investigate.forecast.times import KnownTimes
 from bisect_tool.investigate.planner import Pins
 from bisect_tool.investigate.unused import unused, unused_in_place
 from bisect_tool.model import Case, CheckResult, Outcome
 from bisect_tool.model.environment import Environment
 from bisect_tool.model.events import Listener, Note
-from bisect_tool.model.purpose import Purpose, Question
 from bisect_tool.recipe import Device
 from bisect_tool.request.request import PROJECT, Request
 
@@ -41,7 +41,10 @@ def check(
     if (packages or request.bad_env) and not at:
         raise InputError("--package and --packages need --at")
     # `over` and `at` become the request's ends, so that wheels are looked for around those two refs.
-    good, bad = ({**packages, PROJECT: ref or ""} for ref in (over or at, at))
+    compared_with = request.checked(complete=False).good.get(PROJECT) if case.compare_output else None
+    if case.compare_output and not (at and compared_with):
+        raise InputError("--compare-output needs --at, and the --good commit whose output is expected")
+    good, bad = ({**packages, PROJECT: ref or ""} for ref in (compared_with or over or at, at))
     request = replace(request, good=good, bad=bad, good_env=request.bad_env).checked()
     warnings = unused(request, case)
     if not at:
@@ -96,15 +99,12 @@ def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult
         for note in target.range.notes:  # such as why no wheel serves
             run.tell(Note(note))
     run.journal.begin(check=case.as_dict())
-    # Label the probe with the invocation's number, so that it always runs and is never answered from the journal.
-    purpose = Purpose(Question.CHECK, label=str(len(run.journal.runs)))
     with run.engine(planner.setup_for(target.range)) as (engine, _):
+        if case.compare_output:
+            prepared = expecting_the_output_of(good_end_of(planner), prepared, engine)
         key = engine.key_of(prepared)
-        seen = engine.probe(
-            ProbeSpec(
-                prepared, key, target.revision, target.base, target.source, purpose, target.exact, is_untried=True
-            )
-        )
+        # Name the probe by the invocation's number, so that it always runs and is never answered from the journal.
+        seen = engine.probe(ProbeSpec.single(prepared, key, target, name=str(len(run.journal.runs))))
         fingerprint = engine.fingerprint | seen.hardware
     builds = [record for record in run.journal.builds if record.case == key]
     KnownTimes(run.cache, run.request, case).remember([seen], builds)
@@ -112,7 +112,9 @@ def _check_at(run: Run, case: Case, over: str | None, pins: Pins) -> CheckResult
     outcome = seen.outcome
     if outcome.unloaded and not outcome.remedy and not target.exact:
         outcome = replace(outcome, remedy="torch does not import over those binaries; give a nearer --over, or none")
-    return CheckResult(outcome, target.revision.commit, seen.version, target.exact, log, fingerprint)
+    return CheckResult(
+        outcome, target.revision.commit, seen.version, target.exact, log, fingerprint, tuple(seen.patched_with)
+    )
 
 
 def _check_in_place(request: Request, case: Case, out: Path) -> CheckResult:

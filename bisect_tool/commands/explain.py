@@ -14,4 +14,4 @@ def explain(stored: StoredSearch, tell: Listener, seconds: float | None, builds:
     require_secrets(*request.requirements, request.build, request.wheels)
     cases = [with_secrets(case) for case in stored.cases]
     request = replace(request, explain=True, explain_time=seconds or request.explain_time, max_builds=builds or 0)
-    return run_cases(request, cases, tell, is_batch=stored.is_batch, is_answered=True)
+    return run_cases(request, cases, tell, is_batch=stored.is_batch, is_answered=True, explain_only=stored.chosen)

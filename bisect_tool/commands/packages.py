@@ -142,7 +142,10 @@ class RunPackages:
         assert investigation.venvs is not None
         ends = self.ends
         good, bad = ends.settings
-        stages = PackageStages(investigation, ends.for_case(prepared))
+        good_end = replace(self._checks[0], revision=good.revision)
+        stages = PackageStages(
+            investigation, investigation.with_the_good_ends_output(ends.for_case(prepared), good_end)
+        )
         answer = PackageNarrowing(stages, investigation.venvs).between(good, bad, self.groups)
         if isinstance(answer, TorchIsGuilty):
             return HeldPackages(ends, answer.packages, answer.notes, frozenset(investigation.keys))

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -125,6 +125,11 @@ class Run:
         """Returns the planner for the request's axis: wheels with --wheels-only, and otherwise commits."""
         kind = WheelPlanner if self.request.wheels_only else CommitPlanner
         return self.planner_of_kind(kind, on_one_device, self.repository)
+
+    def planner_between(self, good: str, bad: str, on_one_device: Sequence[Case]) -> Planner:
+        """Returns such a planner for other ends than the request's."""
+        request = replace(self.request, good={PROJECT: good}, bad={PROJECT: bad})
+        return replace(self.planner(on_one_device), request=request)
 
     def planner_of_kind(self, kind: type[Planner], cases: Sequence[Case], repository: Repository | None) -> Planner:
         client = Client(self.limits.deadline)

@@ -10,7 +10,6 @@ from pathlib import Path
 import psutil
 
 from bisect_tool.check.spec import live_streams
-from bisect_tool.commands.bisect import case_folder
 from bisect_tool.engine.activity import ActiveStep, Prospect, Snapshot
 from bisect_tool.engine.marks import read_marks
 from bisect_tool.files import read_tail
@@ -36,7 +35,7 @@ def status(stored: StoredSearch) -> RunStatus:
     prospects = snapshot.prospects if snapshot else {}
     cases = []
     for index, case in enumerate(stored.cases):
-        folder = case_folder(out, index, case) if stored.is_batch else out
+        folder = stored.folder_of(index)
         cases.append(_case_status(case, folder, prospects.get(index), is_going))
     if not snapshot and all(case.status for case in cases):
         state = "ended"

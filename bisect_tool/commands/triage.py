@@ -106,6 +106,14 @@ def settled(plan: Plan, request: Request, flags: Settings, without: Sequence[str
     return plan
 
 
+def to_recheck(plan: Plan, request: Request, flags: Settings, without: Sequence[str] = ()) -> Plan:
+    """Like `settled`, but a recheck has a commit of its own, so the plan's ends may be missing or in doubt."""
+    doubts_the_ends = any(question.is_about_ends for question in plan.questions)
+    questions = [question for question in plan.questions if not question.is_about_ends]
+    good, bad = ({}, {}) if doubts_the_ends else (plan.good, plan.bad)
+    return settled(replace(plan, good=good, bad={MAIN: "HEAD", **bad}, questions=questions), request, flags, without)
+
+
 def _renamed(ends: Mapping[str, str], old: str, new: str) -> dict[str, str]:
     return {new if name == old else name: ref for name, ref in ends.items()}
 

@@ -37,6 +37,8 @@ def case_key(prepared: PreparedCase, environments: EnvironmentFactory, fingerpri
     )
     if prepared.needs.source_of:
         key = digest(key, prepared.needs.source_of)
+    if spec.expected_output:
+        key = digest(key, spec.expected_output.stretches)
     if prepared.needs.packages:
         key = digest(key, prepared.needs.packages.id, sorted(prepared.needs.companions))
     return key

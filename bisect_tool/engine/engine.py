@@ -54,9 +54,16 @@ class Engine:
 
     def probe(self, probe: ProbeSpec) -> Observation:
         """Runs one probe. Raises `OutOfTimeError`, or the error that kept the probe from being set up."""
-        single = SingleProbe(probe, self._records)
-        self.run([single])
-        return single.result()
+        [ending] = self.probe_all([probe])
+        if isinstance(ending, Exception):
+            raise ending
+        return ending
+
+    def probe_all(self, probes: Sequence[ProbeSpec]) -> list[Observation | Exception]:
+        """Runs several probes, side by side if there are jobs for that. One probe's error does not stop the others."""
+        singles = [SingleProbe(probe, self._records) for probe in probes]
+        self.run(singles)
+        return [single.ending for single in singles]
 
     def run(self, probers: Sequence[Prober]) -> None:
         loop = Loop(

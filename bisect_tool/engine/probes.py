@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.engine.range import CheckPlan
 from bisect_tool.environments.setup import Source
 from bisect_tool.model import Binaries, Observation, Outcome, Revision
 from bisect_tool.model.events import Working
-from bisect_tool.model.purpose import SEARCH, Purpose
+from bisect_tool.model.purpose import SEARCH, Purpose, Question
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ class ProbeSpec:
     # The id of the position's revision in the range, before any revert or edit, and the name to show for the probe.
     position_id: str = ""
     label: str = ""
+
+    @classmethod
+    def single(cls, case: PreparedCase, key: str, target: CheckPlan, name: str) -> "ProbeSpec":
+        """Returns a probe outside any search. It runs unless the journal has one of this `name` on that target."""
+        purpose = Purpose(Question.CHECK, label=name)
+        alone = case.case.scenario == "performance"
+        return cls(
+            case, key, target.revision, target.base, target.source, purpose, target.exact, alone=alone, is_untried=True
+        )
 
     @property
     def revision_id(self) -> str:

@@ -157,7 +157,7 @@ class Range:
 
 @dataclass(frozen=True)
 class CheckPlan:
-    """One revision over some binaries, for the `check` command."""
+    """One revision over some binaries, for a check outside any search."""
 
     range: Range
     revision: Revision

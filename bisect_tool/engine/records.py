@@ -133,6 +133,7 @@ class Records:
             log=log,
             label=probe.label,
             read=checked.read,
+            patched_with=list(checked.patched_with),
         )
 
 

@@ -20,11 +20,12 @@ class SingleProbe:
         self._observation = self._in_the_journal()
         self._error: Exception | None = None
 
-    def result(self) -> Observation:
-        if self._error:
-            raise self._error
-        assert self._observation is not None
-        return self._observation
+    @property
+    def ending(self) -> Observation | Exception:
+        """The observation, or the error that kept the probe from running."""
+        ending = self._error or self._observation
+        assert ending is not None
+        return ending
 
     def _in_the_journal(self) -> Observation | None:
         probe = self._probe

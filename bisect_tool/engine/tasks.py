@@ -41,6 +41,7 @@ class Checked:
     # The builds of packages that were made while setting up the check.
     builds: tuple[BuildRecord, ...] = ()
     read: dict[str, str] = field(default_factory=dict)
+    patched_with: tuple[str, ...] = ()
 
     @classmethod
     def not_run(cls, reason: str) -> "Checked":
@@ -118,6 +119,7 @@ class CheckTask:
             trace=trace,
             builds=environment.builds,
             read=read,
+            patched_with=environments.trees.patched_with(self.revision) if environments.setup.patches else (),
         )
 
     def _pins_of_note(self, environment: Environment, project: Project) -> list[str]:

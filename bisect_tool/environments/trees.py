@@ -22,7 +22,13 @@ class Trees:
 
     def of(self, revision: Revision) -> str:
         """Returns the revision's tree id. Raises `MisfitError` if one of its edits, or a --patch, does not apply."""
-        return tree_of(self.repository, self.kinds, revision.sources, self._patches)
+        return tree_of(self.repository, self.kinds, revision.sources, self._patches).id
+
+    def patched_with(self, revision: Revision) -> tuple[str, ...]:
+        """Returns the names of the patches that change the revision, which leaves out those that have landed in it."""
+        if not self._patches:
+            return ()
+        return tree_of(self.repository, self.kinds, revision.sources, self._patches).patched_with
 
     def native_key(self, revision: Revision) -> str:
         return native_key(self.repository, self.kinds, self.of(revision))

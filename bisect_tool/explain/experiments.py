@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bisect_tool.check.output import ExpectedOutput
 from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.prepared_case import PreparedCase
 from bisect_tool.engine.probes import ProbeSpec
@@ -34,6 +35,8 @@ class Variation(NamedTuple):
     what: str
     case: dict[str, Any] | None = None
     probing: dict[str, Any] | None = None
+    # For --compare-output: what to expect in place of the good end's output.
+    expected_output: ExpectedOutput | None = None
 
 
 AS_IT_IS = Variation("")
@@ -143,6 +146,7 @@ class Experiments:
     def _outcome(self, sources: ProbeSources, variation: Variation, repeat: int) -> Outcome:
         prepared = self.prepared.with_settings(**variation.case or {})
         prepared = replace(prepared, spec=replace(prepared.spec, probing=variation.probing or {}))
+        prepared = prepared.expecting(variation.expected_output or prepared.spec.expected_output)
         identity = digest(sources.revision.id, repeat, variation.case, variation.probing)
         outcome = self._observe(sources, prepared, joined(" ", sources.name, variation.what), identity).outcome
         counts = self.conclusion.counts

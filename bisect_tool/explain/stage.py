@@ -1,14 +1,18 @@
 """Finds the stage of the compiler in which the failure arises."""
 
 import re
+from collections.abc import Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
+from bisect_tool.check.dispatch import BACKEND_VARIABLE, NEVER_COMPILES
 from bisect_tool.explain.experiments import Experiments, Variation
-from bisect_tool.model import Outcome
+from bisect_tool.investigate.expected_output import NoExpectedOutputError, output_of
+from bisect_tool.model import Observation, Outcome
 from bisect_tool.model.explanation import Location
 
 EAGER = "eager"
+NO_COMPILER = "none"
 INDUCTOR = "Inductor"
 COMPILERS = {"inductor": INDUCTOR, "aot_inductor": "AOTInductor"}
 # Maps each backend to the stage that it adds. Each backend runs more of the compiler than the one before it.
@@ -27,13 +31,24 @@ class Hidden(NamedTuple):
 
 
 def locate(experiments: Experiments, failure: Outcome | None) -> Location | Hidden | None:
-    """Returns the stage that fails. None for a metric, or for a command whose compiler calls the tool cannot vary."""
+    """Returns the stage that fails. None for a metric, or for a check whose calls to the compiler cannot be varied."""
     case = experiments.case
-    if case.is_command or case.check or experiments.measure.is_figure or not failure:
+    if case.check or experiments.measure.is_figure or not failure:
         return None
+    if case.is_command:
+        return _of_a_command(experiments)
     if failure.in_eager or failure.unloaded:
         return Location(EAGER)
-    return _by_the_bisector(experiments) or _by_backends(experiments)
+    return _by_the_bisector(experiments) or _by_backends(experiments, STAGES, case.backend)
+
+
+def _of_a_command(experiments: Experiments) -> Location | Hidden | None:
+    """A command has no eager run of its own to go by, so the first thing to try is no compiler at all."""
+    # A --build command makes its own environment, in which torch.compile cannot be replaced.
+    if not experiments.range.space.overlays and not experiments.range.space.prebuilt:
+        return None
+    found = _by_backends(experiments, {NO_COMPILER: EAGER, **STAGES}, "inductor")
+    return None if isinstance(found, Hidden) and found.reason == NEVER_COMPILES else found
 
 
 def _by_the_bisector(experiments: Experiments) -> Location | None:
@@ -61,17 +76,18 @@ def _by_the_bisector(experiments: Experiments) -> Location | None:
     return Location(stage, backend, outcome.location["subsystem"], detail)
 
 
-def _by_backends(experiments: Experiments) -> Location | Hidden:
+def _by_backends(experiments: Experiments, stages: Mapping[str, str], own: str) -> Location | Hidden:
     """Returns the stage of the first backend that fails, or `Hidden` if an earlier stage could not be cleared."""
-    own = experiments.case.backend
-    first = Location(STAGES.get(own) or COMPILERS.get(own) or f"the backend {own}", own)
+    first = Location(stages.get(own) or COMPILERS.get(own) or f"the backend {own}", own)
     hidden = None
     # The case's own backend is known to fail, so neither it nor the later backends need a run.
-    for backend in takewhile(lambda name: name != own, STAGES):
-        found = _with_backend(experiments, backend)
+    for backend in takewhile(lambda name: name != own, stages):
+        found = _with_backend(experiments, backend, stages[backend])
         if isinstance(found, Location):
             first = found
             break
+        if found and found.reason == NEVER_COMPILES:
+            return found
         # A backend that passes clears the earlier ones too, since it runs their stages.
         hidden = found and (hidden or found)
     if hidden and hidden.stage != first.stage:
@@ -79,16 +95,40 @@ def _by_backends(experiments: Experiments) -> Location | Hidden:
     return first
 
 
-def _with_backend(experiments: Experiments, backend: str) -> Location | Hidden | None:
+def _with_backend(experiments: Experiments, backend: str, stage: str) -> Location | Hidden | None:
     """Returns None if the case passes with this backend, a `Location` if it fails the same way, or else `Hidden`."""
-    stage = STAGES[backend]
-    variation = Variation(f"with backend {backend}", case={"backend": backend})
+    what = "with no compiler" if backend == NO_COMPILER else f"with backend {backend}"
+    try:
+        variation = _variation(experiments, backend, what)
+    except NoExpectedOutputError as error:
+        return Hidden(stage, NEVER_COMPILES if NEVER_COMPILES in str(error) else f"{what}, {error}")
     trouble = experiments.first_trouble(experiments.sources(experiments.failing), variation)
     if trouble is None:
         return None
+    if trouble.signature == NEVER_COMPILES:
+        return Hidden(stage, NEVER_COMPILES)
     if not experiments.evidence.is_the_failure(trouble):
-        return Hidden(stage, f"with backend {backend}, something else goes wrong ({trouble.words})")
+        return Hidden(stage, f"{what}, something else goes wrong ({trouble.words})")
     # One wrong result looks like another, so confirm that the passing side passes with this backend.
     if experiments.first_trouble(experiments.sources(experiments.passing), variation):
-        return Hidden(stage, f"with backend {backend}, neither side of the commit passes")
-    return Location(stage, backend)
+        return Hidden(stage, f"{what}, neither side of the commit passes")
+    return Location(stage, None if backend == NO_COMPILER else backend)
+
+
+def _variation(experiments: Experiments, backend: str, what: str) -> Variation:
+    case = experiments.case
+    if not case.is_command:
+        return Variation(what, case={"backend": backend})
+    settings = {"env": (*case.env, (BACKEND_VARIABLE, backend))}
+    if not case.compare_output:
+        return Variation(what, settings)
+
+    # Each backend rounds in its own way, so the output to expect is the passing side's with that very backend.
+    prepared = experiments.prepared.with_settings(**settings).expecting(None)
+
+    def run_the_passing_side(name: str) -> Observation:
+        return experiments.run(experiments.passing, prepared, what=what, identity=f"{backend} {name}")
+
+    return Variation(
+        what, settings, expected_output=output_of(run_the_passing_side, experiments.out, "the passing side")
+    )

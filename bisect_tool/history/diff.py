@@ -12,6 +12,7 @@ _HUNK_HEADER = re.compile(
     rb"^@@ -(?P<old_start>\d+)(?:,(?P<old_count>\d+))? \+(?P<new_start>\d+)(?:,(?P<new_count>\d+))? @@.*\n",
     re.MULTILINE,
 )
+_LINES_OF_CONTEXT = 3
 _FILE_HEADER = re.compile(rb"^diff --git ", re.MULTILINE)
 _INDEX_LINE = re.compile(rb"^index .*\n", re.MULTILINE)
 _NEW_NAME = re.compile(rb"^(?:rename|copy) to (.*)$", re.MULTILINE)
@@ -66,6 +67,20 @@ def parse_file(text: bytes) -> FileDiff:
         )
         hunks.append(hunk)
     return FileDiff(text[: boundaries[0]], hunks)
+
+
+def with_blank_context_restored(patch: bytes) -> bytes:
+    """Puts back the blank lines of context at a patch's end, which an editor or a paste trims away."""
+    hunks = parse_file(patch).hunks
+    if not hunks:
+        return patch
+    last = hunks[-1]
+    signs = [line[:1] for line in last.body.split(b"\n")[:-1]]
+    context = signs.count(b" ") + signs.count(b"")
+    missing = last.old_count - context - signs.count(b"-")
+    if 0 < missing <= _LINES_OF_CONTEXT and missing == last.new_count - context - signs.count(b"+"):
+        return patch + b" \n" * missing
+    return patch
 
 
 def split_hunks(path: str, text: bytes) -> list[Hunk]:

@@ -20,8 +20,7 @@ from bisect_tool.redaction import without_password
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 _FULL_HASH = re.compile("[0-9a-fA-F]{40}")
 # The fields of a `Commit`, in order, separated by NUL bytes and terminated by the byte 0x01.
-_COMMIT_FORMAT = "--format=%H%x00%s%x00%an%x00%cs%x00%b%x01"
-_COMMIT_FIELDS = 5
+_COMMIT_FORMAT = "--format=%H%x00%s%x00%an%x00%cs%x00%ct%x00%b%x01"
 # The names that the default branch may have, likeliest first.
 _DEFAULT_TIPS = ("origin/HEAD", "main", "origin/main", "master", "develop", "HEAD")
 # The project's own branches and tags, for `git rev-list`. An --exclude applies to the next selection only.
@@ -87,8 +86,8 @@ class Repository:
             if not record.strip():
                 continue
             # rev-list prints a `commit HASH` line before each record.
-            fields = record.strip().partition("\n")[2].split("\0")
-            commits.append(Commit(*fields[:_COMMIT_FIELDS]))
+            sha, subject, author, date, time, body, *_ = record.strip().partition("\n")[2].split("\0")
+            commits.append(Commit(sha, subject, author, date, body, int(time)))
         return commits
 
     def commit(self, sha: str) -> Commit:

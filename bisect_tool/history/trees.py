@@ -6,9 +6,11 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from bisect_tool.errors import InputError
 from bisect_tool.history.changes import ABSENT, IGNORED, SUBMODULE, FileChange, PathKinds, changes_between
+from bisect_tool.history.diff import with_blank_context_restored
 from bisect_tool.history.git import GitError
 from bisect_tool.history.pinned import entry_at, pin_file_content, submodules
 from bisect_tool.history.repository import Repository
@@ -36,6 +38,7 @@ def read_patch(repository: Repository, path: Path) -> Patch:
         text = text.replace(b"\r\n", b"\n")
     if not text.endswith(b"\n"):
         text += b"\n"
+    text = with_blank_context_restored(text)
     try:
         rows = repository.git("apply", "--numstat", "-z", stdin=text).split("\0")
     except GitError as error:
@@ -78,6 +81,16 @@ class _Index:
         except GitError as error:
             raise MisfitError(misfit) from error
 
+    def add_patch(self, patch: Patch) -> bool:
+        """Applies a user's patch. Returns False, and changes nothing, if the tree has that change already."""
+        misfit = f"{patch.name} does not fit this commit"
+        try:
+            self.apply(patch.text, misfit=misfit)
+        except MisfitError:
+            self.apply(patch.text, "--reverse", "--check", misfit=misfit)
+            return False
+        return True
+
     def undo(self, change: FileChange) -> None:
         """Reverts a commit's change to one file, keeping later changes to other lines."""
         git = self.repository.git
@@ -113,10 +126,17 @@ class _Index:
         return self.repository.git("write-tree", "--missing-ok", env=self.env)
 
 
-def tree_of(repository: Repository, kinds: PathKinds, revision: Revision, patches: Sequence[Patch] = ()) -> str:
-    """Returns the id of the revision's tree, or its commit if it has no edits. Raises `MisfitError` on a conflict."""
+class Tree(NamedTuple):
+    # A revision without edits has its commit here.
+    id: str
+    # The names of the patches that changed it. A patch that has landed is not among them.
+    patched_with: tuple[str, ...] = ()
+
+
+def tree_of(repository: Repository, kinds: PathKinds, revision: Revision, patches: Sequence[Patch] = ()) -> Tree:
+    """Raises `MisfitError` if an edit or a patch conflicts with the commit."""
     if revision.id == revision.commit and not patches:
-        return revision.commit
+        return Tree(revision.commit)
     with tempfile.TemporaryDirectory() as folder:
         index = _Index(repository, revision.commit, Path(folder) / "index")
         for commit in revision.undone:
@@ -124,11 +144,10 @@ def tree_of(repository: Repository, kinds: PathKinds, revision: Revision, patche
                 index.undo(change)
         if revision.diff:
             index.apply(revision.diff, "--unidiff-zero", misfit="the hunks do not apply")
-        for patch in patches:
-            index.apply(patch.text, misfit=f"{patch.name} does not fit this commit")
+        patched_with = tuple(patch.name for patch in patches if index.add_patch(patch))
         for path, sha in revision.pins:
             index.move_pin(path, sha)
-        return index.write_tree()
+        return Tree(index.write_tree(), patched_with)
 
 
 def is_reverted(repository: Repository, kinds: PathKinds, commit: str, later: Revision) -> bool:
@@ -137,4 +156,4 @@ def is_reverted(repository: Repository, kinds: PathKinds, commit: str, later: Re
         undone = tree_of(repository, kinds, Revision(later.commit, undo=commit))
     except MisfitError:
         return False
-    return not changes_between(repository, later.commit, undone)
+    return not changes_between(repository, later.commit, undone.id)

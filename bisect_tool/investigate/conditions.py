@@ -12,7 +12,7 @@ from bisect_tool.investigate.reproduction import for_another_machine
 from bisect_tool.investigate.search_result import Answer, SearchResult
 from bisect_tool.model import BisectResult, Case
 from bisect_tool.model.explanation import BAD_END, Undoing
-from bisect_tool.report.words import joined, setting_words, short
+from bisect_tool.report.words import joined, patched_words, setting_words, short
 from bisect_tool.search.problem import Probe
 
 _INDUCTOR_CONFIG = "torch/_inductor/config.py"
@@ -56,7 +56,8 @@ def _versions(planner: Planner, search: SearchResult, failing: Probe, result: Bi
     versions = {}
     if seen.version:
         overlay = f"with the Python files of {short(seen.commit)}" if seen.is_overlay else ""
-        versions[planner.project.package or planner.project.name] = joined(" ", seen.version, overlay)
+        version = joined(", ", joined(" ", seen.version, overlay), patched_words(seen.patched_with))
+        versions[planner.project.package or planner.project.name] = version
     versions |= seen.versions
     # The installed versions do not show which commit a package or a pinned repository is at.
     if result.pinned and result.first_bad:

@@ -9,11 +9,12 @@ from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.limits import Limits, OutOfTimeError
 from bisect_tool.engine.prepared_case import PreparedCase
 from bisect_tool.engine.probes import ProbeSpec
-from bisect_tool.engine.range import Range
+from bisect_tool.engine.range import CheckPlan, Range
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.environments.venvs.layered import LayeredEnvironments
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.investigate.commits import CommitPlanner
+from bisect_tool.investigate.expected_output import expecting_the_output_of, good_end_of
 from bisect_tool.investigate.packages.catalog import PackageCatalog
 from bisect_tool.investigate.planner import Planner
 from bisect_tool.investigate.results import result_of
@@ -99,6 +100,13 @@ class Investigation:
         """Runs one probe. Raises `OutOfTimeError`, or the error that kept the probe from being set up."""
         self.keys.add(probe.key)
         return self.engine.probe(probe)
+
+    def with_the_good_ends_output(self, case: PreparedCase, good: CheckPlan | None = None) -> PreparedCase:
+        """Returns the case with the output that --compare-output expects. `good` defaults to the request's good end."""
+        if not case.case.compare_output:
+            return case
+        self.keys.add(self.engine.key_of(case))
+        return expecting_the_output_of(good or good_end_of(self.planner), case, self.engine)
 
     def _answer(self, chain: SearchChain) -> Answer:
         self.keys.update(chain.keys)

@@ -29,6 +29,8 @@ def reproduction(request: Request, search_range: Range, prepared: PreparedCase, 
         case = replace(case, script=None, run=shlex.join(["python", "-c", case.script]))
 
     words = ["bisect-acc", "check", *_case_flags(case), *_probe_flags(search_range, probe), *_request_flags(request)]
+    if case.compare_output:
+        words += ["--good", search_range.line.revisions[0].commit]
     if probe.base.is_of_one_commit:
         words += ["--commit-wheels", request.commit_wheels or CI]
     # The command is posted in issues, so passwords are removed.
@@ -55,6 +57,9 @@ def with_held_packages(result: BisectResult, request: Request, held: Packages | 
 def _with_package_flags(result: BisectResult, request: Request, named: Iterable[Package]) -> BisectResult:
     if not result.reproduce:
         return result
+    # `check` would take the output to expect with the guilty package too, and so pass.
+    if result.package and result.case.compare_output:
+        return replace(result, reproduce=None)
     refs = {package.name: package.ref for package in named}
     if result.package:
         refs[result.package.name] = result.guilty or result.package.first_bad

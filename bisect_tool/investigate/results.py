@@ -28,6 +28,7 @@ _IF_NOT_REPRODUCED = (
     "Next, try the report's --threads, --dtype and --env; a machine of the report's kind; "
     "or --no-wheels, if the report ran on a source build."
 )
+_IF_IT_ONLY_PRINTS = "If the command prints a wrong value and exits 0, give --compare-output."
 _TAKEN_AS_STEADY = "With --steady, each verdict was believed at once. To test that, run it again without the flag."
 _NOT_STEADY = "The check both passed and failed at one commit, so --steady was dropped, and it was searched as flaky."
 _NEVER_IMPORTED = "The check never imported the torch under test. In --run, call `python`, not a path to one."
@@ -77,7 +78,9 @@ def _concluded(result: BisectResult, search: SearchResult, conclusion: Conclusio
     elif conclusion.status == "no_good_found":
         result = replace(result, first_bad=result.good, good=None)
     elif conclusion.status == "not_reproduced":
-        result = result.with_notes(_IF_NOT_REPRODUCED)
+        case = result.case
+        may_only_print = (case.run or case.script) and not case.compare_output and not search.goal.measure.is_figure
+        result = result.with_notes(_IF_NOT_REPRODUCED, *([_IF_IT_ONLY_PRINTS] if may_only_print else []))
 
     imported = [seen.torch["imported"] for seen in replay.observations if "imported" in seen.torch]
     # A guilty package can well fail without importing torch, so that needs no warning.

@@ -61,6 +61,7 @@ class Case:
     script: Script | None = None
     measure: Choice | None = None
     max_autotune: Boolean = False
+    compare_output: Boolean = False
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Case":
@@ -74,6 +75,7 @@ class Case:
             case = replace(case, scenario="performance")
         case._check_subject()
         case._check_figure()
+        case._check_comparison()
         if case.failure:
             _compiled("failure", case.failure)
         if case.expected and not case.inputs:
@@ -87,6 +89,12 @@ class Case:
             raise InputError(f"give {given[0]} or {given[1]}, not both")
         if not (self.run or self.model or self.test or self.script):
             raise InputError("say what to check: --model NAME, --model FILE.py, --test NODE or --run CMD")
+
+    def _check_comparison(self) -> None:
+        if self.compare_output and not (self.run or self.script):
+            raise InputError("--compare-output reads what --run or a script prints; other checks judge for themselves")
+        if self.compare_output and self.scenario == "performance":
+            raise InputError("--compare-output is for a wrong result, and cannot go with a measure of performance")
 
     def _check_figure(self) -> None:
         if self.scenario != "performance":

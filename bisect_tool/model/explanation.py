@@ -18,6 +18,8 @@ class Undoing:
     trouble: str | None = None
     # Names the revision on which the commit is reverted. For a package, that is the last commit that was searched.
     end: str = BAD_END
+    # The other cases of the batch that pass at the bad end, and fail there with the commit reverted.
+    breaks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,8 @@ class Commit:
     author: str
     date: str
     body: str = ""
+    # In seconds since 1970.
+    time: int = 0
 
     @property
     def pull_request(self) -> str | None:

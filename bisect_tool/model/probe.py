@@ -96,6 +96,8 @@ class Observation:
     label: str = ""
     # A digest of each of the user's files that the check read, by its path.
     read: dict[str, str] = field(default_factory=dict)
+    # The names of the user's patches that changed the tested sources.
+    patched_with: list[str] = field(default_factory=list)
 
     @property
     def purpose(self) -> Purpose:

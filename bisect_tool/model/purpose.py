@@ -14,7 +14,7 @@ class Question(str, Enum):
     PAIR = "pair"  # how do a commit and its parent compare, timed alternately?
     OWN_PINS = "own-pins"  # does the good end pass with the companion packages that it pins?
     EXPLAIN = "explain"  # one of an explanation's experiments
-    CHECK = "check"  # the `check` command's single run
+    CHECK = "check"  # a single run outside any search
 
 
 _UNDO = "undo:"

@@ -190,3 +190,4 @@ class CheckResult:
     exact: bool = True
     log: Path | None = None
     fingerprint: Mapping[str, str] = field(default_factory=dict)
+    patched_with: tuple[str, ...] = ()

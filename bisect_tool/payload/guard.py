@@ -30,7 +30,33 @@ class _Finder:
         if spec and name == self.modules[0]:
             with open(self.record, "w") as record:
                 record.write(spec.origin or "")
+            if backend := os.environ.get("BISECT_ACC_BACKEND"):
+                _replace_inductor_after_import(spec, backend, os.path.dirname(self.record))
         return spec
+
+
+def _replace_inductor_after_import(spec: Any, backend: str, scratch: str) -> None:
+    """Has `torch.compile` use `backend` wherever it would use Inductor, and compile nothing if that is "none"."""
+    run_module = spec.loader.exec_module
+
+    def exec_module(torch: Any) -> None:
+        run_module(torch)
+        usual = getattr(torch, "compile", None)
+        if not usual:
+            return
+
+        def compile(model: Any = None, **settings: Any) -> Any:
+            if settings.get("backend") not in (None, "inductor"):
+                return usual(model, **settings)
+            with open(os.path.join(scratch, "backend-replaced"), "w"):
+                pass
+            # A mode and options are Inductor's own.
+            kept = {name: value for name, value in settings.items() if name not in ("mode", "options")}
+            return usual(model, **{**kept, **({"disable": True} if backend == "none" else {"backend": backend})})
+
+        torch.compile = compile
+
+    spec.loader.exec_module = exec_module
 
 
 def _write_bytecode_under(folders: tuple[str, ...]) -> None:

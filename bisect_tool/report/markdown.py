@@ -49,6 +49,11 @@ def _verbatim(text: str, language: str) -> str:
     return f"{fence}{language}\n{body}\n{fence}"
 
 
+def table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """The headings and cells must be Markdown already."""
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (columns, ["---"] * len(columns), *rows))
+
+
 def folded(title: str, text: str, language: str = "text") -> str:
     return _fold(title, block(text, language))
 

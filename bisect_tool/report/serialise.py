@@ -36,6 +36,7 @@ def check_json(result: CheckResult) -> Json:
         "commit": result.commit,
         "version": result.version,
         "exact": result.exact,
+        "patched_with": list(result.patched_with),
         "fingerprint": dict(result.fingerprint),
         "log": str(result.log) if result.log else None,
     }
@@ -68,6 +69,7 @@ def result_json(result: BisectResult) -> Json:
         "borderline": result.borderline,
         "output": _field(result.failure, "output"),
         "undo_passes": result.undoing.passes,
+        "undo_breaks": list(result.undoing.breaks),
         "change": _record(result.change),
         "counts": _record(result.counts),
         "timings": {side: dict(figures) for side, figures in result.timings.items()},

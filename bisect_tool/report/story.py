@@ -10,10 +10,21 @@ from bisect_tool.model.reproducer import Reproducer
 from bisect_tool.model.result import Cause, Change, FailureRate
 from bisect_tool.report.cases import case_words
 from bisect_tool.report.marks import marks_words
-from bisect_tool.report.words import count, failing_margin_words, figure_words, joined, margin_words, pair_words, short
+from bisect_tool.report.words import (
+    count,
+    failing_margin_words,
+    figure_words,
+    joined,
+    listed,
+    margin_words,
+    pair_words,
+    patched_words,
+    short,
+)
 
 # This many hashes fill a few lines.
 MOST_SUSPECTS_SHOWN = 20
+MOST_BROKEN_SHOWN = 3
 # With this minimum, a headline names at most three suspects.
 LEAST_CHANCE_IN_A_HEADLINE = 0.3
 # The confidence is exactly 1 when the chance of error is too small for a float, but must not be shown as 100%.
@@ -151,6 +162,7 @@ def facts(result: BisectResult) -> list[Fact]:
     rows = [
         *_of_the_favourites(result),
         Fact("Case", case_words(result.case)),
+        Fact("Sources", patched_words(sorted({name for seen in result.probes for name in seen.patched_with}))),
         *_of_several_causes(result),
         *_of_the_commit(result),
         *_of_the_package(result),
@@ -191,6 +203,8 @@ def _reverting_words(result: BisectResult) -> str:
         return "is not enough, since there are other causes"
     if undoing.passes is None:
         return "was not tested"
+    if undoing.passes and undoing.breaks:
+        return f"mends this case, but is not safe: it breaks {listed(undoing.breaks, MOST_BROKEN_SHOWN)}"
     if undoing.passes:
         return f"helps: {undoing.end} passes with it undone"
     return f"is not enough: {undoing.end} still fails with it undone"

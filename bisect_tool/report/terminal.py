@@ -9,7 +9,7 @@ from bisect_tool.model import BisectResult, CheckResult
 from bisect_tool.report import story
 from bisect_tool.report.cases import case_rows
 from bisect_tool.report.folder import script_path
-from bisect_tool.report.words import count, failing_margin_words, figure_words, printable
+from bisect_tool.report.words import count, failing_margin_words, figure_words, patched_words, printable
 
 STYLES = {"found": "bold green", "error": "bold red"}
 # A longer script would push the answer off the screen.
@@ -57,6 +57,8 @@ def show_batch(results: Sequence[BisectResult], *, stderr: bool = False) -> None
 def check_text(result: CheckResult) -> str:
     outcome = result.outcome
     verdict: str = outcome.verdict
+    if result.patched_with:
+        verdict += f", {patched_words(result.patched_with)}"
     if not result.exact:
         verdict += " (a hint: these are another commit's binaries)"
     # The margin row already shows the numbers that matter.

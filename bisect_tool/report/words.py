@@ -97,6 +97,10 @@ def figure_words(figures: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {value:.5g}" for name, value in figures.items())
 
 
+def patched_words(names: Sequence[str]) -> str:
+    return f"patched with {listed(names, most=len(names))}" if names else ""
+
+
 def probe_words(seen: Observation) -> str:
     return f"{seen.label or short(seen.commit)}  {_how_it_ran(seen)}  {_what_it_showed(seen.outcome)}".rstrip()
 
@@ -106,6 +110,8 @@ def _how_it_ran(seen: Observation) -> str:
     if seen.is_overlay:
         binaries = f"overlay on {binaries}"
     parts = [binaries]
+    if seen.patched_with:
+        parts.append(patched_words(seen.patched_with))
     if not seen.exact:
         parts.append("a hint")
     if question := seen.purpose.question.value:

@@ -56,6 +56,11 @@ def folder_name(case: Case, *, ascii_only: bool) -> str:
     return re.sub(unsafe, "_", case.name)[:LONGEST_FOLDER_NAME]
 
 
+def case_folder(out: Path, index: int, case: Case) -> Path:
+    """Returns the folder of one case of a batch."""
+    return out / f"{index + 1:02}-{folder_name(case, ascii_only=True)}"
+
+
 @dataclass(frozen=True)
 class Request:
     """A field for each flag. `good`, `bad` and `repos` map a repository's name, such as "pytorch", to its value."""

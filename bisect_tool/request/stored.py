@@ -11,7 +11,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.model import Case
 from bisect_tool.recipe import Recipes
 from bisect_tool.redaction import MASK, remember, without_password
-from bisect_tool.request.request import PROJECT, Request
+from bisect_tool.request.request import PROJECT, Request, case_folder
 from bisect_tool.validation import validated
 
 _FOR_ONE_INVOCATION = ("out", "fresh", "max_time", "explain_time", "cluster", "share", "suspects")
@@ -81,10 +81,13 @@ class StoredSearch:
     request: Request
     cases: list[Case]
     is_batch: bool
+    # The index of the case whose own folder was named, if one of a batch was.
+    chosen: int | None = None
 
     @classmethod
     def read(cls, folder: Path) -> "StoredSearch":
         """Reads the latest search in a run's folder. The folder of one case of a batch stands for the batch's."""
+        named = folder
         if not (folder / journal.NAME).exists() and (folder.parent / journal.NAME).exists():
             folder = folder.parent
         searches = [run for run in journal.Journal(folder).runs if "request" in run]
@@ -96,4 +99,16 @@ class StoredSearch:
         remember(record)  # an earlier release stored secrets unredacted
         recipes = Recipes(validated(list[Path], record.request.get("recipes", []), what))
         request = validated(Request, {**record.request, "recipes": recipes, "out": folder}, what)
-        return cls(request, [Case.parse(case) for case in record.cases], record.batch)
+        cases = [Case.parse(case) for case in record.cases]
+        chosen = next((index for index, case in enumerate(cases) if case_folder(folder, index, case) == named), None)
+        return cls(request, cases, record.batch, chosen)
+
+    @property
+    def indexes(self) -> Sequence[int]:
+        """The cases that the named folder stands for."""
+        return range(len(self.cases)) if self.chosen is None else [self.chosen]
+
+    def folder_of(self, index: int) -> Path:
+        """Returns the folder that holds a case's result."""
+        assert self.request.out is not None
+        return case_folder(self.request.out, index, self.cases[index]) if self.is_batch else self.request.out

@@ -1,5 +1,6 @@
 """The rates at which a check fails: on commits that have the failure, and on those that do not."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -60,3 +61,10 @@ OF_TIMINGS = _known_rates(_MISLEADING_TIMING)
 def lowest_rate_ruled_out(passes: int, confidence: float) -> float:
     """The rate at which so many passes running have a chance of 1 - confidence."""
     return float(1 - (1 - confidence) ** (1 / passes))
+
+
+def passes_that_rule_out(rate: float, confidence: float) -> int:
+    """How many passes running it takes to be that sure that a failure which showed at this rate is gone."""
+    if rate >= 1:
+        return 1
+    return math.ceil(math.log(1 - confidence) / math.log(1 - max(rate, min(_IF_BAD))))

@@ -285,5 +285,5 @@ def _silent_script(plan: Plan, facts: Facts) -> Iterator[Question]:
     is_silent = any("script" in case and not checks_itself(case["script"]) for case in plan.cases)
     is_asked = any("--metric" in question.flags for question in plan.questions)
     if is_silent and not is_asked and not facts.signs.crash:
-        text = "its script checks nothing; add an assert in a saved plan, and delete this question there"
-        yield Question(text, ["--run", "--metric"])
+        text = "its script checks nothing, so say whether it prints a wrong value or a figure"
+        yield Question(text, ["--compare-output", "--metric", "--run"])

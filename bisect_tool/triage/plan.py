@@ -114,7 +114,7 @@ def _remarks(value: object) -> list[str]:
     return [str(item) for item in items if item]
 
 
-def _known_format(value: object) -> int:
+def known_format(value: object) -> int:
     if str(value) != str(FORMAT):
         raise ValueError(f"is {shown(value)}, and this bisect-acc reads only {FORMAT}")
     return FORMAT
@@ -129,7 +129,7 @@ class _PlanFile:
     cases: list[Any]
     good: Annotated[dict[str, str], BeforeValidator(_refs)] = field(default_factory=dict)
     bad: Annotated[dict[str, str], BeforeValidator(_refs)] = field(default_factory=dict)
-    format: Annotated[int, BeforeValidator(_known_format)] = FORMAT
+    format: Annotated[int, BeforeValidator(known_format)] = FORMAT
     questions: list[Question] | None = None
     sources: Annotated[list[str], BeforeValidator(_remarks)] = field(default_factory=list)
     unread: Annotated[list[str], BeforeValidator(_remarks)] = field(default_factory=list)
@@ -146,7 +146,7 @@ def looks_like_plan(text: str) -> bool:
 
 def parse_plan(text: str, what: str) -> Plan:
     """Reads JSON or YAML. `what` names the text in messages, and is its path if it has one."""
-    written = validated(_PlanFile, _document(text, what), what)
+    written = validated(_PlanFile, plan_document(text, what), what)
     refuse_too_many(len(written.cases))
     plan = Plan(written.good, written.bad, [], written.unread, written.notes, written.sources, written.questions or [])
     for number, case in enumerate(written.cases, start=1):
@@ -154,7 +154,7 @@ def parse_plan(text: str, what: str) -> Plan:
     return plan
 
 
-def _document(text: str, what: str) -> dict[str, Any]:
+def plan_document(text: str, what: str) -> dict[str, Any]:
     try:
         document = parse_json(text, what)
     except ValueError as error:
@@ -165,7 +165,7 @@ def _document(text: str, what: str) -> dict[str, Any]:
         lowered = {str(key).lower(): value for key, value in document.items()}
         if "cases" in lowered:
             return lowered
-    raise InputError(f"{what} is no plan: it needs `bad` and a list of `cases`")
+    raise InputError(f"{what} is no plan: it needs a list of `cases`")
 
 
 def _case(case: object, what: str) -> Settings:

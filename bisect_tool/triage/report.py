@@ -18,11 +18,17 @@ from bisect_tool.triage.sources import Sources
 from bisect_tool.triage.untrusted import as_data
 from bisect_tool.triage.vocabulary import Settings, section
 
-_NO_ASSERT = "The script asserts nothing, so it fails only if it raises. For a wrong result, add an assert in the plan."
+END_OF_THE_REPORT = "<!-- bisect-acc: the report ends here, and the answer follows -->"
+_NO_ASSERT = (
+    "The script asserts nothing, so it fails only if it raises. If it prints a wrong value, give --compare-output."
+)
 
 
 def read_report(text: str, title: str = "") -> Plan:
     """Without a title, the report's first line is taken for it."""
+    # What follows the tables of a watch's issue is the answer, and its title only sums those tables up.
+    if END_OF_THE_REPORT in text:
+        text, title = text.partition(END_OF_THE_REPORT)[0], "A watch's issue"
     facts = gather(text, title)
     plan = Plan(is_unreviewed=True)
     add_ends(plan, facts.sides.refs)

@@ -152,6 +152,10 @@ def _settings(cells: Cells) -> Settings:
             settings |= _settings_in(cell) | _scenario(cell)
         elif role == "batch_size":
             own[role] = _whole_number(cell)
+        elif role == "freezing":
+            own[role] = cell
+        elif role == "measure" and (measure := measure_in(cell)):
+            own[role] = measure
         elif role and role in section("settings"):
             spelt_out = section("abbreviations").get(cell.lower(), cell)
             stated = _settings_in(spelt_out + _IMPLIED_WORDS.get(role, ""))

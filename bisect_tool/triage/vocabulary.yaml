@@ -242,6 +242,8 @@ columns:
   wrapper: wrapper
   backend: backend|compiler
   batch_size: ((input|mini|global|eval|train) ?)?(batch( ?sizes?)?|bsz?)
+  freezing: freezing
+  measure: measure
   category: category|config(uration)?|scenario|job|settings?|set ?up
   reason: (\w+ )?(reason|failure|error|message|log|comment|note)s?( \w+)*
   status: (\w+ )?(result|status|outcome)( \w+)?|accuracy|acc|perf|performance

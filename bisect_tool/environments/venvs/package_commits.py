@@ -54,7 +54,7 @@ class PackageCommits:
         with Repository.open(at.location, self._installer.cache, update=False) as repository:
             diff = at.diff if isinstance(at, EditedCommit) else None
             revision = Revision(at.commit, diff=diff).undoing(at.undone)
-            yield repository, tree_of(repository, PACKAGE_PATHS, revision)
+            yield repository, tree_of(repository, PACKAGE_PATHS, revision).id
 
     def lay_over(self, site: Path, name: str, at: PackageCommit) -> None:
         installed = _files_of(name, site)
