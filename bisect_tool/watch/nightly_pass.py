@@ -126,15 +126,16 @@ class _Pass:
         with self._run(nightly, folder.claim(folder.of_the_night(nightly))) as run:
             run.journal.begin(nightly=nightly)
             night = NightsChecks(run, nightly, judges)
-            findings = night.findings()
+            findings, is_spoilt = night.findings(), night.is_spoilt
 
         for id, finding in findings.items():
             track, latest = tracks[id], night.checks[id][-1]
             finding.enter(track, nightly)
             track.log = str(latest.log.relative_to(folder.path)) if latest.log else None
             track.attempts += 1
-            # A check that ran and skipped would only skip again.
-            track.is_unsettled = night.is_spoilt or not (latest.seen and latest.seen.ran)
+            # The user may mend what kept a check from starting, or a model from loading. Any other skip would recur.
+            has_run = latest.seen and latest.seen.ran and not (finding.state == "not_run" and latest.outcome.unloaded)
+            track.is_unsettled = is_spoilt or not has_run
         folder.save()
 
     def _report(self, nightly: str, cases: Sequence[Case], notes: Sequence[str]) -> WatchResult:

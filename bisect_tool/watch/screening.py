@@ -82,7 +82,7 @@ class Screening:
     @cached_property
     def _limit(self) -> float:
         """Differences between neighbouring nights show the noise, and a drift hardly enters them."""
-        values = _figures(self._level[-2 * WEEK :])
+        values = _figures(self._level)
         if self._yardstick.is_count or len(values) <= FEW:
             return self._yardstick.least
         differences = [abs(self._yardstick.worsening(old, new)) for old, new in pairwise(values)]
@@ -110,10 +110,7 @@ class Screening:
         worsening = self._yardstick.worsening(
             statistics.median(_figures(first)), statistics.median([*last, self._values[0]])
         )
-        # The median of a few nights is steadier than one night.
-        if worsening <= max(self._yardstick.least, self._limit * 2 / FEW):
-            return None
-        return first[-1]
+        return first[-1] if worsening > self._limit else None
 
     def _if_it_is_confirmed(self, better: Night) -> Again | Finding:
         """Each pair must show half of the least change that counts, and their medians the whole of it."""
