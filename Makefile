@@ -31,6 +31,7 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/assumptions.py
 	$(BIN)/python benchmarks/peers.py
 	$(BIN)/python benchmarks/reproducers.py
+	$(BIN)/python benchmarks/watch.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

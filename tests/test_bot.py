@@ -218,6 +218,7 @@ def test_a_comment_fits_githubs_limit_with_every_block_closed(cases):
         ("Hey **@Bisect-Acc**! Could you find the commit that's to blame? Thanks", Order()),
         ("It is new since Monday. Can you bisect this @bisect-acc?", Order()),
         ("@bisect-acc: please re-check.", Order(recheck=True)),
+        ("@bisect-acc recheck --at v2.8.0 --revert 1a2b3c4", Order(recheck=True, at="v2.8.0", revert="1a2b3c4")),
         ("Then try @bisect-acc —good `v2.7.1`, --bad=triton=3.5.0.", Order(good={"": "v2.7.1"}, bad={"triton": "3.5.0"})),
         ("@bisect-acc\n--model vgg16\n--measure Memory --max-autotune",
          Order(settings={"model": "vgg16", "measure": "memory", "max_autotune": True})),

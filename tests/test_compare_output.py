@@ -50,6 +50,8 @@ def test_what_cannot_be_compared_is_refused(project, tool):
     lab = project({}, commits=8)
     tool(*lab.flags(good=None), "--compare-output").refused("needs --good")
     tool(*lab.places, "--bad", "main", "--model", "a", "--compare-output").refused("--run or a script")
+    (lab.root / "plan.yaml").write_text("cases: [{run: echo 1, compare_output: true}]")
+    tool("recheck", lab.root / "plan.yaml", *lab.places, "--at", "main").refused("needs --good")
     tool(*lab.flags(run="seq 6000"), "--compare-output").refused("5,000 lines")
     assert "no line that is the same" in tool(*lab.flags(run="date +%N"), "--compare-output")["error"]
     assert "no output to compare" in tool(*lab.flags(run="false"), "--compare-output")["error"]

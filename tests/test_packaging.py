@@ -23,10 +23,11 @@ def test_the_wheel_holds_every_module_recipe_and_template(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
-def test_actionlint_accepts_the_example_workflow_with_the_action(tmp_path):
+@pytest.mark.parametrize("example", ["workflow.yml", "watch.yml"])
+def test_actionlint_accepts_the_example_workflow_with_the_action(tmp_path, example):
     workflow = tmp_path / ".github" / "workflows" / "bot.yml"
     workflow.parent.mkdir(parents=True)
-    workflow.write_text((ROOT / "examples" / "workflow.yml").read_text().replace("OWNER/bisect-acc@main", "./"))
+    workflow.write_text((ROOT / "examples" / example).read_text().replace("OWNER/bisect-acc@main", "./"))
     shutil.copy(ROOT / "action.yml", tmp_path)
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     done = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, PYTHON_FIX, both, change, git
+from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, PYTHON_FIX, both, change, commit_trees, git
 
 from bisect_tool import api
 
@@ -106,3 +106,18 @@ def test_a_searchs_patch_is_named_and_is_left_out_where_it_has_landed(project, t
     assert "patched with cost.patch" in Path(ran["out"], "report.md").read_text()
     check = ["check", *lab.places, "--run", "true", "--patch", "cost.patch", "--at", lab.shas[0]]
     assert "pass, patched with cost.patch" in tool(*check, json=False).stdout
+
+
+def test_a_project_with_its_own_build(tool, tmp_path):
+    shas = commit_trees(tmp_path / "repo", [(f"Commit {n}", {"ok": str(n < 2), "n": str(n)}) for n in range(5)])
+    flags = ["--repo", "repo", "--good", shas[0], "--bad", "main", "--build", "cp ok built", "--run", "grep True built"]
+    run = tool(*flags, "--steady")["out"]
+    assert verdicts(tool("recheck", run, "--revert", shas[2], cwd=tmp_path.parent)) == [("fail", "pass")]
+
+
+def test_explaining_one_case_of_a_batch_leaves_the_others_alone(project, tool):
+    lab = project({2: PYTHON_BUG}, commits=2, per_day=2)
+    plan = plan_of(lab, "FACTOR == 1", "FACTOR < 2", good=lab.shas[0], bad=lab.shas[2])
+    first, second = (Path(result["out"]) for result in tool("triage", plan, *lab.places, "--steady")["results"])
+    tool("explain", second)
+    assert ["explanation" in (folder / "result.json").read_text() for folder in (first, second)] == [False, True]

@@ -2,6 +2,7 @@
 
 import random
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from bisect_tool.watch.finding import Again
 from bisect_tool.watch.folder import WatchFolder
 from bisect_tool.watch.judge import Judge
 from bisect_tool.watch.known_failures import KnownFailures
+from bisect_tool.watch.plan import WatchPlan, with_suites_listed
 from bisect_tool.watch.state import Night, Search, State, StoredRegression, Track, id_of
 
 LATENCY = Case(model="a", scenario="performance")
@@ -154,3 +156,9 @@ def test_old_nights_and_regressions_are_forgotten_and_only_its_own_folders_are_d
         and (tmp_path / "nights/mine").exists()
         and (tmp_path / "mine").exists()
     )
+
+
+def test_the_example_plan_is_a_matrix_of_suites_models_and_measures():
+    drafts = WatchPlan.read(Path(__file__).parents[1] / "examples" / "watch-plan.yaml").drafts()
+    assert len(set(drafts)) == len(drafts) == 2 * (1 + 4 + 2)
+    assert len(with_suites_listed(drafts, lambda case: ["a", "b", "c"])) == 2 * (3 + 4 + 2)

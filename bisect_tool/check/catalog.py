@@ -27,6 +27,8 @@ class Catalog:
     suites: Mapping[str, Suite]
     # The models known so far, by suite.
     models: dict[str, set[str]] = field(default_factory=dict)
+    # Of those, the ones in the runner's lists, which are what its CI runs.
+    listed: dict[str, set[str]] = field(default_factory=dict)
     # The suites whose models are all known. The runner's lists leave out many TorchBench models.
     complete: set[str] = field(default_factory=set)
     # The suites that the runner has a script for.
@@ -48,6 +50,7 @@ class Catalog:
             listed = set(_LISTED_MODEL.findall(read(name)))
             listed.discard("name")  # the heading of a CSV file
             self._add_models(suite, listed)
+            self.listed.setdefault(suite.name, set()).update(listed)
             if not suite.checkout:
                 self.complete.add(suite.name)
         elif suite.checkout and name == f"{Path(suite.script).stem}.yaml":

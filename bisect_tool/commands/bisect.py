@@ -267,8 +267,9 @@ class _Bisection:
         stored = stored_result(result.out)
         # An earlier explanation of this commit stays in place until the new one is finished.
         keeps_the_explanation = explain and "explanation" in stored and stored.get("guilty") == result.guilty
-        self._finish(index, result, write=not keeps_the_explanation)
-        if not explain or self._explain_only not in (None, index) or self._loses_the_answer(result):
+        is_left_alone = self._explain_only not in (None, index)
+        self._finish(index, result, write=not keeps_the_explanation and not is_left_alone)
+        if not explain or is_left_alone or self._loses_the_answer(result):
             return
         with suppress(CancelledError):
             cancellation.raise_if_cancelled()

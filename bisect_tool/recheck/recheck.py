@@ -41,12 +41,17 @@ def recheck(
 ) -> RecheckResult:
     if not cases:
         raise InputError("there is no case to recheck")
+    request = request.checked(complete=False)
     # A commit's own pins are what is asked about, so the ends' other pins are dropped.
     packages = {name: ref for name, ref in request.bad.items() if name not in (PROJECT, *request.project.pinned)}
     holds_packages = bool(packages or request.bad_env)
     at = question.at or (request.bad.get(PROJECT) if holds_packages else _TIP)
     torch_at = {PROJECT: at} if at else {}
     good = {name: ref for name, ref in request.good.items() if name == PROJECT}
+    # With the bad end's packages, the good end's torch is no longer known to be good.
+    has_good_end = bool(good) and not holds_packages
+    if not has_good_end and any(case.compare_output for case in cases):
+        raise InputError("--compare-output needs --good, whose output it expects, and ends that name no package")
     request = replace(request, good=packages | (good or torch_at), bad=packages | torch_at, good_env=request.bad_env)
     request = replace(
         request, patches=tuple(path for path in request.patches if path not in question.patches)
@@ -60,7 +65,7 @@ def recheck(
         parts = []
         for device in dict.fromkeys(case.device for case in cases):
             on_it = {case: known for case, known in zip(cases, earlier, strict=True) if case.device == device}
-            parts.append(_OnOneDevice(run, on_it, question, has_good_end=bool(good)).result())
+            parts.append(_OnOneDevice(run, on_it, question, has_good_end=has_good_end).result())
 
     by_case = {one.case: one for part in parts for one in part.cases}
     notes = [note for part in parts for note in part.notes]

@@ -21,7 +21,7 @@ from bisect_tool.watch.judge import Judge
 from bisect_tool.watch.known_failures import KnownFailures
 from bisect_tool.watch.night import NightsChecks, newest_nightly
 from bisect_tool.watch.page import write_page
-from bisect_tool.watch.plan import WatchPlan, with_suites_listed
+from bisect_tool.watch.plan import EVERY_MODEL, WatchPlan, with_suites_listed
 from bisect_tool.watch.searches import Searches
 from bisect_tool.watch.state import Track, day_of, id_of
 from bisect_tool.watch.tracker import Tracker
@@ -96,21 +96,23 @@ class _Pass:
     def _look(self, drafts: Sequence[Case]) -> tuple[dict[str, str], list[Case]]:
         """Returns each device's newest nightly, and the cases with each whole suite's models listed."""
         self._tell(Working("looking for the newest nightly"))
-        with self._run("nightly", self._folder.path / "nights") as run:
+        # Looking at an index writes nothing to the run's folder.
+        with self._run("nightly", self._folder.path) as run:
             one_of_each = {case.device: case for case in drafts}
             nightlies = {device: newest_nightly(run, case) for device, case in one_of_each.items()}
+        models_of = cache(self._models_of)
+        return nightlies, with_suites_listed(
+            drafts, lambda one: models_of(one.suite, one.device, nightlies[one.device])
+        )
 
-            @cache
-            def models_of(suite: str, device: str) -> list[str]:
-                planner = run.planner_between(
-                    nightlies[device], nightlies[device], [Case("*", suite=suite, device=device)]
-                )
-                run.request.recipes.suite(suite)  # raises if the suite is unknown
-                if models := sorted(run.catalog(planner).models.get(suite, ())):
-                    return models
-                raise InputError(f"no list of {suite}'s models was found; name them in the plan, or give --runner")
-
-            return nightlies, with_suites_listed(drafts, lambda case: models_of(case.suite, case.device))
+    def _models_of(self, suite: str, device: str, nightly: str) -> list[str]:
+        self._request.recipes.suite(suite)  # raises if the suite is unknown
+        with self._run(nightly, self._folder.claim("searches/listing")) as run:
+            planner = run.planner([Case(EVERY_MODEL, suite=suite, device=device)])
+            models = sorted(run.catalog(planner).listed.get(suite, ()))
+        if not models:
+            raise InputError(f"the runner has no list of {suite}'s models; name them in the plan, or give --runner")
+        return models
 
     def _check(self, nightly: str, cases: dict[str, Case]) -> None:
         folder, tracks = self._folder, self._state.tracks

@@ -108,7 +108,7 @@ def _chart(row: _Row, days: Sequence[date]) -> _Chart | None:
     top = (low + high + span) / 2
     points = [f"{index + 0.5},{5 + 90 * (top - value) / span:.0f}" for index, value in values.items()]
     first, *_, last = [*values.values()] * 2
-    change = f"{last / first - 1:+.0%}" if first else f"{last - first:+g}"
+    change = f"{round(100 * (last / first - 1)):+}%" if first else f"{last - first:+g}"
     # A line of one point is drawn only if the point is repeated.
     return _Chart(
         row.name,

@@ -26,7 +26,7 @@ _TAKE_A_LIST = ("env", "options", "runner_args")
 # A command decides the other settings itself, so a matrix of those would only repeat it.
 _OF_A_COMMAND = ("device", "threads", "max_autotune")
 # This stands for each model of a suite, until the nightly's runner has been read.
-_EVERY_MODEL = "*"
+EVERY_MODEL = "*"
 
 
 def _as_a_list(value: object) -> object:
@@ -88,11 +88,11 @@ def _combinations(case: dict[str, Any], matrix: dict[str, Any]) -> Iterator[dict
 
 def _case(settings: dict[str, Any]) -> Case:
     if settings.get("suite") and not any(settings.get(name) for name in _SUBJECTS):
-        settings = {**settings, "model": _EVERY_MODEL}
+        settings = {**settings, "model": EVERY_MODEL}
     case = with_secrets(Case.parse(settings))
     if case.compare_output:
         raise InputError("compare_output needs a good end, and a watch has none at first; have the command assert")
-    if case.model == _EVERY_MODEL and not case.suite:
+    if case.model == EVERY_MODEL and not case.suite:
         raise InputError(f"the model {shown(case.model)} needs a suite")
     return case
 
@@ -100,6 +100,6 @@ def _case(settings: dict[str, Any]) -> Case:
 def with_suites_listed(drafts: Sequence[Case], models_of: Callable[[Case], Sequence[str]]) -> list[Case]:
     cases: list[Case] = []
     for draft in drafts:
-        cases += [replace(draft, model=model) for model in models_of(draft)] if draft.model == _EVERY_MODEL else [draft]
+        cases += [replace(draft, model=model) for model in models_of(draft)] if draft.model == EVERY_MODEL else [draft]
         refuse_too_many(len(cases))
     return cases

@@ -40,15 +40,12 @@ class Searches:
 
     def explain(self) -> None:
         """Explains one case of each open regression. Like `explain RUN`, it builds only if --max-builds was given."""
-        for regression in self.folder.state.regressions:
+        state = self.folder.state
+        unfinished = {search.folder for search in state.searches}
+        for regression in state.regressions:
             search, request = regression.search, self.request()
-            if (
-                not request
-                or not request.explain
-                or not regression.guilty
-                or regression.is_explained
-                or regression.closed
-            ):
+            is_due = regression.guilty and not (regression.is_explained or regression.closed)
+            if not request or not request.explain or not is_due or search.folder in unfinished:
                 continue
             self.tell(Note(f"Explaining {short(regression.guilty)}, through one of its cases."))
             request = replace(request, max_builds=request.max_builds or 0)

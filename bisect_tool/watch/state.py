@@ -119,6 +119,8 @@ class Issue:
     url: str | None = None
     # A digest of what was last sent.
     sent: str = ""
+    # The watch has closed it, or a person has deleted it. It is never touched again.
+    is_over: bool = False
 
 
 @dataclass

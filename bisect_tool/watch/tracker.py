@@ -39,16 +39,24 @@ class Tracker:
     def update(self, folder: WatchFolder) -> list[str]:
         """Opens, edits and closes what needs it, and returns notes on whatever has to wait for the next pass."""
         regressions = folder.state.oldest_cause_first
-        try:
-            for regression in regressions:
+        troubles = []
+        for regression in regressions:
+            try:
                 self._update(folder, regression)
-        except GitHubError as error:
-            return [f"The issues are not up to date, and the next pass tries again: {error}."]
+            except GitHubError as error:
+                troubles.append(error)
+                # The others may still work, unless GitHub itself cannot be reached.
+                if error.may_pass:
+                    break
+        if troubles:
+            return [f"The issues are not up to date, and the next pass tries again: {troubles[0]}."]
         if waiting := [one for one in regressions if not one.closed and not one.issue]:
             return [f"A pass opens at most {MOST_OPENED} issues, so {len(waiting)} must wait for a later one."]
         return []
 
     def _update(self, folder: WatchFolder, regression: StoredRegression) -> None:
+        if regression.issue and regression.issue.is_over:
+            return
         text = issue_text.body(folder.state, regression, folder.path)
         if not regression.issue or regression.issue.number is None:
             self._open(folder, regression, text)
@@ -62,9 +70,11 @@ class Tracker:
             change |= {"state": "closed", "state_reason": "completed"}
         try:
             self.github.request("PATCH", f"/repos/{issue.repository}/issues/{issue.number}", change)
+            issue.is_over = bool(regression.closed)
         except GitHubError as error:
-            if error.status != HTTPStatus.GONE:  # someone has deleted it, and it is not filed again
+            if error.status != HTTPStatus.GONE:
                 raise
+            issue.is_over = True
         issue.sent = digest(text)
         folder.save()
 
