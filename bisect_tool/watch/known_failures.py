@@ -17,7 +17,7 @@ from bisect_tool.triage.vocabulary import settings_in
 
 # In these files' names, but in no report's vocabulary.
 _EAGER_BACKENDS = {"aot_eager": "aot_eager", "dynamo_eager": "eager"}
-_PASSES = ("pass", "pass_due_to_skip", "")
+_HEADER = re.compile(r"""(?i)(?:^|[,;\t])[\s"]*name[\s"]*(?:[,;\t]|$)""")
 
 
 class _Column(NamedTuple):
@@ -48,7 +48,7 @@ class KnownFailures:
             return None
         column = max(columns, key=lambda column: len(column.settings))
         status = column.statuses[case.model or ""]
-        return None if status.lower() in _PASSES else f"{column.file} expects {status}."
+        return None if not status or status.lower().startswith("pass") else f"{column.file} expects {status}."
 
     def unused_by(self, cases: Sequence[Case]) -> list[str]:
         used = {column.file for column in self._columns if any(map(column.is_about, cases))}
@@ -57,26 +57,23 @@ class KnownFailures:
 
 def _read(file: Path) -> Iterator[_Column]:
     lines = [line for line in read_text(file).splitlines() if line.strip(" ,;\t") and not line.startswith("#")]
-    start = next((index for index, line in enumerate(lines) if re.match(r"(?i)\W*name\W*[,;\t]", line)), None)
+    start = next((index for index, line in enumerate(lines) if _HEADER.search(line)), None)
     if start is None:
-        raise InputError(f"{file} is no expected-accuracy file: it has no header that starts with `name`")
+        raise InputError(f"{file} is no expected-accuracy file: it has no header with a column `name`")
     separator = max(",;\t", key=lines[start].count)
     try:
-        header, *rows = (
-            [cell.strip() for cell in row]
-            for row in csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-        )
+        headings, *rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     except csv.Error as error:
         raise InputError(f"cannot read {file} as CSV: {error}") from error
+    header = [re.sub(r"\W+", "_", heading.strip().lower()) for heading in headings]
+    records = [dict(zip(header, map(str.strip, row), strict=False)) for row in rows]
 
-    wanted = {
-        index: name for index, name in enumerate(map(str.lower, header)) if name in ("accuracy", *CHOICES["dtype"])
-    }
+    wanted = [name for name in header if name in ("accuracy", *CHOICES["dtype"])]
     if not wanted:
         raise InputError(f"{file} is no expected-accuracy file: it has no column for `accuracy` or a dtype")
-    for index, name in wanted.items():
+    for name in wanted:
         settings = _settings_of(file) | ({} if name == "accuracy" else {"dtype": name})
-        yield _Column(file.name, settings, {row[0]: row[index] for row in rows if len(row) > index})
+        yield _Column(file.name, settings, {one["name"]: one[name] for one in records if {"name", name} <= one.keys()})
 
 
 def _settings_of(file: Path) -> dict[str, str]:
