@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from simulation import World, lab_world
 from standin import COMPILER, OPS, PYTHON_BUG, both, change, write
+from worlds import trial
 
 from bisect_tool.check.signature import failure
 from bisect_tool.model import Outcome
@@ -202,3 +203,9 @@ def test_a_count_that_is_worse_only_now_and_then_convicts_no_bystander():
         verdict_of = world.run
         world.run = lambda probe, run=verdict_of: Outcome("pass", figure=float(run(probe).verdict == "fail"))
         assert world.search(Goal(measure=MEASURES["graph_breaks"])).edge == 50
+
+
+# In these worlds of the calibration, one bug hides behind another that looks like it.
+@pytest.mark.parametrize("seed", [650, 858, 1119, 2283, 2463, 2960, 4414, 4875, 4931, 4965])
+def test_a_look_alike_does_not_get_a_fixed_commit_named(seed):
+    assert trial(seed).verdict != "wrong"

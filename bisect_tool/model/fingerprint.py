@@ -21,7 +21,7 @@ CHANCE_PER_DIGIT = 0.3
 # More digits prove no more, since two bugs can give the very same output: all zeros, say.
 LEAST_CHANCE = 0.01
 # The chance is at least the drift between the two errors, times this.
-CHANCE_PER_DRIFT = 5
+CHANCE_PER_DRIFT = 15
 # The chance for two crashes with the same exception, place and message.
 CHANCE_FOR_A_CRASH = 0.02
 

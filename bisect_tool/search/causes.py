@@ -45,6 +45,9 @@ def _causes(audit: Audit, first: Suspect) -> list[Suspect]:
     if audit.space.seeks_fix or not any(map(audit.space.changes_anything, later_edges)):
         return [first]
     comparison = audit.settled(fingerprints.with_the_bad_end(audit.view.evidence, first.found.pairs[0].after))
+    # A reland has its original's fingerprint, so that cannot vouch for a commit that was taken back.
+    if audit.space.reverted_by(first.edge):
+        comparison = comparison._replace(coincidence=1.0)
     doubt = unseen.EPISODE * comparison.coincidence
     if doubt > audit.allowed or audit.goal.exact_only:
         return _by_reverts(audit, first, comparison)

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from bisect_tool.search import fingerprints, relands, unseen
+from bisect_tool.search import relands, unseen
 from bisect_tool.search.evidence import Evidence, nearest_first
 from bisect_tool.search.judge import Judge
 from bisect_tool.search.problem import Conclusion, Pair, Probe
@@ -31,7 +31,7 @@ def own_pair(evidence: Evidence, edge: int) -> Pair | None:
 def doubt_without_a_revert(judge: Judge, found: Conclusion, coincidence: float) -> Probe | float | None:
     """Returns the chance that the suspect was fixed since, or a wheel that would lower that chance.
 
-    Returns None unless the revert would take the only build, and every later failure has the suspect's error.
+    Returns None unless the revert would take the only build, and the bad end has the suspect's error.
     """
     evidence = judge.evidence
     edge = found.edge
@@ -41,10 +41,6 @@ def doubt_without_a_revert(judge: Judge, found: Conclusion, coincidence: float) 
     # A wheel that passes is worth its check even where the doubt is small already.
     if probe := relands.check_later_wheels(judge, edge):
         return probe
-    later = [tally.probe for tally in evidence.exact if tally.position > edge and tally.fails]
-    if any(fingerprints.compare(evidence, found.pairs[0].after, probe).coincidence == 1 for probe in later):
-        return None
-
     doubt = unseen.unseen_episode(judge, edge, edge, coincidence).chance
     if doubt > AIMED_SHARE * (1 - evidence.goal.confidence):
         return _in_the_longest_stretch(judge, edge) or doubt

@@ -61,7 +61,20 @@ def compare(evidence: Evidence, first: Probe, second: Probe) -> Comparison:
 
 
 def with_the_bad_end(evidence: Evidence, suspect: Probe) -> Comparison:
-    """Compares a probe with the bad end. A bad end without binaries of its own is seen over those on both sides."""
+    """Compares a probe with the bad end. A match proves nothing if the fingerprint was another somewhere in between."""
+    comparison = _with_the_bad_end_alone(evidence, suspect)
+    if comparison.coincidence == 1:
+        return comparison
+    between = [tally.probe for tally in evidence.tallies if tally.position > suspect.position and tally.fails]
+    mine = _seen_at(evidence, suspect)
+    others = filter(None, (_seen_at(evidence, probe) for probe in between))
+    if mine and any(mine.fingerprint.differs_from(other.fingerprint) for other in others):
+        return comparison._replace(coincidence=1.0)
+    return comparison
+
+
+def _with_the_bad_end_alone(evidence: Evidence, suspect: Probe) -> Comparison:
+    """A bad end without binaries of its own is seen over those on both sides."""
     last = evidence.space.last
     if exact := _exact_bad_end(evidence):
         return compare(evidence, suspect, exact)

@@ -39,6 +39,9 @@ class Step:
         answer = Causes(self._between_the_references(view), self._time_in_turn).decide()
         if isinstance(answer, Ask):
             return replace(answer, probes=[self._probe_to_time(answer)])
+        # Over a reference with other native sources, a build differs from a wheel by those commits too.
+        if answer.status == "outside_source" and not all(map(self._evidence.is_exact, self._references)):
+            return self.give_up(view, "An end has no wheel, and builds are slower than its stand-in. Give --no-wheels.")
         if answer.status != "found":
             return answer
         causes = tuple(map(self._with_change, answer.causes))

@@ -23,6 +23,8 @@ PAIRS_OF_THE_REFERENCES = 6
 REFERENCES_DIFFER = 0.002
 # A search that gives up only ranks its suspects, and for that a weaker difference serves.
 ENOUGH_TO_RANK = 0.01
+# Noise seldom makes one step seem this many times the change between the ends.
+LARGER_THAN_THE_WHOLE = 1.5
 
 
 def _differ(difference: Difference) -> bool:
@@ -153,8 +155,12 @@ class Timing:
             return replace(parts, good=ends.before.position)
         steps = []
         for step in (cause for part in parts for cause in part.all_causes):
+            assert step.change is not None
+            # A step that is larger than the whole change has been offset since, and perhaps by its own fix.
+            is_offset = abs(math.log(step.change.ratio)) > LARGER_THAN_THE_WHOLE * abs(in_turn.difference.mean)
             # A step in the last part has been undone at the bad end already.
-            lasts = any(step.edge == cause.edge for cause in parts[-1].all_causes) or self._lasts(step)
+            is_undone = any(step.edge == cause.edge for cause in parts[-1].all_causes)
+            lasts = (is_undone and not is_offset) or self._lasts(step, if_untimed=not is_offset)
             if isinstance(lasts, Ask):
                 return lasts
             if lasts:
@@ -208,8 +214,8 @@ class Timing:
             parts += found
         return parts
 
-    def _lasts(self, step: Conclusion) -> Ask | bool:
-        """Whether the bad end is faster with a step undone. Where that cannot be timed, it is taken to be."""
+    def _lasts(self, step: Conclusion, *, if_untimed: bool) -> Ask | bool:
+        """Whether the bad end is faster with a step undone. Returns `if_untimed` where that cannot be timed."""
         assert step.edge is not None and step.change is not None
         last = self.space.last
         native = self.space.native[step.edge - 1]
@@ -220,7 +226,7 @@ class Timing:
         else:
             undone = as_it_is = self._on_a_wheel(last) or self._on_a_build(last)
         if not undone or not as_it_is or not self.space.can_undo(step.edge):
-            return True
+            return if_untimed
 
         purpose = Purpose(Question.ENDS, label=f"without-{step.edge}")
         difference, probe, _ = self.turns.of([Pair(view.probe(undone), as_it_is)], purpose)
@@ -228,11 +234,14 @@ class Timing:
             return difference.mean * math.log(step.change.ratio) > 0
         if difference.is_hopeless():
             return False
-        return bool(self._why_not(probe)) or self._ask("timing the bad end with a step undone", probe)
+        return if_untimed if self._why_not(probe) else self._ask("timing the bad end with a step undone", probe)
 
 
 def _together(parts: list[Conclusion], space: SearchSpace) -> Conclusion:
     """Of parts in which no commit was found."""
+    if not parts:
+        note = "A commit slows it, but that was not seen to last until the bad end. Search again with a later --good."
+        return Conclusion("range", suspects=tuple(range(1, space.last + 1)), notes=(note,))
     if len(parts) == 1:
         return parts[0]
     suspects = tuple(edge for part in parts for edge in part.suspects) or tuple(range(1, space.last + 1))

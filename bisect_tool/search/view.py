@@ -65,7 +65,9 @@ class View:
         results = []
         for result in self.whole.results:
             is_the_failure = self.evidence.is_the_failure(result.outcome)
-            is_another = is_the_failure and fingerprint.differs_from(Fingerprint.of(result.outcome))
+            seen = Fingerprint.of(result.outcome)
+            # A failure without an error cannot be compared, but is not the one with this error either.
+            is_another = is_the_failure and (fingerprint.differs_from(seen) or fingerprint.is_error > seen.is_error)
             results.append(result._replace(outcome=Outcome("pass")) if is_another else result)
         return replace(self, goal=self.goal_of_a_later_stage, whole=replace(self.whole, results=_with_streaks(results)))
 

@@ -78,7 +78,7 @@ class Searches:
             waiting = {id: episode for id, episode in self._episodes() if episode.search == search.folder}
             request = self.request()
             if waiting and request:
-                self._search(search, waiting, replace(request, explain=False))
+                self._search(search, waiting, replace(request, explain=False, explain_time=Request.explain_time))
             still_waiting = (one.search == search.folder for id in search.cases for one in state.tracks[id].episodes)
             if not any(still_waiting):
                 state.searches.remove(search)
