@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from simulation import World, lab_world
-from standin import COMPILER, OPS, PYTHON_BUG, both, change, write
+from standin import COMPILER, OPS, PYTHON_BUG, PYTHON_FIX, both, change, write
 from worlds import trial
 
 from bisect_tool.check.signature import failure
@@ -209,3 +209,9 @@ def test_a_count_that_is_worse_only_now_and_then_convicts_no_bystander():
 @pytest.mark.parametrize("seed", [650, 858, 1119, 2283, 2463, 2960, 4414, 4875, 4931, 4965])
 def test_a_look_alike_does_not_get_a_fixed_commit_named(seed):
     assert trial(seed).verdict != "wrong"
+
+
+def test_kernels_that_are_only_added_to_cost_the_search_for_a_fix_no_build(project, tool):
+    lab = project({0: PYTHON_BUG, 4: PYTHON_FIX}, commits=8)
+    result = tool(*lab.flags(good=8, bad=0), "--steady")
+    assert (result["guilty"], result["builds"]) == (lab.shas[4], 0)

@@ -232,8 +232,7 @@ class _Bisection:
             except (InputError, CannotRunError) as error:
                 self._fail(index, error)
 
-        warnings = [sentence for ready in prepared.values() for sentence in unused(self._run.asked, ready.case)]
-        for sentence in dict.fromkeys(warnings):
+        for sentence in unused(self._run.asked, *(ready.case for ready in prepared.values())) if prepared else ():
             self._run.tell(Note(sentence))
         return prepared
 

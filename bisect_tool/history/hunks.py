@@ -165,6 +165,9 @@ def kernel_is_edited_twice(repository: Repository, kinds: PathKinds, start: str,
 
     Two edits that both only add lines do not count, since that is how new code is appended to a file.
     """
+    # A search for a fix goes back in history, where added lines would look like removed ones.
+    if repository.is_ancestor(end, start):
+        start, end = end, start
     before, after = (
         {change.path for change in changes_between(repository, *pair)} for pair in ((start, middle), (middle, end))
     )

@@ -1,7 +1,7 @@
 """Warns about the flags that have no effect on a request, so that none is silently ignored."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from packaging.utils import canonicalize_name
 
@@ -17,9 +17,10 @@ _IRREGULAR_FLAGS = {"runner_args": "--runner-arg", "patches": "--patch", "suspec
 NEAR_MISS = 0.8
 
 
-def unused(request: Request, case: Case) -> list[str]:
+def unused(request: Request, *cases: Case) -> list[str]:
+    of_the_cases = [sentence for case in cases for sentence in _of_the_case(request, case)]
     of_the_request = [*_of_the_request(request), *_of_the_packages(request), *_of_the_clones(request)]
-    return [*_of_the_case(request, case), *of_the_request]
+    return list(dict.fromkeys([*of_the_cases, *_for_none_of(request, cases), *of_the_request]))
 
 
 def unused_in_place(request: Request) -> list[str]:
@@ -52,13 +53,17 @@ def _of_the_case(request: Request, case: Case) -> Iterator[str]:
         yield from _no_effect(_stated(case, "suite", *_OF_THE_COMPILER, "expected"), f"with --check {case.check}")
     else:
         yield from _of_a_model(case)
-    if not case.uses_runner:
-        given = [name for name in ("runner", "torchbench") if getattr(request, name)]
-        yield from _no_effect(given, "unless --model names a suite's model")
-    if request.steady and goals.measure_of(case, at_bad_end=()).is_noisy:
-        yield from _no_effect(["steady"], "on a timing, which is never the same twice")
     if case.failure and request.any_failure:
         yield "--any-failure counts every failure, so --failure narrows nothing."
+
+
+def _for_none_of(request: Request, cases: Sequence[Case]) -> Iterator[str]:
+    """In a batch, a flag has its use if any case needs it."""
+    if not any(case.uses_runner for case in cases):
+        given = [name for name in ("runner", "torchbench") if getattr(request, name)]
+        yield from _no_effect(given, "unless --model names a suite's model")
+    if request.steady and all(goals.measure_of(case, at_bad_end=()).is_noisy for case in cases):
+        yield from _no_effect(["steady"], "on a timing, which is never the same twice")
 
 
 def _kind_of_command(case: Case) -> str:
