@@ -17,6 +17,7 @@ LONGEST_BODY = 60_000
 # The tables take at most about half of a body.
 MOST_ROWS = 100
 LONGEST_CELL = 120
+LONGEST_NAME = 60
 _SETTINGS = ("device", "mode", "dtype", "shape", "wrapper", "backend")
 _COLUMNS = ("suite", "name", *_SETTINGS, "thread", "batch size", "freezing", "settings", "measure", "accuracy", "perf")
 _REASON = "reason(reference only)"
@@ -29,7 +30,7 @@ def marker(state: State, regression: StoredRegression) -> str:
 def title(state: State, regression: StoredRegression) -> str:
     cases = _cases(state, regression)
     devices = "".join(f"[{device}]" for device in dict.fromkeys(case.device for case in cases.values()))
-    names = listed(list(dict.fromkeys(without_folders(case.name)[:40] for case in cases.values())), most=2)
+    names = listed(list(dict.fromkeys(without_folders(case.name)[:LONGEST_NAME] for case in cases.values())), most=2)
     harm = "regressed" if all(case.scenario == "performance" for case in cases.values()) else "failing"
     text = f"{devices} {names} {harm} since the nightly of {day_of(regression.first_bad)}"
     return " ".join(redacted(text).split())[:LONGEST_TITLE]
