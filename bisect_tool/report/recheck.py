@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from bisect_tool.model.recheck import RecheckedCase, RecheckResult
@@ -71,14 +70,15 @@ def _rows(result: RecheckResult) -> list[_Row]:
 
 def show_recheck(result: RecheckResult, *, stderr: bool) -> None:
     console = Console(stderr=stderr, highlight=False)
-    table = Table(box=None, header_style="dim")
-    for column in _columns(result):
-        table.add_column(Text(printable(column)), overflow="fold")
-    for row in _rows(result):
-        verdicts = [Text(verdict, COLOURS[verdict]) for verdict in row.verdicts]
-        table.add_row(Text(printable(row.case)), *verdicts, Text(printable(joined(": ", row.meaning, row.detail))))
     console.print(Text(printable(f"\n{headline(result)}\n"), "bold"), soft_wrap=True)
-    console.print(table)
+    # The verdicts come first, so that a long name or message can run on without breaking the columns.
+    tried = joined(", ", result.reverted and "reverted", "patched" if result.patched_with else "")
+    headings = ["as it is", tried] if tried else ["verdict"]
+    console.print(Text("  ".join(["", *headings, "case"]), "dim"), soft_wrap=True)
+    for row in _rows(result):
+        cells = [Text(one.ljust(len(name)), COLOURS[one]) for one, name in zip(row.verdicts, headings, strict=True)]
+        words = Text(printable(joined(": ", row.case, row.meaning, row.detail)))
+        console.print(Text("  ").join([Text(), *cells, words]), soft_wrap=True)
     console.print(Text(printable("\n".join(["", *result.notes, f"Logs: {result.out}"]))), soft_wrap=True)
 
 
