@@ -215,3 +215,8 @@ def test_kernels_that_are_only_added_to_cost_the_search_for_a_fix_no_build(proje
     lab = project({0: PYTHON_BUG, 4: PYTHON_FIX}, commits=8)
     result = tool(*lab.flags(good=8, bad=0), "--steady")
     assert (result["guilty"], result["builds"]) == (lab.shas[4], 0)
+
+
+def test_a_drifting_machine_does_not_make_a_search_with_a_build_command_run_away():
+    tried = trial(8603)
+    assert tried.traits == {"--build", "drift", "timing"} and tried.verdict == "right" and tried.builds < 60

@@ -21,6 +21,8 @@ SLOWER = "slower"
 CALIBRATION_TIMINGS = 6
 # After so many other checks the references are timed again. That follows drift, and shows if they never did differ.
 REFERENCES_EVERY = 6
+# Where that takes a build, it is done less often. Without it, drift would in time make every commit look slow.
+REFERENCES_EVERY_IF_REBUILT = 30
 # The p-value of the two intervals that must not overlap for a commit to be called only part of the change.
 PARTIAL_CHANGE = 0.05
 
@@ -75,8 +77,9 @@ class Step:
             if not evidence.needs_build(probe) or evidence.space.one_build_at_a_time:
                 return probe if not self._has_failed(probe) else wanted
 
-        references_are_due = not set(self._references) & set(self.levels.probes[-REFERENCES_EVERY:])
-        if references_are_due and not evidence.space.one_build_at_a_time:
+        every = REFERENCES_EVERY_IF_REBUILT if evidence.space.one_build_at_a_time else REFERENCES_EVERY
+        references_are_due = not set(self._references) & set(self.levels.probes[-every:])
+        if references_are_due:
             return self._in_turn.next_probe
         if self.levels.calibration and self._is_calibration_due(wanted):
             return self.levels.calibration
