@@ -206,7 +206,7 @@ def test_a_count_that_is_worse_only_now_and_then_convicts_no_bystander():
 
 
 # In these worlds of the calibration, one bug hides behind another that looks like it.
-@pytest.mark.parametrize("seed", [650, 858, 1119, 2283, 2463, 2960, 4414, 4875, 4931, 4965])
+@pytest.mark.parametrize("seed", [650, 858, 1119, 2283, 2463, 2960, 4414, 4875, 4931, 4965, 10282, 10467])
 def test_a_look_alike_does_not_get_a_fixed_commit_named(seed):
     assert trial(seed).verdict != "wrong"
 

@@ -217,6 +217,9 @@ class Timing:
     def _lasts(self, step: Conclusion, *, if_untimed: bool) -> Ask | bool:
         """Whether the bad end is faster with a step undone. Returns `if_untimed` where that cannot be timed."""
         assert step.edge is not None and step.change is not None
+        # Undoing a commit that was taken back would undo its reland, and so seem to help.
+        if self.space.reverted_by(step.edge):
+            return False
         last = self.space.last
         native = self.space.native[step.edge - 1]
         view = self.view.without(step.edge, native=native)
