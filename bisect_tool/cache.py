@@ -82,6 +82,20 @@ def flock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[No
         os.close(descriptor)
 
 
+@contextmanager
+def out_folder(path: Path, if_taken: str) -> Iterator[None]:
+    """Makes the folder of `--out` and locks it. `if_taken` is the error's message if another process holds it."""
+    with ExitStack() as stack:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(flock(path, wait=False))
+        except BlockingIOError:
+            raise InputError(if_taken) from None
+        except (PermissionError, FileExistsError, NotADirectoryError) as error:
+            raise InputError(f"cannot use {path} for --out: {error.strerror}") from error
+        yield
+
+
 def _acquire(descriptor: int, *, shared: bool, wait: bool) -> None:
     mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     # Poll, since a blocking call could not be cancelled.

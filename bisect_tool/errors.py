@@ -1,4 +1,4 @@
-"""The two ways in which the tool gives up with a message instead of a traceback."""
+"""The ways in which the tool gives up with a message instead of a traceback."""
 
 
 class InputError(Exception):
@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class CannotRunError(Exception):
     """The request is valid, but this machine cannot carry it out. Exit code 1."""
+
+
+class NeedsABuildError(CannotRunError):
+    """No wheel will do, and --max-builds allows no more builds."""

@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bisect_tool.cache import flock
+from bisect_tool.cache import out_folder
 from bisect_tool.errors import InputError
 from bisect_tool.files import parse_json
 from bisect_tool.journal_migration import read_outcome
@@ -60,14 +60,7 @@ class Journal:
     @contextmanager
     def open(cls, folder: Path) -> Iterator["Journal"]:
         """Yields the folder's journal, with the folder locked against other runs."""
-        with ExitStack() as stack:
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(flock(folder, wait=False))
-            except BlockingIOError:
-                raise InputError(f"another run is using {folder}; wait for it or give another --out") from None
-            except (PermissionError, FileExistsError, NotADirectoryError) as error:
-                raise InputError(f"cannot use {folder} for --out: {error.strerror}") from error
+        with out_folder(folder, f"another run is using {folder}; wait for it or give another --out"):
             _refuse_foreign_results(folder)
             yield cls(folder)
 

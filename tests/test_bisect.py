@@ -219,6 +219,19 @@ def test_an_edited_check_does_not_resume_from_stale_observations(project, tool):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "command",
+    ["sh run.sh", """python -c 'import subprocess; subprocess.run(["sh", "run.sh"], check=True)'"""],
+)
+def test_an_edit_to_a_file_that_only_a_shell_reads_is_noticed(project, tool, tmp_path, command):
+    lab = project({12: PYTHON_BUG, 20: change(COMPILER, "COST = 1", "COST = 2")})
+    (tmp_path / "run.sh").write_text('python -c "from torch.compiler import *; assert $(cat ./claim.txt)"\n')
+    for claim, guilty in (("compiled(1) == 1", 12), ("COST == 1", 20)):
+        (tmp_path / "claim.txt").write_text(claim)
+        assert tool(*lab.flags(), "--steady", "--run", command)["guilty"] == lab.shas[guilty]
+
+
+@pytest.mark.slow
 def test_a_missing_package_is_named_before_any_build(project, tool, index):
     lab = project({12: PYTHON_BUG})
     run = f"python -c 'import einops' && python '{lab.script}'"

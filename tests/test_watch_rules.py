@@ -66,6 +66,31 @@ def test_a_slow_drift_is_traced_back_to_where_it_began(seed):
     assert episode.good <= nightly(3) and episode.after > 1.04 * episode.before
 
 
+def two_slowdowns(first, second, then):
+    """The metric after each of two slowdowns, and then after a fix. Returns which of the two the watch calls mended."""
+    track, _ = watched(lambda day, _: [1.0, first, second, then][day // 5], 20)
+    return [bool(episode.mended) for episode in track.episodes], track
+
+
+@pytest.mark.parametrize(
+    ("levels", "mended"),
+    [
+        ((1.2, 2.2, 2.0), [True, False]),
+        ((1.2, 2.4, 2.0), [True, False]),
+        ((1.2, 2.2, 1.2), [False, True]),
+        ((2.0, 2.3, 1.3), [True, False]),
+        ((1.2, 2.2, 1.0), [True, True]),
+    ],
+)
+def test_of_two_slowdowns_the_one_with_the_size_of_the_recovery_is_fixed(levels, mended):
+    assert two_slowdowns(*levels)[0] == mended
+
+
+def test_a_recovery_that_fits_two_slowdowns_closes_neither_and_credits_no_later_fix_to_them():
+    mended, track = two_slowdowns(1.5, 2.0, 1.5)
+    assert mended == [False, False] and all(episode.may_have_ended_unseen for episode in track.episodes)
+
+
 def test_a_machine_that_gets_slower_is_no_regression_and_is_timed_in_turn_only_once():
     track, checks = watched(lambda _, night: 1.3 if night >= 10 else 1.0, 20)
     assert not news(track) and checks == 21

@@ -10,7 +10,7 @@ from bisect_tool.cli import options
 @click.option("--over", metavar="REF", help="Lay its Python files over this commit's binaries: quick, but a hint.")
 @click.option("--good", metavar="REF", multiple=True, help="For --compare-output: the commit whose output is expected.")
 @click.option("--pin", metavar="PATH=SHA", multiple=True, help="Move a pin file or a submodule first.")
-@click.option("--package", metavar="NAME=REF", multiple=True, help="A package at that version or commit.")
+@options.package
 @click.option("--packages", "bad_env", metavar="ENV", help="The packages of an environment, as for --bad-env.")
 @click.option("--failure", metavar="REGEX", hidden=True)
 @options.case
@@ -25,8 +25,6 @@ def command(at: str | None, over: str | None, pin: tuple[str, ...], as_json: boo
     from bisect_tool.report.serialise import check_json
     from bisect_tool.report.terminal import check_text
 
-    if any("=" not in one for one in given["package"]):
-        raise click.UsageError("--package takes NAME=VERSION or NAME=COMMIT")
     if given["good"] and not flags.case_settings(given).get("compare_output"):
         raise click.UsageError("check takes --good only with --compare-output; give the commit to check with --at")
     request = flags.request_of({**given, "bad": given["package"]})

@@ -204,3 +204,14 @@ output = _Group(
     _Flag("--out DIR", "The run's folder. Default: one under bisect-runs/.", type=click.Path(path_type=Path)),
     _Flag("--json", "Print the result as one JSON object.", name="as_json"),
 )
+
+
+def _named_refs(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    if any("=" not in one for one in given):
+        raise click.UsageError("--package takes NAME=VERSION or NAME=COMMIT")
+    return given
+
+
+package = click.option(
+    "--package", metavar="NAME=REF", multiple=True, callback=_named_refs, help="A package at that version or commit."
+)

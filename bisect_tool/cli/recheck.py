@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.option("--revert", metavar="REF", help="Check without and with this commit reverted.")
 @click.option("--patch", "tried", type=options.FILE, multiple=True, help="Check without and with this patch.")
 @click.option("--over", metavar="REF", help="Lay the Python files over this commit's binaries: quick, but a hint.")
-@click.option("--package", metavar="NAME=REF", multiple=True, help="A package at that version or commit.")
+@options.package
 @options.ends.only("--good")
 @options.case
 @options.places.without("--patch")
@@ -33,8 +33,6 @@ def command(
     from bisect_tool.cli.show import print_json
     from bisect_tool.report.recheck import show_recheck
 
-    if any("=" not in one for one in given["package"]):
-        raise click.UsageError("--package takes NAME=VERSION or NAME=COMMIT")
     flags = {**given, "bad": given["package"]}
     run = source if source.is_dir() else None
     request, cases = _of_a_run(source, flags) if run else _of_a_plan(source, flags)

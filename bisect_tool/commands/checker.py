@@ -13,7 +13,7 @@ from bisect_tool.engine.limits import OutOfTimeError
 from bisect_tool.engine.prepared_case import PreparedCase
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.range import CheckPlan
-from bisect_tool.errors import CannotRunError, InputError
+from bisect_tool.errors import CannotRunError, InputError, NeedsABuildError
 from bisect_tool.investigate.expected_output import expecting_the_output_of, good_end_of
 from bisect_tool.investigate.planner import Planner
 from bisect_tool.model import Case, Observation, Outcome
@@ -83,7 +83,7 @@ class Checker:
 
     def _probe(self, engine: Engine, target: CheckPlan, wanted: Wanted, label: str) -> ProbeSpec:
         if not engine.can_have(target.base):
-            raise CannotRunError("no wheel has these native sources, and --max-builds allows no build")
+            raise NeedsABuildError("no wheel has these native sources, and --max-builds allows no build")
         if wanted.case not in self._prepared:
             prepared = self._adapted(self._run.prepare(self._planner, wanted.case, self._catalog))
             if wanted.case.compare_output:

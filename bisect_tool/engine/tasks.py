@@ -101,7 +101,7 @@ class CheckTask:
             ours = (environments.cache.root, self.spec.log.parent)
             # A --build command may install files outside its worktree. Those are no more the user's than an output is.
             unchanged_since = environments.opened_at if environment.is_own else started_at
-            read = users_files.read_by_the_check(environment.scratch, unchanged_since, ours)
+            read = users_files.read_by_the_check(self.spec, environment.scratch, unchanged_since, ours)
             if environment.site:
                 facts["imported"] = _imported_from(environment.site, environment.scratch)
             if pins := self._pins_of_note(environment, environments.setup.project):

@@ -86,19 +86,21 @@ def record_opened_files(scratch: str) -> None:
     encoding = sys.getfilesystemencoding()
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or isinstance(arguments[0], int):
+        if event not in ("open", "subprocess.Popen") or isinstance(arguments[0], int):
             return
         try:
-            name = os.fspath(arguments[0])
-            path = name.decode(encoding, "surrogateescape") if isinstance(name, bytes) else name
-            if not path.startswith("/"):
-                path = f"{os.getcwd()}/{path}"
-            if path in seen or path.startswith(ignored):
-                return
-            seen.add(path)
-            # The file is opened anew each time, since the check may close descriptors that it does not know.
-            with open(record, "ab") as file:
-                file.write(path.encode(encoding, "surrogateescape") + b"\0")
+            # Another program's opens are not seen, so each of its arguments is taken for a file that it may read.
+            for given in arguments[:1] if event == "open" else arguments[1]:
+                name = os.fspath(given)
+                text = name.decode(encoding, "surrogateescape") if isinstance(name, bytes) else name
+                for word in [text] if event == "open" else [text, *text.split()]:
+                    path = word if word.startswith("/") else f"{os.getcwd()}/{word}"
+                    if path in seen or path.startswith(ignored):
+                        continue
+                    seen.add(path)
+                    # The file is opened anew each time, since the check may close descriptors that it does not know.
+                    with open(record, "ab") as file:
+                        file.write(path.encode(encoding, "surrogateescape") + b"\0")
         except (OSError, TypeError, ValueError):  # an exception here would become that of the check's own `open`
             return
 

@@ -8,7 +8,7 @@ from bisect_tool.commands.checker import Checker, SingleCheck, Wanted, require_a
 from bisect_tool.commands.packages import RunPackages, planner_of_the_ends
 from bisect_tool.commands.run import Run
 from bisect_tool.engine.range import CheckPlan
-from bisect_tool.errors import InputError
+from bisect_tool.errors import InputError, NeedsABuildError
 from bisect_tool.investigate.planner import Planner
 from bisect_tool.model import Case, Outcome, digest
 from bisect_tool.model.events import Listener, Note
@@ -111,7 +111,7 @@ class _OnOneDevice:
         notes = list(self._edit.notes)
         if run_patches := sorted({name for check in last_checks if check.seen for name in check.seen.patched_with}):
             notes.append(f"As in the run, every tree was {patched_words(run_patches)}.")
-        if any(check.error and "--max-builds" in str(check.error) for check in last_checks) and plain.exact:
+        if any(isinstance(check.error, NeedsABuildError) for check in last_checks) and plain.exact:
             notes.append("For a hint without a build, give --over with a commit that has a wheel.")
         cases = tuple(map(self._rechecked, self._cases))
         patches = tuple(patch.name for patch in self._edit.patches)

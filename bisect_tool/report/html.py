@@ -14,10 +14,15 @@ LOG_BYTES = 20_000
 ALL_LOGS_BYTES = 2_000_000
 
 
-def html(result: BisectResult) -> str:
+def rendered(template: Path, **values: object) -> str:
+    """Fills in a page's template. Every value is escaped, so users' text stays text."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string(Path(__file__).with_name("report.html.jinja").read_text("utf-8"))
-    page = template.render(
+    return printable(environment.from_string(template.read_text("utf-8")).render(**values).replace("\r", ""))
+
+
+def html(result: BisectResult) -> str:
+    return rendered(
+        Path(__file__).with_name("report.html.jinja"),
         result=result,
         headline=story.headline(result),
         facts=[*story.facts(result), *story.conditions(result)],
@@ -29,7 +34,6 @@ def html(result: BisectResult) -> str:
         patch=story.patch(result),
         probes=[(seen.outcome.verdict, probe_words(seen), _log(result, seen)) for seen in result.probes],
     )
-    return printable(page.replace("\r", ""))
 
 
 def _log(result: BisectResult, seen: Observation) -> str:

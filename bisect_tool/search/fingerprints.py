@@ -61,14 +61,12 @@ def compare(evidence: Evidence, first: Probe, second: Probe) -> Comparison:
 
 
 def with_the_bad_end(evidence: Evidence, suspect: Probe) -> Comparison:
-    """Compares a probe with the bad end. A match proves nothing if the fingerprint was another somewhere in between."""
+    """Compares a probe with the bad end. A match proves nothing unless each failure in between matches too."""
     comparison = _with_the_bad_end_alone(evidence, suspect)
     if comparison.coincidence == 1:
         return comparison
     between = [tally.probe for tally in evidence.tallies if tally.position > suspect.position and tally.fails]
-    mine = _seen_at(evidence, suspect)
-    others = filter(None, (_seen_at(evidence, probe) for probe in between))
-    if mine and any(mine.fingerprint.differs_from(other.fingerprint) for other in others):
+    if any(compare(evidence, suspect, probe).coincidence == 1 for probe in between):
         return comparison._replace(coincidence=1.0)
     return comparison
 

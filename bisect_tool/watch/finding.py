@@ -28,6 +28,10 @@ class Finding(NamedTuple):
     ran_well: bool = False
     # The metric has moved for good, so later nights are compared with this one and not with earlier ones.
     is_a_new_level: bool = False
+    # The metric has recovered in part, from some of several slowdowns.
+    is_partly_mended: bool = False
+    # The kind of tonight's failure.
+    kind: str | None = None
 
     def enter(self, track: Track, nightly: str) -> None:
         others = [night for night in track.nights if day_of(night.nightly) != day_of(nightly)]
@@ -39,12 +43,24 @@ class Finding(NamedTuple):
         if self.is_a_new_level:
             track.level_since = nightly
 
+        if self.is_partly_mended:
+            self._share_out_the_rest([episode for episode in track.active if episode.kind is None])
         for episode in self.mended:
             episode.mended = nightly
-        if self.state in ("new", "failing"):
-            for episode in track.active:
-                episode.last_bad = nightly if (episode.kind is None) == self.ran_well else episode.last_bad
+        for episode in track.active:
+            if self.state in ("new", "failing") and (episode.kind is None) == self.ran_well:
+                episode.last_bad = nightly
+            if self.kind and episode.kind:
+                episode.may_have_ended_unseen = episode.kind != redacted(self.kind)
         if self.begun:
             self.begun.words = redacted(self.begun.words)[:LONGEST_NOTE]
             self.begun.kind = redacted(self.begun.kind)
             track.episodes.append(self.begun)
+
+    def _share_out_the_rest(self, slowdowns: list[Episode]) -> None:
+        """What is left of the loss now belongs to the remaining slowdowns together."""
+        at_first = slowdowns[0].before
+        for episode in slowdowns:
+            if episode not in self.mended:
+                episode.before, episode.after = at_first, self.figure
+                episode.may_have_ended_unseen |= not self.mended

@@ -4,14 +4,14 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from bisect_tool.cache import flock
+from bisect_tool.cache import out_folder
 from bisect_tool.errors import InputError
 from bisect_tool.files import replacing
 from bisect_tool.validation import validated_json
@@ -36,14 +36,7 @@ class WatchFolder:
     @contextmanager
     def open(cls, path: Path) -> Iterator["WatchFolder"]:
         """Yields the folder, locked against other passes."""
-        with ExitStack() as stack:
-            try:
-                path.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(flock(path, wait=False))
-            except BlockingIOError:
-                raise InputError(f"another pass is using {path}; the next one will go on from it") from None
-            except (PermissionError, FileExistsError, NotADirectoryError) as error:
-                raise InputError(f"cannot use {path} for --out: {error.strerror}") from error
+        with out_folder(path, f"another pass is using {path}; the next one will go on from it"):
             yield cls(path, _read(path))
 
     def save(self) -> None:

@@ -51,7 +51,7 @@ class Judge:
         if not last_good:
             return Finding("never_passed", " ".join(filter(None, [self.known_failure, words])))
         if any(episode.kind == kind for episode in self._failing_since):
-            return Finding("failing", words)
+            return Finding("failing", words, kind=kind)
         if self.known_failure:
             return Finding("failing", f"{self.known_failure} {words}")
 
@@ -65,7 +65,7 @@ class Judge:
             return Again(self.nightly, traced=len(failures) == 1 and self.case.scenario != "performance")
         # A case that was failing already is searched again, since another bug may have joined or replaced the first.
         episode = Episode(last_good, self.nightly, self.nightly, kind, words=words)
-        return Finding("failing" if self._failing_since else "new", words, begun=episode)
+        return Finding("failing" if self._failing_since else "new", words, begun=episode, kind=kind)
 
     def _while_the_last_good_fails(self, last_good: str, failures: int, words: str) -> Again | Finding:
         """Two failures may be a flaky case's. On the first such night, both nightlies get another run."""

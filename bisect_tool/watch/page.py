@@ -7,14 +7,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, StrictUndefined
-
 from bisect_tool.files import write_atomically
 from bisect_tool.model import Case
 from bisect_tool.redaction import redacted
 from bisect_tool.report.cases import case_rows
+from bisect_tool.report.html import rendered
 from bisect_tool.report.watch import STATE_WORDS
-from bisect_tool.report.words import figure, printable, short
+from bisect_tool.report.words import figure, short
 from bisect_tool.watch.folder import PAGE, WatchFolder
 from bisect_tool.watch.state import Track, day_of
 
@@ -63,9 +62,8 @@ def write_page(folder: WatchFolder, cases: Mapping[str, Case]) -> None:
     # What needs attention comes first, and then whatever has had trouble on any of these nights.
     order = list(STATE_WORDS)
     rows.sort(key=lambda row: (order.index(row.track.state), all(one.state == "passing" for one in row.stretches)))
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string(Path(__file__).with_name("index.html.jinja").read_text("utf-8"))
-    page = template.render(
+    page = rendered(
+        Path(__file__).with_name("index.html.jinja"),
         state=state,
         names=names,
         days=days,
@@ -76,7 +74,7 @@ def write_page(folder: WatchFolder, cases: Mapping[str, Case]) -> None:
         day_of=day_of,
         short=short,
     )
-    write_atomically(folder.path / PAGE, printable(page))
+    write_atomically(folder.path / PAGE, page)
 
 
 def _days(tracks: Sequence[Track]) -> list[date]:

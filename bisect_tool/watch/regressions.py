@@ -108,10 +108,17 @@ def enter_fix(state: State, id: str, episode: Episode, search: Search, result: B
         return
 
     regression.closed = search.good
-    regression.fixed_by = result.guilty
+    # Where the case had several regressions, or the metric recovered in steps, a commit may have fixed only another.
+    is_its_fix = not episode.may_have_ended_unseen and len(result.causes) <= 1
+    regression.fixed_by = result.guilty if is_its_fix else None
     regression.fix_search = search.folder
     regression.ending = f"It passes again with the nightly of {day_of(search.good)}"
-    regression.ending += f", fixed by {result.guilty}." if result.guilty else ". No commit was found that fixed it."
+    if regression.fixed_by:
+        regression.ending += f", fixed by {regression.fixed_by}."
+    elif result.guilty:
+        regression.ending += f", since {result.guilty}. An earlier commit may have been this regression's fix."
+    else:
+        regression.ending += ". No commit was found that fixed it."
     for member, one in state.episodes_of(regression):
         state.tracks[member].episodes.remove(one)
 

@@ -38,7 +38,7 @@ class Screening:
             return Finding(
                 "flaky", f"It counted {' and '.join(f'{value:g}' for value in self._values)} on one nightly."
             )
-        if any(self._is_back(episode, self._values[0]) for episode in self._worse_since):
+        if self._worse_since and self._has_recovered(self._values[0]):
             return self._if_it_is_mended()
         if better := self._step() or self._drift():
             return self._if_it_is_confirmed(better)
@@ -54,21 +54,37 @@ class Screening:
 
     # A return to the earlier level.
 
-    def _is_back(self, episode: Episode, value: float) -> bool:
-        """A timing is back once it is nearer its old level than its new one, and a count once it is no worse."""
-        assert episode.before is not None and episode.after is not None
-        worsening = self._yardstick.worsening
-        allowed = 0 if self._yardstick.is_count else worsening(episode.before, episode.after) / 2
-        return worsening(episode.before, value) <= allowed
+    def _is_back(self, value: float) -> bool:
+        """Whether every slowdown is gone: less than half of the smallest is left, and of a count nothing."""
+        smallest = min(self._yardstick.worsening(*_levels(episode)) for episode in self._worse_since)
+        at_first, _ = _levels(self._worse_since[0])
+        return self._yardstick.worsening(at_first, value) <= (0 if self._yardstick.is_count else smallest / 2)
+
+    def _has_recovered(self, value: float) -> bool:
+        """Whether the metric is back or, after several slowdowns, clearly better than the last one left it."""
+        _, now = _levels(self._worse_since[-1])
+        is_better = self._yardstick.worsening(value, now) > self._limit
+        return self._is_back(value) or (len(self._worse_since) > 1 and is_better)
 
     def _if_it_is_mended(self) -> Again | Finding:
         if len(self._values) < PAIRS:
             return Again(self._nightly)
-        mended = [episode for episode in self._worse_since if self._is_back(episode, self._value)]
-        if not mended:
+        if self._is_back(self._value):
+            return Finding("fixed", figure=self._value, mended=tuple(self._worse_since), is_a_new_level=True)
+        if not self._has_recovered(self._value):
             return self._unchanged()
-        state = "fixed" if len(mended) == len(self._worse_since) else self._unchanged().state
-        return Finding(state, figure=self._value, mended=tuple(mended), is_a_new_level=True)
+        fitting = tuple(filter(self._is_the_size_of_the_recovery, self._worse_since))
+        mended = fitting if len(fitting) == 1 else ()
+        note = "It has recovered in part." if mended else "It has recovered in part, by the size of no one regression."
+        return Finding("failing", note, self._value, mended=mended, is_a_new_level=True, is_partly_mended=True)
+
+    def _is_the_size_of_the_recovery(self, episode: Episode) -> bool:
+        """A slowdown may have added a fixed time or multiplied the time, so either size will do."""
+        (before, after), (_, now) = _levels(episode), _levels(self._worse_since[-1])
+        without_it = [now - (after - before)]
+        if not self._yardstick.is_count:
+            without_it = [value for value in (*without_it, now * before / after) if value > 0]
+        return any(abs(self._yardstick.worsening(value, self._value)) <= self._limit for value in without_it)
 
     # A change for the worse.
 
@@ -135,3 +151,8 @@ class Screening:
 
 def _figures(nights: Sequence[Night]) -> list[float]:
     return [night.figure for night in nights if night.figure is not None]
+
+
+def _levels(slowdown: Episode) -> tuple[float, float]:
+    assert slowdown.before is not None and slowdown.after is not None
+    return slowdown.before, slowdown.after

@@ -51,6 +51,8 @@ class Episode:
     regression: int | None = None
     # The nightly on which the case passes again.
     mended: str | None = None
+    # Another regression of the case may have hidden this one's fix, so the commit that mends the case need not be it.
+    may_have_ended_unseen: bool = False
     # The folder of the unfinished search that it waits for: for the cause, or else for the fix.
     search: str | None = None
 
