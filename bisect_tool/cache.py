@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ MARKER = "bisect-acc-entry.json"
 # The fact that counts the files which an entry lacked from the start, as when a wheel lists more than it holds.
 NEVER_HAD = "never_had"
 SCRATCH_PREFIX = "bisect-acc-"
+SECONDS_A_CHECKS_LOG_IS_KEPT = 24 * 3600
 DEFAULT_CAP = "100GB"
 
 # An entry's rank. The lowest is evicted first; within a rank, the least recently used.
@@ -170,6 +172,16 @@ class Cache:
                 yield folder
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def folder_of_a_check(self) -> Path:
+        """Returns a new folder that outlasts its check, for the sake of the log. Those of earlier days are removed."""
+        parent = self.root / "checks"
+        with flock(self.lock_file("checks")):
+            parent.mkdir(exist_ok=True)
+            for folder in parent.glob(f"{SCRATCH_PREFIX}*/"):
+                if time.time() - folder.stat().st_mtime > SECONDS_A_CHECKS_LOG_IS_KEPT:
+                    _remove_unless_locked(folder)
+            return Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=parent))
 
     def find(self, kind: str, name: str) -> Entry | None:
         marker = self.root / kind / name / MARKER

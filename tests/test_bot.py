@@ -46,11 +46,12 @@ class Hub:
             return 200, self.comments[start : start + 2], link if start + 2 < len(self.comments) else {}
         if method == "POST":
             self.comments.append(
-                {"id": len(self.comments) + 1, "user": {"login": "github-actions[bot]", "type": "Bot"}, **body}
+                {"id": self.comments[-1]["id"] + 1, "user": {"login": "github-actions[bot]", "type": "Bot"}, **body}
             )
             return 201, self.comments[-1], {}
-        if method == "PATCH":
-            self.comments[int(path.rpartition("/")[2]) - 1].update(body)
+        if method in ("PATCH", "DELETE"):
+            [comment] = [one for one in self.comments if path.endswith(f"/{one['id']}")]
+            comment.update(body) if body else self.comments.remove(comment)
             return 200, {}, {}
         return (200, self.issue, {}) if path == "/repos/o/r/issues/7" else (403, {}, {})
 
@@ -81,7 +82,7 @@ class Hub:
                 self.end_headers()
                 self.wfile.write(json.dumps(reply).encode())
 
-            do_GET = do_POST = do_PATCH = respond
+            do_GET = do_POST = do_PATCH = do_DELETE = respond
 
         return Handler
 
@@ -185,7 +186,7 @@ def test_the_time_limit_posts_a_range_and_a_failed_post_loses_nothing(scene):
     say("@bisect-acc", "--max-time", "0.01", opened=True)
     assert "suspects" in hub.own[0] and "Comment again" in hub.own[0]
     order = f"@bisect-acc --model resnet18 --good {lab.shas[8]} --bad {lab.shas[16][:8]}"
-    hub.faults = {"PATCH": [422] * 50}
+    hub.faults = {"POST": [422] * 50}
     assert say(order).code == 1
     hub.faults, spent = {}, lab.ledger.read_text()
     assert say(order).code == 0
@@ -289,12 +290,36 @@ def test_replies_add_up_until_nothing_is_open_and_a_cancelled_job_says_so(desk):
     bot.handle(event(report, "--bad main", 3))
     assert "`--device`" in hub.own[0] and "`--bad`" not in hub.own[0] and not searches
 
+    bot.handle(event(report, "--device xpu", 4))
+    assert "no good end" in hub.own[0] and not searches
+
     for delivery in (1, 2):
         with pytest.raises(KeyboardInterrupt):
-            bot.handle(event(report, "--device xpu", 4))
+            bot.handle(event(report, "yes", 5))
         assert "Stopped" in hub.own[0] and len(searches) == delivery
     request, [case] = searches[0]
     assert (request.bad, request.published_only, case.model, case.device) == ({"": "main"}, True, "vgg16", "xpu")
+
+
+def test_a_yes_confirms_only_what_the_bot_has_shown(desk):
+    hub, bot, searches = desk
+    report = "It works in 2.6.0 and fails in {}.\n\nDevice: cpu\n\nmodel | result\n-- | --\nvgg16 | X\n"
+    bot.handle(event(report.format("2.7.0"), "yes"))
+    assert "bad pytorch 2.7.0, from line 1: It works in" in hub.own[0]
+    bot.handle(event(report.format("2.8.0"), "yes please", 2))
+    assert "bad pytorch 2.8.0" in hub.own[0] and not searches
+    with pytest.raises(KeyboardInterrupt):
+        bot.handle(event(report.format("2.8.0"), "Yes, go ahead!", 3))
+    assert searches[0][0].bad == {"": "2.8.0"}
+
+
+def test_an_answer_is_a_new_comment_that_mentions_the_sender_and_takes_the_old_ones_place(desk):
+    hub, bot, _ = desk
+    bot.handle(event("", ""))
+    first = hub.comments[-1]["id"]
+    bot.handle(event("", "", 2))
+    [answer] = hub.own
+    assert hub.comments[-1]["id"] > first and answer.splitlines()[1] == "@writer"
 
 
 def test_a_killed_jobs_comment_is_mended_but_no_answer_is(desk):

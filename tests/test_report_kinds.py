@@ -1,8 +1,13 @@
 """Kinds of report, each in several wordings. The texts are made up, and the expected values are model-labelled."""
 
+import os
+import pty
+import subprocess
+import sys
+
 import pytest
 
-from bisect_tool.commands.triage import read_plan, settled
+from bisect_tool.commands.triage import read_plan, request_for, settled
 from bisect_tool.errors import InputError
 from bisect_tool.request.request import Request
 from bisect_tool.triage.plan import Plan
@@ -190,6 +195,9 @@ def test_ends_of_other_projects(text, good, bad):
         ("# T\n" + table("Model | Error | Other card", "vgg16 | fail_accuracy | pass"), "model kind", ["vgg16 accuracy"]),
         ("# T\n" + table("Model | PT2.6 | PT2.7 | PT2.7, old driver", "vgg16 | pass | X | X"), "model", ["vgg16"]),
         ("# PyTorch 2.7 is slower\n" + table("Model | ratio (higher means 2.7 wins)", "vgg16 | 0.5"), "model", ["vgg16"]),
+        ("# T\n" + table("class | test | status", "test.test_a.TestA | test_b | failed", "test.test_a.TestA | test_c | passed"), "test", ["test/test_a.py::TestA::test_b"]),
+        ("labels: skipped\n# DISABLED test_b (__main__.TestA)\nSee test_a.py", "test", ["test/test_a.py::TestA::test_b"]),
+        ("# T\n" + table("name | batch_size_new | latency_new | batch_size_old | latency_old", "vgg16 | 3 | 9 | 3 | 6"), "batch_size", ["3"]),
         ("# T\n- tests/io/test_a:test_b", "test", ["tests/io/test_a.py::test_b"]),
         ("# T\n```\nbash our_script.sh bf16 training xpu vit_small_patch16.augreg_in1k\n```", "model dtype device", ["vit_small_patch16.augreg_in1k bfloat16 xpu"]),
         (f"# T\n{RUN}\n== Summary for timm_models amp training accuracy ==\nReal failed models: 1 [['dla102', 'fail_accuracy']]",
@@ -257,32 +265,148 @@ def test_refs_as_headings_give_the_ends_and_the_direction(rows):
         (f"# [cpu] T\n{ENDS}" + table("model | result", "vgg16 | X") + "\nWe ran fp16 and bf16.", "--dtype", {"dtype": "bf16"}),
         (f"# QAT is slower\n{ENDS}" + table("model | ratio", "vgg16 | 0.5"), "--dtype", {"dtype": "int8"}),
         (f"# Quantized models\n{ENDS}" + table("model | ratio", "vgg16 | 0.5"), "--dtype", {"dtype": "int8"}),
-        (f"# T\n{ENDS}We looked at float32 and bfloat16.\n{RUN}", "--without bfloat16", {"without": ["bfloat16"]}),
         (f"# T\n{ENDS}The GPU job broke." + table("model | result", "vgg16 | X"), "--device", {"device": "cuda"}),
         (f"# T\n{ENDS}We tried batch size 1 and batch size 8.\n{RUN}", "--batch-size", {"batch_size": 8}),
-        (f"# Wrong results\n{ENDS}{TIMED}", "--scenario", {"scenario": "accuracy"}),
         (f"# T\nbad commit: {B}\nWe also built {A}.\n{RUN}", "--good", {"good": {"": A}}),
         (f"# T\nbad commit: {B}\nWe also built {A}.\n{RUN}", f"--without {A}", {"without": [A]}),
         (f"# T\nbad commit: {B}\ntriton: {C}\ntriton: {D}\n{RUN}", "--without triton", {"without": ["triton"]}),
-        (f"# T\nIt passes on torch 2.6.0.\n{ENDS}pytest tests/test_a.py", "--good", {"good": {"": "2.6.0"}}),
         (f"# T\n{ENDS}It needs TORCH_SWITCH=1.\n{RUN}", "--env TORCH_SWITCH", {"env": {"TORCH_SWITCH": "1"}}),
-        (f"# T\n{ENDS}" + table("model | result", "vgg16 | X", "drq | odd", "dcgan | odd"), "--without rows", {"without": ["rows"]}),
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--env MY_SWITCH", {"env": {"MY_SWITCH": "1"}}),
         (f"# T\n{ENDS}MY_SWITCH=1 {RUN}", "--without MY_SWITCH", {"without": ["MY_SWITCH"]}),
         (f"# T\n{ENDS}{RUN} --inductor-config a=1", "--runner-arg --inductor-config", {"runner_args": ["--inductor-config=a=1"]}),
-        (f"# [cpu] torchbench accuracy\n{ENDS}So far vgg16 fails, whereas drq is a puzzle.", "--without drq", {"without": ["drq"]}),
-        (f"# T\n{ENDS}See torch-xpu-ops. We copied the CUDA job." + table("model | result", "vgg16 | X"), "--device", {"device": "xpu"}),
-        (f"# It fails since the scipy 1.15.1 update\nbad commit: {B}\n{RUN}", "--without scipy", {"without": ["scipy"]}),
-        (f"# It fails after updating timm to 1.0.9\nbad commit: {B}\n{RUN}", "--good timm", {"good": {"": A}}),
-        (f"# T\nIt works in v2.2. See https://github.com/triton-lang/triton\nbad commit: {B}\n{RUN}", "--good", {"good": {"": A}}),
-        (f"# T\n{ENDS}alexnet has 3 graph breaks instead of 1.\n{RUN}", "--measure", {"measure": "graph_breaks"}),
-        (f"# T\n{ENDS}Memory went from 2 GB to 3 GB.\n{RUN}", "--without memory", {"without": ["memory"]}),
     ],
 )  # fmt: skip
 def test_nothing_runs_on_a_guess_and_the_named_flag_settles_it(text, flag, reply):
     with pytest.raises(InputError, match=f"{flag}.*Understood: .*bad {B}"):
         planned(text)
     assert planned(text, **reply).questions == []
+
+
+TEMPLATE = f"# [cpu] T\ngood pytorch commit: {A}\nbad pytorch commit: {B}\n"
+FAILING = table("model | result", "vgg16 | X")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEMPLATE + FAILING,
+        TEMPLATE + "fp32 static shape default wrapper\n" + FAILING,
+        TEMPLATE + "Dtype: bfloat16\n" + table("suite | name | accuracy", "timm_models | a_new_net | X"),
+        TEMPLATE + table("name | Ratio Speedup(New/old)", "vgg16 | 0.7"),
+        f"# T\n{ENDS}{RUN}",
+        "# DISABLED test_b (__main__.TestA)\nPlatforms: rocm\nTest file path: `test_a.py`",
+        f"# T\nSW info{table('SW | Main commit', f'Pytorch | {B}')}\nReference SW info{table('item | commit', f'torch | {A}')}\n{RUN}",
+    ],
+)
+def test_a_template_needs_no_confirmation(text):
+    assert planned(text).inferred == []
+
+
+@pytest.mark.parametrize(
+    ("text", "inferred"),
+    [
+        (
+            f"# T\nIt works in 2.6.0.\nbad pytorch commit: {B}\n{RUN}",
+            "good pytorch 2.6.0, from line 2: It works in 2.6.0.",
+        ),
+        (f"# T\nbad commit: {B}\n{RUN}", "no good end"),
+        (f"# T\nGood commit: {A}\n### Versions\nPyTorch version: 2.7.0\n{RUN}", "bad pytorch 2.7.0"),
+        (f"# Triton is slower\n{ENDS}{RUN}", f"good pytorch {A}"),
+        (f"# T\n{ENDS}pytest tests/test_a.py", f"good pytorch {A}"),
+        (f"# T\n{ENDS}" + FAILING, "device cpu"),
+        (TEMPLATE + "We run it in bf16.\n" + FAILING, "dtype bfloat16, from line 4"),
+        (TEMPLATE + table("name | result", "conv_k3 | X"), "conv_k3, from row 1"),
+        (TEMPLATE + table("model | owner", "vgg16 | the nightly team"), "vgg16, from row 1"),
+        (TEMPLATE + table("model | result", "vgg16 | X", "drq | odd"), "no other case, though there is row 2"),
+        (TEMPLATE + "hf_T5 is a puzzle.\n" + FAILING, "no other case, though there is line 4"),
+        (f"# T\n{ENDS}We looked at float32 and bfloat16.\n{RUN}", "no case with dtype bfloat16"),
+        (f"# Wrong results\n{ENDS}{TIMED}", "no case with measure accuracy"),
+        (f"# T\n{ENDS}Memory went from 2 GB to 3 GB.\n{RUN}", "no case with measure memory"),
+        (TEMPLATE + f"```\n{SCRIPT}```", "script, from line"),
+    ],
+)
+def test_what_is_not_stated_outright_is_inferred_with_its_sentence(text, inferred):
+    assert any(one.text.startswith(inferred) for one in read_report(text).inferred)
+
+
+def test_a_flag_confirms_only_its_own_value():
+    plan = planned(f"# T\nIt works in 2.6.0 and fails in 2.7.0.\n{RUN}", good={"": "2.5.0"})
+    assert [one.flags for one in plan.inferred] == [["--bad"]]
+
+
+def test_an_answer_about_one_ref_leaves_the_question_about_another():
+    with pytest.raises(InputError, match=f"^cannot go on: {C} "):
+        planned(f"# T\nbad commit: {B}\nWe also built {A}.\nAnd {C}.\n{RUN}", without=[A])
+
+
+@pytest.mark.parametrize("line", ["Someone opened this issue on 2025-03-02", "This bug was reported 2025-03-02."])
+def test_a_posts_date_is_no_end(line):
+    assert read_report(f"# T\n{line}\n{RUN}").bad == {}
+
+
+@pytest.mark.parametrize(
+    "version", ["2.7.0.dev", "2.7.0-dev", "2.7 RC", "2.7.0 release candidate", "2.7.0.dev202503021"]
+)
+def test_a_prerelease_is_never_cut_down_to_its_release(version):
+    plan = read_report(f"# T\nIt works in 2.6.0 and fails in {version}.\n{RUN}")
+    assert plan.bad == {} and plan.questions[0].flags == ["--bad"]
+
+
+def test_an_inferred_value_runs_only_once_it_is_confirmed(tool, tmp_path):
+    (tmp_path / "r.md").write_text(f"# T\nIt works in 2.6.0 and fails in 2.7.0.\n{RUN}")
+    printed = tool("triage", "r.md", "--plan", json=False)
+    (tmp_path / "plan.yaml").write_text(printed.stdout)
+    for source in ("r.md", "plan.yaml"):
+        refused = tool("triage", source, "--repo", "nowhere", "--wheels", tmp_path)
+        assert printed.code == 0 and refused.code == 2 and "confirm with --yes" in refused.stderr
+        assert "Inferred: good pytorch 2.6.0, from line 2: It works in" in refused.stderr
+    assert "nowhere" in tool("triage", "r.md", "--repo", "nowhere", "--wheels", tmp_path, "--yes").stderr
+
+
+@pytest.mark.parametrize(("reply", "goes_on"), [("y", True), ("n", False), ("", False)])
+def test_a_terminal_is_asked_for_the_confirmation(tmp_path, reply, goes_on):
+    (tmp_path / "r.md").write_text(f"# T\nIt works in 2.6.0 and fails in 2.7.0.\n{RUN}")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, f"{reply}\n".encode())
+    command = [sys.executable, "-m", "bisect_tool", "triage", "r.md", "--repo", "nowhere", "--wheels", "."]
+    env = {**os.environ, "BISECT_ACC_CACHE": str(tmp_path / "cache")}
+    said = subprocess.run(command, stdin=terminal, capture_output=True, text=True, cwd=tmp_path, env=env).stderr
+    os.close(keyboard), os.close(terminal)
+    assert "Is that right?" in said and ("nowhere" in said) == goes_on
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("1,200.5", "2,400.5"), ("1.200,5", "2.400,5"), ("1 200", "2 400"), ("980", "1,960"), ("980", "1'960")],
+)
+def test_a_row_with_thousands_separators(old, new):
+    [case] = planned(TEMPLATE + table("model | old latency | new latency", f"vgg16 | {old} | {new}")).cases
+    assert case["kind"] == "drop"
+
+
+def test_a_title_about_latency_does_not_turn_the_templates_ratio_over():
+    rows = table("Model | Target vs. Baseline [Inductor]", "vgg16 | 0.7", "drq | 1.0")
+    assert [case["model"] for case in planned(f"# [xpu] Higher latency\n{ENDS}{rows}").cases] == ["vgg16"]
+
+
+def test_a_lone_expected_accuracy_file_has_the_settings_of_its_name(tmp_path):
+    path = tmp_path / "dynamic_inductor_torchbench_training.csv"
+    path.write_text("name,accuracy,graph_breaks\n\n\nvgg16,fail_accuracy,0\n\n\ndrq,pass,0\n")
+    [case] = read_plan([str(path)]).cases
+    assert (case["model"], case["mode"], case["shape"]) == ("vgg16", "training", "dynamic")
+
+
+def test_a_printed_plan_keeps_its_two_environments(tool, tmp_path):
+    printed = tool("triage", "-", "--plan", "--good-env", "a.txt", "--bad-env", "b.txt", stdin=RUN, json=False).stdout
+    (tmp_path / "plan.yaml").write_text(printed)
+    request = request_for(settled(read_plan([str(tmp_path / "plan.yaml")]), Request(), {}), Request())
+    assert (request.good_env, request.bad_env) == ("a.txt", "b.txt")
+    assert tool("triage", "-", stdin=printed).refused("only a plan in a file")
+
+
+def test_a_no_break_space_in_a_plan_is_a_space(tmp_path):
+    (tmp_path / "plan.yaml").write_text("good:\xa0v2.6.0\xa0\nbad: v2.7.0\ncases:\n-\xa0model: vgg16\n")
+    assert read_plan([str(tmp_path / "plan.yaml")]).good == {"pytorch": "v2.6.0"}
 
 
 FAILING_IN_BETWEEN = [("vgg16 | 10 | 20 | 20", "drq | 10 | 20 | 10"), ("vgg16 | pass | X | X", "drq | pass | X | pass")]
@@ -292,7 +416,7 @@ FAILING_IN_BETWEEN = [("vgg16 | 10 | 20 | 20", "drq | 10 | 20 | 10"), ("vgg16 | 
 def test_results_for_two_bad_refs_are_a_question(rows):
     text = f"# [xpu] Latency\nTriton 3.1.0 works. Triton 3.2.0+git{C} fails.\nBad Triton commit: {D}\n"
     text += table(f"model | triton 3.1.0 | triton 3.2.0+git{C} | triton 3.2.0 ({D})", *rows)
-    with pytest.raises(InputError, match=f"git{C} .* is bad too.*--bad triton"):
+    with pytest.raises(InputError, match=f"git{C} .* may be the bad end.*--bad triton"):
         planned(text)
     assert planned(text, without=[f"3.2.0+git{C}"]).bad == {"triton": D}
 
@@ -311,7 +435,8 @@ def test_a_variable_that_makes_the_failure_go_away_is_not_asked_about():
 @pytest.mark.parametrize(
     ("title", "questions"),
     [
-        ("It prints other numbers", 1),
+        ("It prints different numbers", 1),
+        ("It no longer exports", 0),
         ("It raises an IndexError", 0),
         ("It ends in an error", 0),
         ("The sum is wrong, with a large error", 1),
@@ -335,19 +460,13 @@ def test_a_script_that_is_said_to_work_is_not_the_reproducer():
     assert [case["script"] for case in plan.cases] == [SCRIPT]
 
 
-def test_a_version_that_was_also_tried_does_not_make_the_older_one_good():
-    plan = read_report(f"# T\nWe use torch 2.6.0. I also tried torch 2.7.0.\n{RUN}")
-    assert plan.good == {} and plan.questions[0].flags == ["--good", "--without 2.6.0"]
+def test_a_command_that_is_cut_off_in_its_amp_dtype_gives_no_other_dtype():
+    assert read_report(f"# T\n{RUN.replace('--float32', '--amp')} --amp-dtype bf").cases == []
 
 
 def test_a_loss_without_a_model_is_listed():
     [entry] = planned(f"# T\n{ENDS}{TIMED}\n\nour own net: 10 ms -> 20 ms").unread
     assert "our own net" in entry
-
-
-def test_another_projects_hash_is_asked_about_beside_an_end_in_doubt():
-    plan = read_report(f"# T\n{ENDS}good commit: {C}\npytest tests/test_a.py")
-    assert [question.flags for question in plan.questions] == [["--good"], ["--bad"]]
 
 
 def test_a_model_that_only_a_flag_names_gets_the_reports_settings_and_questions():
@@ -356,12 +475,6 @@ def test_a_model_that_only_a_flag_names_gets_the_reports_settings_and_questions(
     ]
     with pytest.raises(InputError, match="QAT"):
         planned(f"# QAT is slower\n{ENDS}", model="vgg16")
-
-
-def test_a_device_that_is_only_the_default_is_noted():
-    text = f"# T\n{ENDS}" + table("model | result", "vgg16 | X")
-    assert "--device" in planned(text).notes[0]
-    assert planned(text, device="cuda").notes == []
 
 
 def test_a_tasks_accuracy_is_not_taken_for_a_speed():

@@ -123,7 +123,7 @@ def test_a_report_sets_no_command_file_or_variable_and_drops_no_row_in_silence()
         "$(id)",
     }
     flags = [question.flags[0] for question in plan.questions]
-    assert flags == ["--env LD_PRELOAD", "--runner-arg --baseline", "--without rows"]
+    assert flags == ["--env LD_PRELOAD", "--runner-arg --baseline"]
 
 
 @given(
@@ -191,3 +191,17 @@ def test_two_folders_of_the_runners_files(tool, tmp_path):
         ("b", "drop", "amp_bf16", "xpu"),
     ]
     assert len(plan["unread"]) == 1
+
+
+def test_files_that_differ_only_by_a_word_that_is_no_setting_are_read_apart(tool, tmp_path):
+    for side in ("baseline", "target"):
+        (tmp_path / side).mkdir()
+        for graphs, broken in (("no", "a"), ("with", "b")):
+            rows = [f"{model},{'fail_accuracy' if (side, model) == ('target', broken) else 'pass'}" for model in "ab"]
+            name = f"inductor_{graphs}_cudagraphs_huggingface_cuda_accuracy.csv"
+            (tmp_path / side / name).write_text("\n".join(["name,accuracy", *rows]))
+    cases = tool("triage", "baseline", "target", "--plan", "--bad", BAD)["cases"]
+    assert [(case["model"], case.get("runner_args")) for case in cases] == [
+        ("a", ["--disable-cudagraphs"]),
+        ("b", None),
+    ]

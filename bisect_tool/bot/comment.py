@@ -1,4 +1,4 @@
-"""The bot's one comment on an issue."""
+"""The bot's one comment on an issue. Progress edits it, and an answer replaces it, since an edit notifies nobody."""
 
 import math
 import time
@@ -34,13 +34,15 @@ class Comment:
             return self.github.get("/user").get("login")
         return None
 
+    def _own(self, *, patient: bool = True) -> list[dict[str, Any]]:
+        return list(filter(self._is_ours, self.github.pages(self._comments_path, patient=patient)))
+
     def find(self, *, patient: bool = True) -> dict[str, Any] | None:
         """Looks for the comment on the issue, and remembers its id."""
-        for comment in self.github.pages(self._comments_path, patient=patient):
-            if self._is_ours(comment):
-                self.id = comment["id"]
-                return dict(comment)
-        return None
+        if not (own := self._own(patient=patient)):
+            return None
+        self.id = own[-1]["id"]
+        return own[-1]
 
     def _is_ours(self, comment: dict[str, Any]) -> bool:
         body = comment.get("body") or ""
@@ -64,24 +66,23 @@ class Comment:
     def _marker(self, state: str) -> str:
         return f"{MARKER} {state} {self.event.id} -->"
 
-    def _write(self, text: str, state: str, *, patient: bool) -> None:
-        content = f"{self._marker(state)}\n{text}"
-        body = {"body": redacted(content)}
-        if self._edit(body, patient=patient):
-            return
+    def _write(self, text: str, state: str) -> None:
+        """Edits the comment, or else posts it, in one quick attempt."""
+        body = {"body": redacted(f"{self._marker(state)}\n{text}")}
         # An earlier POST may have created the comment even though its response was an error or was lost.
-        if self.find(patient=patient):
-            self._write(text, state, patient=patient)
-            return
+        if not self._edit(body) and not (self.find(patient=False) and self._edit(body)):
+            self._post(body, patient=False)
+
+    def _post(self, body: dict[str, str], *, patient: bool) -> None:
         response = self.github.request("POST", self._comments_path, body, patient=patient)
         self.id = self.github.content(response, dict).get("id")
 
-    def _edit(self, body: dict[str, str], *, patient: bool) -> bool:
+    def _edit(self, body: dict[str, str]) -> bool:
         """Returns whether there was a comment to edit."""
         if self.id is None:
             return False
         try:
-            self.github.request("PATCH", f"{self._issues_path}/comments/{self.id}", body, patient=patient)
+            self.github.request("PATCH", f"{self._issues_path}/comments/{self.id}", body, patient=False)
         except GitHubError as error:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
@@ -95,7 +96,7 @@ class Comment:
             return
         self._updated_at = time.monotonic()
         with suppress(GitHubError):
-            self._write(text, "working on", patient=False)
+            self._write(text, "working on")
 
     def stopped(self, text: str) -> None:
         """Says that the job stopped, in one quick attempt, since a cancelled job has only seconds left.
@@ -103,21 +104,24 @@ class Comment:
         This does not count as an answer, so the event can be delivered again.
         """
         with suppress(GitHubError):
-            self._write(text, "stopped on", patient=False)
+            self._write(text, "stopped on")
 
     def answer(self, text: str) -> None:
-        """Posts the final answer.
+        """Posts the answer as a new comment that mentions the sender, and then deletes the earlier comment.
 
-        `GitHub.request` retries a failed edit but not a POST, which could leave two comments. A POST is retried here,
-        where `_write` first looks for the comment.
+        `GitHub.request` does not retry a POST, which could leave two comments. It is retried here, after a look.
         """
+        body = {"body": redacted(f"{self._marker('answered')}\n@{self.event.sender}\n\n{text}")}
         for attempt in range(ATTEMPTS):
-            had_comment = self.id is not None
             try:
-                self._write(text, "answered", patient=True)
-                return
+                if not self.is_in_state("answered"):
+                    self._post(body, patient=True)
+                break
             except GitHubError as error:
-                is_last_attempt = attempt + 1 == ATTEMPTS
-                if had_comment or not error.may_pass or is_last_attempt:
+                if not error.may_pass or attempt + 1 == ATTEMPTS:
                     raise
                 cancellation.sleep(backoff(attempt))
+        # The answer stands whatever becomes of these, and the next answer tries again.
+        with suppress(GitHubError):
+            for earlier in self._own()[:-1]:
+                self.github.request("DELETE", f"{self._issues_path}/comments/{earlier['id']}")

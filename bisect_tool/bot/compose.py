@@ -12,7 +12,7 @@ from bisect_tool.report import markdown
 from bisect_tool.report.folder import long_log, long_log_name
 from bisect_tool.report.local_paths import without_folders
 from bisect_tool.report.recheck import recheck_parts
-from bisect_tool.report.story import grouped
+from bisect_tool.report.story import best_explained, grouped
 from bisect_tool.triage.settle import OpenQuestionError, understood
 
 # GitHub allows 65,536 characters. These limits are in bytes, which is safe, and leave room to add a recheck.
@@ -36,6 +36,7 @@ RESUME = "The time limit was reached. Comment again with the same request, and i
 STOPPED = (
     "### Stopped\n\nThe job was cancelled or failed. Comment again with the same request, and it goes on from here."
 )
+CONFIRM = "Reply `@bisect-acc yes` if they are right, or give the flag that corrects one."
 CUT = "The rest does not fit in a comment. It is in the run's folder on the runner."
 LONG_SCRIPT = f"{SCRIPT} is too long for a comment. It is in the run's folder on the runner."
 _BETWEEN_PARTS = "\n\n"
@@ -50,7 +51,7 @@ def answer(results: Sequence[BisectResult], unread: Sequence[str], account: Sequ
     if len(results) > 1 or unread:
         parts += markdown.batch_parts(results, unread)
     for members in grouped(results).values():
-        parts += markdown.result_parts(members[0])
+        parts += markdown.result_parts(best_explained(members))
     parts += _folded_lines("How the report was read", account)
 
     room = LIMIT - sum(map(_size, parts)) - ROOM_AT_THE_END
@@ -88,6 +89,9 @@ def questions(error: OpenQuestionError) -> str:
         if not flags:
             remedy = f"That takes {markdown.code(question.flags[0])}, so run `bisect-acc triage` yourself."
         parts.append(f"- {markdown.code(question.text[:LONGEST_NOTE])}. {remedy}")
+    if not error.questions:
+        parts.append(f"The report does not say these outright. {CONFIRM}")
+        parts += [f"- {markdown.code(inference.text[:LONGEST_NOTE])}" for inference in plan.inferred]
     parts += _folded_lines("What was not read", plan.unread)
     parts += _folded_lines("How the report was read", [*plan.notes, *plan.sources])
     return _fitted(parts, RECHECK_LIMIT)

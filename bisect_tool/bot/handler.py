@@ -30,6 +30,8 @@ A_JOBS_TIME = 23 * 3600
 CASES = "cases.json"
 # This file holds the flags of a request that the bot answered with a question. The user's reply adds to them.
 PENDING = "pending.json"
+# This file holds a digest of each inferred value that the bot has shown, and whether a reply has confirmed it.
+SHOWN = "inferred.json"
 LAST_ANSWER = "answer.md"
 
 
@@ -104,11 +106,11 @@ class Bot:
 
         try:
             order = _order(event, folder)
-            plan = self._plan(event, order, folder)
+            plan = _confirmed(self._plan(event, order, folder), order, folder)
             show(f"starting: {understood(plan)}")
             with Progress(show) as progress:
                 if order.recheck:
-                    return _recheck(plan, order, replace(request, out=folder / "recheck"), progress) + earlier
+                    return _recheck(plan, order, request, folder, progress) + earlier
                 text = _bisect(plan, request, folder, progress)
         except UsageError as error:
             return compose.usage(error) + earlier
@@ -128,11 +130,25 @@ class Bot:
         if order.recheck and (folder / CASES).exists():
             plan.cases = json.loads((folder / CASES).read_text("utf-8"))
             plan.questions = [question for question in plan.questions if question.is_about_ends]
+            plan.inferred = [inference for inference in plan.inferred if inference.is_about_ends]
         if order.settings.keys() & {"model", "test"}:
             plan.unread = []  # the other rows were not asked for
         ends = replace(self.request, good=self.request.good | order.good, bad=self.request.bad | order.bad)
         settle = to_recheck if order.recheck else settled
         return settle(plan, ends.checked(complete=False), order.settings | self.settings, order.without)
+
+
+def _confirmed(plan: Plan, order: Order, folder: Path) -> Plan:
+    """A reply's "yes" confirms only what the bot has shown, since anyone's edit may have changed the issue since."""
+    path = folder / SHOWN
+    shown: dict[str, bool] = json.loads(path.read_text("utf-8")) if path.exists() else {}
+    if order.yes:
+        shown = dict.fromkeys(shown, True)
+    unconfirmed = [inference for inference in plan.inferred if not shown.setdefault(digest(inference.text), False)]
+    write_atomically(path, json.dumps(shown))
+    if unconfirmed:
+        raise OpenQuestionError(replace(plan, inferred=unconfirmed), [])
+    return replace(plan, inferred=[])
 
 
 def _order(event: Event, folder: Path) -> Order:
@@ -161,6 +177,8 @@ def _bisect(plan: Plan, request: Request, folder: Path, progress: Progress) -> s
     return compose.answer(results, plan.unread, [*plan.notes, *plan.sources])
 
 
-def _recheck(plan: Plan, order: Order, request: Request, progress: Progress) -> str:
-    request = request_for(plan, request)
-    return compose.recheck(api.recheck(request, cases_of(plan), at=order.at, revert=order.revert, on_progress=progress))
+def _recheck(plan: Plan, order: Order, request: Request, folder: Path, progress: Progress) -> str:
+    request = request_for(plan, replace(request, out=folder / "recheck"))
+    result = api.recheck(request, cases_of(plan), at=order.at, revert=order.revert, on_progress=progress)
+    (folder / PENDING).unlink(missing_ok=True)
+    return compose.recheck(result)

@@ -31,7 +31,7 @@ _SWITCHES: dict[str, Settings] = {
 # The flags that a comment can give. A case's `kind` is what a report said of it, and has no flag.
 FLAGS = tuple(
     f"--{name.replace('_', '-')}"
-    for name in dict.fromkeys(("good", "bad", *WORDS, *_SWITCHES, "without", "at", "revert"))
+    for name in dict.fromkeys(("good", "bad", *WORDS, *_SWITCHES, "without", "yes", "at", "revert"))
     if name != "kind"
 )
 
@@ -50,6 +50,8 @@ class Order:
     # For a recheck: the commit to check, and one to revert there.
     at: str | None = None
     revert: str | None = None
+    # It confirms what was inferred from the report.
+    yes: bool = False
 
     def after(self, earlier: "Order") -> "Order":
         """Returns this order merged over `earlier`, the order that the bot answered with a question."""
@@ -57,13 +59,14 @@ class Order:
         if self.settings.keys() & {"model", "test"}:
             settings = {name: value for name, value in settings.items() if name not in ("model", "test")}
         return Order(
-            self.recheck,
+            self.recheck or (self.yes and earlier.recheck),
             earlier.good | self.good,
             earlier.bad | self.bad,
             settings | self.settings,
             earlier.without + self.without,
-            self.at,
-            self.revert,
+            self.at or earlier.at,
+            self.revert or earlier.revert,
+            self.yes,
         )
 
 
@@ -98,7 +101,9 @@ def parse_order(arguments: str) -> Order:
     prose = []
     values: dict[str, list[str]] = {"good": [], "bad": [], "without": [], "at": [], "revert": []}
     settings: Settings = {}
-    remaining = iter(_WORD.findall(arguments.translate(_TYPOGRAPHY)))
+    every = _WORD.findall(arguments.translate(_TYPOGRAPHY))
+    confirming = [word for word in every if meaning_of("mentions.confirmations", word)]
+    remaining = (word for word in every if word not in confirming)
     for word in remaining:
         if not re.match(r"--?[A-Za-z]", word):
             prose.append(word)
@@ -112,13 +117,13 @@ def parse_order(arguments: str) -> Order:
     for ref in values["good"] + values["bad"] + values["at"] + values["revert"]:
         if not _REF.fullmatch(ref):
             raise InputError(f"{ref[:LONGEST_VALUE_SHOWN]!r} is no hash, tag, branch, version or date")
-    recheck = _asks_for_recheck(" ".join(prose), has_flags=bool(settings or any(values.values())))
+    recheck = _asks_for_recheck(" ".join(prose), has_flags=bool(settings or confirming or any(values.values())))
     good = by_repository("--good", values["good"])
     bad = by_repository("--bad", values["bad"])
     at, revert = (by_repository(f"--{name}", values[name]).get(PROJECT) for name in ("at", "revert"))
     if (values["at"] or values["revert"]) and not recheck:
         raise UsageError("--at and --revert go with recheck")
-    return Order(recheck, good, bad, _checked(settings), values["without"], at, revert)
+    return Order(recheck, good, bad, _checked(settings), values["without"], at, revert, yes=bool(confirming))
 
 
 def _flag(word: str, remaining: Iterator[str]) -> tuple[str, str]:

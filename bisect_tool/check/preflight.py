@@ -106,6 +106,14 @@ def _command_words(case: Case) -> list[str]:
         return []
 
 
+def require_the_script(case: Case, cwd: Path) -> None:
+    """Raises `InputError` if --run plainly starts a script that does not exist."""
+    program, script, *_ = [*_command_words(case), "", ""]
+    is_plain = re.fullmatch(r"python[\d.]*|bash|sh", program) and re.fullmatch(r"[\w./-]+\.(py|sh)", script)
+    if is_plain and not (cwd / script).exists():
+        raise InputError(f"--run starts {script}, and there is no such file in {cwd}")
+
+
 def files_of(case: Case, cwd: Path) -> list[Path]:
     """Returns the user's files that can affect a verdict. Editing one invalidates earlier observations."""
     scripts = [word.partition("::")[0] for word in _command_words(case) if _SCRIPT.search(word)]

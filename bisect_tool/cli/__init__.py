@@ -1,5 +1,6 @@
 """The command line. Commands import the rest only when they run, which keeps --help quick."""
 
+import difflib
 import io
 import os
 import sys
@@ -60,6 +61,10 @@ def _run(words: list[str]) -> int:
         name, *words = words
         command = COMMANDS[name]
         program = f"bisect-acc {name}"
+    elif not words[0].startswith("-"):
+        close = difflib.get_close_matches(words[0].lower(), COMMANDS, n=2)
+        advice = f"did you mean {' or '.join(close)}?" if close else "a search takes only flags"
+        raise click.UsageError(f"there is no command {words[0]!r}; {advice}")
     return command.main(words, program, standalone_mode=False) or 0
 
 

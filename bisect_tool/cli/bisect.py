@@ -1,12 +1,9 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from bisect_tool import __version__
 from bisect_tool.cli import options
-
-if TYPE_CHECKING:
-    from bisect_tool.api import Case, Request
 
 EPILOG = """\b
 Other commands (see bisect-acc COMMAND --help):
@@ -30,7 +27,7 @@ Other commands (see bisect-acc COMMAND --help):
 @options.places
 @options.search
 @options.output
-@click.option("--dry-run", is_flag=True, help="Show the commits, wheels, commands and cost to expect.")
+@options.dry_run
 @click.version_option(__version__)
 def command(as_json: bool, dry_run: bool, **given: Any) -> int:
     """Find the PyTorch commit that broke a model, with as few builds as possible.
@@ -43,26 +40,13 @@ def command(as_json: bool, dry_run: bool, **given: Any) -> int:
     """
     from bisect_tool import api
     from bisect_tool.cli import flags
-    from bisect_tool.cli.show import show_one
+    from bisect_tool.cli.show import show_forecasts, show_one
 
     request = flags.request_of(given)
     case = flags.case_of(given, request)
     if dry_run:
-        _show_forecast(request, case, as_json=as_json)
+        show_forecasts(request, [case], as_json=as_json, is_batch=False)
         return 0
     with api.Progress() as progress:
         result = api.bisect(request, case, on_progress=progress)
     return show_one(result, as_json=as_json)
-
-
-def _show_forecast(request: "Request", case: "Case", *, as_json: bool) -> None:
-    from bisect_tool.api import Progress
-    from bisect_tool.cli.show import print_json
-    from bisect_tool.commands.forecast import forecast, forecast_text
-
-    with Progress() as progress:
-        plan = forecast(request, case, progress)
-    if as_json:
-        print_json(plan)
-    else:
-        click.echo(forecast_text(plan))

@@ -215,3 +215,5 @@ def _named_refs(_context: click.Context, _option: click.Parameter, given: tuple[
 package = click.option(
     "--package", metavar="NAME=REF", multiple=True, callback=_named_refs, help="A package at that version or commit."
 )
+yes = click.option("--yes", "-y", is_flag=True, help="Confirm what was inferred from the report, without being asked.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show the commits, wheels, commands and cost to expect.")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @click.option("--patch", "tried", type=options.FILE, multiple=True, help="Check without and with this patch.")
 @click.option("--over", metavar="REF", help="Lay the Python files over this commit's binaries: quick, but a hint.")
 @options.package
+@options.yes
 @options.ends.only("--good")
 @options.case
 @options.places.without("--patch")
@@ -61,9 +62,11 @@ def _of_a_run(folder: Path, given: dict[str, Any]) -> tuple["Request", list["Cas
 
 
 def _of_a_plan(path: Path, given: dict[str, Any]) -> tuple["Request", list["Case"]]:
-    from bisect_tool.cli import flags
+    from bisect_tool.cli import confirm, flags
     from bisect_tool.commands import triage
 
     request = flags.request_of(given).checked(complete=False)
     plan = triage.to_recheck(triage.read_plan([str(path)]), request, flags.case_settings(given))
+    if plan.inferred:
+        confirm.confirmed(plan, yes=given["yes"])
     return triage.request_for(plan, request), triage.cases_of(plan)

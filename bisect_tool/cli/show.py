@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from bisect_tool.api import CancelledError, SearchCancelledError
+from bisect_tool.api import CancelledError, Case, Progress, Request, SearchCancelledError
+from bisect_tool.commands.forecast import batch_forecast_text, forecast_text, forecasts
 from bisect_tool.model import BisectResult
 from bisect_tool.model.result import FORMAT
 from bisect_tool.redaction import redacted
@@ -38,6 +39,15 @@ def show_all(results: Sequence[BisectResult], *, as_json: bool) -> int:
     if as_json:
         print_json({"format": FORMAT, "results": [result_json(result) for result in results]})
     return min((result.exit_code for result in results), key=WORST_FIRST.index)
+
+
+def show_forecasts(request: Request, cases: Sequence[Case], *, as_json: bool, is_batch: bool) -> None:
+    with Progress() as progress:
+        planned = forecasts(request, cases, progress)
+    if as_json:
+        print_json({"format": FORMAT, "forecasts": planned} if is_batch else planned[0])
+    else:
+        click.echo(batch_forecast_text(planned) if is_batch else forecast_text(planned[0]))
 
 
 def show_so_far(error: CancelledError, *, as_json: bool) -> None:

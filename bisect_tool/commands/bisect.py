@@ -28,6 +28,7 @@ from bisect_tool.investigate.suspects import suspects_in
 from bisect_tool.investigate.unused import unused
 from bisect_tool.model import BisectResult, Case
 from bisect_tool.model.events import Listener, Note, Working
+from bisect_tool.report import story
 from bisect_tool.report.earlier_files import stored_guilty, stored_result
 from bisect_tool.report.folder import write_result
 from bisect_tool.report.words import short
@@ -270,6 +271,9 @@ class _Bisection:
         self._finish(index, result, write=not keeps_the_explanation and not is_left_alone)
         if not explain or is_left_alone or self._loses_the_answer(result):
             return
+        if result.commit:
+            self._run.tell(Note(f"{story.headline(result)} ({result.commit.subject})"))
+            self._run.tell(Note(f"Its report is in {result.out}. Explaining it can take a while."))
         with suppress(CancelledError):
             cancellation.raise_if_cancelled()
             result = explained(concluded)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bisect_tool.cache import Cache
 from bisect_tool.check import describe, run_check
 from bisect_tool.check.catalog import UnknownModelError
 from bisect_tool.commands.packages import RunPackages, planner_of_the_ends
@@ -55,7 +56,7 @@ def check(
     if request.out:
         out = request.out_for([case])
     else:
-        out = Path(tempfile.mkdtemp(prefix="bisect-acc-check-"))  # kept afterwards, for the log
+        out = Cache().folder_of_a_check()
     try:
         if not at:
             return _check_in_place(request, case, out)

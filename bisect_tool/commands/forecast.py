@@ -1,10 +1,13 @@
 """Implements --dry-run, which reports what a search would involve and cost."""
 
+import difflib
 import statistics
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from bisect_tool.check import command_line
+from bisect_tool.check.catalog import Catalog
 from bisect_tool.commands.packages import RunPackages
 from bisect_tool.commands.run import Run
 from bisect_tool.engine.range import Range
@@ -27,35 +30,74 @@ from bisect_tool.search.reach import USUAL_REACH
 
 CAUSES = {"python": "a Python cause", "native": "a native cause", "any": "any cause"}
 PRICED = {"check": "a check", "fetch": "a wheel's download", "build": "a build"}
+BACKENDS = (
+    "inductor",
+    "aot_inductor",
+    "eager",
+    "aot_eager",
+    "aot_eager_decomp_partition",
+    "cudagraphs",
+    "openxla",
+    "tvm",
+)
+SEEKS_A_FIX = "--bad is the older end, so this finds the commit that fixed it. For a regression, swap --good and --bad."
+# The demo's explanation takes about so many.
+CHECKS_TO_EXPLAIN = 17
 
 
-def forecast(request: Request, case: Case, tell: Listener) -> dict[str, Any]:
-    """Returns the forecast in the form that --json prints."""
+def forecasts(request: Request, cases: Sequence[Case], tell: Listener) -> list[dict[str, Any]]:
+    """Returns each case's forecast, in the form that --json prints. Each is of that case searched alone."""
     request = request.checked()
-    with Run.open(request, request.out_for([case]), tell) as run:
-        planner, search_range = _first_search(run, case)
-        prepared = run.prepare(planner, case)
-        steps = search_range.line.steps
-        if not steps:
-            raise InputError("--dry-run cannot tell the cost where only a pinned repository differs between the ends")
-        wheels = sorted(search_range.wheels, key=lambda base: base.position)
-        return {
-            "format": FORMAT,
-            "good": search_range.label(0) or search_range.line.revisions[0].commit,
-            "bad": search_range.label(search_range.space.last) or search_range.line.revisions[-1].commit,
-            "unit": search_range.axis.unit,
-            "commits": len(steps),
-            "native_commits": len([step for step in steps if step.native]),
-            "python_commits": len([step for step in steps if step.python and not step.native]),
-            "wheels": [{"version": base.version, "commit": base.commit} for base in wheels],
-            "python": planner.python.path,
-            "case": prepared.case.as_dict(),
-            "check_command": command_line(prepared.spec, planner.runner_source),
-            "build_command": None if search_range.space.prebuilt else _build_command(run, planner),
-            **_cost(run, planner, search_range, case),
-            "out": str(run.out),
-            "notes": [*search_range.notes, *unused(request, prepared.case)],
-        }
+    planned = []
+    with Run.open(request, request.out_for(cases), tell) as run:
+        # A simulation takes seconds, so cases that are searched alike share one.
+        searches: dict[object, tuple[Planner, Catalog, dict[str, Any]]] = {}
+        for case in cases:
+            notes = _about_the_backend(case)
+            alike = (case.device, case.scenario, case.measure)
+            if alike not in searches:
+                planner, search_range = _first_search(run, case)
+                searches[alike] = planner, run.catalog(planner), _of_the_range(run, planner, search_range, case)
+            planner, catalog, of_the_range = searches[alike]
+            prepared = run.prepare(planner, case, catalog)
+            of_the_case = {
+                "case": prepared.case.as_dict(),
+                "check_command": command_line(prepared.spec, planner.runner_source),
+                "notes": [*of_the_range["notes"], *notes, *unused(request, prepared.case)],
+            }
+            planned.append(of_the_range | of_the_case)
+    return planned
+
+
+def _about_the_backend(case: Case) -> list[str]:
+    """A package may register any name, so only a near miss is refused. A search asks torch itself."""
+    if case.backend in BACKENDS or case.is_command or case.check:
+        return []
+    if close := difflib.get_close_matches(case.backend, BACKENDS, n=1, cutoff=0.8):
+        raise InputError(f"PyTorch has no backend {case.backend!r}; did you mean {close[0]}?")
+    return [f"{case.backend} is not one of PyTorch's usual backends, so a package must register it."]
+
+
+def _of_the_range(run: Run, planner: Planner, search_range: Range, case: Case) -> dict[str, Any]:
+    steps = search_range.line.steps
+    if not steps:
+        raise InputError("--dry-run cannot tell the cost where only a pinned repository differs between the ends")
+    wheels = sorted(search_range.wheels, key=lambda base: base.position)
+    return {
+        "format": FORMAT,
+        "good": search_range.label(0) or search_range.line.revisions[0].commit,
+        "bad": search_range.label(search_range.space.last) or search_range.line.revisions[-1].commit,
+        "unit": search_range.axis.unit,
+        "commits": len(steps),
+        "native_commits": len([step for step in steps if step.native]),
+        "python_commits": len([step for step in steps if step.python and not step.native]),
+        "wheels": [{"version": base.version, "commit": base.commit} for base in wheels],
+        "python": planner.python.path,
+        "build_command": None if search_range.space.prebuilt else _build_command(run, planner),
+        **_cost(run, planner, search_range, case),
+        "out": str(run.out),
+        "notes": [*([SEEKS_A_FIX] if search_range.space.seeks_fix else []), *search_range.notes],
+    }
 
 
 def _first_search(run: Run, case: Case) -> tuple[Planner, Range]:
@@ -87,16 +129,23 @@ def _cost(run: Run, planner: Planner, search_range: Range, case: Case) -> dict[s
         spared = {kind: effort.with_commit_wheels() for kind, effort in typical.items() if effort.builds}
         efforts += spared.values()
     builds = [effort.builds for effort in efforts]
-    seconds = [effort.seconds(costs) for effort in efforts]
+    explaining = {"checks": 0, "builds": 0, "seconds": 0.0}
+    if request.explain:
+        explaining |= {
+            "checks": CHECKS_TO_EXPLAIN,
+            "seconds": min(CHECKS_TO_EXPLAIN * costs.check, request.explain_time),
+        }
+    seconds = [effort.seconds(costs) + explaining["seconds"] for effort in efforts]
     has_pins = bool(search_range.pin_edges or request.pinned_ends)
     has_suspects = not search_range.space.prebuilt and bool(suspects_in(search_range, planner, run.tell))
     resumes = not request.fresh and times.fills(journal)
     return {
         "builds": [min(builds), max(builds)],
-        "checks": round(statistics.fmean(effort.checks for effort in efforts)),
+        "checks": round(statistics.fmean(effort.checks for effort in efforts) + explaining["checks"]),
         "seconds": [min(seconds), max(seconds)],
         "by_cause": _priced(typical, costs),
         "with_commit_wheels": _priced(spared, costs),
+        "explaining": explaining if request.explain else None,
         "costs": {what: {"seconds": price, "measured": what in measured} for what, price in asdict(costs).items()},
         "assumes": _assumptions(goal, search_range, has_pins=has_pins, has_suspects=has_suspects),
         "checks_done": len(journal.observations) if resumes else 0,
@@ -157,12 +206,28 @@ def forecast_text(planned: dict[str, Any]) -> str:
     return printable("\n".join(f"{name:9}{value}" for name, value in rows if value))
 
 
+def batch_forecast_text(planned: Sequence[dict[str, Any]]) -> str:
+    """Gives the first case in full. The others cost no more, since they share its builds and try its commit first."""
+    first, *others = planned
+    rows = [("Also", one["check_command"]) for one in others]
+    rows += [
+        ("Note", note) for note in dict.fromkeys(n for one in others for n in one["notes"] if n not in first["notes"])
+    ]
+    if others:
+        most = sum(one["checks"] for one in planned)
+        rows.append(("In all", f"about {most:,} checks for {len(planned):,} cases, and fewer where they share a cause"))
+    return "\n".join([forecast_text(first), *(printable(f"{name:9}{value}") for name, value in rows)])
+
+
 def _cost_rows(planned: dict[str, Any]) -> list[tuple[str, str]]:
     rows = []
     for kind, cost in planned["by_cause"].items():
         rows.append(("Expect", f"for {CAUSES[kind]}, about {_work(cost)}"))
         if spared := planned["with_commit_wheels"].get(kind):
             rows.append(("", f"or, if its commits have wheels, {_work(spared)}"))
+
+    if planned["explaining"]:
+        rows.append(("", f"and then, to explain it, about {_work(planned['explaining'])}"))
 
     fewest, most = planned["builds"]
     if fewest < most:

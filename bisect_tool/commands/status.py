@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -89,7 +90,8 @@ def _is_alive(snapshot: Snapshot) -> bool:
 
 
 def _case_status(case: Case, folder: Path, prospect: Prospect | None, is_going: bool) -> CaseStatus:
-    if prospect:
+    result = stored_result(folder)
+    if prospect and not _has_ended_at(prospect, result):
         so_far = CaseStatus(case, folder, suspects=tuple(prospect.likeliest), suspect_count=prospect.suspect_count)
         if prospect.left is None:
             return replace(so_far, notes=("Its search has ended, and its result is yet to be written.",))
@@ -98,7 +100,6 @@ def _case_status(case: Case, folder: Path, prospect: Prospect | None, is_going: 
             so_far = replace(so_far, seconds_left=seconds_left)
         return replace(so_far, left=prospect.left)
 
-    result = stored_result(folder)
     first_bad = result.get("first_bad") or {}
     package = result.get("package") or {}
     suspects = tuple(result.get("suspects", ()))
@@ -112,6 +113,14 @@ def _case_status(case: Case, folder: Path, prospect: Prospect | None, is_going: 
         notes=tuple(result.get("notes", ())),
         suspects=suspects,
         suspect_count=len(suspects),
+    )
+
+
+def _has_ended_at(prospect: Prospect, stored: dict[str, Any]) -> bool:
+    """Whether a search has come to the answer that is stored already, as each does that `explain` replays."""
+    guilty = stored.get("guilty")
+    return (
+        bool(stored) and prospect.left is None and (guilty in prospect.likeliest if guilty else not prospect.likeliest)
     )
 
 

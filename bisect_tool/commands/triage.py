@@ -12,7 +12,7 @@ from bisect_tool.model import BisectResult, Case
 from bisect_tool.redaction import redacted, remember
 from bisect_tool.report.markdown import batch_markdown
 from bisect_tool.report.words import GO_ON
-from bisect_tool.request.request import PROJECT, Request
+from bisect_tool.request.request import PROJECT, TIP, Request
 from bisect_tool.triage.cases import Cases, UnusableCaseError
 from bisect_tool.triage.folders import read_folder, read_folders
 from bisect_tool.triage.plan import MAIN, Plan, looks_like_plan, parse_plan
@@ -48,6 +48,8 @@ def _read_standard_input() -> Plan:
         return read_report(text)
     # Only a plan in a file may hold commands, since piped input may be the untrusted body of an issue.
     plan = parse_plan(text, "the input")
+    if plan.good_env or plan.bad_env:
+        raise InputError("only a plan in a file of your own can name an environment; give --good-env and --bad-env")
     written, plan.cases = plan.cases, []
     plan.is_unreviewed = True
     cases = Cases(plan)
@@ -64,7 +66,7 @@ def _read_file(source: str) -> Plan:
     suffix = Path(source).suffix.lower()
     # A file with a report's suffix may be untrusted too, so it is never read as a plan.
     if suffix in REPORT_SUFFIXES:
-        return read_report(text)
+        return read_report(text, table_name=Path(source).stem if suffix in (".csv", ".tsv") else "")
     if suffix in PLAN_SUFFIXES or looks_like_plan(text):
         # A pipe can have a name too, such as /dev/stdin.
         return replace(parse_plan(text, source), is_unreviewed=not Path(source).is_file() or source == "/dev/stdin")
@@ -80,11 +82,9 @@ def drafted(plan: Plan, request: Request, flags: Settings, without: Sequence[str
     bad = _renamed(request.bad, PROJECT, MAIN)
     plan = with_flags(plan, good, bad, flags, without)
     remember([case.get("env") for case in plan.cases])
-    missing = gaps(plan)
     if request.bad_env:  # two environments take the place of the report's ends
-        missing = [gap for gap in missing if not gap.is_about_ends]
-        plan = replace(plan, good=good, bad=bad, questions=[one for one in plan.questions if not one.is_about_ends])
-    if missing:
+        plan = replace(plan.without_ends(), good=good, bad=bad, good_env=request.good_env, bad_env=request.bad_env)
+    if missing := gaps(plan):
         raise OpenQuestionError(plan, missing + plan.questions)
     return plan
 
@@ -108,10 +108,9 @@ def settled(plan: Plan, request: Request, flags: Settings, without: Sequence[str
 
 def to_recheck(plan: Plan, request: Request, flags: Settings, without: Sequence[str] = ()) -> Plan:
     """Like `settled`, but a recheck has a commit of its own, so the plan's ends may be missing or in doubt."""
-    doubts_the_ends = any(question.is_about_ends for question in plan.questions)
-    questions = [question for question in plan.questions if not question.is_about_ends]
-    good, bad = ({}, {}) if doubts_the_ends else (plan.good, plan.bad)
-    return settled(replace(plan, good=good, bad={MAIN: "HEAD", **bad}, questions=questions), request, flags, without)
+    is_sure = not any(one.is_about_ends for one in (*plan.questions, *plan.inferred))
+    plan = plan if is_sure else plan.without_ends()
+    return settled(replace(plan, bad={MAIN: TIP, **plan.bad}), request, flags, without)
 
 
 def _renamed(ends: Mapping[str, str], old: str, new: str) -> dict[str, str]:
@@ -119,7 +118,8 @@ def _renamed(ends: Mapping[str, str], old: str, new: str) -> dict[str, str]:
 
 
 def request_for(plan: Plan, request: Request) -> Request:
-    return replace(request, good=_renamed(plan.good, MAIN, PROJECT), bad=_renamed(plan.bad, MAIN, PROJECT))
+    good, bad = _renamed(plan.good, MAIN, PROJECT), _renamed(plan.bad, MAIN, PROJECT)
+    return replace(request, good=good, bad=bad, good_env=plan.good_env, bad_env=plan.bad_env)
 
 
 def cases_of(plan: Plan) -> list[Case]:

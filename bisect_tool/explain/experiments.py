@@ -84,7 +84,7 @@ class Experiments:
         is_the_commit = (probe == self.failing) == self.step.forward
         name = self.commit_name if is_the_commit else f"the parent of {self.commit_name}"
         if probe.purpose.undone:
-            name += " (an earlier bug undone)"
+            name += " (an earlier bug reverted)"
         return ProbeSources(probe.position, self.range.revision(probe), probe.base, name)
 
     def run(self, probe: Probe, prepared: PreparedCase, *, what: str, identity: str) -> Observation:

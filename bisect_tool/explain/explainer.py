@@ -18,7 +18,7 @@ from bisect_tool.investigate.driver import Concluded
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.search_result import SearchResult
 from bisect_tool.model import BisectResult
-from bisect_tool.model.explanation import Explanation, Undoing, Workaround
+from bisect_tool.model.explanation import Explanation, Undoing
 
 
 def explained(concluded: Concluded) -> BisectResult:
@@ -94,12 +94,12 @@ def _with_reproducer(
 def _edits(investigation: Investigation, experiments: Experiments, why: Explanation) -> Iterator[Explanation]:
     """Runs the steps that edit the commit's sources: the revert, and the narrowing to hunks."""
     if experiments.failing.purpose.undone:
-        trouble = "An earlier bug hides this commit's effect, so it was studied with that bug undone, and whole."
+        trouble = "An earlier bug hides this commit's effect, so it was studied with that bug reverted, and whole."
         yield replace(why, undoing=Undoing(trouble=trouble))
         return
     editor = editor_for(experiments.range, experiments.edge, investigation.engine, investigation.environments)
     if not editor:
-        trouble = f"It is neither undone nor narrowed, since a build takes whole commits of {experiments.step.repo}."
+        trouble = f"It is neither reverted nor narrowed, since a build takes whole commits of {experiments.step.repo}."
         yield replace(why, undoing=Undoing(trouble=trouble))
         return
     if experiments.step.forward:
@@ -126,9 +126,4 @@ def _variations(
     project = investigation.planner.project
     if not project.package or experiments.measure.is_figure:
         return
-    for tried in switches.try_each(experiments, project.switches, why.location, result.failure):
-        if isinstance(tried, Workaround):
-            why = replace(why, workarounds=(*why.workarounds, tried))
-        else:
-            why = replace(why, untried=(*why.untried, tried))
-        yield why
+    yield from switches.try_each(experiments, project.switches, why, result.failure)

@@ -16,6 +16,7 @@ from bisect_tool.explain.experiments import Experiments
 from bisect_tool.explain.script_settings import settings_of, tolerance_of
 from bisect_tool.model import Case, Observation, Outcome, digest
 from bisect_tool.model.reproducer import SCRIPT, TENSORS, Reproducer
+from bisect_tool.report.excerpt import log_excerpt
 from bisect_tool.search.problem import Probe
 
 # Shrinking gets this share of the time left. The rest is for verifying the script, and for the other steps.
@@ -168,6 +169,7 @@ class Reproducing:
             minimal=result["is_complete"],
             tensors=draft.tensors,
             code_diff=code_diff(self._code_of(passed), self._code_of(failed)),
+            output=log_excerpt(self._experiments.out / (failed.log or "")),
         )
 
     def _code_of(self, seen: Observation) -> str:

@@ -17,16 +17,18 @@ def undo(experiments: Experiments, editor: Editor, known: Undoing) -> Undoing:
     try:
         editor.trees.of(edited)
     except MisfitError:
-        return replace(known, trouble=f"It does not undo cleanly on top of {known.end}.")
+        return replace(known, trouble=f"It does not revert cleanly on top of {known.end}.")
 
     revision = editor.for_a_probe(edited)
     base = _base_for(experiments, editor, edited)
     if not revision or not base:
-        trouble = f"Undoing it on top of {known.end} needs a build; give --max-builds to allow one."
+        trouble = f"Reverting it on top of {known.end} needs a build; give --max-builds to allow one."
         return replace(known, trouble=trouble)
-    fails = experiments.fails(ProbeSources(last, revision, base, f"{known.end} with {experiments.commit_name} undone"))
+    fails = experiments.fails(
+        ProbeSources(last, revision, base, f"{known.end} with {experiments.commit_name} reverted")
+    )
     if fails is None:
-        return replace(known, trouble=f"With it undone, {known.end} has another failure, which hides this one.")
+        return replace(known, trouble=f"With it reverted, {known.end} has another failure, which hides this one.")
     return replace(known, passes=not fails)
 
 

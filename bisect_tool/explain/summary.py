@@ -6,11 +6,13 @@ from bisect_tool.report.words import count, figure, joined, listed, short
 
 # A slowdown has no entry, since the result already gives its size.
 JUDGEMENTS: dict[Judgement | None, str] = {
-    "numerics_moved": "The numerics moved.",
+    "numerics_moved": "The numerical error has grown past what the check allows.",
     "rule_changed": "The rule changed, not the numerics: a tolerance or multiplier is tighter. Likely a false alarm.",
     "borderline": "It was always borderline, and this commit only tipped it over. Likely a false alarm.",
     "crash": "It is no matter of numerics: it crashes.",
 }
+# In multiples of the limit. Another order of summation, or a lost bit of precision, does not go this far.
+BEYOND_ROUNDING = 100
 # The most files, operators or layers that a sentence lists.
 MOST_NAMED = 8
 _SIDES = {"after": "failing", "before": "passing"}
@@ -25,15 +27,26 @@ def sentences(why: Explanation) -> tuple[str, ...]:
         why.location_trouble and f"The stage that fails is not known: {why.location_trouble}.",
         *_reproducer(why.reproducer),
         why.reproducer_trouble,
-        JUDGEMENTS.get(why.judgement),
+        _judgement(why),
         _margins(why),
     ]
     said += [f"Workaround: {found.setting} ({found.name})." for found in why.workarounds]
+    if why.unhelpful:
+        said.append(f"It still fails with each of these: {'; '.join(switch.name for switch in why.unhelpful)}.")
     said += [f'The switch "{switch.name}" could not be tried: {switch.reason}.' for switch in why.untried]
     said.append(_tip(why.tip))
     if not why.complete:
         said.append("The explanation ran out of time; `bisect-acc explain` goes on with it.")
     return tuple(sentence for sentence in said if sentence)
+
+
+def _judgement(why: Explanation) -> str | None:
+    margin = why.margins.get("after")
+    if why.judgement == "numerics_moved" and margin is None:
+        return "It runs, and its result is wrong."
+    if why.judgement == "numerics_moved" and margin and margin > BEYOND_ROUNDING:
+        return "Its result is wrong, by far more than rounding could explain."
+    return JUDGEMENTS.get(why.judgement)
 
 
 def _cause(cause: GuiltyHunks | None) -> str | None:

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bisect_tool.check.runner_flags import freezes
 from bisect_tool.explain.experiments import Experiments, Variation
 from bisect_tool.explain.stage import COMPILERS
 from bisect_tool.model import Case, Outcome
-from bisect_tool.model.explanation import Location, UntriedSwitch, Workaround
+from bisect_tool.model.explanation import Explanation, Location, UntriedSwitch, Workaround
 from bisect_tool.recipe.schema import Switch
 
 # Matches aten.add.Tensor, or aten::add.
@@ -29,9 +30,10 @@ class _SwitchSetting(NamedTuple):
 
 
 def try_each(
-    experiments: Experiments, switches: Sequence[Switch], location: Location | None, failure: Outcome | None
-) -> Iterator[Workaround | UntriedSwitch]:
-    """Yields each switch that makes the case pass or cannot be tried. One that leaves the same failure is omitted."""
+    experiments: Experiments, switches: Sequence[Switch], why: Explanation, failure: Outcome | None
+) -> Iterator[Explanation]:
+    """Yields the explanation after each switch, with that switch among its workarounds or among the others."""
+    location = why.location
     operator = _operator(location, failure)
     reaches_inductor = location is None or location.stage in COMPILERS.values()
     failing = experiments.sources(experiments.failing)
@@ -41,14 +43,15 @@ def try_each(
         if not _is_relevant(experiments.case, switch, operator):
             continue
         setting = _setting(experiments.case, switch, operator)
-        if not setting:
-            yield UntriedSwitch(switch.name, "only the command itself can set that")
-            continue
-        trouble = experiments.first_trouble(failing, setting.variation)
-        if trouble is None:
-            yield Workaround(switch.name, setting.shown)
-        elif not experiments.evidence.is_the_failure(trouble):
-            yield UntriedSwitch(switch.name, trouble.words)
+        trouble = experiments.first_trouble(failing, setting.variation) if setting else None
+        if setting and not trouble:
+            why = replace(why, workarounds=(*why.workarounds, Workaround(switch.name, setting.shown)))
+        elif setting and trouble and experiments.evidence.is_the_failure(trouble):
+            why = replace(why, unhelpful=(*why.unhelpful, Workaround(switch.name, setting.shown)))
+        else:
+            reason = trouble.words if trouble else "only the command itself can set that"
+            why = replace(why, untried=(*why.untried, UntriedSwitch(switch.name, reason)))
+        yield why
 
 
 def _operator(location: Location | None, failure: Outcome | None) -> str | None:

@@ -99,7 +99,7 @@ class _Index:
         mode, blob = row.split()[:2] if row else (ABSENT, change.new_blob)
         was_edited = ABSENT not in (change.old_mode, change.new_mode)
         if was_edited and mode == ABSENT:
-            raise MisfitError(f"it cannot be undone, since {change.path} is gone")
+            raise MisfitError(f"it cannot be reverted, since {change.path} is gone")
 
         restored = change.old_blob
         if was_edited and blob != change.new_blob and SUBMODULE not in (mode, change.old_mode, change.new_mode):

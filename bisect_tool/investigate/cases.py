@@ -70,6 +70,8 @@ def prepare(request: Request, case: Case, known: Catalog, test: RepositoryTest |
     if case.test and not test:
         case = _with_the_callers_test(request, case)
     case = preflight.checked(case, request.cwd)
+    if not request.project.build:  # a project that the tool builds runs its check in its own tree
+        preflight.require_the_script(case, request.cwd)
     if request.project.build and not (case.is_command or case.check):
         raise InputError("with --build, say what to check with --run CMD, --test NODE or --check RECIPE")
 

@@ -80,6 +80,8 @@ class Explanation:
     margins: Mapping[str, float | None] = field(default_factory=dict)
     seeds: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     workarounds: tuple[Workaround, ...] = ()
+    # The switches with which it still fails.
+    unhelpful: tuple[Workaround, ...] = ()
     untried: tuple[UntriedSwitch, ...] = ()
     tip: Tip | None = None
     reproducer: Reproducer | None = None

@@ -25,3 +25,5 @@ class Reproducer:
     # The diff of the generated code, from the passing side to the failing side. Empty if the code is equal, and None if
     # either side's is missing.
     code_diff: str | None = None
+    # The end of what the script printed where it failed.
+    output: str = ""

@@ -18,12 +18,10 @@ from bisect_tool.recheck.trees import Edit, with_one_toolchain
 from bisect_tool.recheck.verdicts import Earlier
 from bisect_tool.report.recheck import edit_words
 from bisect_tool.report.words import joined, patched_words, short
-from bisect_tool.request.request import PROJECT, Request
+from bisect_tool.request.request import PROJECT, TIP, Request
 
 # The names of the trees that are checked.
 _AS_IT_IS, _EDITED, _GOOD_END = "as-it-is", "edited", "good-end"
-# The run needs some bad end to open, and the real one is known only once its repository has been fetched.
-_TIP = "HEAD"
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ def recheck(
     # A commit's own pins are what is asked about, so the ends' other pins are dropped.
     packages = {name: ref for name, ref in request.bad.items() if name not in (PROJECT, *request.project.pinned)}
     holds_packages = bool(packages or request.bad_env)
-    at = question.at or (request.bad.get(PROJECT) if holds_packages else _TIP)
+    at = question.at or (request.bad.get(PROJECT) if holds_packages else TIP)
     torch_at = {PROJECT: at} if at else {}
     good = {name: ref for name, ref in request.good.items() if name == PROJECT}
     # With the bad end's packages, the good end's torch is no longer known to be good.
@@ -59,7 +57,7 @@ def recheck(
 
     out = request.out_for(cases)
     with Run.open(request, out if request.out else out.with_name(f"recheck-{out.name}"), tell) as run:
-        if at == _TIP and not question.at:
+        if at == TIP and not question.at:
             run.request = replace(run.request, good=good, bad={**run.request.bad, PROJECT: _tip(run, cases)})
         run.journal.begin(recheck=[case.as_dict() for case in cases])
         parts = []

@@ -25,12 +25,14 @@ LONGEST_MODEL_NAME = 100
 def long_log_name(result: BisectResult) -> str:
     """Returns the long log's file name, in the format that the nightly reports use."""
     case = result.case
-    parts = ["run", case.scenario, result.kind]
+    # Where no failure was seen, there is no crash or drop to name the log after.
+    kind = result.status if result.status in ("not_reproduced", "error") else result.kind
+    parts = ["run", case.scenario, kind]
     if not case.is_command:
         suite = case.suite or case.check or case.library or "file"
         model = case.name.removeprefix(f"{case.library}:")[:LONGEST_MODEL_NAME]
         threads = case.threads or "multiple"
-        parts = [suite, model, case.mode, case.dtype, case.shape, case.wrapper, case.scenario, threads, result.kind]
+        parts = [suite, model, case.mode, case.dtype, case.shape, case.wrapper, case.scenario, threads, kind]
     stem = re.sub(r"[^\w.+-]", "_", "-".join(parts), flags=re.ASCII)
     return f"{stem}_{SHORT_LOG}"
 

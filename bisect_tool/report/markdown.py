@@ -11,7 +11,7 @@ from bisect_tool.model.reproducer import SCRIPT, Reproducer
 from bisect_tool.report import story
 from bisect_tool.report.cases import case_rows
 from bisect_tool.report.local_paths import without_folders
-from bisect_tool.report.words import count, printable
+from bisect_tool.report.words import count, joined, printable
 
 # The bot drops whole paragraphs to fit a comment, so none may be long.
 CASES_IN_A_PARAGRAPH = 50
@@ -68,14 +68,12 @@ def markdown(result: BisectResult) -> str:
 
 def result_parts(result: BisectResult) -> list[str]:
     """Returns the result as paragraphs, each of which is valid Markdown by itself."""
-    rows = "\n".join(f"| {fact.name} | {_cell(fact)} |" for fact in [*story.facts(result), *story.conditions(result)])
-    parts = [
-        f"### {prose(story.headline(result))}",
-        f"| | |\n|---|---|\n{rows}",
-        "\n".join(f"- {prose(remark)}" for remark in story.remarks(result)),
-    ]
     reproducer = story.reproducer(result)
+    parts = [f"### {prose(story.headline(result))}", _facts_table(story.main_facts(result))]
+    if output := story.failure_output(result):
+        parts.append(block(output))
     parts += _script_parts(reproducer) if reproducer else []
+    parts.append("\n".join(f"- {prose(remark)}" for remark in story.remarks(result)))
     if command := _command(result):
         # When there is a reproducer script, the command is only an alternative, so it is collapsed.
         parts.append(
@@ -83,15 +81,22 @@ def result_parts(result: BisectResult) -> list[str]:
         )
     if patch := story.patch(result):
         parts.append(_fold("The smallest change that causes it", _verbatim(patch, "diff")))
+    parts.append(_fold(story.DETAILS_TITLE, _facts_table(story.details(result))))
     if result.fingerprint:
         parts.append(folded("Machine", story.fingerprint_words(result).replace("; ", "\n")))
     return [part for part in parts if part]
+
+
+def _facts_table(facts: Sequence[story.Fact]) -> str:
+    return "\n".join(["| | |", "|---|---|", *(f"| {fact.name} | {_cell(fact)} |" for fact in facts)])
 
 
 def _script_parts(reproducer: Reproducer) -> list[str]:
     parts = []
     if reproducer.script:
         parts.append(f"To reproduce, run this as `{SCRIPT}`:\n\n{_verbatim(reproducer.script, 'python')}")
+    if reproducer.output:
+        parts.append(folded(story.SCRIPT_OUTPUT_TITLE, reproducer.output))
     if reproducer.code_diff:
         parts.append(folded(story.CODE_DIFF_TITLE, reproducer.code_diff, "diff"))
     return parts
@@ -110,7 +115,7 @@ def batch_parts(results: Sequence[BisectResult], unread: Sequence[str]) -> list[
     for title, members in story.grouped(results).items():
         commit = members[0].commit
         heading = f"{commit.sha} {code(commit.subject)}" if commit else prose(title)
-        rows = [f"- {code(names[result.case])}" for result in members]
+        rows = [joined(": ", f"- {code(names[result.case])}", story.tip_words(result)) for result in members]
         for start in range(0, len(rows), CASES_IN_A_PARAGRAPH):
             parts.append("\n".join([f"**{heading}**", *rows[start : start + CASES_IN_A_PARAGRAPH]]))
     if unread:
@@ -121,7 +126,7 @@ def batch_parts(results: Sequence[BisectResult], unread: Sequence[str]) -> list[
 
 
 def batch_markdown(results: Sequence[BisectResult], unread: Sequence[str]) -> str:
-    details = [markdown(members[0]) for members in story.grouped(results).values()]
+    details = [markdown(story.best_explained(members)) for members in story.grouped(results).values()]
     return "\n\n".join([*batch_parts(results, unread), *details])
 
 

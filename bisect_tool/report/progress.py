@@ -11,6 +11,7 @@ from rich.text import Text
 
 from bisect_tool.model import Observation
 from bisect_tool.model.events import Event, Note, Probed, SetUpBegan, SetUpEnded, Working
+from bisect_tool.report.terminal import wrapped
 from bisect_tool.report.words import NOTABLE_SECONDS, count, duration, printable, probe_words
 
 COLOURS = {"pass": "green", "fail": "red", "skip": "yellow"}
@@ -67,11 +68,12 @@ class Progress:
     def line(self, text: str, seconds: float | None = None) -> None:
         if seconds:
             text += f" ({duration(seconds)})"
-        self.console.print(Text(printable(text)), soft_wrap=True)
+        self.console.print(Text(wrapped(self.console, printable(text))), soft_wrap=True)
 
     def observed(self, seen: Observation) -> None:
         verdict = seen.outcome.verdict
-        line = Text.assemble((f"  {verdict}", COLOURS[verdict]), f"  {printable(probe_words(seen))}")
+        words = wrapped(self.console, printable(probe_words(seen)), indent=len(f"  {verdict}  "))
+        line = Text.assemble((f"  {verdict}", COLOURS[verdict]), f"  {words}")
         self.console.print(line, soft_wrap=True)
 
     def _show(self, text: str) -> None:

@@ -135,6 +135,7 @@ def explanation_json(why: Explanation) -> Json:
         "margins": dict(why.margins),
         "seeds": {side: list(margins) for side, margins in why.seeds.items()},
         "workarounds": [asdict(workaround) for workaround in why.workarounds],
+        "unhelpful": [asdict(switch) for switch in why.unhelpful],
         "untried": [asdict(switch) for switch in why.untried],
         "tip": _field(why.tip, "commit"),
         "still_fails": _field(why.tip, "still_fails"),
@@ -156,6 +157,7 @@ def _reproducer_json(reproducer: Reproducer | None) -> Json | None:
         "minimal": reproducer.minimal,
         "tensors": TENSORS if reproducer.tensors else None,
         "code_diff": reproducer.code_diff,
+        "output": reproducer.output,
     }
 
 

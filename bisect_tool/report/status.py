@@ -73,7 +73,8 @@ def suspects_words(likeliest: Sequence[str], in_all: int) -> str:
 def _standing_rows(case: CaseStatus) -> list[Row]:
     rows = [("Result", _result_words(case)), ("Suspects", suspects_words(case.suspects, case.suspect_count))]
     if case.left and case.left < case.suspect_count:
-        rows.append(("Narrowed to", f"about {case.left:,} of them"))
+        first = "the first" if case.left == 1 else f"the first {case.left:,}"
+        rows.append(("Likeliest", f"{first} of those, though the others are not cleared yet"))
     if case.seconds_left:
         rows.append(("Time left", f"about {duration(case.seconds_left)}"))
     return rows

@@ -9,6 +9,7 @@ from bisect_tool.model import BisectResult, End
 from bisect_tool.model.reproducer import Reproducer
 from bisect_tool.model.result import Cause, Change, FailureRate
 from bisect_tool.report.cases import case_words
+from bisect_tool.report.excerpt import log_excerpt
 from bisect_tool.report.marks import marks_words
 from bisect_tool.report.words import (
     count,
@@ -34,6 +35,9 @@ EVIDENCE = {
     "bracketed": "it touches nothing native, and flips the check over both the nearest older and newer binaries",
 }
 CODE_DIFF_TITLE = "How the generated code differs, from the passing side to the failing one"
+SCRIPT_OUTPUT_TITLE = "What the script prints where it fails"
+DETAILS_TITLE = "Evidence, settings and versions"
+_DETAILS = ("Date", "Evidence", "Confidence", "Before it", "After it", "Marks", "Cost")
 _SIDES_OF_A_TIME = {"fast": "Fast side", "slow": "Slow side"}
 _SIDES_OF_A_SIZE = {"fast": "Good side", "slow": "Bad side"}
 HEADLINES = {
@@ -161,14 +165,14 @@ def _headline_of_releases(result: BisectResult) -> str:
 def facts(result: BisectResult) -> list[Fact]:
     rows = [
         *_of_the_favourites(result),
-        Fact("Case", case_words(result.case)),
-        Fact("Sources", patched_words(sorted({name for seen in result.probes for name in seen.patched_with}))),
         *_of_several_causes(result),
         *_of_the_commit(result),
         *_of_the_package(result),
-        *_of_the_evidence(result),
+        Fact("Case", case_words(result.case)),
+        Fact("Sources", patched_words(sorted({name for seen in result.probes for name in seen.patched_with}))),
         *_of_the_failure(result),
         Fact("Reverting it", _reverting_words(result)),
+        *_of_the_evidence(result),
         *_of_what_is_left_open(result),
         Fact("Marks", marks_words(result.marks)),
         Fact("Cost", f"{count(result.builds, 'build')}, {count(result.checks, 'check')}"),
@@ -176,9 +180,15 @@ def facts(result: BisectResult) -> list[Fact]:
     return [row for row in rows if row.value]
 
 
-def conditions(result: BisectResult) -> list[Fact]:
-    """Returns the extra rows needed by a reader who did not start the run."""
+def main_facts(result: BisectResult) -> list[Fact]:
+    """Returns the rows that a report opens with: the commit, and what went wrong."""
+    return [row for row in facts(result) if row.name not in _DETAILS]
+
+
+def details(result: BisectResult) -> list[Fact]:
+    """Returns the other rows, with those needed by a reader who did not start the run."""
     rows = [
+        *(row for row in facts(result) if row.name in _DETAILS),
         Fact("Parent", _parent(result)),
         Fact("Good end", end_words(result.good)),
         Fact("Bad end", end_words(result.bad)),
@@ -206,8 +216,8 @@ def _reverting_words(result: BisectResult) -> str:
     if undoing.passes and undoing.breaks:
         return f"mends this case, but is not safe: it breaks {listed(undoing.breaks, MOST_BROKEN_SHOWN)}"
     if undoing.passes:
-        return f"helps: {undoing.end} passes with it undone"
-    return f"is not enough: {undoing.end} still fails with it undone"
+        return f"helps: {undoing.end} passes with it reverted"
+    return f"is not enough: {undoing.end} still fails with it reverted"
 
 
 def _of_several_causes(result: BisectResult) -> list[Fact]:
@@ -219,7 +229,7 @@ def _of_several_causes(result: BisectResult) -> list[Fact]:
 def _cause_words(result: BisectResult, cause: Cause) -> str:
     evidence = f"{cause.evidence}, {_percent(cause.confidence)}"
     if cause.undone:
-        evidence += f", with {' and '.join(map(short, cause.undone))} undone"
+        evidence += f", with {' and '.join(map(short, cause.undone))} reverted"
     size = ""
     if cause.change and cause.share:
         size = f"{cause.change.ratio - 1:+.1%}, {cause.share:.0%} of the change"
@@ -316,6 +326,32 @@ def remarks(result: BisectResult) -> list[str]:
     if not result.explanation:
         return list(result.notes)
     return [*result.notes, *result.explanation.summary]
+
+
+def failure_output(result: BisectResult) -> str:
+    """Returns a crash's traceback or a command's last lines, from the log of the check that failed."""
+    failure = result.failure
+    logs = [seen.log for seen in result.probes if seen.outcome == failure and seen.log]
+    if not failure or not logs or not (result.case.is_command or failure.symptom != "wrong_result"):
+        return ""
+    return log_excerpt((result.logs or result.out) / logs[-1])
+
+
+def tip_words(result: BisectResult) -> str:
+    """Says in a few words whether the case is fixed, if that is known."""
+    tip = result.explanation.tip if result.explanation else None
+    if is_fix(result) and result.commit:
+        return "this commit fixed it"
+    if not tip or tip.still_fails is None:
+        return ""
+    if tip.fixed_by:
+        return f"fixed by {short(tip.fixed_by)}"
+    return "still fails at the tip" if tip.still_fails else "passes at the tip"
+
+
+def best_explained(members: Sequence[BisectResult]) -> BisectResult:
+    """Returns the result that stands for a group of cases with one cause."""
+    return max(members, key=lambda result: (bool(reproducer(result)), bool(result.explanation)))
 
 
 def grouped(results: Sequence[BisectResult]) -> dict[str, list[BisectResult]]:

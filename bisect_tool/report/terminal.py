@@ -1,5 +1,6 @@
 """Results for a person at a terminal."""
 
+import textwrap
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -9,25 +10,38 @@ from bisect_tool.model import BisectResult, CheckResult
 from bisect_tool.report import story
 from bisect_tool.report.cases import case_rows
 from bisect_tool.report.folder import script_path
-from bisect_tool.report.words import count, failing_margin_words, figure_words, patched_words, printable
+from bisect_tool.report.words import count, failing_margin_words, figure_words, joined, patched_words, printable
 
 STYLES = {"found": "bold green", "error": "bold red"}
 # A longer script would push the answer off the screen.
 MOST_SCRIPT_LINES = 60
+NAME_WIDTH = 14
+NARROWEST = 20
 
 
 def show_result(result: BisectResult, *, stderr: bool = False) -> None:
     console = Console(stderr=stderr, highlight=False)
-    _say(console, _text(f"\n{story.headline(result)}\n", _style(result)))
-    facts = story.facts(result)
-    if result.reproduce:
-        facts.append(story.Fact("Reproduce", result.reproduce))
-    facts.append(story.Fact("Logs", str(result.out)))
-    for name, value in facts:
-        _say(console, _text(f"  {name:14}", "dim"), _text(value))
+    _say(console, _text(f"\n{wrapped(console, story.headline(result))}\n", _style(result)))
+    rows = [(name, wrapped(console, value, NAME_WIDTH + 2)) for name, value in story.facts(result)]
+    # These are for copying, so they stay on one line.
+    rows += [("Reproduce", result.reproduce or ""), ("Logs", str(result.out))]
+    for name, value in rows:
+        if value:
+            _say(console, _text(f"  {name:{NAME_WIDTH}}", "dim"), _text(value))
     if remarks := story.remarks(result):
-        _say(console, _text("\n".join(["", *remarks])))
+        _say(console, _text("\n".join(["", *(wrapped(console, remark) for remark in remarks)])))
     _show_script(console, result)
+
+
+def wrapped(console: Console, text: str, indent: int = 0) -> str:
+    """Breaks lines between words, since a terminal would break one inside a number. A file gets whole lines."""
+    if not console.is_terminal:
+        return text
+    # Redact first, since a secret is no longer recognised once it is split.
+    lines = textwrap.wrap(
+        printable(text), max(console.width - indent, NARROWEST), break_long_words=False, break_on_hyphens=False
+    )
+    return f"\n{' ' * indent}".join(lines)
 
 
 def _show_script(console: Console, result: BisectResult) -> None:
@@ -49,6 +63,9 @@ def show_batch(results: Sequence[BisectResult], *, stderr: bool = False) -> None
         _say(console, _text(f"\n{title}", _style(members[0])), _text(f"  ({count(len(members), 'case')})"))
         for result in members:
             _say(console, _text(f"  {_row(result, names[result.case])}"), _text(f"  {result.out}", "dim"))
+        explained = story.best_explained(members)
+        for sentence in explained.explanation.summary if explained.explanation else ():
+            _say(console, _text(f"    {wrapped(console, sentence, 4)}"))
     builds = sum(result.builds for result in results)
     checks = sum(result.checks for result in results)
     _say(console, _text(f"\n{count(len(results), 'case')}, {count(builds, 'build')}, {count(checks, 'check')}"))
@@ -76,7 +93,7 @@ def check_text(result: CheckResult) -> str:
 
 def _row(result: BisectResult, case: str) -> str:
     if result.commit:
-        return case
+        return joined(": ", case, story.tip_words(result))
     why = story.headline(result)
     if result.notes and not result.package:
         why = result.notes[0]

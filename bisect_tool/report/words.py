@@ -84,12 +84,12 @@ def margin_words(outcome: Outcome) -> str:
         return ""
     error = outcome.figures["error"]
     threshold = outcome.figures["threshold"]
-    return f"error {error:.3g}, {figure(outcome.margin)} times the threshold of {threshold:.3g}"
+    return f"error {error:.3g} (limit {threshold:.3g})"
 
 
 def failing_margin_words(outcome: Outcome) -> str:
     if outcome.borderline:
-        return f"{margin_words(outcome)} (borderline)"
+        return f"{margin_words(outcome)}, which is borderline"
     return margin_words(outcome)
 
 
@@ -117,7 +117,7 @@ def _how_it_ran(seen: Observation) -> str:
     if question := seen.purpose.question.value:
         parts.append(question)
     if undone := seen.purpose.undone:
-        parts.append(f"{count(len(undone), 'suspect')} undone")
+        parts.append(f"{count(len(undone), 'suspect')} reverted")
     if seen.ran:
         parts.append(duration(seen.seconds))
     else:

@@ -20,6 +20,8 @@ from bisect_tool.validation import ONLY_KNOWN_FIELDS
 
 # The key of the project itself, in mappings that are keyed by repository.
 PROJECT = ""
+# Stands for the tip of the default branch, which is known only once the repository has been fetched.
+TIP = "HEAD"
 # Matches NAME=VALUE or NAME==VALUE, but not torch==2.7, which is itself a ref.
 _NAMED = re.compile(r"(?!torch==)([A-Za-z][\w.-]*)==?(?!=)(.+)")
 # This leaves room for a number or a digest within any file system's limit on a name.

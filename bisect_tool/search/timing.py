@@ -237,7 +237,7 @@ class Timing:
             return difference.mean * math.log(step.change.ratio) > 0
         if difference.is_hopeless():
             return False
-        return if_untimed if self._why_not(probe) else self._ask("timing the bad end with a step undone", probe)
+        return if_untimed if self._why_not(probe) else self._ask("timing the bad end with a step reverted", probe)
 
 
 def _together(parts: list[Conclusion], space: SearchSpace) -> Conclusion:

@@ -9,9 +9,9 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from bisect_tool.errors import InputError
+from bisect_tool.triage.claims import Place
 from bisect_tool.triage.html_tables import html_rows
 from bisect_tool.triage.markdown_tables import read_markdown_table, read_one_line_markdown_table
-from bisect_tool.triage.places import Place
 from bisect_tool.triage.plain_tables import read_aligned_table, read_spaced_table, read_tabbed_table, spreadsheet_rows
 from bisect_tool.triage.scripts import Script, is_script, parses
 from bisect_tool.triage.table import Block, Reading, Table, refuse_excess, table_blocks

@@ -53,10 +53,16 @@ class Cases:
         self.ask(Question(text, [flag, f"--without {name}"]), case)
 
     def ask(self, question: Question, case: Settings) -> None:
-        """The plan gets each question once, with all the models that it is about."""
+        self._enter(question, case, self._plan.questions)
+
+    def infer(self, inference: Question, case: Settings) -> None:
+        self._enter(inference, case, self._plan.inferred)
+
+    def _enter(self, question: Question, case: Settings, listed: list[Question]) -> None:
+        """The plan gets each text once, with all the models that it is about."""
         if question.text not in self._questions:
             self._questions[question.text] = replace(question, models=[])
-            self._plan.questions.append(self._questions[question.text])
+            listed.append(self._questions[question.text])
         models = self._questions[question.text].models
         if "model" in case and case["model"] not in models:
             models.append(case["model"])

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cmp_to_key
 
+from bisect_tool.triage.claims import Place
 from bisect_tool.triage.figures import better_way, measure_in
 from bisect_tool.triage.headings import role_of
-from bisect_tool.triage.places import Place
 from bisect_tool.triage.refs import OTHER, Ref, Strength, refs_in
 from bisect_tool.triage.table import Table
 from bisect_tool.triage.verdicts import marks_in, side_of

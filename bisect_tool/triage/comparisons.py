@@ -72,7 +72,8 @@ def ratio_better_by_trend(rows: list[list[Figure]], hints: Hints) -> str | None:
 
 
 def _is_unexplained(ratio: Figure) -> bool:
-    return not (ratio.column.numerator or ratio.column.better or ratio.is_percent)
+    column = ratio.column
+    return not ((column.numerator and "/" in column.heading) or column.better or ratio.is_percent)
 
 
 def worsenings(figures: list[Figure], hints: Hints) -> list[Settings]:
@@ -185,7 +186,9 @@ def _of_ratio(figure: Figure, hints: Hints) -> _Change:
     column = figure.column
     value = figure.value / 100 if figure.is_percent else figure.value
     better = hints.ratio_better
-    if column.numerator and (figure_better := column.better or hints.better):
+    # Only a slash says which end is divided by which. "Target vs. Baseline" is turned so that below 1 is a loss.
+    figure_better = column.better or (hints.better if "/" in column.heading else None)
+    if column.numerator and figure_better:
         is_upright = (column.numerator == BAD) == (figure_better == HIGHER)
         better = HIGHER if is_upright else LOWER
     if better == LOWER and value:

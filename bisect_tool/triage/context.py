@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from bisect_tool.triage.claims import Claim, Failure, Place, merged
 from bisect_tool.triage.facts import Facts
 from bisect_tool.triage.figures import better_way, measure_in
 from bisect_tool.triage.measures import measure_levels, questions_of_program, with_measure
-from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import MAIN, Question, flag_for
-from bisect_tool.triage.scripts import parses
+from bisect_tool.triage.scripts import checks_itself, parses
 from bisect_tool.triage.statements import MEASURE, Statement, Weight, weightiest
 from bisect_tool.triage.vocabulary import find, grouped, meanings, section
 
@@ -24,7 +24,8 @@ class Completed(NamedTuple):
 
 class Context:
     def __init__(self, facts: Facts) -> None:
-        statements = facts.statements + _implied_devices(facts)
+        self.statements = statements = facts.statements + _implied_devices(facts)
+        self._facts = facts
         self._throughout = weightiest([statement for statement in statements if statement.name != MEASURE])
         self._eager = _eager_only(facts)
         self._crash = _crash_only(facts)
@@ -50,7 +51,7 @@ class Context:
     def of_any_model(self) -> Completed:
         """What holds for a model that the report does not name."""
         examples = [command.without("model", "suite", "batch_size", "env") for command in self._commands[:1]]
-        return self.completed([Said({"model": ""}, Place(0, "")), *examples])
+        return self.completed([Claim({"model": ""}, Place(0, "")), *examples])
 
     def _without_guesses(self, failure: Failure, questions: list[Question]) -> Failure:
         own = merged(failure)
@@ -77,7 +78,7 @@ class Context:
             others = [other for other in self._additions if other.name == name and other.value not in known]
             if others:
                 values = dict.fromkeys([own[name], *(other.value for other in others)])
-                added.append(Said({name: tuple(values)}, others[0].place))
+                added.append(Claim({name: tuple(values)}, others[0].place))
         return added
 
     def _with_one_device(self, failure: Failure, questions: list[Question]) -> Failure:
@@ -104,25 +105,36 @@ class Context:
         else:
             # PyTorch appends the device, so in `test_compare_cpu_xpu` it is the last.
             in_name = [word.meaning for word in find("settings.device", own["test"].partition("::")[2])][-1:]
-            failure = [*failure, Said(grouped([("device", device) for device in in_name]), failure[0].place)]
+            failure = [*failure, failure[0].implies(grouped([("device", device) for device in in_name]))]
         # A test that is seen to fail has judged its figure for itself.
         may_only_print = "script" in own or not self._shows_failure
         questions = questions_of_program(self._measures) if may_only_print else []
-        if not parses(own.get("script", "")):
-            text = "its script is not valid Python; mend it in a saved plan, and delete this question there"
-            questions.append(Question(text, ["--run"]))
+        if "script" in own:
+            questions += _questions_of_a_script(own["script"], self._facts, is_about_a_figure=bool(questions))
         return Completed(self._with_one_device([*failure, *weightiest(devices)], questions), questions)
 
 
-def _without_rivals(said: Said) -> Said:
+def _questions_of_a_script(script: str, facts: Facts, *, is_about_a_figure: bool) -> list[Question]:
+    """A script is judged by its exit code, which must be able to show the failure."""
+    if not parses(script):
+        return [Question("its script is not valid Python; mend it in a saved plan, and delete this there", ["--run"])]
+    if find("signs.missing_error", facts.title):
+        return [Question("it is about a missing error; assert it in a saved plan, and delete this there", ["--run"])]
+    if facts.signs.of("wrong_result") and not (checks_itself(script) or facts.signs.crash or is_about_a_figure):
+        text = "its script checks nothing, so say whether it prints a wrong value or a figure"
+        return [Question(text, ["--compare-output", "--metric", "--run"])]
+    return []
+
+
+def _without_rivals(said: Claim) -> Claim:
     """A title that names two suites or backends says nothing of one case. A suite is then found from the model."""
     return said.without(*(name for name in ("suite", "backend") if isinstance(said.settings.get(name), tuple)))
 
 
 def _eager_only(facts: Facts) -> Failure:
     """A model is compiled by default, but not in a report that speaks only of eager mode."""
-    if facts.signs.eager and not facts.signs.compiled and not facts.transcript.commands:
-        return [Said({"backend": "eager", "freezing": False}, facts.signs.eager)]
+    if (place := facts.signs.of("eager")) and not facts.signs.of("compiled") and not facts.transcript.commands:
+        return [Claim({"backend": "eager", "freezing": False}, place)]
     return []
 
 
@@ -132,7 +144,7 @@ def _crash_only(facts: Facts) -> Failure:
     if not is_broken or set(meanings("measures", facts.title)) - {"performance"}:
         return []
     if facts.signs.crash or not any(_speaks_of_a_figure(line.text) for line in facts.prose):
-        return [Said({"kind": "crash"}, facts.signs.crash or facts.prose[0].place)]
+        return [Claim({"kind": "crash"}, facts.signs.crash or facts.prose[0].place)]
     return []
 
 
@@ -144,10 +156,10 @@ def _implied_devices(facts: Facts) -> list[Statement]:
     """By the commands and their output, or else by the versions and repositories that the report names."""
     statements = []
     for said in facts.transcript.devices:
-        statements.append(Statement("device", said.settings["device"], Weight.FAILING, said.place))
+        statements.append(Statement("device", said.settings["device"], Weight.FAILING, said.place, is_stated=True))
     for ref in facts.sides.refs:
         devices = meanings("wheel_devices", ref.text.partition("+")[2]) if ref.repo == MAIN else []
-        if ref.repo in section("pinned"):
-            devices = [section("pinned")[ref.repo]]
         statements += [Statement("device", device, Weight.IMPLIED, ref.place) for device in devices]
+        if device := section("pinned").get(ref.repo):
+            statements.append(Statement("device", device, Weight.IMPLIED, ref.place, is_stated=ref.is_stated))
     return statements

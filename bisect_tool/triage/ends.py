@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from bisect_tool.triage.plan import MAIN, Plan, Question
+from bisect_tool.triage.facts import Facts
+from bisect_tool.triage.node_ids import DISABLED
+from bisect_tool.triage.plan import MAIN, Plan, Question, end_flag
 from bisect_tool.triage.refs import OTHER, Ref, Strength
-from bisect_tool.triage.versions import Form, age, is_older, is_prerelease, is_same, is_series, series
+from bisect_tool.triage.versions import Form, age, is_loose_name_of, is_older, is_prerelease, is_same, is_series, series
 from bisect_tool.triage.vocabulary import BAD, GOOD, find, section, words
 
 # Enough to choose among, in a message of one line.
@@ -23,12 +25,12 @@ class _Pair:
 
     def ask(self, side: str, problem: str, refs: list[Ref]) -> None:
         shown = ", ".join(f"{ref.text} ({ref.place.name})" for ref in refs[:_MOST_RIVALS_SHOWN])
-        flag = f"--{side}" if refs[0].repo == MAIN else f"--{side} {refs[0].repo}"
-        self.questions.append(Question(f"{problem}: {shown}", [flag]))
+        self.questions.append(Question(f"{problem}: {shown}", [end_flag(side, refs[0].repo)]))
 
 
-def add_ends(plan: Plan, refs: list[Ref]) -> None:
+def add_ends(plan: Plan, facts: Facts) -> None:
     """Every ref becomes an end, or goes under `unread`."""
+    refs = facts.sides.refs
     by_repo: dict[str, list[Ref]] = {MAIN: []}
     suspects = {ref.text for ref in refs if ref.objection}
     for ref in refs:
@@ -44,8 +46,21 @@ def add_ends(plan: Plan, refs: list[Ref]) -> None:
         torch.ask(GOOD, "the good and the bad end are the same", [torch.good])
         torch.good = None
     for repo, pair in {MAIN: torch, **searched}.items():
-        _add_pair(plan, repo, pair)
+        _add_pair(plan, repo, pair, _stating_refs(facts))
+    is_disabled = DISABLED.search(facts.title)
+    if is_disabled and MAIN not in plan.bad:
+        plan.bad[MAIN] = "main"
+        plan.sources.append(f"bad {MAIN} main: the title, since that is where a test is disabled")
+    if not plan.good and not is_disabled:
+        plan.inferred.append(Question("no good end, so the search walks back from the bad one", ["--good"]))
     _list_unused(plan, refs)
+
+
+def _stating_refs(facts: Facts) -> list[Ref]:
+    """A ref without a project's name is PyTorch's by default, which is no ground where the text speaks of another."""
+    named = {project.meaning for line in facts.prose for project in find("projects", line.text)}
+    speaks_of_another = named - {MAIN, OTHER, "timm", *section("followers")} or facts.tests or facts.scripts
+    return [ref for ref in facts.sides.refs if ref.is_stated and (ref.owner or not speaks_of_another)]
 
 
 def _is_searched(repo: str, pair: _Pair, torch: _Pair) -> bool:
@@ -111,7 +126,7 @@ def _forget_overreaching_sections(refs: list[Ref]) -> None:
     versions = [ref for ref in refs if ref.strength is Strength.SECTION and ref.form is Form.VERSION]
     if len({ref.side for ref in refs if ref.side}) == 1 and len(_distinct(versions)) > 1:
         for ref in versions:
-            ref.side = None
+            ref.side, ref.is_stated = None, False
 
 
 def _apart_from(refs: list[Ref], others: list[Ref]) -> list[Ref]:
@@ -163,9 +178,6 @@ def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
         pair.bad = _best(candidates, BAD, pair, newest=True)
     if pair.bad and not pair.good:
         older = [ref for ref in versions if is_older(ref.text, pair.bad.text)]
-        # "I also tried B" says that B fares as the older version does.
-        if not pair.bad.side and find("additions", pair.bad.place.text[: pair.bad.word.start]):
-            return
         if len(older) > 1:
             pair.ask(GOOD, "the report does not say which of these versions work", older)
         elif older:
@@ -204,18 +216,16 @@ def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:
         pair.bad = _best(dates or bads[:1], BAD, pair, newest=not pair.good)
 
 
-def _add_pair(plan: Plan, repo: str, pair: _Pair) -> None:
+def _add_pair(plan: Plan, repo: str, pair: _Pair, stating: list[Ref]) -> None:
     plan.questions += pair.questions
     for side, ends, ref in ((GOOD, plan.good, pair.good), (BAD, plan.bad, pair.bad)):
         if ref:
             ends[repo] = ref.text
             plan.sources.append(f"{side} {repo} {ref.text}: {ref.place}")
             plan.notes += filter(None, [ref.note])
-    if not (pair.good and pair.bad and pair.moves):
-        return
-    if not pair.good.side:
-        plan.notes.append(f"The report does not call {pair.good.text} good; it is taken to be, as the older version.")
-    if is_older(pair.bad.text, pair.good.text):
+            if not any((one.repo, one.side, one.text) == (repo, side, ref.text) for one in stating):
+                plan.inferred.append(Question(f"{side} {repo} {ref.text}, from {ref.place}", [end_flag(side, repo)]))
+    if pair.good and pair.bad and is_older(pair.bad.text, pair.good.text):
         plan.notes.append(
             f"The report calls {pair.good.text} good and the older {pair.bad.text} bad, so a fix is searched for. "
             "If it has them the wrong way round, give --good and --bad."
@@ -227,7 +237,9 @@ def _list_unused(plan: Plan, refs: list[Ref]) -> None:
     for ref in refs:
         ends = [ends[ref.repo] for ends in (plan.good, plan.bad) if ref.repo in ends]
         # A date is an end only for want of anything better.
-        if ref.form is not Form.DATE and not any(is_same(ref.text, end) or _is_loosely(ref, end) for end in ends):
+        if ref.form is not Form.DATE and not any(
+            is_same(ref.text, end) or is_loose_name_of(ref.text, end) for end in ends
+        ):
             unused.setdefault((ref.repo, ref.text), ref)
 
     # A list of installed packages would otherwise bury the entries that matter.
@@ -243,9 +255,3 @@ def _list_unused(plan: Plan, refs: list[Ref]) -> None:
         plan.unread.append(
             f"{', '.join(bystanders)} (not searched; to search a package, give both its ends as NAME=REF)"
         )
-
-
-def _is_loosely(ref: Ref, end: str) -> bool:
-    """Whether it is a loose name for that end, as `2.12 nightly` is for `2.12.0.dev20260301`."""
-    is_loose = ref.form is Form.MOVING or is_series(ref.text)
-    return is_loose and series(ref.text) in (None, series(end))

@@ -1,4 +1,4 @@
-"""Gathering what a report says, each fact with its place. Nothing is decided here."""
+"""Runs the readers over a report, and gathers their claims. Nothing is decided here."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line, blocks
+from bisect_tool.triage.claims import Claim, Failure, Place
 from bisect_tool.triage.columns import Column, columns_of, with_model, with_true_header
 from bisect_tool.triage.commands import assignments
 from bisect_tool.triage.moves import side_by_figures
 from bisect_tool.triage.node_ids import TEST_FILE, TEST_NAME, tests_in
-from bisect_tool.triage.places import Failure, Place, Said
 from bisect_tool.triage.plan import MOST_CASES
 from bisect_tool.triage.refs import may_hold_ref
 from bisect_tool.triage.repro import with_variables
@@ -30,7 +30,18 @@ from bisect_tool.triage.statements import (
 from bisect_tool.triage.table import Table
 from bisect_tool.triage.transcripts import Transcript, as_signal, benchmarks_in
 from bisect_tool.triage.verdicts import marks_for, marks_in, without_urls
-from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, find, kind_of, models_in, word_count, words
+from bisect_tool.triage.vocabulary import (
+    BAD,
+    GOOD,
+    Word,
+    blanked,
+    find,
+    kind_of,
+    models_in,
+    status_of,
+    word_count,
+    words,
+)
 
 # Of a longer line, only the start is read. This keeps the patterns quick.
 LONGEST_LINE = 5000
@@ -41,6 +52,8 @@ _MOST_WORDS_IN_CAPTION = 14
 # What a runner or a test framework prints for a failure.
 _FAILURE = re.compile(r"fail_accuracy|fail_to_(?:run|load)|run_fail|two_runs_differ|\bFAIL(?:ED)?\b|❌")
 _LONGEST_SHORT_LINE = 200
+# A forwarded report may have a few lines, such as its labels, above its title.
+_LINES_ABOVE_A_TITLE = 6
 _COMMAND = re.compile(r"[$`> ]*(?:bash|sh|python[\d.]*|pytest) ")
 _TEST_PASSED = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL|XPASS)\b")
 _STRUCK = re.compile(r"~~[^~]+~~")
@@ -75,24 +88,31 @@ class Facts:
     statements: list[Statement] = field(default_factory=list)
     tables: list[Captioned] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
-    tests: list[Said] = field(default_factory=list)
-    test_files: list[Said] = field(default_factory=list)
+    tests: list[Claim] = field(default_factory=list)
+    test_files: list[Claim] = field(default_factory=list)
     # Lines of prose, and commands, that speak of a test without its whole id.
     test_names: list[Place] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)
     # Lines that look like failures, and in which no model or test was made out.
     strays: list[Place] = field(default_factory=list)
-    # Rows that may be failures, and that could not be read.
-    lost_rows: list[Place] = field(default_factory=list)
+    # The rows and lines that may be failures, and that made no case.
+    left_out: list[Place] = field(default_factory=list)
+
+    def leave_out(self, place: Place, reason: object) -> None:
+        self.unread.append(place.unread(reason))
+        self.left_out.append(place)
 
 
-def gather(text: str, title: str) -> Facts:
-    """Without a title, the report's first line is taken for it."""
+def gather(text: str, title: str, table_name: str) -> Facts:
+    """Without a title, a heading of the first rank near the top is taken for it, or else the first line of prose."""
     unread: list[str] = []
-    gatherer = _Gatherer(Facts(unread, Transcript(unread)))
+    found = list(blocks(text))
+    headings = [one.text for one in found[:_LINES_ABOVE_A_TITLE] if isinstance(one, Line) and one.is_heading]
+    gatherer = _Gatherer(Facts(unread, Transcript(unread)), title or next((h for h in headings if h[:2] == "# "), ""))
+    gatherer.facts.statements += statements_in(Line(0, table_name), is_title=True)
     if title:
         gatherer.read_line(Line(0, title))
-    for block in blocks(text):
+    for block in found:
         if isinstance(block, Table):
             gatherer.read_table(block)
         elif isinstance(block, Script):
@@ -103,8 +123,9 @@ def gather(text: str, title: str) -> Facts:
 
 
 class _Gatherer:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, title: str) -> None:
         self.facts = facts
+        self._title = title
         self._prose_left = MOST_PROSE
         # What the latest heading states, and the latest short line that states anything.
         self._heading: Failure = []
@@ -120,7 +141,7 @@ class _Gatherer:
         if table.rows and as_signal(table.rows[0]):
             self._read_signals(table, rows)
             return
-        holds_tests = [self._read_tests(row) for row in rows]
+        holds_tests = [self._read_tests(row, is_stated=False) for row in rows]
         holds_refs = not self._has_results(table, columns) and facts.sides.read_table(table)
         models = {mention.model for mention in facts.mentions}
         if len(models) == 1 and not holds_refs and is_of_one_model(columns):
@@ -152,9 +173,7 @@ class _Gatherer:
             if len(cells) == 2 and self._has_prose_left(row.text):  # such as `Device | XPU`
                 self.facts.statements += statements_in(Line(table.line, ": ".join(cells)))
             if not holds_refs and ("fail" in row.text.lower() or models_in(row.text[:LONGEST_LINE])):
-                self.facts.unread.append(row.unread("no column names the model"))
-                if models_in(row.text[:LONGEST_LINE]):
-                    self.facts.lost_rows.append(row)
+                self.facts.leave_out(row, "no column names the model")
 
     def _has_prose_left(self, text: str) -> bool:
         self._prose_left -= len(text)
@@ -162,6 +181,7 @@ class _Gatherer:
 
     def read_line(self, line: Line) -> None:
         facts = self.facts
+        may_be_title = self._title in ("", line.text)
         if len(line.text) > LONGEST_LINE:
             if not line.is_log:
                 facts.unread.append(line.place.unread(f"only its first {LONGEST_LINE:,} characters are read"))
@@ -173,7 +193,7 @@ class _Gatherer:
             line = self._without_struck_text(line)
         facts.signs.read(line.place, is_log=line.is_log)
         is_run = facts.transcript.read_line(line.place, facts.sides.side)
-        is_title = not facts.title and not is_run and not line.is_log
+        is_title = may_be_title and not facts.title and not is_run and not line.is_log
         if is_title:
             facts.title = line.text
         facts.sides.read_line(line, is_title=is_title)
@@ -198,26 +218,26 @@ class _Gatherer:
         stated = statements_in(line, is_title=is_title) if is_own else []
         if not line.is_log:
             facts.prose.append(line)
-        if self._read_tests(line.place):
+        if self._read_tests(line.place, is_stated=is_command or line.text.startswith("FAILED ")):
             return
         if "test_" in line.text and not line.is_log and (benchmarks := benchmarks_in(line.text)):
-            facts.mentions += [Mention(case["model"], [Said(case, line.place)], None, True) for case in benchmarks]
+            facts.mentions += [Mention(case["model"], [Claim(case, line.place)], None, True) for case in benchmarks]
             return
         if is_own and TEST_NAME.search(line.text):
             facts.test_names.append(line.place)
         self._read_models(line, stated, is_title=is_title, is_command=is_command)
 
-    def _read_tests(self, place: Place) -> bool:
+    def _read_tests(self, place: Place, *, is_stated: bool) -> bool:
         """Returns whether it names any."""
         text = place.text[:LONGEST_LINE]
         if "test" not in text:
             return False
         if ".py" in text and "test_" in text:
-            self.facts.test_files += [Said({"test": path}, place) for path in TEST_FILE.findall(text)]
+            self.facts.test_files += [Claim({"test": path}, place) for path in TEST_FILE.findall(text)]
         tests = tests_in(text)
         if tests and not _has_passed(text):
             variables = self.facts.transcript.variables | assignments(text)
-            self.facts.tests += [Said(with_variables({"test": test}, variables), place) for test in tests]
+            self.facts.tests += [Claim(with_variables({"test": test}, variables), place, is_stated) for test in tests]
         return bool(tests)
 
     def _read_models(self, line: Line, stated: list[Statement], *, is_title: bool, is_command: bool) -> None:
@@ -257,14 +277,14 @@ class _Gatherer:
             side = side_by_figures(line.text[start:end], line.text, self.facts.title) or side
             if is_listed and not side and self.facts.sides.introduced == GOOD:
                 side = GOOD
-            said = [Said({"model": model.meaning, **({"kind": kind} if kind else {})}, line.place), *own]
+            said = [Claim({"model": model.meaning, **({"kind": kind} if kind else {})}, line.place), *own]
             if is_listed:
                 said += self._caption + self._heading
             self.facts.mentions.append(Mention(model.meaning, said, side, is_listed))
 
 
 def _has_passed(text: str) -> bool:
-    if _TEST_PASSED.search(text):
+    if _TEST_PASSED.search(text) or {status_of(cell) for cell in text.split(" | ")} - {None} == {"passing"}:
         return True
     is_unharmed = bool(find("unharmed", text)) and not may_hold_ref(text)
     return is_unharmed and all(mark.side == GOOD for mark in marks_in(text))

@@ -6,11 +6,11 @@ models that a sentence calls broken. Whatever is passed over goes under `unread`
 
 import re
 
+from bisect_tool.triage.claims import Claim, Failure, Place, merged
 from bisect_tool.triage.comparisons import Hints
 from bisect_tool.triage.facts import Captioned, Facts, Mention
 from bisect_tool.triage.figures import HIGHER, LOWER, better_way, measure_in
 from bisect_tool.triage.node_ids import DISABLED, relative
-from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.plan import refuse_too_many
 from bisect_tool.triage.rows import failures_in, models_of
 from bisect_tool.triage.scripts import Script, checks_itself, parses
@@ -52,8 +52,10 @@ def failures_of(facts: Facts) -> list[Failure]:
         script = max(scripts, key=_merit)
         failures = [[script.said]]
         scripts = [other for other in scripts if other is not script]
-    facts.unread += [script.place.unread("another case was taken") for script in scripts]
-    facts.unread += [place.unread("no model or test is made out in it") for place in facts.strays[:_MOST_STRAYS_LISTED]]
+    for script in scripts:
+        facts.leave_out(script.place, "another case was taken")
+    for place in facts.strays[:_MOST_STRAYS_LISTED]:
+        facts.leave_out(place, "no model or test is made out in it")
     if len(facts.strays) > _MOST_STRAYS_LISTED:
         facts.unread.append(f"{len(facts.strays) - _MOST_STRAYS_LISTED} more such lines")
     return failures
@@ -92,11 +94,11 @@ def _with_example(failure: Failure, facts: Facts) -> list[Failure]:
 def _of_table(captioned: Captioned, listed: dict[str, list[Mention]], facts: Facts) -> list[Failure]:
     table, columns, caption = captioned
     failures = []
-    rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread, facts.lost_rows))
+    rows = list(failures_in(table, columns, _hints(captioned, facts), facts.unread, facts.left_out))
     refuse_too_many(len(rows) // 2)  # some may be the same case twice
     if not rows and any(fails(cell) for row in table.rows[:_ROWS_SAMPLED] for cell in row):
         place = Place(table.line, " | ".join(table.header))
-        facts.unread.append(place.unread("its table has failures, and none is taken for a new one"))
+        facts.leave_out(place, "its table has failures, and none is taken for a new one")
     for row in rows:
         for failure in _with_own_lines([row, *caption], listed):
             failures += _with_commands(failure, facts)
@@ -156,7 +158,7 @@ def _fit(command: Settings, stated: Settings) -> int:
     return sum(command[name] == value for name, value in stated.items() if name in command)
 
 
-def _for_case(command: Said, stated: Settings) -> Said:
+def _for_case(command: Claim, stated: Settings) -> Claim:
     settings = dict(command.settings)
     if settings.get("model", stated["model"]) != stated["model"]:
         settings = {name: value for name, value in settings.items() if name not in _OF_ITS_MODEL}
@@ -165,7 +167,7 @@ def _for_case(command: Said, stated: Settings) -> Said:
         settings.pop("batch_size", None)
     if stated.get("mode") == "training":
         settings.pop("freezing", None)
-    return Said(settings, command.place)
+    return command.implies(settings)
 
 
 def _is_among(model: str, models: set[str]) -> bool:
@@ -207,20 +209,20 @@ def _pass_over_runs(facts: Facts, in_tables: set[str]) -> None:
     for failure in facts.transcript.failures():
         model = merged(failure)["model"]
         if not _is_among(model, in_tables):
-            facts.unread.append(failure[0].place.unread(f"{model} is in none of the tables"))
+            facts.leave_out(failure[0].place, f"{model} is in none of the tables")
 
 
 def _pass_over_mentions(facts: Facts, mentions: list[Mention], chosen: set[str]) -> None:
     passed_over = {mention.model: mention for mention in reversed(mentions) if mention.model not in chosen}
     for mention in reversed(passed_over.values()):
-        facts.unread.append(mention.said[0].place.unread(f"{mention.model} is taken for no case; --model makes it one"))
+        facts.leave_out(mention.said[0].place, f"{mention.model} is taken for no case; --model makes it one")
 
 
 def _tests(facts: Facts) -> list[Failure]:
     """A test that is named twice, once with more of its path, is one."""
     if disabled := DISABLED.search(facts.title):
         return _disabled_test(facts, f"{disabled['group']}::{disabled['name']}")
-    by_name: dict[str, Said] = {}
+    by_name: dict[str, Claim] = {}
     for said in sorted(facts.tests, key=lambda said: -said.settings["test"].count("/")):
         path, _, names = said.settings["test"].partition("::")
         by_name.setdefault(f"{path.rpartition('/')[2]}::{names}", said)
@@ -240,4 +242,4 @@ def _disabled_test(facts: Facts, name: str) -> list[Failure]:
     # PyTorch's own tests are run from the folder `test`, and its dashboards leave that out.
     if not re.search(r"(^|/)test/", path):
         path = f"test/{path}"
-    return [[Said(files[0].settings | {"test": f"{path}::{name}"}, files[0].place)]]
+    return [[Claim(files[0].settings | {"test": f"{path}::{name}"}, files[0].place, is_stated=True)]]

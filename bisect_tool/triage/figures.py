@@ -10,8 +10,12 @@ LOWER = "lower"
 KEPT_SHARE = 0.95
 # These are counted, so any change is real.
 COUNTS = ("graph_breaks", "recompiles")
-# `0.85`, `0,85x`, `1,200.5 ms`, `+12%`
-_NUMBER = re.compile(r"(?P<digits>[-+]?\d[\d,]{0,20}(?:\.\d+)?(?:[eE][-+]?\d{1,2})?) ?(?:[x×%]|[A-Za-z/]{1,10})?")
+# `0.85`, `0,85x`, `1,200.5 ms`, `1 200,5`, `+12%`
+_NUMBER = re.compile(
+    r"(?P<digits>[-+]?\d(?:[\d,.]|[' ](?=\d{3})){0,24}(?:[eE][-+]?\d{1,2})?) ?(?:[x×%]|[A-Za-z/]{1,10})?"
+)
+# With a comma as its decimal mark. `1,200` is read as English has it.
+_DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{1,3}([.' ]\d{3})+,\d+)")
 
 
 def number_in(cell: str) -> float | None:
@@ -19,8 +23,12 @@ def number_in(cell: str) -> float | None:
     if not number or (re.fullmatch(r"[0-9a-f]{7,}", cell) and not cell.isdecimal()):
         return None
     digits = number["digits"]
-    has_decimal_comma = re.fullmatch(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))", digits)
-    return float(digits.replace(",", "." if has_decimal_comma else ""))
+    if _DECIMAL_COMMA.fullmatch(digits):
+        digits = digits.replace(".", "").replace(",", ".")
+    try:
+        return float(re.sub(r"[,' ]", "", digits))
+    except ValueError:  # a version, such as 2.7.1
+        return None
 
 
 def measure_in(text: str) -> str | None:

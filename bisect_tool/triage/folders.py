@@ -1,12 +1,14 @@
 """Failing cases from two folders of the runner's CSV files."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
 from bisect_tool.errors import InputError
 from bisect_tool.files import LARGEST_INPUT, read_text
 from bisect_tool.triage.cases import Cases, UnusableCaseError
-from bisect_tool.triage.places import LONGEST_QUOTE
+from bisect_tool.triage.claims import LONGEST_QUOTE
+from bisect_tool.triage.figures import number_in
 from bisect_tool.triage.plain_tables import spreadsheet_rows
 from bisect_tool.triage.plan import Plan
 from bisect_tool.triage.verdicts import side_of
@@ -51,11 +53,11 @@ def _files(folder: Path) -> list[Path]:
     return sorted(path for path in tables if "compilation_metrics" not in path.name)
 
 
-def _rows_by_case(folder: Path, unread: list[str]) -> dict[CaseKey, Cells]:
-    """The runner appends to its files, so a later row replaces an earlier one of the same case."""
-    rows = {}
+def _rows_by_case(folder: Path, unread: list[str]) -> dict[CaseKey, dict[str, Cells]]:
+    """Returns each case's row in each file. The runner appends, so a later row replaces an earlier one in its file."""
+    rows: dict[CaseKey, dict[str, Cells]] = {}
     for path in _files(folder):
-        shown_path = path.relative_to(folder.parent)
+        shown_path, name = path.relative_to(folder.parent), path.relative_to(folder)
         table = spreadsheet_rows(read_text(path), ",;\t")
         if not table:
             unread.append(f"{shown_path} (it has no header with name and accuracy or speedup)")
@@ -64,7 +66,7 @@ def _rows_by_case(folder: Path, unread: list[str]) -> dict[CaseKey, Cells]:
         for row in table[1:]:
             cells = {heading: cell.strip() for heading, cell in zip(header, row, strict=False)}
             if cells.get("name") and ("accuracy" in cells or "speedup" in cells):
-                rows[_case_key(path.relative_to(folder), cells)] = cells
+                rows.setdefault(_case_key(name, cells), {})[str(name)] = cells
             else:
                 unread.append(f"a row of {shown_path} (it has no name, accuracy or speedup)")
     return rows
@@ -80,18 +82,30 @@ def _case_key(path: Path, cells: Cells) -> CaseKey:
     return tuple(sorted(case.items()))
 
 
+def _paired(before: dict[str, Cells], after: dict[str, Cells]) -> Iterator[tuple[str, Cells | None, Cells | None]]:
+    """Pairs the files whose names are most alike. Names with the same settings may differ by a word, or by a date."""
+    unpaired = dict(before)
+    for name in sorted(after, key=lambda name: name not in before):
+        likest = get_close_matches(name, unpaired, n=1, cutoff=0)
+        yield name, unpaired.pop(likest[0]) if likest else None, after[name]
+    yield from ((name, cells, None) for name, cells in unpaired.items())
+
+
 def _regressions(baseline: Path, target: Path, unread: list[str]) -> Iterator[Settings]:
     before = _rows_by_case(baseline, unread)
     after = _rows_by_case(target, unread)
     for key in after | before:
         case = dict(key)
-        try:
-            kind = _regression(before.get(key), after.get(key))
-        except ValueError as error:
-            unread.append(f"{' '.join(case.values())} ({error})")
-            continue
-        if kind:
-            yield {**case, "kind": kind}
+        for name, old, new in _paired(before.get(key, {}), after.get(key, {})):
+            try:
+                kind = _regression(old, new)
+            except ValueError as error:
+                unread.append(f"{' '.join(case.values())} ({error})")
+                continue
+            if kind:
+                # PyTorch's dashboard names a file so when it gives the runner this flag.
+                flags = ["--disable-cudagraphs"] if "no_cudagraphs" in name else []
+                yield {**case, "kind": kind, "runner_args": flags}
 
 
 def _regression(before: Cells | None, after: Cells | None) -> str | None:
@@ -138,5 +152,6 @@ def _speed_regression(before: Cells, after: Cells) -> str | None:
 
 
 def _number(cell: str) -> float:
-    """A spreadsheet may have saved it with a decimal comma."""
-    return float(cell.replace(",", "."))
+    if (number := number_in(cell)) is None:
+        raise ValueError(f"{cell[:LONGEST_QUOTE]!r} is no number")
+    return number

@@ -5,7 +5,7 @@ import re
 from bisect_tool.triage.figures import HIGHER, better_way, is_a_loss, measure_in
 from bisect_tool.triage.vocabulary import BAD, GOOD
 
-_FIGURE = r"(?<![\w.,])(?P<{}>\d{{1,9}}(?:\.\d+)?)(?![.,]?\d) ?[A-Za-z/]{{0,12}}"
+_FIGURE = r"(?<![\w.,])(?P<{}>\d{{1,9}}(?:,\d{{3}})*(?:\.\d+)?)(?![.,]?\d) ?[A-Za-z/]{{0,12}}"
 _OLD, _NEW = _FIGURE.format("old"), _FIGURE.format("new")
 _MOVES = (
     # 12 ms -> 19 ms
@@ -25,7 +25,7 @@ def side_by_figures(text: str, *around: str) -> str | None:
     # Without an arrow, versions look the same: "from 2.6 to 2.7".
     if not moved or not (re.search(r"[>→]", moved[0]) or better_way(moved[0]) or "." not in moved[0]):
         return None
-    old, new = float(moved["old"]), float(moved["new"])
+    old, new = (float(moved[name].replace(",", "")) for name in ("old", "new"))
     texts = (text[moved.start() :], *around)
     measure = next(filter(None, map(measure_in, texts)), None)
     if not is_a_loss(min(old, new), max(old, new), measure):

@@ -14,14 +14,15 @@ _UNITTEST = re.compile(
     r"(?<![\w./\\-])(?P<path>[\w./\\-]+\.py)\s+(?:-\w+\s+){0,3}[\"']?(?P<group>[A-Z]\w*)\.(?P<name>test\w+)"
 )
 # How torch-xpu-ops lists a case: op_ut,third_party.torch-xpu-ops.test.xpu.test_ops_xpu.TestCommonXPU,test_out
-_LISTED = re.compile(r"\w,(?P<module>[\w.-]{0,200}\btest_\w+)\.(?P<group>[A-Z]\w*),(?P<name>test\w+)")
+# A table of JUnit's classes and names has the same, in two cells.
+_LISTED = re.compile(r"(?<![\w./-])(?P<module>[\w.-]{0,200}\btest_\w+)\.(?P<group>[A-Z]\w*)(?:,| \| )(?P<name>test\w+)")
 # The title of an issue that switches a test off: DISABLED test_out (__main__.TestCommon)
 DISABLED = re.compile(r"DISABLED\s+(?P<name>test\w+)\s+\((?:\w+\.)*(?P<group>\w+)\)", re.IGNORECASE)
 # A file of tests, as a command or a remark names it.
 TEST_FILE = re.compile(r"(?<![\w./\\-])(?:[\w.-]*[/\\])*test_\w+\.py\b")
 TEST_NAME = re.compile(r"(?<![a-zA-Z0-9])test_\w")
 # Looking for this first is far quicker on a long log.
-_SIGN_OF_A_TEST = re.compile(r"[:.,]test|pytest|::Test")
+_SIGN_OF_A_TEST = re.compile(r"[:.,]test|\| test|pytest|::Test")
 _BEFORE_QUOTED = re.compile(r"https?://[^\s%]{1,200}/(?=[\w.-]+%)")
 _TESTS_FOLDER = re.compile(r"(?:^|/)(tests?/.*)")
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any
 
 import yaml
@@ -20,7 +20,8 @@ from bisect_tool.validation import ONLY_KNOWN_FIELDS, shown, validated
 MAIN = "pytorch"
 # A report is anyone's text, and each case starts a search. docs/triage.md gives users this limit.
 MOST_CASES = 2000
-NO_DEVICE = "The report names no device, so the cpu is taken; give --device for another."
+# A case has exactly one of these.
+SUBJECTS = ("model", "test", "run", "script")
 # So that an entry of `sources` or `unread` stays on one line.
 _YAML_WIDTH = 400
 
@@ -34,9 +35,13 @@ def flag_for(setting: str) -> str:
     return f"--{setting.replace('_', '-')}"
 
 
+def end_flag(side: str, repo: str) -> str:
+    return f"--{side}" if repo == MAIN else f"--{side} {repo}"
+
+
 @dataclass(frozen=True)
 class Question:
-    """Something that a report leaves open, and that nothing may be run on."""
+    """Something that a report leaves open. Among a plan's `inferred`, its text gives the value that was taken."""
 
     text: str
     # Any one of these settles it: `--device`, or with the name that it must give, `--env NAME`.
@@ -47,6 +52,15 @@ class Question:
     @property
     def is_about_ends(self) -> bool:
         return any(flag.startswith(("--good", "--bad")) for flag in self.flags)
+
+
+@dataclass
+class Shared:
+    """What a report says, and leaves open, of a case that only a flag names."""
+
+    settings: Settings = field(default_factory=dict)
+    questions: list[Question] = field(default_factory=list)
+    inferred: list[Question] = field(default_factory=list)
 
 
 @dataclass
@@ -61,10 +75,14 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     # Where each end and setting came from.
     sources: list[str] = field(default_factory=list)
+    # Nothing runs until a flag has answered each of these.
     questions: list[Question] = field(default_factory=list)
-    # What the report says, and leaves open, of a case that only a flag names.
-    shared: Settings = field(default_factory=dict)
-    shared_questions: list[Question] = field(default_factory=list)
+    # Nothing runs until a person has confirmed these.
+    inferred: list[Question] = field(default_factory=list)
+    # The paths of --good-env and --bad-env.
+    good_env: str | None = None
+    bad_env: str | None = None
+    shared: Shared = field(default_factory=Shared)
     # No person has saved it as a file, so it may run no script.
     is_unreviewed: bool = False
 
@@ -72,13 +90,21 @@ class Plan:
         refuse_too_many(len(self.cases) + 1)
         self.cases.append(case)
 
+    def without_ends(self) -> "Plan":
+        questions, inferred = (
+            [one for one in some if not one.is_about_ends] for some in (self.questions, self.inferred)
+        )
+        return replace(self, good={}, bad={}, questions=questions, inferred=inferred)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
             "good": {MAIN: None, **self.good},
             "bad": self.bad,
+            **({"good_env": self.good_env, "bad_env": self.bad_env} if self.bad_env else {}),
             "cases": self.cases,
             "questions": [asdict(question) for question in self.questions],
+            "inferred": [asdict(inference) for inference in self.inferred],
             "unread": self.unread,
             "notes": self.notes,
             "sources": self.sources,
@@ -105,7 +131,7 @@ def _refs(value: Any) -> dict[str, str]:
     # A number is not taken for its text, since JSON's 2.10 has already become 2.1.
     if not all(ref is None or isinstance(ref, str) for ref in named.values()):
         raise ValueError(f"must be a ref in quotes, or a mapping from repositories to refs, not {shown(value)}")
-    return {str(repo).lower(): ref for repo, ref in named.items() if ref}
+    return {str(repo).lower(): ref.strip() for repo, ref in named.items() if ref and ref.strip()}
 
 
 def _remarks(value: object) -> list[str]:
@@ -130,7 +156,10 @@ class _PlanFile:
     good: Annotated[dict[str, str], BeforeValidator(_refs)] = field(default_factory=dict)
     bad: Annotated[dict[str, str], BeforeValidator(_refs)] = field(default_factory=dict)
     format: Annotated[int, BeforeValidator(known_format)] = FORMAT
+    good_env: str | None = None
+    bad_env: str | None = None
     questions: list[Question] | None = None
+    inferred: list[Question] | None = None
     sources: Annotated[list[str], BeforeValidator(_remarks)] = field(default_factory=list)
     unread: Annotated[list[str], BeforeValidator(_remarks)] = field(default_factory=list)
     notes: Annotated[list[str], BeforeValidator(_remarks)] = field(default_factory=list)
@@ -140,7 +169,7 @@ def looks_like_plan(text: str) -> bool:
     """A report can have a line `Cases:` too, but it does not start with a field's name."""
     if re.search(r"(?mi)^cases\s*:", text):
         first_line = re.search(r"(?m)^(?!#|---)\S.*", text)
-        return bool(first_line and re.match(r"(?i)(format|good|bad|cases)\s*:", first_line[0]))
+        return bool(first_line and re.match(r"(?i)(format|good|bad|good_env|bad_env|cases)\s*:", first_line[0]))
     return text.lstrip().startswith("{") and '"cases"' in text
 
 
@@ -148,13 +177,14 @@ def parse_plan(text: str, what: str) -> Plan:
     """Reads JSON or YAML. `what` names the text in messages, and is its path if it has one."""
     written = validated(_PlanFile, plan_document(text, what), what)
     refuse_too_many(len(written.cases))
-    plan = Plan(written.good, written.bad, [], written.unread, written.notes, written.sources, written.questions or [])
+    plan = Plan(**{name: value for name, value in vars(written).items() if value and name not in ("format", "cases")})
     for number, case in enumerate(written.cases, start=1):
         plan.add(_case(case, f"{what}, case {number}"))
     return plan
 
 
 def plan_document(text: str, what: str) -> dict[str, Any]:
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as in text that was copied from a web page
     try:
         document = parse_json(text, what)
     except ValueError as error:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from bisect_tool.triage.places import LONGEST_QUOTE, Place
+from bisect_tool.triage.claims import LONGEST_QUOTE, Place
 from bisect_tool.triage.plan import MAIN
 from bisect_tool.triage.versions import Form, age, could_be_torch, is_series, series
 from bisect_tool.triage.vocabulary import Word, find, meaning_of, meanings, spaced, without, words
@@ -25,7 +25,7 @@ _REF = re.compile(
     r"|(?P<hash>[0-9a-f]{7,40})(?![\w/-]|\.\w)"
     # v2.7, release/2.7, 2.8.0-rc1, 2.9.0a0+git1a2b3c4 or 2.9.0.dev20250701+cpu, but not the figures 1.5x and 2.1%
     r"|(?P<version>(?:v|release/)?\d{1,2}\.\d{1,3}(?:\.\d{1,3})?"
-    r"(?:a0|\.dev\d{1,8}|[- ]?rc\d+|\.post\d)?(?:\+[\w.]*\w)?)"
+    r"(?:a0|\.dev\d{1,8}|[-. ]?rc\d+|\.post\d)?(?:\+[\w.]*\w)?)"
     r"(?:\.x)?(?![\w%]|\.\d)"
     r"|(?P<moving>main|master|trunk|nightly|nightlies)(?![\w/(]|\.\w))",
     re.IGNORECASE,
@@ -40,7 +40,8 @@ _CHECKOUT = re.compile(r"git (checkout|reset)( --?\w+)* $")
 _DAY = re.compile(r"\b20\d\d-\d\d-\d\d\b")
 _CLONE = re.compile(r"(?:git clone \S*/|\bcd )([\w-]+)")
 _REMARK = re.compile(r"(?P<name>[\w-]+)[*` ]*(?P<remark>\([^()]*\))\W*$")
-_NIGHTLY_BESIDE = re.compile(r"(?i)[\s(`-]*(nightl|dev\b|pre-?release)")
+# After a version, these show that it is not the release.
+_NIGHTLY_BESIDE = re.compile(r"(?i)[\s(`.-]*(nightl|(dev|rc)(\b|\d)|pre-?release|release candidate)")
 
 
 class Strength(IntEnum):
@@ -75,6 +76,8 @@ class Ref:
     # The date in its line or row, which puts a hash in its place in time.
     day: str = ""
     is_in_title: bool = False
+    # A labelled field puts it on its side, as `Good commit: 1a2b3c4` does. A sentence only implies one.
+    is_stated: bool = False
 
     @property
     def repo(self) -> str:
@@ -88,6 +91,7 @@ class Ref:
         if side:
             self.side = side
             self.strength = strength
+            self.is_stated = False
 
 
 def may_hold_ref(text: str) -> bool:
@@ -116,7 +120,8 @@ def refs_in(text: str, place: Place, owner: str = "") -> list[Ref]:
         if form is not Form.MOVING or match["version"]:
             previous_end = match.end()
         if match["date"] or match["version"]:
-            ref.text = re.sub(r"(?<=\d)[ _](?=\d|rc)", "-", name)
+            ref.text = re.sub(r"(?<=\d)([ _](?=\d)|[ .](?=rc))", "-", name)
+            ref.text += ".dev" if form is Form.MOVING else ""  # so that it is never taken for the release
         elif match["moving"]:
             ref.text = "nightly" if name.startswith("nightl") else "main"
         if _is_plausible(ref):

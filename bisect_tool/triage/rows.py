@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
+from bisect_tool.triage.claims import Claim, Place
 from bisect_tool.triage.columns import Column
 from bisect_tool.triage.comparisons import (
     Figure,
@@ -17,7 +18,6 @@ from bisect_tool.triage.comparisons import (
     worsenings,
 )
 from bisect_tool.triage.figures import better_way, measure_in, number_in, worsening
-from bisect_tool.triage.places import Place, Said
 from bisect_tool.triage.table import Row, Table
 from bisect_tool.triage.untrusted import LONGEST_VALUE_SHOWN, MODEL_NAME
 from bisect_tool.triage.verdicts import side_of
@@ -28,6 +28,7 @@ from bisect_tool.triage.vocabulary import (
     Settings,
     kind_of,
     meanings,
+    models_in,
     section,
     settings_in,
     status_of,
@@ -69,11 +70,17 @@ def models_of(table: Table, columns: list[Column]) -> set[str]:
 
 def failures_in(
     table: Table, columns: list[Column], hints: Hints, unread: list[str], lost: list[Place]
-) -> Iterator[Said]:
+) -> Iterator[Claim]:
     """Where rows of stars divide a table, those above the first ran on many threads and those below on one."""
     sample = [_figures(list(zip(columns, row, strict=False))) for row in table.rows[:_ROWS_FOR_A_TREND]]
     ratio_better = hints.ratio_better or ratio_better_by_trend(sample, hints)
     hints = hints._replace(by_trend=better_by_trend(sample), ratio_better=ratio_better)
+    # In the nightly teams' templates, every heading is known, and none leaves it to the text what a figure means.
+    is_a_template = all(column.role or column.side or column.numerator for column in columns)
+    has_statuses = any(column.role == "status" or column.side == BAD for column in columns)
+    needs_words = hints.better or hints.ratio_better or hints.measure not in (None, "latency")
+    has_ratios = any(column.numerator for column in columns) and not needs_words
+    has_ratios |= any(column.role == "measure" for column in columns)
     above: Settings = {}
     if hints.has_stars or any(_is_stars(row) for row in table.rows):
         above = {"threads": "multiple"}
@@ -90,7 +97,9 @@ def failures_in(
                 lost.append(place)
             continue
         for case in cases:
-            yield Said(above | case, place)
+            is_listed = "suite" in case or [model.meaning for model in models_in(case["model"])] == [case["model"]]
+            is_judged = has_ratios if case.get("kind") == "drop" else has_statuses
+            yield Claim(above | case, place, is_stated=is_a_template and is_listed and is_judged)
 
 
 def _filled_down(rows: list[Row], columns: list[Column]) -> Iterator[Row]:
@@ -165,8 +174,8 @@ def _settings(cells: Cells) -> Settings:
 
 
 def _whole_number(cell: str) -> str:
-    """A spreadsheet writes `64.0` and `1,024`."""
-    return cell.removesuffix(".0").replace(",", "") if re.fullmatch(r"\d+\.0|\d{1,2},\d{3}", cell) else cell
+    """A spreadsheet writes `64.0`, and `1,024` or `1 024`."""
+    return re.sub(r"\.0$|\D", "", cell) if re.fullmatch(r"\d+\.0|\d{1,2}[,.' ]\d{3}", cell) else cell
 
 
 def _scenario(text: str) -> Settings:

@@ -19,6 +19,7 @@ _SWITCHES: dict[str, dict[str, object]] = {
     "channels_last": {"--channels-last": True},
     "freezing": {"--freezing": True},
 }
+_AMP_DTYPES = {"bfloat16": "amp_bf16", "float16": "amp_fp16"}
 # These flags and their values only say where a CI job writes, and which models it takes.
 _DROPPED = (
     "--output", "--output-directory", "--total-partitions", "--partition-id",
@@ -75,7 +76,9 @@ def runner_settings(suite: str, arguments: list[str]) -> Settings:
 
     amp_dtype = settings.pop("amp_dtype", None)
     if amp_dtype and settings.get("dtype") == "amp":
-        settings["dtype"] = "amp_bf16" if amp_dtype == "bfloat16" else "amp_fp16"
+        if amp_dtype not in _AMP_DTYPES:
+            raise InputError(f"cannot read the runner's line: --amp-dtype is bfloat16 or float16, not {amp_dtype!r}")
+        settings["dtype"] = _AMP_DTYPES[amp_dtype]
     compile_mode = settings.pop("inductor_compile_mode", "default")
     if compile_mode == "max-autotune":
         settings["max_autotune"] = True

@@ -6,7 +6,7 @@ import warnings
 from functools import lru_cache
 from typing import NamedTuple
 
-from bisect_tool.triage.places import Place, Said
+from bisect_tool.triage.claims import Claim, Place
 from bisect_tool.triage.vocabulary import Settings, grouped
 
 # The parser needs memory by the script's size, and no issue can hold a longer one.
@@ -24,11 +24,11 @@ class Script(NamedTuple):
     side: str | None = None
 
     @property
-    def said(self) -> Said:
+    def said(self) -> Claim:
         code = re.sub(r"#.*", "", self.source)
         devices = grouped([("device", device) for device in _ACCELERATOR.findall(code)])
         settings: Settings = {"script": self.source, **devices}
-        return Said(settings, self.place)
+        return Claim(settings, self.place)
 
 
 def checks_itself(source: str) -> bool:

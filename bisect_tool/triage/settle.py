@@ -6,14 +6,13 @@ from dataclasses import replace
 
 from bisect_tool.errors import InputError
 from bisect_tool.model.case import normalised, overridden
-from bisect_tool.triage.plan import MAIN, NO_DEVICE, Plan, Question, flag_for
+from bisect_tool.triage.plan import MAIN, SUBJECTS, Plan, Question, end_flag, flag_for
 from bisect_tool.triage.versions import is_same
 from bisect_tool.triage.vocabulary import Settings
 
 # Enough to show what kind they are, in an error of one line.
 _MOST_QUOTED = 3
 _LONGEST_MESSAGE = 2000
-_SUBJECTS = ("model", "test", "run", "script")
 
 
 class OpenQuestionError(InputError):
@@ -34,8 +33,8 @@ def understood(plan: Plan) -> str:
     parts += [case_words(case) for case in plan.cases[:_MOST_QUOTED]]
     if len(plan.cases) > _MOST_QUOTED:
         parts.append(f"{len(plan.cases) - _MOST_QUOTED} more cases")
-    if not plan.cases and plan.shared:
-        parts.append(case_words(plan.shared))
+    if not plan.cases and plan.shared.settings:
+        parts.append(case_words(plan.shared.settings))
     return "; ".join(filter(None, parts)) or "nothing"
 
 
@@ -52,51 +51,50 @@ def case_words(case: Settings) -> str:
 def with_flags(
     plan: Plan, good: Mapping[str, str], bad: Mapping[str, str], flags: Settings, without: Sequence[str] = ()
 ) -> Plan:
-    """The flags override the plan, and the questions that they settle are gone."""
-    chosen, questions = _chosen_cases(plan, flags)
-    given = _given(good, bad, flags, without)
-    sources = [
-        f"{side} {repo} {ref}: --{side}" for side, ends in (("good", good), ("bad", bad)) for repo, ref in ends.items()
-    ]
+    """The flags override the plan. Each settles the questions, and the inferred values, that name it."""
+    plan = _with_the_chosen_cases(plan, flags)
+    ends = [(side, repo, ref) for side, refs in (("good", good), ("bad", bad)) for repo, ref in refs.items()]
+    given = {*map(flag_for, flags), *(end_flag(side, repo) for side, repo, _ in ends)}
+    given |= {f"--env {name}" for name in flags.get("env", ())}
+    given |= {f"--runner-arg {argument.partition('=')[0]}" for argument in flags.get("runner_args", ())}
+    given |= {f"--without {name.lstrip('-')}" for name in without}
+
+    sources = [f"{side} {repo} {ref}: --{side}" for side, repo, ref in ends]
     sources += [f"{name} {value}: a flag" for name, value in flags.items() if name not in ("env", "script")]
-    overridden_ends = tuple(f"{side} {repo} " for side, ends in (("good", good), ("bad", bad)) for repo in ends)
+    overridden_ends = tuple(f"{side} {repo} " for side, repo, _ in ends)
     return replace(
         plan,
         good=plan.good | dict(good),
         bad=plan.bad | dict(bad),
-        cases=[normalised(overridden(case, flags)) for case in chosen],
-        questions=[question for question in questions if given.isdisjoint(question.flags)],
-        notes=[note for note in plan.notes if note != NO_DEVICE or "device" not in flags],
+        cases=[normalised(overridden(case, flags)) for case in plan.cases],
+        questions=[question for question in plan.questions if given.isdisjoint(question.flags)],
+        inferred=[inference for inference in plan.inferred if given.isdisjoint(inference.flags)],
         sources=sources + [source for source in plan.sources if not source.startswith(overridden_ends)],
     )
 
 
-def _chosen_cases(plan: Plan, flags: Settings) -> tuple[list[Settings], list[Question]]:
-    """The cases that the flags leave, and the questions about those. A subject that the plan lacks makes a new one."""
-    subject = next((name for name in _SUBJECTS if name in flags), None)
+def _with_the_chosen_cases(plan: Plan, flags: Settings) -> Plan:
+    """A flag may pick a subject, with what is open about it. A subject that the plan lacks makes a new case."""
+    subject = next((name for name in SUBJECTS if name in flags), None)
     if subject is None:
-        return plan.cases, plan.questions
-    own = [case for case in plan.cases if subject != "run" and case.get(subject) == flags[subject]]
-    if own:
-        about = flags.get("model")
-        return own, [question for question in plan.questions if not question.models or about in question.models]
+        return plan
+    if own := [case for case in plan.cases if subject != "run" and case.get(subject) == flags[subject]]:
+        questions, inferred = (
+            [one for one in points if not one.models or flags.get("model") in one.models]
+            for points in (plan.questions, plan.inferred)
+        )
+        return replace(plan, cases=own, questions=questions, inferred=inferred)
 
-    of_the_ends = [question for question in plan.questions if question.is_about_ends]
-    if subject == "model" and ":" not in flags["model"] and "." not in flags["model"][-3:] and "check" not in flags:
-        return [plan.shared], of_the_ends + plan.shared_questions
     # A program has its own settings, and takes only the device.
-    device = {name: value for name, value in plan.shared.items() if name == "device"}
-    return [device], of_the_ends + [question for question in plan.shared_questions if "--device" in question.flags]
-
-
-def _given(good: Mapping[str, str], bad: Mapping[str, str], flags: Settings, without: Sequence[str]) -> set[str]:
-    """The flags, spelt as a question names them."""
-    given = set(map(flag_for, flags))
-    for side, ends in (("good", good), ("bad", bad)):
-        given |= {f"--{side}" if repo == MAIN else f"--{side} {repo}" for repo in ends}
-    given |= {f"--env {name}" for name in flags.get("env", ())}
-    given |= {f"--runner-arg {argument.partition('=')[0]}" for argument in flags.get("runner_args", ())}
-    return given | {f"--without {name.lstrip('-')}" for name in without}
+    model, shared = flags.get("model", ":"), plan.shared
+    takes_all = ":" not in model and "." not in model[-3:] and "check" not in flags
+    case = {name: value for name, value in shared.settings.items() if takes_all or name == "device"}
+    questions, inferred = (
+        [one for one in of_the_plan if one.is_about_ends]
+        + [one for one in more if takes_all or "--device" in one.flags]
+        for of_the_plan, more in ((plan.questions, shared.questions), (plan.inferred, shared.inferred))
+    )
+    return replace(plan, cases=[case], questions=questions, inferred=inferred)
 
 
 def gaps(plan: Plan) -> list[Question]:
@@ -104,6 +102,8 @@ def gaps(plan: Plan) -> list[Question]:
     found = []
     if not plan.cases:
         found.append(Question("the report names no failing case", ["--model", "--test", "--run"]))
+    if plan.bad_env:  # two environments take the place of the ends
+        return found
     moving = [repo for repo in plan.bad if repo not in plan.good or not _is_one_ref(plan.good[repo], plan.bad[repo])]
     has_package_ends = any(repo in plan.good for repo in moving if repo != MAIN)
     is_asked = any("--bad" in question.flags for question in plan.questions)

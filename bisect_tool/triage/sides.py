@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from bisect_tool.errors import InputError
 from bisect_tool.triage.blocks import Line
+from bisect_tool.triage.claims import Place
 from bisect_tool.triage.columns import Column
 from bisect_tool.triage.figures import HIGHER, better_way, is_a_loss, measure_in, number_in
-from bisect_tool.triage.places import Place
 from bisect_tool.triage.plan import MAIN
 from bisect_tool.triage.refs import OTHER, Ref, Strength, commit_form, may_hold_ref, project_in, refs_in
 from bisect_tool.triage.table import Row, Table
@@ -40,6 +40,8 @@ _ORIGIN = re.compile(r"(?i)\bregress\w* from ((py)?torch[ =]*)?(version )?$")
 _YARDSTICK = re.compile(r"(?i)\b(compared (to|with)|relative to) ((py)?torch[ =]*)?(version )?$")
 # In characters. Of a sentence that leads to a ref, only the end speaks of that.
 _LAST_CLAUSE = 50
+# The nightly teams' title over the failing run's commits. They call the good run's "Reference SW info".
+_SOFTWARE_OF_THE_RUN = "sw info"
 _SUSPECTED = "a suspected cause or a fix is neither end"
 
 
@@ -80,7 +82,7 @@ class Sides:
     def _keep(self, refs: list[Ref]) -> None:
         # Nobody looks for the versions of Python or a driver in a plan, but a hash might have been meant as an end.
         for ref in refs:
-            fact = (ref.text, ref.form, ref.owner, ref.side, ref.strength, ref.objection)
+            fact = (ref.text, ref.form, ref.owner, ref.side, ref.strength, ref.objection, ref.is_stated)
             if (ref.owner != OTHER or ref.form > Form.VERSION) and fact not in self._kept:
                 self._kept.add(fact)
                 self.refs.append(ref)
@@ -114,10 +116,23 @@ class Sides:
             _take_branch_for_bad(refs)
         for ref in refs:
             ref.is_in_title = is_title
-        # A date or a branch that is on no side is only mentioned.
-        self._keep([ref for ref in refs if ref.form >= Form.VERSION or ref.side])
+        self._keep_of_a_line(text, refs, is_a_field=not is_title and _is_plain(rest) and _is_a_field(text, refs))
         if not (is_title and line.is_heading) and (refs or not line.is_log) and line.number:
             self._open_section(line, rest, refs, is_label)
+
+    def _keep_of_a_line(self, text: str, refs: list[Ref], *, is_a_field: bool) -> None:
+        """A branch on no side is only mentioned, and a date may be a post's unless its line speaks of builds."""
+        is_of_builds = is_a_field or find("builds", text) or any(is_nightly(ref.text) for ref in refs)
+        for ref in refs:
+            ref.is_stated = is_a_field and self._has_a_stated_side(ref)
+        self._keep(
+            [ref for ref in refs if (is_of_builds if ref.form is Form.DATE else ref.side or ref.form > Form.DATE)]
+        )
+
+    def _has_a_stated_side(self, ref: Ref) -> bool:
+        if ref.strength is Strength.SECTION:
+            return ref.side == self.side
+        return ref.strength in (Strength.ROLE, Strength.VERDICT)
 
     def _recall_sides(self, refs: list[Ref]) -> None:
         """A ref that a sentence has judged keeps its side where it heads a list."""
@@ -139,6 +154,8 @@ class Sides:
         """`rest` is the line without its refs."""
         sides = {mark.side for mark in marks_in(rest)}
         side = side_of(rest) if is_label or len(sides) == 1 else None
+        if not side and words(rest) == _SOFTWARE_OF_THE_RUN:
+            side = BAD
         is_plain = _is_plain(rest)
         # "Last known good for resnet18" is a label too.
         is_qualified = is_label and side and not refs and _is_plain(re.split(r"\b(?:for|of)\b", rest)[0])
@@ -199,6 +216,11 @@ class Sides:
             if not ref.side:
                 ref.put(side_of(heading) or side_of(name), Strength.ROLE)
         self._apply_section(refs)
+        is_a_field = _is_plain(f"{heading} {name}") and not words(
+            blanked(without_urls(cell), [ref.word for ref in refs])
+        )
+        for ref in refs:
+            ref.is_stated = is_a_field and self._has_a_stated_side(ref)
         return refs
 
     def end_table(self) -> None:
@@ -231,6 +253,14 @@ def _project_of_row(name: str) -> str | None:
 def _is_plain(label: str) -> bool:
     """Whether it speaks only of sides, projects and refs."""
     return not words(without(label, "marks", "ref_words", "lead_words", "projects", "suspicions"))
+
+
+def _is_a_field(text: str, refs: list[Ref]) -> bool:
+    """Whether each ref follows a label's colon, or only its project's name."""
+    starts = [0, *(ref.word.end for ref in refs)]
+    leads = [without_urls(text[start : ref.word.start]) for start, ref in zip(starts, refs, strict=False)]
+    is_labelled = (":" in lead or not words(without(lead, "projects", "ref_words")) for lead in leads)
+    return bool(refs) and all(is_labelled) and not find("negations", text) and not marks_in(text[starts[-1] :])
 
 
 def _take_branch_for_bad(refs: list[Ref]) -> None:

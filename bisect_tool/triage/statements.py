@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from bisect_tool.triage.blocks import Line
-from bisect_tool.triage.places import Place, Said
+from bisect_tool.triage.claims import Claim, Place
 from bisect_tool.triage.verdicts import marks_for, without_urls
 from bisect_tool.triage.vocabulary import (
     BAD,
@@ -18,6 +18,7 @@ from bisect_tool.triage.vocabulary import (
     models_in,
     section,
     setting_words,
+    without,
     word_count,
     words,
 )
@@ -64,6 +65,7 @@ class Statement(NamedTuple):
     place: Place
     # It names what else fails: "also with bfloat16", "fails in float16 and bfloat16".
     adds: bool = False
+    is_stated: bool = False
 
 
 def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
@@ -85,6 +87,8 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
     failing = [name for name, word in named if verdicts.get(word) == BAD]
     passing = [name for name, word in named if verdicts.get(word) == GOOD]
 
+    stating = _stating(text, [word for _, word in named], is_labelled=bool(labelled))
+
     statements = []
     for name, word in named:
         if verdicts.get(word) == GOOD:
@@ -100,8 +104,16 @@ def statements_in(line: Line, *, is_title: bool = False) -> list[Statement]:
         adds = is_failing and not is_title and (failing.count(name) > 1 or bool(find("additions", text)))
         # In `Dtypes: float32, bfloat16 (float16 is fine)`, the exception shows that the rest fail.
         adds |= name in labelled and name in passing and not is_title
-        statements.append(Statement(name, word.meaning, weight, line.place, adds))
+        statements.append(Statement(name, word.meaning, weight, line.place, adds, word in stating))
     return statements
+
+
+def _stating(text: str, named: list[Word], *, is_labelled: bool) -> list[Word]:
+    """Returns the words that a field states: `Device: XPU`, a caption of only settings, or a tag like `[cpu]`."""
+    rest = blanked(text, named)
+    if not words(without(rest.partition(":")[2] if is_labelled else rest, "columns")):
+        return named
+    return [word for word in named if text[: word.start].endswith("[") and text[word.end :].startswith("]")]
 
 
 def implied_settings(line: Line) -> list[Statement]:
@@ -147,12 +159,14 @@ def holds_throughout(statement: Statement) -> bool:
     return statement.name not in _NOT_IN_PROSE and _NEEDS_NOUN.get(statement.name, "") in statement.place.text.lower()
 
 
-def weightiest(statements: list[Statement]) -> list[Said]:
+def weightiest(statements: list[Statement]) -> list[Claim]:
     """For each setting, what its weightiest statements say."""
     said = []
     for name in dict.fromkeys(statement.name for statement in statements):
         own = [statement for statement in statements if statement.name == name]
         top = max(statement.weight for statement in own)
         own = [statement for statement in own if statement.weight == top]
-        said.append(Said(grouped([(name, statement.value) for statement in own]), own[0].place))
+        # Several values in one caption may be a list of what was run, and not of what fails.
+        is_stated = len({statement.value for statement in own}) == 1 and any(statement.is_stated for statement in own)
+        said.append(Claim(grouped([(name, statement.value) for statement in own]), own[0].place, is_stated))
     return said

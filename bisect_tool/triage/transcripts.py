@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bisect_tool.errors import InputError
+from bisect_tool.triage.claims import Claim, Failure, Place, merged
 from bisect_tool.triage.commands import Command, commands_in, exported
 from bisect_tool.triage.figures import HIGHER, KEPT_SHARE, better_way, measure_in, number_in, worsening
-from bisect_tool.triage.places import Failure, Place, Said, merged
 from bisect_tool.triage.repro import LEGACY_SCRIPT, read_repro, with_variables
 from bisect_tool.triage.vocabulary import GOOD, Settings, fails, kind_of, meaning_of, settings_in, status_of
 
@@ -77,6 +77,11 @@ def as_signal(cells: list[str]) -> str | None:
     return line if _SIGNAL.search(line) else None
 
 
+def _stated(settings: Settings, place: Place) -> Claim:
+    """All that is read here is a command's flag or a known program's output."""
+    return Claim(settings, place, is_stated=True)
+
+
 def _identity(settings: Settings) -> tuple[object, ...]:
     return tuple(settings.get(name) for name in _IDENTIFYING)
 
@@ -101,7 +106,7 @@ class Transcript:
     """Reads a report's lines in order, and keeps its commands and what came of them."""
 
     def __init__(self, unread: list[str]) -> None:
-        self.commands: list[Said] = []
+        self.commands: list[Claim] = []
         # What `export` has set so far.
         self.variables: dict[str, str] = {}
         # Every model whose result was shown, in lower case.
@@ -125,7 +130,7 @@ class Transcript:
         self._flaky: set[tuple[object, ...]] = set()
 
     @property
-    def devices(self) -> list[Said]:
+    def devices(self) -> list[Claim]:
         """The commands and lines of output that name a device."""
         every = [*self.commands, *(said for call in self._calls if call.side != GOOD for said in call.said)]
         return [said for said in every if "device" in said.settings]
@@ -166,7 +171,7 @@ class Transcript:
             except InputError as error:
                 self._unread.append(place.unread(error))
                 return
-            self._context = [Said(settings, place)]
+            self._context = [_stated(settings, place)]
             self.commands += self._context
             if "model" in settings:
                 self._current.append(self._add_call([], side, "pass" if command.passes else _NO_OUTPUT))
@@ -189,12 +194,12 @@ class Transcript:
                 self._read_signal(signal, place)
         elif summary := _SUMMARY.fullmatch(line[:200]):
             scenario = "performance" if "performance" in line.lower() else "accuracy"
-            self._context = [Said(settings_in(summary[1]) | {"scenario": scenario}, place)]
+            self._context = [_stated(settings_in(summary[1]) | {"scenario": scenario}, place)]
             self.summaries.add(place)
             self._current = []
         elif _REAL_FAILURES.match(line):
             for model, status in _MODEL_AND_STATUS.findall(line):
-                self._add_call([Said({"model": model}, place)], None, status)
+                self._add_call([_stated({"model": model}, place)], None, status)
         elif "=" in line and (comparison := _COMPARISON.fullmatch(line)):
             self._read_comparison(comparison, place)
         elif started := _STARTED.fullmatch(line):
@@ -223,7 +228,7 @@ class Transcript:
             self._first_figures[key] = figure
             return
         if is_worse:
-            self._calls.append(Call([Said(settings, place)], None, "fail"))
+            self._calls.append(Call([_stated(settings, place)], None, "fail"))
 
     def _read_comparison(self, line: re.Match[str], place: Place) -> None:
         model: Settings = {"model": line["model"]}
@@ -233,14 +238,14 @@ class Transcript:
             self._flaky.add(_identity(merged(self._context) | model))
         elif measure == "accuracy":
             if not fails(line["expected"]):
-                self._add_call([Said(model | {"scenario": "accuracy"}, place)], None, line["actual"])
+                self._add_call([_stated(model | {"scenario": "accuracy"}, place)], None, line["actual"])
         elif measure in (None, "none") or number_in(line["actual"]) is None or number_in(line["expected"]) is None:
             self._unread.append(place.unread(f"{line['name']} is nothing that can be bisected"))
         elif _is_worse(line["name"], number_in(line["actual"]) or 0, number_in(line["expected"]) or 0):
-            self._add_call([Said(model | worsening(measure), place)], None, "fail")
+            self._add_call([_stated(model | worsening(measure), place)], None, "fail")
 
     def _read_start(self, started: re.Match[str], place: Place, side: str | None) -> None:
-        said = Said(settings_in(f"{started['device']} {started['mode']}") | {"model": started["model"]}, place)
+        said = _stated(settings_in(f"{started['device']} {started['mode']}") | {"model": started["model"]}, place)
         # A command that names this model has made its call already.
         waiting = [call for call in self._current if call.status == _NO_OUTPUT]
         self._current = [call for call in waiting if merged(call.said)["model"].lower() == started["model"].lower()]
@@ -279,9 +284,9 @@ class Transcript:
             if call.speedup is None:
                 if _has_failed(call, shown_elsewhere=call.identity in with_output):
                     kind = kind_of(call.status) or call.kind
-                    yield [*call.said, Said({"kind": kind} if kind else {}, place)]
+                    yield [*call.said, _stated({"kind": kind} if kind else {}, place)]
             elif _is_slower(call, call.speedup, reference or first_timings.get(call.identity)):
-                yield [Said(worsening(None), place), *call.said]
+                yield [_stated(worsening(None), place), *call.said]
             first_timings.setdefault(call.identity, call)
 
 

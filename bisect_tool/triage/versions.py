@@ -85,3 +85,12 @@ def is_same(one: str, other: str) -> bool:
     if _day(one) and _day(other):
         return _day(one) == _day(other)
     return one == other or (not hashes and bool(age(one)) and age(one) == age(other))
+
+
+def has_a_hash(ref: str) -> bool:
+    return bool(_HASH.search(ref)) and not _day(ref)
+
+
+def is_loose_name_of(ref: str, end: str) -> bool:
+    """As `nightly` and `2.12` are for `2.12.0.dev20260301`."""
+    return ref in ("main", "nightly") or (is_series(ref) and series(ref) == series(end))

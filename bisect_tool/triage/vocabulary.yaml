@@ -62,16 +62,14 @@ forms: {aot_inductor: inductor, amp_bf16: amp, amp_fp16: amp, rocm: cuda, qat: i
 unsupported:
   dtype: {qat: QAT, dynamic_int8: dynamic quantization, fp8: fp8, int4: int4}
   backend: {jit: TorchScript}
-# Hints that settle nothing, but for which a plan asks.
+# Hints that settle nothing by themselves.
 signs:
   accelerator:
     none: (is )?cuda (available|runtime version|used to build|module loading|none)|rocm used to build|gpu models and|cudnn version|no cuda
     any: gpus?|cuda|xpu|rocm|mps|triton|cudnn|cublas|nccl|sycl|l4|fp16|float16
   quantization: quant(i[sz]\w+)?
-  update: (updat|upgrad|bump)\w*
   # A model that is named beside one of these is a suite's.
   suites: dashboard|hud
-  pytorch: \w*torch\w*|\w*inductor|dynamo|aten|xpu|nightl(y|ies)
   crash:
     - \w+errors?|\w*exceptions?|traceback|crash\w*|seg ?faults?|segmentation|abort\w*|raise[sd]|throws|hangs?|assert\w*
     - fails? to|following error|errors? (out|message)
@@ -225,6 +223,8 @@ lead_words:
 # A ref beside these is a guess at the cause, or a fix, and no end.
 suspicions: suspect\w*|guilty|culprit|caus(e|ed|es|ing)|introduc\w+|bisect\w*|revert\w*|related|cherry|due to|blame\w*
 fixes: fix(ed)? (in|by|on|with)
+# A date is an end only beside one of these, or in a labelled field. Any other may be the day of a post.
+builds: nightl(y|ies)|wheels?|builds?|(py)?torch|dev|commits?
 # A day as people write it. At the start of a row, it is no project's name.
 days: (jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* \d\d?( 20\d\d)?
 # A number before one of these is a figure, and no version.
@@ -241,7 +241,7 @@ columns:
   shape: shapes?
   wrapper: wrapper
   backend: backend|compiler
-  batch_size: ((input|mini|global|eval|train) ?)?(batch( ?sizes?)?|bsz?)
+  batch_size: ((input|mini|global|eval|train) ?)?(batch( ?sizes?)?|bsz?)( new)?
   freezing: freezing
   measure: measure
   category: category|config(uration)?|scenario|job|settings?|set ?up
@@ -319,6 +319,7 @@ common_names: [llama, llava, sam, phi_1_5, simple_gpt, lit_llama]
 mentions:
   requests: bisect\w*|triage|find|run|start|go|retry|try|look|investigate|check|track down|figure out|continue|resume
   recheck: re ?check
+  confirmations: yes|yep|confirm(ed)?
   courtesies:
     - hi|hey|hello|ok|okay|so|now|cc|ping|please|pls|plz|kindly|can|could|would|will|you|u|let s|help|me|us|for|with
     - this|that|it|the|a|one|issue|report|regression|failure|take|have|at|into|ahead|again|on|and|out

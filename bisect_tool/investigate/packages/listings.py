@@ -1,4 +1,4 @@
-"""Reads a user's packages from a virtual environment, or from `pip freeze`, `pip list` or `collect_env` output."""
+"""Reads a user's packages from a virtual environment, or from what pip, conda or `collect_env` prints."""
 
 import json
 import os
@@ -40,6 +40,13 @@ _FACTS = {
 _COLLECT_ENV = re.compile(r"(?m)^\W*(PyTorch version:|\[pip3?\] )")
 _COLLECTED_PIN = re.compile(r"(?m)^\W*\[pip3?\] +(\S+==\S+)")
 _LIST_HEADING = re.compile(r"(?m)^\s*Package\s+Version\b.*$")
+_CONDA_HEADING = re.compile(r"(?m)^\s*#\s*Name\s+Version\s+Build\b.*$")
+# The build string of a conda package with Python code: `py311h2e0b5e1_0`, `pyhd8ed1ab_0`, `cpu_py311_1`, `pypi_0`.
+_PYTHON_BUILD = re.compile(r"(?:^|_)py(?:\d|h|pi_|_)")
+# The names under which conda's channels have these packages.
+_CONDA_NAMES = {"pytorch": "torch", "torchtriton": "triton", "numpy-base": "numpy"}
+# In a freeze, a package that conda installed points to the folder in which it was built.
+_BUILT_BY_CONDA = re.compile(r"\S+ @ file:///\S*(?:conda|croot|feedstock|/tmp/build/|/opt/concourse/|/b/abs_)")
 # What pip and uv print around their output.
 _CHATTER = re.compile(r"\[notice\]|WARNING|DEPRECATION|Using Python|[- ]+$")
 # A requirements file's options, other than those that name more packages.
@@ -54,7 +61,7 @@ class Listing:
     pins: dict[str, str]
     # What the listing says about the machine and the interpreter.
     facts: dict[str, str] = field(default_factory=dict)
-    # False for `collect_env`, which lists only the packages that it finds relevant.
+    # False where some packages are left out, as by `collect_env`, which lists only the relevant ones.
     is_whole: bool = True
     python: str | None = None
 
@@ -77,11 +84,16 @@ def parse_listing(text: str, what: str) -> Listing:
         return _of_collect_env(text, what)
     if heading := _LIST_HEADING.search(text):
         return Listing(_by_name(list(_of_columns(text[heading.end() :], what)), what))
-    if text.lstrip().startswith("[{"):
+    if heading := _CONDA_HEADING.search(text):
+        return Listing(_by_name(list(_of_conda_list(text[heading.end() :])), what), is_whole=False)
+    if re.match(r"\s*\[\s*\{", text):
         return Listing(_by_name(_of_json(text, what), what))
 
     rows = [row.partition(" --hash")[0] for row in rows_of(text.replace("\\\n", " "))]
-    return Listing(_by_name([row for row in rows if not _CHATTER.match(row) and not _OPTION.match(row)], what))
+    rows = [row for row in rows if not _CHATTER.match(row) and not _OPTION.match(row)]
+    # Such a line has no version, so its package is left to the resolver, like one that collect_env does not list.
+    with_versions = [row for row in rows if not _BUILT_BY_CONDA.match(row)]
+    return Listing(_by_name(with_versions, what), is_whole=with_versions == rows)
 
 
 def _local(row: str, what: str) -> InputError:
@@ -134,6 +146,14 @@ def _of_columns(table: str, what: str) -> Iterator[str]:
         if name != _TOOL and any(re.search(r"[/\\]", cell) for cell in cells[1:]):
             raise _local(" ".join(line.split()), what)
         yield f"{name}=={cells[0]}" if cells else name
+
+
+def _of_conda_list(table: str) -> Iterator[str]:
+    """Yields the Python packages. The others, such as compilers and C libraries, are on no index of wheels."""
+    for row in rows_of(table):
+        name, *cells = row.split()
+        if len(cells) > 1 and _PYTHON_BUILD.search(cells[1]):
+            yield f"{_CONDA_NAMES.get(name, name)}=={cells[0]}"
 
 
 def _of_json(text: str, what: str) -> list[str]:

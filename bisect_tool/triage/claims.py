@@ -1,4 +1,4 @@
-"""Where in a report a fact stands."""
+"""What every reader emits: a claim about a case, with the place in the report that it comes from."""
 
 from typing import NamedTuple
 
@@ -31,22 +31,26 @@ class Place(NamedTuple):
         return f"{self} ({reason})"
 
 
-class Said(NamedTuple):
-    """Settings, and the place that states them."""
-
+class Claim(NamedTuple):
     settings: Settings
     place: Place
+    # Only a flag, a labelled field or a known template states. Any other claim is inferred, and must be confirmed.
+    is_stated: bool = False
 
-    def without(self, *names: str) -> "Said":
-        return Said({name: value for name, value in self.settings.items() if name not in names}, self.place)
+    def without(self, *names: str) -> "Claim":
+        return self._replace(settings={name: value for name, value in self.settings.items() if name not in names})
+
+    def implies(self, settings: Settings) -> "Claim":
+        """Returns a claim of other settings, which is as sure as this one."""
+        return self._replace(settings=settings)
 
 
-# What a report says of one failure. Where two places state the same setting, the first wins.
-Failure = list[Said]
+# The claims about one failure. Where two give the same setting, the first wins.
+Failure = list[Claim]
 
 
 def merged(failure: Failure) -> Settings:
     settings: Settings = {}
-    for said in reversed(failure):
-        settings |= said.settings
+    for claim in reversed(failure):
+        settings |= claim.settings
     return settings
