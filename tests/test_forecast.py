@@ -104,3 +104,31 @@ def test_a_limit_on_builds_is_kept_to(project, tool):
 def test_only_causes_that_can_be_are_priced(project, tool, edits, flags, kinds):
     lab = project(edits, commits=4, per_day=2)
     assert list(tool(*lab.flags(), *flags, "--dry-run")["by_cause"]) == kinds
+
+
+def test_a_mistyped_backend_and_a_missing_script_are_refused(project, tool, tmp_path):
+    lab = project({4: PYTHON_BUG}, commits=8)
+    ends = [*lab.places, "--good", lab.shas[0], "--bad", "main", "--dry-run"]
+    (tmp_path / "m.py").write_text("def build(): ...\n")
+    assert tool(*ends, "--model", "m.py", "--backend", "inducter").refused("did you mean inductor")
+    assert tool(*ends, "--run", "python absent.py --fast").refused("absent.py", "no such file")
+
+
+def test_swapped_ends_are_pointed_out(project, tool):
+    lab = project({4: PYTHON_BUG}, commits=8)
+    planned = tool(*lab.places, "--good", "main", "--bad", lab.shas[0], "--run", "true", "--dry-run")
+    assert "swap --good and --bad" in planned["notes"][0]
+
+
+def test_an_explanations_checks_are_counted(project, tool):
+    flags = [*project({4: PYTHON_BUG}, commits=8).flags(), "--dry-run"]
+    explained = tool(*flags, "--explain")
+    assert explained["checks"] == tool(*flags)["checks"] + explained["explaining"]["checks"] > 20
+
+
+def test_a_plan_gets_a_forecast_for_each_case_and_nothing_runs(project, tool, tmp_path):
+    lab = project({4: PYTHON_BUG}, commits=8)
+    (tmp_path / "plan.yaml").write_text(f"good: {lab.shas[0]}\nbad: main\ncases: [{{run: touch a}}, {{run: touch b}}]")
+    flags = ["triage", "plan.yaml", *lab.places, "--dry-run"]
+    assert [one["check_command"] for one in tool(*flags)["forecasts"]] == ["touch a", "touch b"]
+    assert "for 2 cases" in tool(*flags, json=False).stdout and not (tmp_path / "a").exists()

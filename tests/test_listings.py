@@ -25,6 +25,11 @@ FORMS = {
         + "\n\n[notice] A new release of pip is available"
     ),
     "json": lambda rows: json.dumps([{"name": name, "version": version} for name, version in rows]),
+    "indented json": lambda rows: json.dumps([{"name": name, "version": version} for name, version in rows], indent=2),
+    "conda list": lambda rows: (
+        "# packages in environment at /opt/env:\n#\n# Name Version Build Channel\nlibgcc 14.2.0 h77fa898_1 conda-forge\n"
+        + "\n".join(f"{name} {version} py311h0a1b2c3_0" for name, version in rows)
+    ),
     "collect_env": lambda rows: (
         "PyTorch version: N/A\nVersions of relevant libraries:\n"
         + "\n".join(f"[pip3] {name}=={version}\n[conda] {name} {version} pypi_0 pypi" for name, version in rows)
@@ -40,6 +45,12 @@ def test_every_form_gives_the_same_pins(packages, form, is_from_windows):
     assert sorted(parse_listing(text, "it").pins.values()) == sorted(f"{n}=={v}" for n, v in packages.items())
 
 
+def test_condas_lines_in_a_freeze_keep_any_version_that_they_have():
+    text = "a==1.0\nb @ file:///croot/b_17/work\nc @ file:///croot/c_17/work/dist/c-2.1-cp311-cp311-linux_x86_64.whl#sha256=0"
+    listing = parse_listing(text, "it")
+    assert (listing.pins, listing.without_versions) == ({"a": "a==1.0", "c": "c==2.1"}, ("b",))
+
+
 @given(st.text(st.sampled_from(list("ab1.=@ -/[]{}:;#\n\\")), max_size=30))
 def test_any_text_is_read_or_refused(text):
     try:
@@ -52,7 +63,7 @@ def test_any_text_is_read_or_refused(text):
     ("text", "words"),
     [
         ("-e git+https://example.com/a.git@1#egg=a", "editable"),
-        ("a @ file:///croot/a_17/work", "local path"),
+        ("a @ file:///home/me/a", "local path"),
         ("./wheels/a-1.0-py3-none-any.whl", "local path"),
         ("Package Version Editable project location\n--- --- ---\na 1.0 /home/me/a", "editable"),
         ("a>=1.0", "no exact version"),

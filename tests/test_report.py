@@ -4,18 +4,21 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import jsonschema
 import pytest
 from bs4 import BeautifulSoup
+from rich.console import Console
+from test_docs import schema
 
 from bisect_tool.bot import compose
 from bisect_tool.explain.summary import sentences
-from bisect_tool.model import BisectResult, Case, Commit
-from bisect_tool.model.explanation import Explanation
+from bisect_tool.model import BisectResult, Case, Commit, Observation, Outcome
+from bisect_tool.model.explanation import Explanation, Tip, Workaround
 from bisect_tool.model.reproducer import Reproducer
 from bisect_tool.report import terminal
 from bisect_tool.report.folder import write_result
 from bisect_tool.report.local_paths import without_folders
-from bisect_tool.report.markdown import batch_markdown
+from bisect_tool.report.markdown import batch_markdown, markdown
 
 MODEL = Case(model="m")
 SCRIPT = "import torch\n\nassert torch.ones(1) < 2, '</pre> ```'\n"
@@ -104,3 +107,56 @@ def test_margins_are_sentences():
         "On the failing side of the commit, the error is 1,518 times the most that the check allows "
         "(1,200 to 1,600 times with 2 other seeds). On the passing side it is 0.25 times.",
     )
+
+
+def crashed(out):
+    failure = Outcome("fail", "KeyError in graph.py:lower", symptom="exception")
+    log = f'$ check\n--- stdout\nloading\n--- stderr\nTraceback (most recent call last):\n  File "{out}/graph.py"\nKeyError: 3\n--- exit 1\n'
+    (out / "1.log").write_text(log)
+    seen = Observation("", "", "a" * 40, "", "", "wheel", "wheel", True, failure, log="1.log")
+    result = found(out, output="AssertionError: not close")
+    return replace(result, failure=failure, probes=(seen,), evidence="exact", confidence=0.995, settings={"mode": "x"})
+
+
+def test_a_report_leads_with_the_commit_the_traceback_and_the_script(tmp_path):
+    text = markdown(crashed(tmp_path))
+    in_order = ["a" * 40, 'File "graph.py"\nKeyError: 3\n```', SCRIPT, "AssertionError: not close", "99.5%", "mode x"]
+    assert sorted(in_order, key=text.index) == in_order and "loading" not in text
+
+
+def test_a_batchs_summary_has_the_explanation_and_says_which_case_is_fixed(tmp_path, capsys):
+    explained = found(tmp_path, minimal=True)
+    explained = replace(explained, explanation=replace(explained.explanation, tip=Tip("c", False, fixed_by="b" * 40)))
+    results = [found(tmp_path, Case(model="other")), explained]
+    terminal.show_batch(results)
+    for text in (capsys.readouterr().out, batch_markdown(results, [])):
+        assert "2 of the model's 40 operators" in text and text.count(f"fixed by {'b' * 12}") == 1
+
+
+def test_the_switches_that_did_not_help_are_named():
+    [sentence] = sentences(Explanation(unhelpful=(Workaround("no fusion", "A=1"), Workaround("no freezing", "B=1"))))
+    assert sentence == "It still fails with each of these: no fusion; no freezing."
+
+
+@pytest.mark.parametrize(("margin", "words"), [(3, "numerical error has grown"), (8e5, "far more than rounding")])
+def test_only_a_small_error_is_called_numerical(margin, words):
+    assert words in sentences(Explanation(judgement="numerics_moved", margins={"after": margin}))[0]
+
+
+def test_a_healthy_models_log_is_not_named_after_a_crash(tmp_path):
+    write_result(BisectResult("not_reproduced", MODEL, tmp_path))
+    [log] = tmp_path.glob("*.log")
+    assert log.name.endswith("-multiple-not_reproduced_guilty_commit.log")
+
+
+def test_a_terminal_gets_lines_that_break_between_words():
+    text = "error 1.2345e-05 (limit 3.5e-05) " * 6
+    lines = terminal.wrapped(Console(force_terminal=True, width=40), text, indent=4).splitlines()
+    assert max(map(len, lines)) <= 40 and " ".join(lines).split() == text.split()
+
+
+@pytest.mark.parametrize("status", ["found", "range", "error"])
+def test_a_result_fits_the_published_schema(tmp_path, status):
+    result = crashed(tmp_path) if status == "found" else BisectResult(status, MODEL, tmp_path, notes=("Why.",))
+    write_result(result)
+    jsonschema.validate(json.loads((tmp_path / "result.json").read_text()), schema("result"))

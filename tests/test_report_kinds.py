@@ -81,6 +81,7 @@ def planned(text, good=None, without=(), **flags):
         (f"Used to run with:\npytorch: {A}\nNo longer runs with:\npytorch: {B}", A, B),
         (f"It began last week in commit {B}.", None, B),
         ("~~It works in 2.5.0.~~ It fails in 2.7.0.", None, "2.7.0"),
+        ("It fails in 2.7.0. See [this](https://hud.example.org/a?d=cpu%20(x86)&commit=9c8b7a6).", None, "2.7.0"),
         ("It passed on 2.6.0.\n### Versions\nmain", "2.6.0", "main"),
         (f"The peak is twice as high relative to {A}.\nbad commit: {B}", A, B),
         ("On 2.7.0 it crashes. After switching to 2.6.0, the crash is gone.", "2.6.0", "2.7.0"),
@@ -349,7 +350,8 @@ def test_a_posts_date_is_no_end(line):
 )
 def test_a_prerelease_is_never_cut_down_to_its_release(version):
     plan = read_report(f"# T\nIt works in 2.6.0 and fails in {version}.\n{RUN}")
-    assert plan.bad == {} and plan.questions[0].flags == ["--bad"]
+    assert plan.bad.get("pytorch") in (None, "nightly")
+    assert ["--bad"] in [one.flags for one in plan.questions + plan.inferred]
 
 
 def test_an_inferred_value_runs_only_once_it_is_confirmed(tool, tmp_path):

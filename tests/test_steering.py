@@ -231,3 +231,13 @@ def test_a_search_that_has_seen_only_passes_has_no_suspects():
         return give_up(space, goal, state, "Interrupted.") if len(state.results) > 3 else ask(space, goal, state)
 
     assert world.search(ask=interrupted_early).suspects == ()
+
+
+def test_a_search_that_is_only_replayed_keeps_its_result_in_the_status(lab, tool):
+    out = lab.root / "out"
+    result = tool(*lab.flags(), "--steady", "--explain")
+    assert result.stderr.index("is the guilty commit") < result.stderr.index("Narrowing the commit")
+    activity = json.loads((out / ".activity.json").read_text())
+    ended = {"likeliest": [result["guilty"]], "suspect_count": 1, "left": None, "expected_end": None}
+    (out / ".activity.json").write_text(json.dumps({**activity, "prospects": {"0": ended}}))
+    assert tool("status", out)["cases"][0]["guilty"] == lab.shas[GUILTY]

@@ -56,6 +56,13 @@ def test_each_commit_runs_its_own_copy_while_only_other_tests_change(search):
 
 
 @pytest.mark.slow
+def test_a_named_test_runs_even_if_it_is_marked_as_slow(search):
+    slow = 'import os, pytest\n@pytest.mark.skipif(os.getenv("PYTORCH_TEST_WITH_SLOW") != "1", reason="slow")\ndef test_one'
+    lab, result = search({0: both(WITH_THE_TEST, change(FILE, "def test_one", slow)), 4: PYTHON_BUG})
+    assert result["guilty"] == lab.shas[4]
+
+
+@pytest.mark.slow
 def test_a_new_test_is_run_throughout_and_the_code_is_to_blame(search, tool):
     lab, result = search(
         {0: both(WITH_THE_TEST, change(FILE, "test_one", "test_none")), 2: PYTHON_BUG, 5: write(FILE, TEST)}

@@ -1,7 +1,9 @@
 """Recipes, cases and plans are checked by one function, whose errors are one line in the user's terms."""
 
 import json
+import os
 import pickle
+import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -146,3 +148,14 @@ def test_a_wrong_recipe(tmp_path, text, message):
 def test_a_wrong_plan(fields, message):
     text = json.dumps({"bad": "main", "cases": [], **fields})
     assert refusal(parse_plan, text, "plan.json") == f"plan.json{message}"
+
+
+def test_a_mistyped_command_gets_a_suggestion(tool):
+    assert tool("traige", "report.md").refused("did you mean triage")
+
+
+def test_a_checks_folder_is_in_the_cache_and_is_removed_a_day_later(tool):
+    first = Path(tool("check", "--run", "true", "--python", sys.executable)["log"]).parents[1]
+    os.utime(first, (0, 0))
+    second = Path(tool("check", "--run", "true", "--python", sys.executable)["log"])
+    assert second.exists() and second.is_relative_to(os.environ["BISECT_ACC_CACHE"]) and not first.exists()

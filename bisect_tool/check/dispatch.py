@@ -10,7 +10,7 @@ from bisect_tool import payload, process
 from bisect_tool.check.builtin import run_builtin
 from bisect_tool.check.command import recipe_command, run_command, run_recipe, run_script
 from bisect_tool.check.compilers import tally
-from bisect_tool.check.pytest_check import pytest_arguments, run_test
+from bisect_tool.check.pytest_check import SLOW_TESTS_TOO, pytest_arguments, run_test
 from bisect_tool.check.repro import recording, run_reproducer, run_shrinker
 from bisect_tool.check.runner import run_runner
 from bisect_tool.check.runner_flags import Abilities, UnhonouredError, invocation
@@ -118,7 +118,7 @@ def command_line(spec: CheckSpec, runner_source: str = "") -> str:
     if case.run:
         return case.run
     if case.test:
-        return shlex.join(["python", *pytest_arguments(case), case.test])
+        return shown_command(SLOW_TESTS_TOO, ["python", *pytest_arguments(case), case.test])
     if case.script:
         return "python script.py, with the case's script"
     if spec.recipe:

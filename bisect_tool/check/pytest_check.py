@@ -13,6 +13,8 @@ from bisect_tool.process import Finished, last_line
 
 # The option that names the commit whose copy of the test is run, in place of each tested commit's own.
 TEST_FROM = "test_from"
+# PyTorch and Hugging Face skip their slow tests without these, even one that is named.
+SLOW_TESTS_TOO = {"PYTORCH_TEST_WITH_SLOW": "1", "RUN_SLOW": "1"}
 _ABSENT = Outcome("skip", "there is no such test", remedy="check the node id against `pytest --collect-only -q FILE`")
 # pytest's exit codes for a node that it cannot find or a setting that it refuses, and for nothing to run.
 _NOTHING_RAN = (4, 5)
@@ -36,7 +38,7 @@ def run_test(spec: CheckSpec, environment: Environment) -> CheckRun:
     report = environment.scratch / "junit.xml"
     node = str(root / str(case.test_file)) + str(case.test).removeprefix(str(case.test_file))
     command = [environment.python, *pytest_arguments(case), f"--junitxml={report}", node]
-    done = spec.start(environment, command, cwd=environment.cwd or environment.source)
+    done = spec.start(environment, command, env=SLOW_TESTS_TOO, cwd=environment.cwd or environment.source)
     return CheckRun(_outcome(case, done, report, own_environment=environment.is_own), done.output)
 
 

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 @click.argument("source", metavar="RUN|PLAN", type=click.Path(exists=True, resolve_path=True, path_type=Path))
 @click.option("--at", metavar="REF", help="The commit to check. Default: the tip of the default branch.")
 @click.option("--revert", metavar="REF", help="Check without and with this commit reverted.")
-@click.option("--patch", "tried", type=options.FILE, multiple=True, help="Check without and with this patch.")
+@click.option(
+    "--patch", "tried", type=options.FILE, metavar="FILE", multiple=True, help="Check without and with this patch."
+)
 @click.option("--over", metavar="REF", help="Lay the Python files over this commit's binaries: quick, but a hint.")
 @options.package
 @options.yes

@@ -152,6 +152,8 @@ class RunPackages:
 
         if answer.ends_misbehave and (what_else := ends.ends.what_else_differs()):
             answer = answer.with_first_note(f"The packages explain nothing here. {what_else}")
+        if unknown := ends.ends.without_versions():
+            answer = answer.with_notes(f"The freeze has no version for {unknown}, so none of those was searched.")
         if investigation.request.suspects:
             answer = answer.with_notes("--suspect has no effect on a search of packages.")
         if investigation.request.explain and answer.result.status == "found" and not answer.result.commit:

@@ -19,6 +19,7 @@ from bisect_tool.search import fingerprints
 from bisect_tool.search.counts import as_verdict
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Probe
+from bisect_tool.search.rates import passes_that_rule_out
 
 # The median of five timings tolerates two outliers.
 TIMINGS = 5
@@ -182,4 +183,4 @@ def _tries_against_luck(evidence: Evidence) -> int:
     if not passes:
         return 1
     rate = min(fails / (fails + passes), HIGHEST_FLAKY_RATE)
-    return math.ceil(math.log(LUCK) / math.log(1 - rate))
+    return passes_that_rule_out(rate, 1 - LUCK)

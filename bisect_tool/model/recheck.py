@@ -1,4 +1,4 @@
-"""The answer of `recheck`. docs/recheck.md says what its fields mean."""
+"""The answer of `recheck`. docs/formats.md says what its fields mean."""
 
 from dataclasses import dataclass
 from pathlib import Path

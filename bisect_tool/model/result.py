@@ -1,4 +1,4 @@
-"""The answers that the tool gives. docs/formats.md says what their fields mean."""
+"""The answers that the tool gives. docs/reference.md says what their fields mean."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Where a run stands. docs/steering.md says what the fields mean."""
+"""Where a run stands. docs/formats.md says what the fields mean."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The answer of one pass of `watch`. docs/watch.md says what its fields mean."""
+"""The answer of one pass of `watch`. docs/formats.md says what its fields mean."""
 
 from dataclasses import dataclass
 from pathlib import Path

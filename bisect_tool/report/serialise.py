@@ -1,4 +1,4 @@
-"""Results as JSON. The keys are public API, and docs/formats.md lists them."""
+"""Results as JSON. The keys are public API, and docs/schemas/result.schema.json lists them."""
 
 from dataclasses import asdict
 from typing import Any

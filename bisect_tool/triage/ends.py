@@ -210,10 +210,12 @@ def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:
     if pair.bad:
         return
     dates = [ref for ref in bads if ref.form is Form.DATE]
-    if nightlies and not dates:
-        pair.ask(BAD, "the report does not say which nightly of this version fails", nightlies[:1])
-    else:
-        pair.bad = _best(dates or bads[:1], BAD, pair, newest=not pair.good)
+    pair.bad = _best(dates or (nightlies or bads)[:1], BAD, pair, newest=not pair.good)
+    if pair.bad and pair.bad.text.endswith("-rc"):
+        pair.ask(BAD, "the report does not say which release candidate fails", [pair.bad])
+        pair.bad = None
+    elif pair.bad and series(pair.bad.text):  # such as "the 2.9 nightly"
+        pair.bad.text, pair.bad.is_stated = "nightly", False
 
 
 def _add_pair(plan: Plan, repo: str, pair: _Pair, stating: list[Ref]) -> None:

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from bisect_tool.triage.claims import LONGEST_QUOTE, Place
 from bisect_tool.triage.plan import MAIN
+from bisect_tool.triage.verdicts import URL
 from bisect_tool.triage.versions import Form, age, could_be_torch, is_series, series
 from bisect_tool.triage.vocabulary import Word, find, meaning_of, meanings, spaced, without, words
 
@@ -18,7 +19,7 @@ _REF = re.compile(
     # https://github.com/pytorch/pytorch/commit/1a2b3c4, or either end of .../compare/1a2b3c4...5d6e7f8
     r"https?://[^\s/]+/[\w.-]+/(?P<project>[\w.-]+)/(?:commits?|tree|compare)/(?P<linked>[0-9a-f]{7,40})\b"
     # Any other URL is matched without a group, so that nothing inside it is taken for a ref.
-    r"|https?://[^\s)>\]]+"
+    rf"|{URL.pattern}"
     r"|(?:(?<![\w./+-])|(?<=\.\.)|(?<=torch-)|(?<=triton-)|(?<=triton-xpu-)|(?<=torch)|(?<=\bpt)|(?<=[- ]git))(?:"
     r"(?P<date>20\d\d(?:[-/_]\d\d[-/_]\d\d|[01]\d[0-3]\d))(?![\w:]| \d\d:)"
     # 1a2b3c4, unless it is part of a path, a file's name or a version
@@ -121,7 +122,8 @@ def refs_in(text: str, place: Place, owner: str = "") -> list[Ref]:
             previous_end = match.end()
         if match["date"] or match["version"]:
             ref.text = re.sub(r"(?<=\d)([ _](?=\d)|[ .](?=rc))", "-", name)
-            ref.text += ".dev" if form is Form.MOVING else ""  # so that it is never taken for the release
+            if form is Form.MOVING:  # so that it is never taken for the release
+                ref.text += "-rc" if re.match(r"(?i)\W*r[ce]", rest) else ".dev"
         elif match["moving"]:
             ref.text = "nightly" if name.startswith("nightl") else "main"
         if _is_plausible(ref):

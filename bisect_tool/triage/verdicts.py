@@ -12,7 +12,8 @@ from bisect_tool.triage.vocabulary import BAD, GOOD, Word, blanked, find, meanin
 
 # A subject is masked with this, so that its own dots and words count for nothing. vocabulary.yaml knows it too.
 _MASK = "0"
-_URL = re.compile(r"https?://[^\s)>\]]+")
+# A URL may hold brackets that it closes itself.
+URL = re.compile(r"https?://(?:[^\s()>\]]|\([^\s()]{0,100}\))+")
 _SENTENCE_END = re.compile(r"(?<!\bvs)(?<!\be\.g)[.!?;](?=\s|$)|\s[-•]\s(?=[A-Z*])")
 # A remark in brackets right behind a subject, with no subject of its own.
 _ASIDE = re.compile(rf"(?<={_MASK})[`* ]{{0,3}}\([^(){_MASK}]{{1,80}}\)")
@@ -56,7 +57,7 @@ class _Clause:
 
 
 def without_urls(text: str) -> str:
-    return _URL.sub(lambda url: " " * len(url[0]), text)
+    return URL.sub(lambda url: " " * len(url[0]), text)
 
 
 def marks_in(text: str) -> list[Mark]:

@@ -8,10 +8,13 @@ from dataclasses import dataclass, replace
 from bisect_tool.errors import InputError
 from bisect_tool.investigate.packages.listings import Listing, read_listing
 from bisect_tool.model.packages import TRITON, Package, package_name
+from bisect_tool.report.words import listed
 from bisect_tool.request.request import PROJECT, Request
 
 _BARE_VERSION = re.compile(r"\d+\.\d\S*")
 _UNTOLD = "the interpreter, the driver and the CPU; `python -m torch.utils.collect_env` in each shows those"
+
+MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class PackageEnd:
 class PackageEnds:
     good: PackageEnd
     bad: PackageEnd
+
+    def without_versions(self) -> str:
+        listings = [end.listing for end in (self.good, self.bad) if end.listing]
+        return listed(sorted({name for listing in listings for name in listing.without_versions}), MOST_NAMED)
 
     def what_else_differs(self) -> str:
         """Returns a note on how the environments differ besides their packages, or "" unless both ends have one."""

@@ -47,6 +47,7 @@ _PYTHON_BUILD = re.compile(r"(?:^|_)py(?:\d|h|pi_|_)")
 _CONDA_NAMES = {"pytorch": "torch", "torchtriton": "triton", "numpy-base": "numpy"}
 # In a freeze, a package that conda installed points to the folder in which it was built.
 _BUILT_BY_CONDA = re.compile(r"\S+ @ file:///\S*(?:conda|croot|feedstock|/tmp/build/|/opt/concourse/|/b/abs_)")
+_VERSION_IN_THE_PATH = re.compile(r"(\S+) @ .*/\w+-(\d[^-/]*)-[^/]*\.whl.*")
 # What pip and uv print around their output.
 _CHATTER = re.compile(r"\[notice\]|WARNING|DEPRECATION|Using Python|[- ]+$")
 # A requirements file's options, other than those that name more packages.
@@ -64,6 +65,8 @@ class Listing:
     # False where some packages are left out, as by `collect_env`, which lists only the relevant ones.
     is_whole: bool = True
     python: str | None = None
+    # The packages that it names without a version. Each is installed only if another requires it.
+    without_versions: tuple[str, ...] = ()
 
 
 def read_listing(path: Path, flag: str) -> Listing:
@@ -91,9 +94,10 @@ def parse_listing(text: str, what: str) -> Listing:
 
     rows = [row.partition(" --hash")[0] for row in rows_of(text.replace("\\\n", " "))]
     rows = [row for row in rows if not _CHATTER.match(row) and not _OPTION.match(row)]
-    # Such a line has no version, so its package is left to the resolver, like one that collect_env does not list.
-    with_versions = [row for row in rows if not _BUILT_BY_CONDA.match(row)]
-    return Listing(_by_name(with_versions, what), is_whole=with_versions == rows)
+    rows = [_VERSION_IN_THE_PATH.sub(r"\1==\2", row) if _BUILT_BY_CONDA.match(row) else row for row in rows]
+    unknown = tuple(row.split()[0] for row in rows if _BUILT_BY_CONDA.match(row))
+    known = [row for row in rows if not _BUILT_BY_CONDA.match(row)]
+    return Listing(_by_name(known, what), is_whole=not unknown, without_versions=unknown)
 
 
 def _local(row: str, what: str) -> InputError:
