@@ -82,6 +82,9 @@ def planned(text, good=None, without=(), **flags):
         (f"It began last week in commit {B}.", None, B),
         ("~~It works in 2.5.0.~~ It fails in 2.7.0.", None, "2.7.0"),
         ("It fails in 2.7.0. See [this](https://hud.example.org/a?d=cpu%20(x86)&commit=9c8b7a6).", None, "2.7.0"),
+        ("It is slower than with 2.6.0.", "2.6.0", "nightly"),
+        ("PyTorch: main", None, "main"),
+        ("We run torch 2.7.\nPyTorch version: 2.7.0a0+git5d6e7f8", None, "2.7.0a0+git5d6e7f8"),
         ("It passed on 2.6.0.\n### Versions\nmain", "2.6.0", "main"),
         (f"The peak is twice as high relative to {A}.\nbad commit: {B}", A, B),
         ("On 2.7.0 it crashes. After switching to 2.6.0, the crash is gone.", "2.6.0", "2.7.0"),
@@ -352,6 +355,11 @@ def test_a_prerelease_is_never_cut_down_to_its_release(version):
     plan = read_report(f"# T\nIt works in 2.6.0 and fails in {version}.\n{RUN}")
     assert plan.bad.get("pytorch") in (None, "nightly")
     assert ["--bad"] in [one.flags for one in plan.questions + plan.inferred]
+
+
+def test_a_release_is_no_end_without_a_question_where_the_report_also_calls_it_a_candidate():
+    with pytest.raises(InputError, match=r"2\.7-rc .* may be the bad end"):
+        planned(f"# It fails in torch 2.7 RC\nIt works in 2.6. It is a regression of torch 2.7.\n{RUN}")
 
 
 def test_an_inferred_value_runs_only_once_it_is_confirmed(tool, tmp_path):

@@ -51,6 +51,9 @@ def add_ends(plan: Plan, facts: Facts) -> None:
     if is_disabled and MAIN not in plan.bad:
         plan.bad[MAIN] = "main"
         plan.sources.append(f"bad {MAIN} main: the title, since that is where a test is disabled")
+    elif MAIN in plan.good and not plan.bad and not torch.questions:
+        plan.bad[MAIN] = "nightly"
+        plan.inferred.append(Question(f"bad {MAIN} nightly, since the report gives only a good end", ["--bad"]))
     if not plan.good and not is_disabled:
         plan.inferred.append(Question("no good end, so the search walks back from the bad one", ["--good"]))
     _list_unused(plan, refs)
@@ -176,6 +179,7 @@ def _fill_from_unsided(pair: _Pair, refs: list[Ref]) -> None:
         is_a_span = len(later) > 1 and is_older(later[0].text, later[-1].text)
         candidates = later if is_a_span else commits or later
         pair.bad = _best(candidates, BAD, pair, newest=True)
+        pair.bad = pair.bad and _refined(pair.bad, refs)
     if pair.bad and not pair.good:
         older = [ref for ref in versions if is_older(ref.text, pair.bad.text)]
         if len(older) > 1:
@@ -210,12 +214,15 @@ def _fill_from_loose(pair: _Pair, refs: list[Ref]) -> None:
     if pair.bad:
         return
     dates = [ref for ref in bads if ref.form is Form.DATE]
-    pair.bad = _best(dates or (nightlies or bads)[:1], BAD, pair, newest=not pair.good)
+    # A report that names no other bad end is about the branch that it mentions.
+    branches = [ref for ref in refs if ref.form is Form.MOVING and not ref.side]
+    pair.bad = _best(dates or (nightlies or bads or branches)[:1], BAD, pair, newest=not pair.good)
     if pair.bad and pair.bad.text.endswith("-rc"):
         pair.ask(BAD, "the report does not say which release candidate fails", [pair.bad])
         pair.bad = None
     elif pair.bad and series(pair.bad.text):  # such as "the 2.9 nightly"
-        pair.bad.text, pair.bad.is_stated = "nightly", False
+        for ref in nightlies:
+            ref.text, ref.is_stated = "nightly", False
 
 
 def _add_pair(plan: Plan, repo: str, pair: _Pair, stating: list[Ref]) -> None:

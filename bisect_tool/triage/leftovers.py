@@ -7,7 +7,7 @@ from bisect_tool.triage.facts import Facts
 from bisect_tool.triage.plan import MAIN, Plan, Question, end_flag
 from bisect_tool.triage.refs import OTHER, Ref, Strength
 from bisect_tool.triage.verdicts import marks_in
-from bisect_tool.triage.versions import Form, has_a_hash, is_loose_name_of, is_nightly, is_same, series
+from bisect_tool.triage.versions import Form, has_a_hash, is_loose_name_of, is_nightly, is_prerelease, is_same, series
 from bisect_tool.triage.vocabulary import BAD, GOOD, section, written
 
 # Each is a question, and after a few the rest are better answered by giving the end.
@@ -37,10 +37,15 @@ def _refs(plan: Plan, refs: list[Ref]) -> Iterator[tuple[str, Question]]:
 
 
 def _rivals(ref: Ref, end: str | None) -> bool:
+    if ref.form is Form.MOVING and end and series(end):
+        # The end may be only a loose name for this release candidate or nightly.
+        return series(ref.text) == series(end) and not is_prerelease(end) and not end.startswith("release/")
     if end and (series(end) or has_a_hash(end)):
         # Only a commit that is said outright to pass or to fail, and that no date puts in order, rivals an exact end.
         return has_a_hash(ref.text) and has_a_hash(end) and ref.strength is Strength.VERDICT and not ref.day
     # The end is missing, or is only a day or a branch. A release on no side may be just the reporter's own.
+    if ref.form is Form.MOVING and not ref.side:
+        return False
     if ref.form < Form.VERSION:
         return not end or (ref.side is not None and end in ("main", "nightly"))
     return ref.form >= Form.COMMIT or is_nightly(ref.text)

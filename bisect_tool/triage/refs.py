@@ -28,7 +28,7 @@ _REF = re.compile(
     r"|(?P<version>(?:v|release/)?\d{1,2}\.\d{1,3}(?:\.\d{1,3})?"
     r"(?:a0|\.dev\d{1,8}|[-. ]?rc\d+|\.post\d)?(?:\+[\w.]*\w)?)"
     r"(?:\.x)?(?![\w%]|\.\d)"
-    r"|(?P<moving>main|master|trunk|nightly|nightlies)(?![\w/(]|\.\w))",
+    r"|(?P<moving>main|master|trunk|nightly|nightlies)(?![\w(]|/(?!nightly)|\.\w))",
     re.IGNORECASE,
 )
 # Every ref but a moving one has one of these. Looking for them first is far quicker on a long log.

@@ -65,7 +65,6 @@ class Sides:
         self.refs: list[Ref] = []
         self._section = _Section()
         self._is_in_log = False
-        self._is_under_versions = False
         self._kept: set[tuple[object, ...]] = set()
         self._log_labels = 0
 
@@ -101,7 +100,6 @@ class Sides:
             return
         if line.is_heading:
             self._section = _Section()
-            self._is_under_versions = bool(meaning_of("environment_headings", text))
 
         refs = refs_in(text, line.place, self._section.owner)
         if line.is_log:
@@ -112,8 +110,6 @@ class Sides:
         if is_label:
             self._recall_sides(refs)
             self._apply_section(refs)
-        if self._is_under_versions and _is_plain(rest):
-            _take_branch_for_bad(refs)
         for ref in refs:
             ref.is_in_title = is_title
         self._keep_of_a_line(text, refs, is_a_field=not is_title and _is_plain(rest) and _is_a_field(text, refs))
@@ -121,13 +117,11 @@ class Sides:
             self._open_section(line, rest, refs, is_label)
 
     def _keep_of_a_line(self, text: str, refs: list[Ref], *, is_a_field: bool) -> None:
-        """A branch on no side is only mentioned, and a date may be a post's unless its line speaks of builds."""
+        """A date may be that of a post, unless its line speaks of builds."""
         is_of_builds = is_a_field or find("builds", text) or any(is_nightly(ref.text) for ref in refs)
         for ref in refs:
             ref.is_stated = is_a_field and self._has_a_stated_side(ref)
-        self._keep(
-            [ref for ref in refs if (is_of_builds if ref.form is Form.DATE else ref.side or ref.form > Form.DATE)]
-        )
+        self._keep([ref for ref in refs if ref.form is not Form.DATE or is_of_builds])
 
     def _has_a_stated_side(self, ref: Ref) -> bool:
         if ref.strength is Strength.SECTION:
@@ -261,13 +255,6 @@ def _is_a_field(text: str, refs: list[Ref]) -> bool:
     leads = [without_urls(text[start : ref.word.start]) for start, ref in zip(starts, refs, strict=False)]
     is_labelled = (":" in lead or not words(without(lead, "projects", "ref_words")) for lead in leads)
     return bool(refs) and all(is_labelled) and not find("negations", text) and not marks_in(text[starts[-1] :])
-
-
-def _take_branch_for_bad(refs: list[Ref]) -> None:
-    """A bare `main` is how people answer a form's question of what they ran."""
-    for ref in refs:
-        if ref.form is Form.MOVING and not ref.side:
-            ref.put(BAD, Strength.SECTION)
 
 
 def _is_figure(ref: Ref) -> bool:

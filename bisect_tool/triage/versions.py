@@ -6,7 +6,7 @@ from functools import lru_cache
 
 _NUMBERS = re.compile(r"(?:release/|v)?(\d+)\.(\d+)(?:\.(\d+))?")
 _DAY = re.compile(r"(?:^|\.dev)(20\d\d)[-/]?(\d\d)[-/]?(\d\d)(?![0-9a-f])")
-_BEFORE_RELEASE = re.compile(r"a0|\.dev|rc\d")
+_BEFORE_RELEASE = re.compile(r"a0|\.dev|rc")
 _SERIAL = re.compile(r"(?:rc|\.post)(\d{1,3})")
 _HASH = re.compile(r"(?:^|\+(?:\w+\.)?(?:git)?)([0-9a-f]{7,40})$")
 # Beyond these, a number is a figure or another project's version.

@@ -160,8 +160,6 @@ marks:
 label_roles:
   good: (last (week|night|month)|yesterday)( s)?|compared (to|with|against)|^(was|then|from)$
   bad: (this (week|night|month)|today|tonight)( s)?|^(is|to)$
-# The whole of a heading under which a report says what it ran on.
-environment_headings: versions?|environment
 # These turn a verdict that follows within three words.
 negations: (not|t)( yet)?|no|never|without|cannot|stop(s|ped)?|unable
 # What divides a sentence into clauses, beside a comma. After `unlike`, the verdict is the opposite one.
@@ -221,7 +219,7 @@ lead_words:
   - i|we|then|ha(s|ve|d)|got|[a-z]{3,}ed
   - first|known|still|env|environment|image|set ?up|results?|it|this|that|where|when|date|range|window
 # A ref beside these is a guess at the cause, or a fix, and no end.
-suspicions: suspect\w*|guilty|culprit|caus(e|ed|es|ing)|introduc\w+|bisect\w*|revert\w*|related|cherry|due to|blame\w*
+suspicions: suspect\w*|suspicio\w+|guilty|culprit|caus(e|ed|es|ing)|introduc\w+|bisect\w*|revert\w*|related|cherry|due to|blame\w*
 fixes: fix(ed)? (in|by|on|with)
 # A date is an end only beside one of these, or in a labelled field. Any other may be the day of a post.
 builds: nightl(y|ies)|wheels?|builds?|(py)?torch|dev|commits?
