@@ -162,4 +162,7 @@ def _implied_devices(facts: Facts) -> list[Statement]:
         statements += [Statement("device", device, Weight.IMPLIED, ref.place) for device in devices]
         if device := section("pinned").get(ref.repo):
             statements.append(Statement("device", device, Weight.IMPLIED, ref.place, is_stated=ref.is_stated))
+    # A GPU that nothing names is most often NVIDIA's.
+    if (place := facts.signs.of("accelerator")) and all(one.name != "device" for one in statements + facts.statements):
+        statements.append(Statement("device", "cuda", Weight.IMPLIED, place))
     return statements

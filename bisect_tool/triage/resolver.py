@@ -18,8 +18,6 @@ from bisect_tool.triage.vocabulary import Settings, section
 
 # These follow from a case's command or its status, and need no entry of their own.
 _DERIVED = ("kind", "runner_args", "freezing")
-# For a case that lacks one of these settings, the sign in a report which says that the default will not do.
-_SIGNS_AGAINST_A_DEFAULT = {"device": "accelerator", "dtype": "quantization"}
 _NO_ASSERT = (
     "The script asserts nothing, so it fails only if it raises. If it prints a wrong value, give --compare-output."
 )
@@ -58,14 +56,14 @@ class Resolver:
             if name := _unsupported(settings):
                 questions = [*questions, _take_out(settings, name)]
                 if has_runnable:
-                    self._facts.unread.append(failure[0].place.unread(questions[-1].text))
+                    self._facts.leave_out(failure[0].place, questions[-1].text)
                     continue
             try:
                 case = self._cases.add(settings)
             except UnusableCaseError as error:
                 self._facts.leave_out(failure[0].place, error)
                 continue
-            for question in [*questions, *self._doubted_defaults(settings, questions)]:
+            for question in [*questions, *self._of_quantization(settings, questions)]:
                 self._cases.ask(question, settings)
             if case:
                 self._add_sources(case, failure)
@@ -87,16 +85,15 @@ class Resolver:
             if not is_stated and (name, str(case[name]).lower()) not in self._stated:
                 yield Question(f"{_words(name, case[name])}, from {claim.place}", [flag_for(name)])
         # A script shows for itself that it uses no accelerator.
-        if case.keys().isdisjoint({"device", "script"}) and not self._facts.signs.of("accelerator"):
+        if case.keys().isdisjoint({"device", "script"}):
             yield Question("device cpu, since the report names no device", ["--device"])
 
-    def _doubted_defaults(self, case: Settings, asked: list[Question]) -> Iterator[Question]:
-        for name, sign in _SIGNS_AGAINST_A_DEFAULT.items():
-            place = self._facts.signs.of(sign)
-            is_wanted = "model" in case or (name == "device" and "test" in case)
-            if place and is_wanted and name not in case and not any(flag_for(name) in one.flags for one in asked):
-                text = f"the report names no {name}, and {place.name} speaks against the default"
-                yield Question(text, [flag_for(name)])
+    def _of_quantization(self, case: Settings, asked: list[Question]) -> list[Question]:
+        """There are several sorts, and a model without a dtype would run none of them."""
+        place = self._facts.signs.of("quantization")
+        if not place or "model" not in case or "dtype" in case or any("--dtype" in one.flags for one in asked):
+            return []
+        return [Question(f"{place.name} speaks of quantization, and does not say of which sort", ["--dtype"])]
 
     def _rivals(self, cases: list[Settings]) -> list[Question]:
         """A value that the report's words give, and that no case has, puts even a stated one in doubt."""
@@ -122,7 +119,7 @@ class Resolver:
             if isinstance(value, tuple):
                 shared.questions.append(Question(f"the {name} could be {' or '.join(value)}", [flag_for(name)]))
                 del settings[name]
-        shared.questions += self._doubted_defaults(settings, shared.questions)
+        shared.questions += self._of_quantization(settings, shared.questions)
         # A command that makes no case has been listed as unread.
         with suppress(InputError):
             case = as_data(settings).case
