@@ -132,3 +132,13 @@ def test_a_plan_gets_a_forecast_for_each_case_and_nothing_runs(project, tool, tm
     flags = ["triage", "plan.yaml", *lab.places, "--dry-run"]
     assert [one["check_command"] for one in tool(*flags)["forecasts"]] == ["touch a", "touch b"]
     assert "for 2 cases" in tool(*flags, json=False).stdout and not (tmp_path / "a").exists()
+
+
+def test_a_search_with_swapped_ends_says_so_and_a_scripts_own_assert_is_not_called_a_crash(project, tool):
+    lab = project({4: PYTHON_BUG}, commits=8)
+    check = ["--run", "python -c 'from torch.compiler import *; assert compiled(1) == 1'", "--steady"]
+    assert "swap --good and --bad" in tool(*lab.places, *check, "--good", "main", "--bad", lab.shas[0]).stderr
+    assert (
+        tool(*lab.places, *check, "--good", lab.shas[0], "--bad", "main", "--explain")["explanation"]["judgement"]
+        is None
+    )

@@ -135,7 +135,7 @@ def test_a_batchs_summary_has_the_explanation_and_says_which_case_is_fixed(tmp_p
 
 def test_the_switches_that_did_not_help_are_named():
     [sentence] = sentences(Explanation(unhelpful=(Workaround("no fusion", "A=1"), Workaround("no freezing", "B=1"))))
-    assert sentence == "It still fails with each of these: no fusion; no freezing."
+    assert sentence == "It still fails with each of these: A=1, B=1."
 
 
 @pytest.mark.parametrize(("margin", "words"), [(3, "numerical error has grown"), (8e5, "far more than rounding")])

@@ -114,6 +114,7 @@ def test_ends_in_words(text, good, bad):
          {"pytorch": A, "torch-xpu-ops": C}, {"pytorch": B, "torch-xpu-ops": D}),
         (f"Reference (PVC, driver 8) pytorch: {A} xpu-ops: {C} Failing (PVC, driver 8) pytorch: {B} xpu-ops: {D}",
          {"pytorch": A, "torch-xpu-ops": C}, {"pytorch": B, "torch-xpu-ops": D}),
+        (f"Triton: good {C}0123, bad {D}0123\n\nI see that {C} passes and {D} fails.", {"triton": f"{C}0123"}, {"triton": f"{D}0123"}),
         (f"Triton: good {C}, bad {D}", {"triton": C}, {"triton": D}),
         ("transformers 4.44.0 works, but 4.45.0 fails.\ntorch 2.6.0",
          {"pytorch": "2.6.0", "transformers": "4.44.0"}, {"pytorch": "2.6.0", "transformers": "4.45.0"}),

@@ -43,7 +43,7 @@ def _failed(done: Finished, own_environment: bool) -> Outcome:
 def _not_started(done: Finished, own_environment: bool) -> Outcome:
     """Returns the outcome when the shell cannot find the program, or Python cannot find the script."""
     addition = "install the missing program" if own_environment else "add a missing program with --with"
-    remedy = f"{process.last_line(done.stderr)}; correct --run, or {addition}"
+    remedy = f"correct --run, or {addition}"
     return replace(failure(done), remedy=remedy, unloaded=True)
 
 

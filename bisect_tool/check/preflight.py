@@ -109,6 +109,8 @@ def _command_words(case: Case) -> list[str]:
 def require_the_script(case: Case, cwd: Path) -> None:
     """Raises `InputError` if --run plainly starts a script that does not exist."""
     program, script, *_ = [*_command_words(case), "", ""]
+    if re.fullmatch(r"[\w.-]+\.py", program) and (cwd / program).exists():
+        raise InputError(f'--run takes a shell command; write --run "python {program}"')
     is_plain = re.fullmatch(r"python[\d.]*|bash|sh", program) and re.fullmatch(r"[\w./-]+\.(py|sh)", script)
     if is_plain and not (cwd / script).exists():
         raise InputError(f"--run starts {script}, and there is no such file in {cwd}")

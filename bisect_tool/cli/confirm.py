@@ -28,6 +28,6 @@ def confirmed(plan: Plan, *, yes: bool) -> Plan:
         if not can_ask or not click.confirm("Is that right?", err=True):
             raise InputError(
                 f"nothing was run, since the report only implies {count(len(plan.inferred), 'value')}; "
-                "confirm with --yes, or correct a value with its flag"
+                "confirm with --yes, correct a value with its flag, or delete `inferred` from a saved plan"
             )
     return replace(plan, inferred=[])

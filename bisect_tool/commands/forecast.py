@@ -15,6 +15,7 @@ from bisect_tool.errors import InputError
 from bisect_tool.investigate.forecast import estimates, simulation
 from bisect_tool.investigate.forecast.times import KnownTimes
 from bisect_tool.investigate.planner import Planner
+from bisect_tool.investigate.results import SEEKS_A_FIX
 from bisect_tool.investigate.suspects import suspects_in
 from bisect_tool.investigate.unused import unused
 from bisect_tool.journal import Journal
@@ -40,7 +41,6 @@ BACKENDS = (
     "openxla",
     "tvm",
 )
-SEEKS_A_FIX = "--bad is the older end, so this finds the commit that fixed it. For a regression, swap --good and --bad."
 # The demo's explanation takes about so many.
 CHECKS_TO_EXPLAIN = 17
 

@@ -37,7 +37,10 @@ def explained(concluded: Concluded) -> BisectResult:
     if search.goal.measure.is_figure:
         why = replace(why, judgement="slower")
     else:
-        why = replace(why, judgement=judge.judgement(result.passing, result.failure, why.patch, why.seeds))
+        judgement = judge.judgement(result.passing, result.failure, why.patch, why.seeds)
+        why = replace(
+            why, judgement=None if judgement == "crash" and judge.may_be_its_own_verdict(result) else judgement
+        )
     why = replace(why, summary=sentences(why))
     return investigation.with_its_cost(replace(result, explanation=why, undoing=why.undoing), concluded.charted)
 

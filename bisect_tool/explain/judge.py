@@ -40,6 +40,13 @@ def judgement(
     return "numerics_moved"
 
 
+def may_be_its_own_verdict(result: BisectResult) -> bool:
+    """A command reports a wrong value by an assert or an exit code, and those do not show that anything crashed."""
+    failure = result.failure
+    is_plain = failure is not None and (failure.symptom == "other" or failure.signature.startswith("AssertionError"))
+    return result.case.is_command and is_plain
+
+
 def changes_only_the_rule(patch: str) -> bool:
     files = files_of(patch.encode())
     return bool(files) and all(_is_about_the_rule(path, hunks) for path, hunks in files.items())

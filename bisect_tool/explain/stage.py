@@ -47,8 +47,7 @@ def _of_a_command(experiments: Experiments) -> Location | Hidden | None:
     # A --build command makes its own environment, in which torch.compile cannot be replaced.
     if not experiments.range.space.overlays and not experiments.range.space.prebuilt:
         return None
-    found = _by_backends(experiments, {NO_COMPILER: EAGER, **STAGES}, "inductor")
-    return None if isinstance(found, Hidden) and found.reason == NEVER_COMPILES else found
+    return _by_backends(experiments, {NO_COMPILER: EAGER, **STAGES}, "inductor")
 
 
 def _by_the_bisector(experiments: Experiments) -> Location | None:

@@ -32,7 +32,7 @@ def sentences(why: Explanation) -> tuple[str, ...]:
     ]
     said += [f"Workaround: {found.setting} ({found.name})." for found in why.workarounds]
     if why.unhelpful:
-        said.append(f"It still fails with each of these: {'; '.join(switch.name for switch in why.unhelpful)}.")
+        said.append(f"It still fails with each of these: {', '.join(switch.setting for switch in why.unhelpful)}.")
     said += [f'The switch "{switch.name}" could not be tried: {switch.reason}.' for switch in why.untried]
     said.append(_tip(why.tip))
     if not why.complete:

@@ -24,6 +24,7 @@ MOST_FAVOURITES = 5
 # When there are many suspects, one with a smaller chance than this is not listed as a favourite.
 LEAST_FAVOURITE_CHANCE = 0.05
 
+SEEKS_A_FIX = "--bad is the older end, so this finds the commit that fixed it. For a regression, swap --good and --bad."
 _IF_NOT_REPRODUCED = (
     "Next, try the report's --threads, --dtype and --env; a machine of the report's kind; "
     "or --no-wheels, if the report ran on a source build."
@@ -79,6 +80,7 @@ def _concluded(result: BisectResult, search: SearchResult, conclusion: Conclusio
         result = replace(result, first_bad=result.good, good=None)
     elif conclusion.status == "not_reproduced":
         case = result.case
+        result = result.with_notes(*([SEEKS_A_FIX] if search_range.space.seeks_fix else []))
         may_only_print = (case.run or case.script) and not case.compare_output and not search.goal.measure.is_figure
         result = result.with_notes(_IF_NOT_REPRODUCED, *([_IF_IT_ONLY_PRINTS] if may_only_print else []))
 

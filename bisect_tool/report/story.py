@@ -42,7 +42,7 @@ _SIDES_OF_A_TIME = {"fast": "Fast side", "slow": "Slow side"}
 _SIDES_OF_A_SIZE = {"fast": "Good side", "slow": "Bad side"}
 HEADLINES = {
     "not_reproduced": "Not reproduced: the bad end does not fail on this machine.",
-    "good_fails": "The good end fails too. Give an older --good, or none to walk back.",
+    "good_fails": "The good end fails too.",
     "no_good_found": "No good commit found: it fails as far back as the search walked.",
     "outside_source": "No commit is to blame: the cause is outside the source.",
     "error": "This case could not run.",

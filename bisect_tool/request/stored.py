@@ -91,6 +91,8 @@ class StoredSearch:
         if not (folder / journal.NAME).exists() and (folder.parent / journal.NAME).exists():
             folder = folder.parent
         searches = [run for run in journal.Journal(folder).runs if "request" in run]
+        if not searches and (folder / "searches").is_dir():
+            raise InputError(f"{folder} is a watch's folder; give one of the runs in {folder / 'searches'}")
         if not searches:
             raise InputError(f"{folder} holds no search; give the folder that a run printed as its Logs")
 

@@ -194,7 +194,7 @@ def verify_good_end(posterior: Posterior) -> Step:
     if _stays_hidden(tally):
         if _has_failed_in_any_way(evidence, tally):
             note = f"The good end fails in another way: {_latest_trouble(evidence, tally)}"
-            return Conclusion("good_fails", notes=(note,))
+            return Conclusion("good_fails", notes=(note, "Give a --good at which the check passes. It may be newer."))
         return _untestable(evidence, tally, "good")
 
     if tally.clean:
@@ -226,7 +226,7 @@ def _weigh_failures_at_the_good_end(posterior: Posterior, tally: Tally) -> Step:
         note = f"The good end fails as the bad end does: {evidence.signature}"
         if tally.passes:
             note += f" (in {tally.fails} of {tally.verdicts} runs)"
-        return Conclusion("good_fails", notes=(note,))
+        return Conclusion("good_fails", notes=(note, "Give an older --good, or none to walk back."))
     if not tally.passes or (odds >= SEEN_TO_FAIL and tally.fails == 1):
         return tally.probe
     # Good commits may fail now and then. While the two ends look alike, the ranking comes back to them.

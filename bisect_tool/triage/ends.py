@@ -31,10 +31,14 @@ class _Pair:
 def add_ends(plan: Plan, facts: Facts) -> None:
     """Every ref becomes an end, or goes under `unread`."""
     refs = facts.sides.refs
+    stating = _stating_refs(facts)
+    _give_hashes_their_owners(refs)
+    is_disabled = DISABLED.search(facts.title)
     by_repo: dict[str, list[Ref]] = {MAIN: []}
     suspects = {ref.text for ref in refs if ref.objection}
     for ref in refs:
-        if not (ref.objection or ref.owner == OTHER or (ref.text in suspects and not ref.side)):
+        is_in_passing = not ref.side and (ref.text in suspects or is_disabled)
+        if not (ref.objection or ref.owner == OTHER or is_in_passing):
             by_repo.setdefault(ref.repo, []).append(ref)
     pairs = {repo: _pair(own) for repo, own in by_repo.items()}
     torch = pairs.pop(MAIN)
@@ -46,8 +50,7 @@ def add_ends(plan: Plan, facts: Facts) -> None:
         torch.ask(GOOD, "the good and the bad end are the same", [torch.good])
         torch.good = None
     for repo, pair in {MAIN: torch, **searched}.items():
-        _add_pair(plan, repo, pair, _stating_refs(facts))
-    is_disabled = DISABLED.search(facts.title)
+        _add_pair(plan, repo, pair, stating)
     if is_disabled and MAIN not in plan.bad:
         plan.bad[MAIN] = "main"
         plan.sources.append(f"bad {MAIN} main: the title, since that is where a test is disabled")
@@ -57,6 +60,13 @@ def add_ends(plan: Plan, facts: Facts) -> None:
     if not plan.good and not is_disabled:
         plan.inferred.append(Question("no good end, so the search walks back from the bad one", ["--good"]))
     _list_unused(plan, refs)
+
+
+def _give_hashes_their_owners(refs: list[Ref]) -> None:
+    """A hash names one commit, so a project's name beside any spelling of it holds for all."""
+    owned = [ref for ref in refs if ref.owner and ref.form >= Form.COMMIT]
+    for ref in refs:
+        ref.owner = ref.owner or next((other.owner for other in owned if is_same(ref.text, other.text)), "")
 
 
 def _stating_refs(facts: Facts) -> list[Ref]:

@@ -83,7 +83,8 @@ class Resolver:
             value = claim.settings[name]
             is_stated = any(other.is_stated and other.settings.get(name) == value for other in failure)
             if not is_stated and (name, str(case[name]).lower()) not in self._stated:
-                yield Question(f"{_words(name, case[name])}, from {claim.place}", [flag_for(name)])
+                flag = "--run" if name == "script" else flag_for(name)
+                yield Question(f"{_words(name, case[name])}, from {claim.place}", [flag])
         # A script shows for itself that it uses no accelerator.
         if case.keys().isdisjoint({"device", "script"}):
             yield Question("device cpu, since the report names no device", ["--device"])

@@ -34,7 +34,8 @@ def series(ref: str) -> tuple[int, int] | None:
 
 def could_be_torch(version: str) -> bool:
     major, minor = series(version) or (0, 0)
-    return minor <= _LAST_MINOR_OF_TORCH.get(major, -1) and not re.match(r"v?\d\.0\d", version)
+    is_in_reach = minor <= _LAST_MINOR_OF_TORCH.get(major, -1) or (major == 2 and is_nightly(version))
+    return is_in_reach and not re.match(r"v?\d\.0\d", version)
 
 
 def is_series(ref: str) -> bool:
