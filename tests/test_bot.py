@@ -313,6 +313,10 @@ def test_a_yes_confirms_only_what_the_bot_has_shown(desk):
     assert searches[0][0].bad == {"": "2.8.0"}
 
 
+def test_a_yes_to_a_recheck_keeps_its_commit():
+    assert parse_order("yes").after(parse_order("recheck --at v2.8.0")) == Order(recheck=True, at="v2.8.0", yes=True)
+
+
 def test_an_answer_is_a_new_comment_that_mentions_the_sender_and_takes_the_old_ones_place(desk):
     hub, bot, _ = desk
     bot.handle(event("", ""))

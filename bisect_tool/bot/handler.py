@@ -110,7 +110,7 @@ class Bot:
             show(f"starting: {understood(plan)}")
             with Progress(show) as progress:
                 if order.recheck:
-                    return _recheck(plan, order, request, folder, progress) + earlier
+                    return _recheck(plan, order, replace(request, out=folder / "recheck"), progress) + earlier
                 text = _bisect(plan, request, folder, progress)
         except UsageError as error:
             return compose.usage(error) + earlier
@@ -177,8 +177,6 @@ def _bisect(plan: Plan, request: Request, folder: Path, progress: Progress) -> s
     return compose.answer(results, plan.unread, [*plan.notes, *plan.sources])
 
 
-def _recheck(plan: Plan, order: Order, request: Request, folder: Path, progress: Progress) -> str:
-    request = request_for(plan, replace(request, out=folder / "recheck"))
-    result = api.recheck(request, cases_of(plan), at=order.at, revert=order.revert, on_progress=progress)
-    (folder / PENDING).unlink(missing_ok=True)
-    return compose.recheck(result)
+def _recheck(plan: Plan, order: Order, request: Request, progress: Progress) -> str:
+    request = request_for(plan, request)
+    return compose.recheck(api.recheck(request, cases_of(plan), at=order.at, revert=order.revert, on_progress=progress))

@@ -58,14 +58,16 @@ class Order:
         settings = earlier.settings
         if self.settings.keys() & {"model", "test"}:
             settings = {name: value for name, value in settings.items() if name not in ("model", "test")}
+        # A "yes" repeats the request that it confirms.
+        asked = earlier if self.yes and not self.recheck else self
         return Order(
-            self.recheck or (self.yes and earlier.recheck),
+            asked.recheck,
             earlier.good | self.good,
             earlier.bad | self.bad,
             settings | self.settings,
             earlier.without + self.without,
-            self.at or earlier.at,
-            self.revert or earlier.revert,
+            asked.at,
+            asked.revert,
             self.yes,
         )
 
