@@ -354,7 +354,7 @@ def test_a_posts_date_is_no_end(line):
 
 
 @pytest.mark.parametrize(
-    "version", ["2.7.0.dev", "2.7.0-dev", "2.7 RC", "2.7.0 release candidate", "2.7.0.dev202503021"]
+    "version", ["2.7.0.dev", "2.7.0-dev", "2.7 RC", "2.7rc", "2.7.0 release candidate", "2.7.0.dev202503021"]
 )
 def test_a_prerelease_is_never_cut_down_to_its_release(version):
     plan = read_report(f"# T\nIt works in 2.6.0 and fails in {version}.\n{RUN}")

@@ -27,7 +27,7 @@ _REF = re.compile(
     # v2.7, release/2.7, 2.8.0-rc1, 2.9.0a0+git1a2b3c4 or 2.9.0.dev20250701+cpu, but not the figures 1.5x and 2.1%
     r"|(?P<version>(?:v|release/)?\d{1,2}\.\d{1,3}(?:\.\d{1,3})?"
     r"(?:a0|\.dev\d{1,8}|[-. ]?rc\d+|\.post\d)?(?:\+[\w.]*\w)?)"
-    r"(?:\.x)?(?![\w%]|\.\d)"
+    r"(?:\.x)?(?:(?=rc\b)|(?![\w%]|\.\d))"
     r"|(?P<moving>main|master|trunk|nightly|nightlies)(?![\w(]|/(?!nightly)|\.\w))",
     re.IGNORECASE,
 )
