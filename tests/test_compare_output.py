@@ -10,10 +10,12 @@ from standin import COMPILER, PYTHON_BUG, change
 from bisect_tool.check.output import ExpectedOutput
 
 PRINTING = """\
-import random, time, torch, torch.version
+import os, random, time, torch, torch.version
 from torch.compiler import compiled
 print("torch", torch.version.__version__, torch.version.git_version, time.strftime("on %Y-%m-%d at %H:%M:%S"))
-print("noise\\n" * random.randrange(3), random.random())
+with open(__file__ + ".runs", "a") as runs:
+    runs.write(".")
+print("noise\\n" * (1 + os.path.getsize(__file__ + ".runs") % 3), random.random())
 print("result", compiled(1))
 """
 LINES = st.lists(st.sampled_from("abcd"), max_size=8)
@@ -31,6 +33,18 @@ def test_a_line_too_many_fails_and_a_wrong_number_is_the_error():
     expected = ExpectedOutput.common_to([["at 1", "a", "sum 2.5"], ["at 2", "a", "sum 2.5"]])
     assert "'NaN seen'" in expected.failure_of(["at 3", "a", "NaN seen", "sum 2.5"]).message
     assert expected.failure_of(["at 3", "a", "sum 2.75"]).figures == {"error": 0.25}
+
+
+def test_a_line_whose_count_varies_is_not_expected():
+    expected = ExpectedOutput.common_to([["retry"] * times + ["sum 1"] for times in (1, 2, 1)])
+    assert expected.failure_of(["sum 1"]) is None
+
+
+def test_a_line_that_is_missing_by_chance_is_another_failure_than_the_wrong_value():
+    expected = ExpectedOutput.common_to([["retry", "0.31", "sum 1"], ["retry", "0.72", "sum 1"]])
+    outputs = (["retry", "0.5", "sum 2"], ["0.5", "sum 2"], ["0.5", "sum 1"])
+    wrong, both, missing = map(expected.failure_of, outputs)
+    assert wrong == both and wrong.signature != missing.signature
 
 
 def test_a_wrong_value_is_found_among_lines_that_vary(project, tool):

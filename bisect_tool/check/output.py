@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,11 @@ from bisect_tool.model import Outcome
 from bisect_tool.model.environment import COMMIT_VARIABLE, Environment
 from bisect_tool.redaction import redacted
 
-SIGNATURE = "the output differs from the good end's"
+# These are two failures, so that a line which is printed only now and then is not taken for the wrong value.
+_CHANGED = "the output differs from the good end's"
+_MISSING_OR_EXTRA = "the output has other lines than the good end's"
+# By difflib's ratio, from which a line counts as a changed form of another.
+_LIKENESS = 0.5
 # Lining up two outputs takes time by the square of their lines.
 MOST_LINES = 5000
 _MOST_BYTES = 1 << 20
@@ -62,7 +67,8 @@ class ExpectedOutput:
     @classmethod
     def common_to(cls, runs: Sequence[Sequence[str]]) -> "ExpectedOutput":
         # None stands for a place at which the runs so far differ. It equals no line, so it stays a difference.
-        common: list[str | None] = list(runs[0])
+        counts = [Counter(lines) for lines in runs]
+        common = [line if all(count[line] == counts[0][line] for count in counts) else None for line in runs[0]]
         for lines in runs[1:]:
             blocks = difflib.SequenceMatcher(None, common, lines).get_opcodes()
             common = [
@@ -83,9 +89,12 @@ class ExpectedOutput:
     def failure_of(self, lines: Sequence[str]) -> Outcome | None:
         if self._matches(lines):
             return None
-        expected, printed = self._first_difference(lines)
+        differences = list(self._differences(lines))
+        changed = [pair for pair in differences if _is_changed_line(*pair)]
+        expected, printed = (changed or differences or [(None, None)])[0]
         message = f"it prints {_quoted(printed)} where the good end prints {_quoted(expected)}"
-        return Outcome("fail", SIGNATURE, figures=_error(expected, printed), symptom="wrong_result", message=message)
+        signature = _CHANGED if changed else _MISSING_OR_EXTRA
+        return Outcome("fail", signature, figures=_error(expected, printed), symptom="wrong_result", message=message)
 
     def _matches(self, lines: Sequence[str]) -> bool:
         first, *others = self.stretches
@@ -104,17 +113,23 @@ class ExpectedOutput:
             rest = f"\n{rest}"
         return True
 
-    def _first_difference(self, lines: Sequence[str]) -> tuple[str | None, str | None]:
-        """Returns an expected line that is missing and the line in its place, or else None and a line too many."""
+    def _differences(self, lines: Sequence[str]) -> Iterator[tuple[str | None, str | None]]:
+        """Yields the ends of each run of missing lines, each with the line in its place, and then the extra lines."""
         expected = self.lines
         blocks = difflib.SequenceMatcher(None, expected, lines).get_opcodes()
-        for tag, start, _, new_start, new_end in blocks:
+        for tag, start, end, new_start, new_end in blocks:
             if tag in ("replace", "delete"):
-                # The lines in its place may include some that vary from run to run, so the likest one is taken.
-                likest = difflib.get_close_matches(expected[start], lines[new_start:new_end], n=1, cutoff=0)
-                return expected[start], next(iter(likest), None)
-        extra = [lines[new_start] for tag, _, _, new_start, _ in blocks if tag == "insert"]
-        return None, extra[-1] if extra else None
+                for line in dict.fromkeys((expected[start], expected[end - 1])):
+                    # The lines in its place may include some that vary from run to run, so the likest one is taken.
+                    likest = difflib.get_close_matches(line, lines[new_start:new_end], n=1, cutoff=0)
+                    yield line, next(iter(likest), None)
+        yield from ((None, lines[new_start]) for tag, _, _, new_start, _ in reversed(blocks) if tag == "insert")
+
+
+def _is_changed_line(expected: str | None, printed: str | None) -> bool:
+    if expected is None or printed is None:
+        return False
+    return difflib.SequenceMatcher(None, _NUMBER.sub("0", expected), _NUMBER.sub("0", printed)).ratio() >= _LIKENESS
 
 
 def _joined(lines: Sequence[str]) -> str:
