@@ -157,6 +157,7 @@ def test_ends_that_do_not_behave_as_claimed(project, tool):
     assert not (lab.root / "out" / "guilty_commit.log").exists()
     passes = tool(*lab.flags(run="python -c 'import torch'"))
     assert (passes.code, passes["status"], lab.count("build")) == (3, "not_reproduced", 0)
+    assert "the bad end has passed 2 times" in passes.stderr
     assert (
         "24% of runs" in passes.stderr
         and "--no-wheels" in passes.stderr

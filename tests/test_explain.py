@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from bs4 import BeautifulSoup
@@ -11,9 +12,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from standin import COMPILER, NATIVE_BUG, OPS, PYTHON_BUG, PYTHON_FIX, both, change, write
 
-from bisect_tool.explain.judge import judgement
+from bisect_tool.explain.judge import judgement, margins_over_seeds
 from bisect_tool.explain.narrow import fewest
-from bisect_tool.model import Outcome
+from bisect_tool.model import Case, Outcome
 from bisect_tool.report import markdown
 
 HOSTILE = "<script>document.title='x'</script> @octocat é `a` | <img src=x> \x1b[2J ```"
@@ -45,6 +46,13 @@ def figures(error, tolerance=1e-3):
 )
 def test_judgements(before, after, expected):
     assert judgement(before, after, "", {}) == expected
+
+
+@pytest.mark.parametrize(("error", "checks"), [(0.05, 6), (500, 0)])
+def test_other_seeds_are_tried_only_where_they_could_matter(error, checks):
+    failure = figures(error)
+    experiments = SimpleNamespace(case=Case(model="timm:resnet18"), passing=0, failing=1, repeat=lambda *_: failure)
+    assert len(list(margins_over_seeds(experiments, failure))) == checks
 
 
 @pytest.mark.slow

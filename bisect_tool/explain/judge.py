@@ -16,6 +16,8 @@ SAME_ERROR = 0.05
 # In multiples of the threshold. A pass this close to it, followed by a failure this mild, counts as borderline.
 CLOSE_TO_THE_THRESHOLD = 0.8
 MILD_FAILURE = 2
+# Another seed moves an error severalfold at most, so beyond this multiple the seeds' checks would tell nothing.
+PLAIN_FAILURE = 100
 
 # These match the files that judge accuracy, those of them that hold only tolerances, and words about tolerances.
 _JUDGING_FILES = re.compile(r"benchmarks/|torch/(_dynamo/(utils|testing|debug_utils)\.py|testing/)")
@@ -91,12 +93,12 @@ def margins_of(result: BisectResult) -> dict[str, float | None]:
 
 
 def margins_over_seeds(experiments: Experiments, failure: Outcome | None) -> Iterator[tuple[str, float]]:
-    """Yields ("before" or "after", margin) for each seed.
+    """Yields ("before" or "after", margin) for each seed, unless the failure is too plain for a seed to matter.
 
     It yields nothing for the benchmark runner, which fixes its seed, or with --expected, which holds for one seed.
     """
     case = experiments.case
-    if not case.is_builtin or case.expected or not failure or failure.margin is None:
+    if not case.is_builtin or case.expected or not failure or failure.margin is None or failure.margin > PLAIN_FAILURE:
         return
     for seed in SEEDS:
         for side, probe in (("before", experiments.passing), ("after", experiments.failing)):

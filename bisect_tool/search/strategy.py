@@ -11,6 +11,7 @@ from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.posterior import Posterior
 from bisect_tool.search.problem import Ask, Conclusion, Probe
 from bisect_tool.search.ranking import ProbeRanker
+from bisect_tool.search.tally import Tally
 
 # The most probes that are offered to run at once.
 SIDE_BY_SIDE = 4
@@ -101,9 +102,10 @@ class Strategy:
 
         # Without a signature, no failure can be told from any other.
         if bad_end and (evidence.signature is None or not evidence.needs_build(bad_end)):
+            why = _why_at_the_bad_end(evidence[bad_end])
             if good_end and not evidence.needs_build(good_end) and not evidence[good_end].decisive:
-                return self.ask(_VERIFYING_BAD_END, bad_end, good_end)
-            return self.ask(_VERIFYING_BAD_END, bad_end)
+                return self.ask(why, bad_end, good_end)
+            return self.ask(why, bad_end)
         if good_end and evidence.space.walk_back:
             return self.ask("walking back", good_end)
         if good_end and not evidence.needs_build(good_end) and not ends.good_end_can_wait(evidence):
@@ -244,6 +246,13 @@ class Strategy:
         # A native cause takes at least one build.
         builds_if_native = math.log2(max(2, native_commits))
         return chance_native * builds_if_native
+
+
+def _why_at_the_bad_end(bad_end: Tally) -> str:
+    """Says early that the failure does not show, since the user may have the wrong case and want to stop."""
+    if bad_end.passes > 1 and not bad_end.fails:
+        return f"the bad end has passed {bad_end.passes} times; trying on in case the failure is flaky"
+    return _VERIFYING_BAD_END
 
 
 def _checks_far_apart(ranker: ProbeRanker) -> list[Probe]:
