@@ -224,3 +224,12 @@ def test_a_conviction_says_when_the_commit_could_not_be_undone():
     for needed_from, notes in ((None, ()), (30, (NOT_REVERTED,))):
         conclusion = World([False] * 50, [(20, 51)], wheels=[0], needed_from=needed_from).search()
         assert (conclusion.edge, conclusion.notes) == (20, notes)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_commit_that_rewords_a_flaky_failure_is_not_named(seed):
+    old = Outcome("fail", "exit 1: the old words")
+    world = World(
+        [False] * 20, [(5, 21)], wheels=[0], rate=0.3, reworded_at=14, old_failure=old, can_undo=False, seed=seed
+    )
+    assert world.search().edge in (5, None)

@@ -45,6 +45,7 @@ class Evidence:
             tally.add_failure(result.streak)
         else:
             tally.hidden += 1
+            tally.other_failures += result.outcome.verdict == "fail"
 
     def _at_bad_end(self) -> list[Outcome]:
         """Hints count only while it has no binaries of its own."""

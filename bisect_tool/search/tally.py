@@ -20,6 +20,7 @@ class Tally:
     passes: int = 0
     # Skips and other failures, which are neither good nor bad.
     hidden: int = 0
+    other_failures: int = 0
     # The streak in which each failure came, and the one that the first pass ended.
     failed_in: list[int] = field(default_factory=list)
     first_passed_in: int | None = None
@@ -76,8 +77,11 @@ class Tally:
 
     @property
     def blocked(self) -> bool:
-        """Its answer was hidden more often than it was given."""
-        return self.hidden > self.runs
+        """Its answer was hidden more often than it was given, or it keeps failing in another way.
+
+        That other failure may be the same flaky bug in other words, so the passes in between clear nothing.
+        """
+        return self.hidden > self.runs or (self.other_failures > 1 and not self.fails)
 
     def has_nothing_in_common_with(self, other: "Tally") -> bool:
         """Both have run, and neither has ever done what the other has."""
