@@ -20,6 +20,7 @@ class Tally:
     passes: int = 0
     # Skips and other failures, which are neither good nor bad.
     hidden: int = 0
+    # The part of `hidden` that is other failures.
     other_failures: int = 0
     # The streak in which each failure came, and the one that the first pass ended.
     failed_in: list[int] = field(default_factory=list)
