@@ -71,8 +71,8 @@ class World:
     drifts: dict[int, float] = field(default_factory=dict)
     # For a cause whose code runs only from a later edge on, that edge.
     used_from: dict[int, int] = field(default_factory=dict)
-    # Pairs of native edges that edit one kernel.
-    same_kernel: list[tuple[int, int]] = field(default_factory=list)
+    # Whether the native commits may alter any kernel, as real ones do. The lab's only add variables.
+    kernels_change: bool = True
     # As with --build: no overlays, and one build at a time. A stale build misses what these edges change.
     own_command: bool = False
     missed_by_make: frozenset = frozenset()
@@ -196,9 +196,7 @@ class World:
             name=self.names.__getitem__,
             can_undo=lambda edge: self.can_undo,
             brackets=lambda older, newer: newer.position - older.position <= 100,
-            kernel_is_edited_twice=lambda older, position, newer: any(
-                older.position < first <= position < second <= newer.position for first, second in self.same_kernel
-            ),
+            kernels_change_on_both_sides=lambda older, position, newer: self.kernels_change,
         )
         unbuildable = self.failed_builds
         ready = {base.id for base in self.bases if base.is_fetched}
@@ -249,4 +247,4 @@ def lab_world(seed, guilty, *, native=False, commits=350, **settings):
     kinds = [rng.random() < 0.5 for _ in range(commits)]
     kinds[guilty - 1] = native
     settings = {"wheels": list(range(0, commits + 1, 50)), "broken": [(guilty, commits + 1)], **settings}
-    return World(kinds, seed=seed, **settings)
+    return World(kinds, seed=seed, **{"kernels_change": False, **settings})

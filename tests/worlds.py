@@ -117,7 +117,6 @@ class Draft:
         if "a kernel is broken again" in traits:
             native[first - 1], native[second - 1], native[third - 1] = True, "--build" in traits, True
             settings["used_from"] = {0: second, third: second}
-            settings["same_kernel"] = [(first, third)]
             return [(third, never), (0, first)]
         if "a bug inside a fixed one" in traits:
             native[second - 1] = native[third - 1] = native[first - 1]

@@ -16,6 +16,7 @@ from bisect_tool.check.signature import crash_cause
 from bisect_tool.check.spec import CheckRun, CheckSpec
 from bisect_tool.model import Outcome
 from bisect_tool.model.environment import Environment
+from bisect_tool.model.reproducer import SCRIPT
 
 RECORDING_BACKEND = "bisect_acc_record"
 SHRUNK = "result.json"
@@ -72,9 +73,22 @@ def run_reproducer(spec: CheckSpec, environment: Environment) -> CheckRun:
     folder.mkdir()
     if spec.case.inputs:
         shutil.copy(spec.case.inputs, folder)
+    if spec.probing.get("locate"):
+        return _locate_in(folder / SCRIPT, spec, environment)
     run = run_script(replace(spec, cwd=folder), environment)
     (_new_folder(spec) / GENERATED_CODE).write_text(_generated_code(environment.scratch), "utf-8")
     return run
+
+
+def _locate_in(script: Path, spec: CheckSpec, environment: Environment) -> CheckRun:
+    """Runs the case's script under PyTorch's compiler bisector."""
+    script.write_text(spec.case.script or "", "utf-8")
+    result = environment.scratch / "location.json"
+    command: list[str | Path] = [environment.python, "-m", f"{PACKAGE}.locate", script, result]
+    done = spec.start(environment, command, cwd=importable_payload(environment))
+    if done.code != 0:
+        return CheckRun(Outcome("skip", crash_cause(done).signature), done.output)
+    return CheckRun(Outcome("pass", location=json.loads(result.read_text())), done.output)
 
 
 def _generated_code(scratch: Path) -> str:

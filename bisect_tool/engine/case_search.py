@@ -19,6 +19,7 @@ from bisect_tool.engine.replay import Replay
 from bisect_tool.engine.set_aside import SetAside
 from bisect_tool.engine.specs import ProbeSpecs
 from bisect_tool.engine.tasks import Checked
+from bisect_tool.engine.timeouts import OutOfPatienceError
 from bisect_tool.environments.venvs.installer import InstallError
 from bisect_tool.errors import CannotRunError, InputError
 from bisect_tool.host.trouble import AbsentDeviceError, BadWheelError, SetUpError
@@ -35,6 +36,7 @@ from bisect_tool.search.problem import Ask, Conclusion, Goal, Probe, State
 from bisect_tool.search.viability import CannotLoad, CannotSetUp, Viability
 
 TIME_IS_UP = f"The time limit was reached. {GO_ON}"
+MAY_HANG = "The bad end is slow, and may hang. It is run again once the good end has shown how long a check takes."
 INTERRUPTED = f"The run was interrupted. {GO_ON}"
 
 
@@ -93,6 +95,7 @@ class CaseSearch:
         self._latest_ask = Ask([], "", 0)
         self._built_for: Probe | None = None
         self._is_retry_on_one_thread = False
+        self._has_lost_patience = False
         # The `id()`s of earlier invocations' observations that are ignored, so that their probes run again.
         # None until `_retries_what_blocked` has started its one retry.
         self._retried: set[int] | None = None
@@ -150,9 +153,12 @@ class CaseSearch:
         return goal
 
     def _relevance(self) -> dict[int, float]:
-        by_device = self.range.relevance
-        by_trace = self._context.records.traces.relevance(self.range, self.key)
-        return {edge: by_device.get(edge, 1.0) * by_trace.get(edge, 1.0) for edge in {*by_device, *by_trace}}
+        records = self._context.records
+        by_trace = records.traces.relevance(self.range, self.key)
+        relevance: dict[int, float] = {}
+        for factors in (self.range.relevance, by_trace, records.build_prices(self.range).relevance):
+            relevance |= {edge: relevance.get(edge, 1.0) * factor for edge, factor in factors.items()}
+        return relevance
 
     def evidence(self) -> Evidence:
         return decide.evidence_of(self.range.space, self.goal, self._state_so_far())
@@ -205,13 +211,16 @@ class CaseSearch:
             self.has_left = True
             return []
         if isinstance(answer, Ask):
+            good_end = self._good_end_to_time(replay)
+            if good_end and self._has_lost_patience:
+                answer = replace(answer, probes=[good_end], why="timing a check at the good end")
             if self._context.records.needs_build(answer.probes[0].base):
                 self._built_for = answer.probes[0]
             self._latest_ask = answer
             state = self._wheel_finder.state_with_wheels(self.range, goal, self._state(replay))
             so_far = decide.give_up(self.range.space, goal, state, note="")
             self._suspects = so_far.suspects
-            specs = ProbeSpecs(self.case, self.key, goal, replay)
+            specs = ProbeSpecs(self.case, self.key, goal, replay, bool(good_end) and not self._has_lost_patience)
             if self.range.builds_each_revision:  # a build takes every core, so none is started on a guess
                 return specs.for_ask(replace(answer, probes=answer.probes[:1]), state, room=1)
             return specs.for_ask(answer, state, self._context.room())
@@ -219,6 +228,13 @@ class CaseSearch:
             return self.next_probes()
         self._conclude(answer)
         return []
+
+    def _good_end_to_time(self, replay: Replay) -> Probe | None:
+        """Returns a probe that would show how long a check should take, if nothing has yet and it needs no build."""
+        space = self.range.space
+        if replay.observations or self.case.spec.timeout or space.walk_back or space.one_build_at_a_time:
+            return None
+        return next(iter(self.evidence().free_probes(0)), None)
 
     def _ask(self, replay: Replay, goal: Goal) -> Ask | Conclusion:
         space = self.range.space
@@ -288,7 +304,10 @@ class CaseSearch:
                 self._batch.tell_of_an_unlike_build(note)
 
     def could_not_check(self, probe: ProbeSpec, error: Exception) -> None:
-        if not probe.base.is_of_one_commit and not self._costs_only_these_binaries(error):
+        if isinstance(error, OutOfPatienceError):
+            self._has_lost_patience = True
+            self._batch.tell(Note(MAY_HANG))
+        elif not probe.base.is_of_one_commit and not self._costs_only_these_binaries(error):
             self.stop(error)
         elif self.range.space.prebuilt:
             # On a prebuilt range the binaries are a position of the line, so they cannot be set aside.

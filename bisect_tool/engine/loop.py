@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisect_tool import cancellation
+from bisect_tool.engine import timeouts
 from bisect_tool.engine.activity import Activity
 from bisect_tool.engine.executor import Executor
 from bisect_tool.engine.headroom import Headroom, Load
@@ -15,7 +16,6 @@ from bisect_tool.engine.prerequisites import require_before_building
 from bisect_tool.engine.probes import Prober, ProbeSpec
 from bisect_tool.engine.records import Records
 from bisect_tool.engine.tasks import BuildTask, CheckTask, Done, Task
-from bisect_tool.engine.timeouts import timeout_for
 from bisect_tool.environments.builds.builder import NotBuiltError, NotFetchedError
 from bisect_tool.environments.factory import EnvironmentFactory
 from bisect_tool.errors import CannotRunError, InputError
@@ -164,8 +164,9 @@ class Loop:
     def _check_task(self, probe: ProbeSpec) -> CheckTask:
         earlier = [seen for seen in self._records.observations(probe.key) if seen.ran]
         spec = probe.case.spec
-        spec = replace(spec, log=self._records.new_log("check", probe.revision), timeout=timeout_for(spec, earlier))
-        spec = replace(spec, is_hint=not probe.exact)
+        timeout = timeouts.PATIENCE if probe.is_impatient else timeouts.timeout_for(spec, earlier)
+        log = self._records.new_log("check", probe.revision)
+        spec = replace(spec, log=log, timeout=timeout, is_hint=not probe.exact)
         is_first_on_these_binaries = all(seen.base != probe.base.id for seen in earlier)
         return CheckTask(spec, probe.revision, probe.source, probe.case.needs, is_first_on_these_binaries, probe.traced)
 
@@ -218,6 +219,9 @@ class Loop:
         if isinstance(done, BuildRecord):
             # The prober is asked again after a build, and may then choose this check or another.
             self._records.add_build(running.probe, done)
+            return
+        if running.probe.is_impatient and done.seconds >= timeouts.PATIENCE:
+            running.prober.could_not_check(running.probe, timeouts.OutOfPatienceError())
             return
         group = running.probe.group
         if not running.shares_its_cores:

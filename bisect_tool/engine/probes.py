@@ -45,6 +45,8 @@ class ProbeSpec:
     # Whether the case has yet to run. If so, its prerequisites are checked before a build.
     is_untried: bool = False
     group: ParallelGroup | None = None
+    # Whether to stop the check after `timeouts.PATIENCE`, without a verdict.
+    is_impatient: bool = False
     # Whether to record which of the project's code the check runs.
     traced: bool = False
     # The id of the position's revision in the range, before any revert or edit, and the name to show for the probe.
@@ -86,7 +88,7 @@ class Prober(Protocol):
         """Called after the observation has been added to the journal."""
 
     def could_not_check(self, probe: ProbeSpec, error: Exception) -> None:
-        """Called when no environment could be made for the probe."""
+        """Called when no environment could be made for the probe, or an impatient probe was stopped."""
 
     def stop(self, error: Exception) -> None: ...
 

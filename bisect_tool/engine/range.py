@@ -75,6 +75,8 @@ class Range:
     merges_entered: tuple[str, ...] = ()
     # A factor in (0, 1] on the prior of each edge that is unlikely to matter on this device.
     relevance: dict[int, float] = field(default_factory=dict)
+    # The native files that each edge changes, where the edges are the project's own commits.
+    native_paths: dict[int, list[str]] = field(default_factory=dict)
     # Finds wheels of single commits during the search, whereas `wheels` are known from the start.
     commit_wheels: CommitWheels | None = None
     # Whether the first check of each revision builds a package, which counts against --max-builds.

@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_tool.engine import users_files
+from bisect_tool.engine.build_prices import BuildPrices, prices_of
 from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.engine.range import Range
 from bisect_tool.engine.tasks import Checked
 from bisect_tool.engine.traces import Traces
 from bisect_tool.environments.factory import EnvironmentFactory
@@ -37,6 +39,7 @@ class Records:
         # The ids of the builds that are available, and of the wheels that are already downloaded.
         self.built = builds_at_hand()
         self.fetched: set[str] = set()
+        self._prices: dict[str, BuildPrices] = {}
 
         edited = list(users_files.edited_since(journal.observations))
         self._outdated = {id(seen) for seen, _ in edited}
@@ -72,6 +75,13 @@ class Records:
     def look_for_builds(self) -> None:
         """Refreshes `built`, since another run may have made, evicted or replaced builds."""
         self.built = self._builds_at_hand()
+        self._prices.clear()
+
+    def build_prices(self, search_range: Range) -> BuildPrices:
+        if search_range.id not in self._prices:
+            inputs = self._environments.builder.inputs() if search_range.native_paths else None
+            self._prices[search_range.id] = prices_of(search_range, inputs)
+        return self._prices[search_range.id]
 
     def look_for_wheels(self, wheels: Iterable[Binaries]) -> None:
         self.fetched |= {base.id for base in wheels if self._environments.has(base)}

@@ -81,6 +81,7 @@ class Replay:
             unbuildable=frozenset(unbuildable),
             costs=self.costs,
             may_build=may_build,
+            recompiled=records.build_prices(self.range).recompiled,
         )
 
     def set_up_record(self, *, has_run: bool) -> SetUpRecord:

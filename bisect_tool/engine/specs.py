@@ -19,6 +19,8 @@ class ProbeSpecs:
     key: str
     goal: Goal
     replay: Replay
+    # Whether a check of the bad end that may hang is to make way for the good end.
+    is_impatient: bool
 
     def for_ask(self, ask: Ask, state: State, room: int) -> list[ProbeSpec]:
         """Returns specs for the probes asked for, and for those likely to follow if `room` allows several at once."""
@@ -52,6 +54,7 @@ class ProbeSpecs:
             alone=self.goal.measure.is_noisy,
             is_untried=not self.replay.observations,
             group=group,
+            is_impatient=self.is_impatient and probe.position == search_range.space.last,
             traced=self._is_traced(probe),
             position_id=search_range.line.revisions[probe.position].id,
             label=search_range.label(probe.position),

@@ -7,9 +7,15 @@ from bisect_tool.model import Observation
 
 # Until a check has passed, a hang cannot be told from a large model's first compile.
 FIRST_TIMEOUT = 3 * 3600
+# A search's first check waits only this long if the good end can show what time a check takes. It is then run again.
+PATIENCE = 10 * 60
 # Generous, since a timeout counts as a failure and a busy machine must not cause one.
 TIMEOUT_FACTOR = 10
 SHORTEST_TIMEOUT = 60
+
+
+class OutOfPatienceError(Exception):
+    """A search's first check has outlasted `PATIENCE`. That is no verdict."""
 
 
 def timeout_for(spec: CheckSpec, earlier: Sequence[Observation]) -> float:

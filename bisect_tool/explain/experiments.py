@@ -2,6 +2,8 @@
 
 import math
 import statistics
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from bisect_tool.investigate.search_result import SearchResult
 from bisect_tool.model import Binaries, Observation, Outcome, Revision, digest
 from bisect_tool.model.fingerprint import Fingerprint
 from bisect_tool.model.purpose import Purpose, Question
+from bisect_tool.model.reproducer import SCRIPT
 from bisect_tool.report.words import joined, short
 from bisect_tool.search import fingerprints
 from bisect_tool.search.counts import as_verdict
@@ -69,6 +72,19 @@ class Experiments:
         self.tries = _tries_against_luck(self.evidence)
         self._engine = engine
         self._key = search.key
+        self.is_the_failure: Callable[[Outcome], bool] = self.evidence.is_the_failure
+        # The guilty commit's fingerprint, if it repeats.
+        self._usual = fingerprints.repeated_at(self.evidence, self.failing)
+        self._script_stands_in = False
+
+    def with_a_script(self, script: PreparedCase, failure: Outcome) -> "Experiments":
+        """Returns experiments that run `script`, which has this failure at the guilty commit, in place of the case."""
+        other = copy(self)
+        other.prepared, other.case = script, script.case
+        other.is_the_failure = lambda outcome: outcome.verdict == "fail" and outcome.signature == failure.signature
+        other._usual = self._usual and Fingerprint.of(failure)
+        other._script_stands_in = True
+        return other
 
     @property
     def out(self) -> Path:
@@ -104,7 +120,7 @@ class Experiments:
         trouble = self.first_trouble(sources, AS_IT_IS)
         if trouble is None:
             return False
-        if self.evidence.is_the_failure(trouble):
+        if self.is_the_failure(trouble):
             return True
         return None
 
@@ -112,7 +128,7 @@ class Experiments:
         """A part of a commit may fail where the whole is sound, as half of a rename does. That is another bug."""
         if not self.fails(sources):
             return False
-        usual = fingerprints.repeated_at(self.evidence, self.failing)
+        usual = self._usual
         if not usual or self.measure.is_figure:
             return True
         trouble = self.first_trouble(sources, AS_IT_IS)
@@ -149,7 +165,10 @@ class Experiments:
         prepared = replace(prepared, spec=replace(prepared.spec, probing=variation.probing or {}))
         prepared = prepared.expecting(variation.expected_output or prepared.spec.expected_output)
         identity = digest(sources.revision.id, repeat, variation.case, variation.probing)
-        outcome = self._observe(sources, prepared, joined(" ", sources.name, variation.what), identity).outcome
+        label = joined(" ", sources.name, variation.what)
+        if self._script_stands_in:
+            identity, label = digest(identity, self.case.script), f"{label}: {SCRIPT}"
+        outcome = self._observe(sources, prepared, label, identity).outcome
         counts = self.conclusion.counts
         if not counts or outcome.figure is None:
             return outcome

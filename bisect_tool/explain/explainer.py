@@ -57,14 +57,15 @@ def _steps(
 ) -> Iterator[Explanation]:
     """Yields the explanation after each finding, so that an error or a time limit keeps what was found."""
     experiments = Experiments(investigation.engine, search)
-    why = _with_reproducer(investigation, experiments, result, why)
+    # The script, if there is one, steers the steps that take many checks. The model confirms what each finds.
+    why, script = _with_reproducer(investigation, experiments, result, why)
     yield why
-    for so_far in _edits(investigation, experiments, why):
+    for so_far in _edits(investigation, experiments, script, why):
         why = so_far
         yield why
 
     investigation.tell("Looking for the stage that fails.")
-    location = stage.locate(experiments, result.failure)
+    location = stage.locate(experiments, script, result.failure)
     if isinstance(location, stage.Hidden):
         why = replace(why, location_trouble=location.reason)
     else:
@@ -74,7 +75,7 @@ def _steps(
     is_the_projects_own = not result.pinned and not experiments.failing.purpose.undone
     if is_the_projects_own and experiments.step.forward and investigation.commits:
         investigation.tell("Looking at the tip of the default branch, and for a fix if it passes there.")
-        why = replace(why, tip=follow_up(investigation, investigation.commits, search))
+        why = replace(why, tip=follow_up(investigation, investigation.commits, search, script))
         yield why
 
     investigation.tell("Trying other seeds and workarounds.")
@@ -83,18 +84,20 @@ def _steps(
 
 def _with_reproducer(
     investigation: Investigation, experiments: Experiments, result: BisectResult, why: Explanation
-) -> Explanation:
+) -> tuple[Explanation, Experiments | None]:
     if not result.failure or not can_be_shrunk(experiments.case, result.failure):
-        return why
+        return why, None
     investigation.tell("Shrinking the model to a short script.")
     reproducing = Reproducing(experiments, result.failure, investigation.planner.request.explain_time)
     try:
-        return replace(why, reproducer=reproducing.run())
+        return replace(why, reproducer=reproducing.run()), reproducing.by_the_script
     except NoReproducerError as error:
-        return replace(why, reproducer_trouble=str(error))
+        return replace(why, reproducer_trouble=str(error)), None
 
 
-def _edits(investigation: Investigation, experiments: Experiments, why: Explanation) -> Iterator[Explanation]:
+def _edits(
+    investigation: Investigation, experiments: Experiments, script: Experiments | None, why: Explanation
+) -> Iterator[Explanation]:
     """Runs the steps that edit the commit's sources: the revert, and the narrowing to hunks."""
     if experiments.failing.purpose.undone:
         trouble = "An earlier bug hides this commit's effect, so it was studied with that bug reverted, and whole."
@@ -112,7 +115,7 @@ def _edits(investigation: Investigation, experiments: Experiments, why: Explanat
     investigation.tell("Narrowing the commit to the fewest files and hunks.")
     narrowing = HunkNarrowing(experiments, editor)
     try:
-        narrowing.run()
+        narrowing.run(script)
     except (OutOfTimeError, CannotRunError):
         yield replace(why, cause=narrowing.cause())
         raise

@@ -3,14 +3,18 @@
 from bisect_tool.engine.batch import Batch
 from bisect_tool.engine.case_search import CaseSearch
 from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.explain.experiments import Experiments
 from bisect_tool.investigate.commits import CommitPlanner
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.search_result import SearchResult
 from bisect_tool.model.explanation import Tip
 from bisect_tool.report.words import short
+from bisect_tool.search.problem import Probe
 
 
-def follow_up(investigation: Investigation, planner: CommitPlanner, found: SearchResult) -> Tip | None:
+def follow_up(
+    investigation: Investigation, planner: CommitPlanner, found: SearchResult, script: Experiments | None
+) -> Tip | None:
     """Returns what the tip does, or None if the bad end has moved pins or is ahead of the tip."""
     repository = planner.refs.repository
     bad = found.range.line.revisions[-1]
@@ -31,6 +35,8 @@ def follow_up(investigation: Investigation, planner: CommitPlanner, found: Searc
         outcome = investigation.probe(first_look).outcome
         if found.evidence().is_the_failure(outcome) and not engine.may_build():
             return Tip(tip, still_fails=True, is_exact=first_look.exact)
+        if outcome.verdict == "pass" and script and (fix := _fix_by_the_script(investigation, unstarted, script)):
+            return Tip(tip, still_fails=False, is_exact=True, fixed_by=fix)
     return _tip_after(investigation.search(search_range, found.case, signature).search, tip)
 
 
@@ -43,21 +49,43 @@ def _without_a_build(search: CaseSearch) -> ProbeSpec | None:
     free = evidence.free_probes(0)
     if not free or evidence.goal.measure.is_figure:
         return None
-    search_range = search.range
-    base = free[0].base
-    revision = search_range.line.revisions[0]
-    exact = base.key == search_range.line.keys[0]
-    label = f"{short(revision.commit)}, the tip of the default branch"
-    return ProbeSpec(
-        search.case, search.key, revision, base, search_range.source(base, revision), exact=exact, label=label
-    )
+    return _spec_of(search, free[0], f"{short(search.range.line.revisions[0].commit)}, the tip of the default branch")
+
+
+def _spec_of(search: CaseSearch, probe: Probe, label: str = "") -> ProbeSpec:
+    search_range, base = search.range, probe.base
+    revision = search_range.line.revisions[probe.position]
+    exact = base.serves(search_range.line.keys[probe.position])
+    source = search_range.source(base, revision)
+    return ProbeSpec(search.case, search.key, revision, base, source, exact=exact, label=label)
+
+
+def _fix_by_the_script(investigation: Investigation, of_the_model: CaseSearch, script: Experiments) -> str | None:
+    """Returns the commit that fixes the script, if the model passes there and fails at its parent too."""
+    if script.tries > 1:
+        return None
+    search = investigation.search(of_the_model.range, script.prepared).search
+    fix = _fix_found_by(search)
+    if not fix or not search.conclusion or search.range.id != of_the_model.range.id:
+        return None
+    for fixed, parent in search.conclusion.pairs:
+        if investigation.probe(_spec_of(of_the_model, fixed)).outcome.verdict != "pass":
+            return None
+        if not of_the_model.evidence().is_the_failure(investigation.probe(_spec_of(of_the_model, parent)).outcome):
+            return None
+    return fix
+
+
+def _fix_found_by(search: SearchResult) -> str | None:
+    if not search.conclusion or not search.conclusion.edge:
+        return None
+    step = search.range.step(search.conclusion.edge)
+    return None if step.forward else step.commit
 
 
 def _tip_after(search: SearchResult, tip: str) -> Tip:
-    if search.conclusion and search.conclusion.edge:
-        step = search.range.step(search.conclusion.edge)
-        if not step.forward:
-            return Tip(tip, still_fails=False, is_exact=True, fixed_by=step.commit)
+    if fix := _fix_found_by(search):
+        return Tip(tip, still_fails=False, is_exact=True, fixed_by=fix)
 
     evidence = search.evidence()
     at_tip = [tally for tally in evidence.tallies if tally.position == 0 and tally.decisive]

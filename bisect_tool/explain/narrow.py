@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -60,18 +61,27 @@ class HunkNarrowing:
         self._finished = False
         self._lacked_a_build = False
 
-    def run(self) -> None:
+    def run(self, script: Experiments | None) -> None:
+        """If the model does not bear out what the script leads to, the model itself is narrowed."""
+        if script:
+            hunks = self._narrowed(script)
+            self._finished = len(hunks) == len(self._best) or self._flips(self._experiments, hunks)
+        if not self._finished:
+            self._best = self._narrowed(self._experiments)
+            self._finished = True
+
+    def _narrowed(self, experiments: Experiments) -> list[Hunk]:
+        flips = partial(self._flips, experiments)
         # Python files need no build, so they are narrowed first, with all the native files treated as one unit.
         groups = [[path] for path in self._hunks_by_path if path not in self._native]
         if self._native:
             groups.append(sorted(self._native))
-        groups = fewest(groups, lambda chosen: self._files_flip(chain(*chosen)))
+        groups = fewest(groups, lambda chosen: flips(self._hunks_of(chain(*chosen))))
 
         python = [path for path in chain(*groups) if path not in self._native]
         native = [path for path in chain(*groups) if path in self._native]
-        native = fewest(native, self._files_flip, kept=python)
-        self._best = fewest(self._hunks_of([*python, *native]), self._flips)
-        self._finished = True
+        native = fewest(native, lambda paths: flips(self._hunks_of(paths)), kept=python)
+        return fewest(self._hunks_of([*python, *native]), flips)
 
     def cause(self) -> GuiltyHunks:
         files = sorted({hunk.path for hunk in self._best})
@@ -102,24 +112,20 @@ class HunkNarrowing:
                 places.append(f"{path} (hunk {'+'.join(numbers)} of {len(of_file)})")
         return f"{self._parent.name} plus the commit's change to {listed(places, MOST_FILES_IN_A_LABEL)}"
 
-    def _files_flip(self, paths: Iterable[str]) -> bool:
-        return self._flips(self._hunks_of(paths))
-
-    def _flips(self, hunks: list[Hunk]) -> bool:
+    def _flips(self, experiments: Experiments, hunks: list[Hunk]) -> bool:
         base = self._base_for(hunks)
         revision = self._editor.for_a_probe(self._parent_with(hunks))
         if not base or not revision:
             self._lacked_a_build = True
             return False
         edited = ProbeSources(self._parent.position, revision, base, self._name_with(hunks))
-        if self._experiments.step.forward:
-            acts_as_the_commit = self._experiments.fails_as_the_commit_does(edited)
+        if experiments.step.forward:
+            acts_as_the_commit = experiments.fails_as_the_commit_does(edited)
         else:
-            acts_as_the_commit = self._experiments.fails(edited) is False
-        if not acts_as_the_commit:
-            return False
-        self._best = min(hunks, self._best, key=len)
-        return True
+            acts_as_the_commit = experiments.fails(edited) is False
+        if acts_as_the_commit and experiments is self._experiments:
+            self._best = min(hunks, self._best, key=len)
+        return acts_as_the_commit
 
     def _base_for(self, hunks: Sequence[Hunk]) -> Binaries | None:
         native = {hunk for hunk in hunks if hunk.path in self._native}

@@ -68,6 +68,8 @@ class Reproducing:
         # Part of the probes' identities, so that a rerun reuses the journal's results unless --explain-time differs.
         self._attempt = explain_time
         self._crash = _crash_of(failure)
+        # Once a script is verified: experiments that run it in place of the model, which takes far longer.
+        self.by_the_script: Experiments | None = None
 
     def run(self) -> Reproducer:
         """Returns a verified script, or raises `NoReproducerError`."""
@@ -97,6 +99,7 @@ class Reproducing:
             drafts = [_ScriptDraft(**{**draft, "folder": folder / draft["folder"]}) for draft in result["drafts"]]
             for draft in drafts:
                 if sides := self._verified(draft):
+                    self.by_the_script = self._experiments.with_a_script(self._case_of(draft), sides[1].outcome)
                     return self._reproducer(draft, result, *sides)
             if not result["is_complete"]:
                 raise NoReproducerError("No part of the model was seen to show it in the time; raise --explain-time.")
@@ -135,10 +138,13 @@ class Reproducing:
 
     def _runs(self, draft: _ScriptDraft, side: Probe) -> Iterator[Observation]:
         """Yields runs of the draft on one side, as many as a flaky failure needs."""
-        prepared = self._bare(Errand.VERIFY, script=draft.script, inputs=draft.tensors and str(draft.tensors))
+        prepared = self._case_of(draft)
         name = str(draft.folder.relative_to(self._experiments.out))
         for repeat in range(self._experiments.tries):
             yield self._experiments.run(side, prepared, what=SCRIPT, identity=digest("verify", name, repeat))
+
+    def _case_of(self, draft: _ScriptDraft) -> PreparedCase:
+        return self._bare(Errand.VERIFY, script=draft.script, inputs=draft.tensors and str(draft.tensors))
 
     def _shows_it(self, outcome: Outcome) -> bool:
         if outcome.verdict != "fail":

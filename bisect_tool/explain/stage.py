@@ -30,7 +30,7 @@ class Hidden(NamedTuple):
     reason: str
 
 
-def locate(experiments: Experiments, failure: Outcome | None) -> Location | Hidden | None:
+def locate(experiments: Experiments, script: Experiments | None, failure: Outcome | None) -> Location | Hidden | None:
     """Returns the stage that fails. None for a metric, or for a check whose calls to the compiler cannot be varied."""
     case = experiments.case
     if case.check or experiments.measure.is_figure or not failure:
@@ -39,7 +39,22 @@ def locate(experiments: Experiments, failure: Outcome | None) -> Location | Hidd
         return _of_a_command(experiments)
     if failure.in_eager or failure.unloaded:
         return Location(EAGER)
-    return _by_the_bisector(experiments) or _by_backends(experiments, STAGES, case.backend)
+    if case.backend == "inductor" and script:
+        location = _by_the_bisector(script)
+        if location and _is_borne_out(experiments, location):
+            return location
+    if case.backend == "inductor" and case.is_builtin and (location := _by_the_bisector(experiments)):
+        return location
+    return _by_backends(experiments, STAGES, case.backend)
+
+
+def _is_borne_out(experiments: Experiments, location: Location) -> bool:
+    """Whether the model fails with the same backend as its script, or for Inductor, passes with the one before."""
+    backend = (location.backend or "").removesuffix("_crossref")
+    if backend in STAGES:
+        return isinstance(_with_backend(experiments, backend, STAGES[backend]), Location)
+    before, stage = list(STAGES.items())[-1]
+    return backend == "inductor" and _with_backend(experiments, before, stage) is None
 
 
 def _of_a_command(experiments: Experiments) -> Location | Hidden | None:
@@ -52,15 +67,14 @@ def _of_a_command(experiments: Experiments) -> Location | Hidden | None:
 
 def _by_the_bisector(experiments: Experiments) -> Location | None:
     """Asks PyTorch's compiler bisector. It trusts every run, so it is not used for a flaky failure."""
-    case = experiments.case
-    if not case.is_builtin or case.backend != "inductor" or experiments.tries > 1:
+    if experiments.tries > 1:
         return None
     outcome = experiments.repeat(
         experiments.failing, Variation("under PyTorch's compiler bisector", probing={"locate": True})
     )
     # The probe catches whatever the compiled run raises, so a failure that remains comes from eager mode.
     # That does not hold for a signal or a hang, which cannot be caught.
-    if experiments.evidence.is_the_failure(outcome) and outcome.symptom not in ("signal", "timeout"):
+    if experiments.is_the_failure(outcome) and outcome.symptom not in ("signal", "timeout"):
         return Location(EAGER)
     if not outcome.location:
         return None
@@ -106,7 +120,7 @@ def _with_backend(experiments: Experiments, backend: str, stage: str) -> Locatio
         return None
     if trouble.signature == NEVER_COMPILES:
         return Hidden(stage, NEVER_COMPILES)
-    if not experiments.evidence.is_the_failure(trouble):
+    if not experiments.is_the_failure(trouble):
         return Hidden(stage, f"{what}, something else goes wrong ({trouble.words})")
     # One wrong result looks like another, so confirm that the passing side passes with this backend.
     if experiments.first_trouble(experiments.sources(experiments.passing), variation):

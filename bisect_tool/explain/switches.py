@@ -46,7 +46,7 @@ def try_each(
         trouble = experiments.first_trouble(failing, setting.variation) if setting else None
         if setting and not trouble:
             why = replace(why, workarounds=(*why.workarounds, Workaround(switch.name, setting.shown)))
-        elif setting and trouble and experiments.evidence.is_the_failure(trouble):
+        elif setting and trouble and experiments.is_the_failure(trouble):
             why = replace(why, unhelpful=(*why.unhelpful, Workaround(switch.name, setting.shown)))
         else:
             reason = trouble.words if trouble else "only the command itself can set that"

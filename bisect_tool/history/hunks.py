@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import product
 from typing import NamedTuple
 
 from bisect_tool.history.changes import PathKinds, changes_between, pairs_for_stdin
@@ -13,8 +12,9 @@ from bisect_tool.history.repository import Repository
 # With --stdin, git starts each diff with a line that holds only the commit's hash.
 _COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,64}\n", re.MULTILINE)
 _REVERT = re.compile(r"^(Revert|Back out) |^This reverts commit", re.MULTILINE | re.IGNORECASE)
-# Edits that are at most so many lines apart are taken to be in one kernel.
-_LINES_OF_A_KERNEL = 50
+_C_SOURCES = (".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".cuh", ".hip")
+# An empty line, a comment, or `int name = 1;` at the top level. No code that was there already can depend on these.
+_COMMENT_OR_NEW_VARIABLE = re.compile(rb"|\s*//.*|(?:bool|int|long|float|double) \w+(?: = [\w.-]+)?;")
 
 
 class _LineRange(NamedTuple):
@@ -28,9 +28,6 @@ class _LineRange(NamedTuple):
         if self.start == self.end:
             return other.start <= self.start <= other.end
         return self.start < other.end and other.start < self.end
-
-    def lines_to(self, other: "_LineRange") -> int:
-        return max(0, other.start - self.end, self.start - other.end)
 
 
 class _Edit(NamedTuple):
@@ -160,21 +157,19 @@ def native_code_moves_one_way(repository: Repository, kinds: PathKinds, start: s
     return True
 
 
-def kernel_is_edited_twice(repository: Repository, kinds: PathKinds, start: str, middle: str, end: str) -> bool:
-    """Returns whether one stretch of native code is edited both before and after the commit `middle`.
-
-    Two edits that both only add lines do not count, since that is how new code is appended to a file.
-    """
+def kernels_change(repository: Repository, kinds: PathKinds, start: str, end: str) -> bool:
+    """Returns whether the native changes between two commits could alter what any existing kernel does."""
     # A search for a fix goes back in history, where added lines would look like removed ones.
     if repository.is_ancestor(end, start):
         start, end = end, start
-    before, after = (
-        {change.path for change in changes_between(repository, *pair)} for pair in ((start, middle), (middle, end))
-    )
-    for path in filter(kinds.is_native, sorted(before & after)):
-        earlier, later = _edits(repository, [(start, middle), (middle, end)], path)
-        # The new side of the earlier edits and the old side of the later ones are both numbered as in `middle`.
-        for first, second in product(earlier, later):
-            if (first.removed or second.removed) and first.new.lines_to(second.old) <= _LINES_OF_A_KERNEL:
+    for change in changes_between(repository, start, end):
+        if kinds.is_native(change.path):
+            [edits] = _edits(repository, [(start, end)], change.path)
+            # A change without hunks is one to a binary file or to a file's mode.
+            if not edits or not change.path.endswith(_C_SOURCES) or not all(map(_only_declares, edits)):
                 return True
     return False
+
+
+def _only_declares(edit: _Edit) -> bool:
+    return not edit.removed and all(_COMMENT_OR_NEW_VARIABLE.fullmatch(line.rstrip()) for line in edit.added)

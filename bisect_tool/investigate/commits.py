@@ -168,7 +168,8 @@ class CommitPlanner(Planner):
         space = _space_of_commits(repository, kinds, surveyed, overlays=self.is_installable)
         search_range = Range(ProjectAxis(repository, self), surveyed.line, space, wheels, surveyed.pin_edges)
         seldom_used = self.project.paths_on(self.device.name).seldom_used
-        search_range = replace(search_range, relevance=relevance_by_path(surveyed.edges_by_path, seldom_used))
+        relevance = relevance_by_path(surveyed.edges_by_path, seldom_used)
+        search_range = replace(search_range, relevance=relevance, native_paths=_native_paths(surveyed, kinds))
         if notes and surveyed.line.steps:
             notes[-1] += f" Expect up to {most_builds(search_range)} builds."
         if not patches_native_files:
@@ -264,11 +265,13 @@ def _space_of_commits(repository: Repository, kinds: PathKinds, surveyed: Survey
         return hunks.native_code_moves_one_way(repository, kinds, start, end)
 
     @cache
-    def kernel_is_edited_twice(older: Binaries, position: int, newer: Binaries) -> bool:
+    def kernels_change_on_both_sides(older: Binaries, position: int, newer: Binaries) -> bool:
         middle = line.revisions[position].commit
-        return hunks.kernel_is_edited_twice(repository, kinds, commit_of(older), middle, commit_of(newer))
+        return all(hunks.kernels_change(repository, kinds, commit_of(base), middle) for base in (older, newer))
 
-    space = replace(space_of(line, overlays=overlays), brackets=brackets, kernel_is_edited_twice=kernel_is_edited_twice)
+    space = replace(
+        space_of(line, overlays=overlays), brackets=brackets, kernels_change_on_both_sides=kernels_change_on_both_sides
+    )
     return with_history(space, repository, kinds, surveyed)
 
 
@@ -294,6 +297,14 @@ def with_history(space: SearchSpace, repository: Repository, kinds: PathKinds, s
         reverted_by=reverted_by,
         can_undo=lambda edge: line.steps[edge - 1].forward,
     )
+
+
+def _native_paths(surveyed: Survey, kinds: PathKinds) -> dict[int, list[str]]:
+    paths: dict[int, list[str]] = {}
+    for path in filter(kinds.is_native, surveyed.edges_by_path):
+        for edge in surveyed.edges_by_path[path]:
+            paths.setdefault(edge, []).append(path)
+    return paths
 
 
 def _wheel_positions(search_range: Range) -> list[int]:

@@ -6,6 +6,8 @@ lasted from a new one that looks like it.
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from bisect_tool.model.probe import Outcome
@@ -35,6 +37,7 @@ _CRASH = re.compile(
 # `0.41873` or `1.5e-05`, but no part of `python3.11` or `2.13.0`
 _DECIMAL = re.compile(r"(?<![\w./])\d+\.\d+(?:[eE][-+]?\d+)?(?!\.?\w)")
 _MOST_DIGITS = 5
+_TELLING_DIGITS = 4
 
 
 class Fingerprint(NamedTuple):
@@ -75,6 +78,12 @@ class Fingerprint(NamedTuple):
             return False
         pairs = zip(self.numbers, other.numbers, strict=True)
         return all(math.isclose(mine, theirs, rel_tol=share, abs_tol=limit) for mine, theirs in pairs)
+
+
+def an_error_repeats(failures: Iterable[Outcome]) -> bool:
+    """Whether two of these failures have the very same error, with too many digits for that to be a coincidence."""
+    errors = Counter(error for outcome in failures if (error := outcome.figures.get("error")))
+    return any(count > 1 and _significant_digits(error) >= _TELLING_DIGITS for error, count in errors.items())
 
 
 def _significant_digits(number: float) -> int:

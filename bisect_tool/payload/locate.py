@@ -1,9 +1,16 @@
-"""Which stage of the compiler a failure comes from, by PyTorch's own bisector."""
+"""Which stage of the compiler a failure comes from, by PyTorch's own bisector.
+
+As a program, it locates the failure of a script. Usage: locate.py SCRIPT RESULT
+"""
 
 from __future__ import annotations
 
 import importlib
+import json
+import runpy
+import sys
 import traceback
+from pathlib import Path
 from typing import Any, Callable
 
 
@@ -32,12 +39,13 @@ def _failure_of(trouble: Callable[[], str | None]) -> str | None:
 
 def locate(trouble: Callable[[], str | None]) -> dict[str, Any] | None:
     """Returns where the check fails. None if torch has no bisector, nothing fails, or a different failure appears."""
+    # This comes before torch is imported here, since a script sets torch's variables before it imports torch.
+    wanted = _failure_of(trouble)
+    if not wanted:
+        return None
     try:
         bisector = importlib.import_module("torch._inductor.compiler_bisector").CompilerBisector
     except (ImportError, AttributeError):
-        return None
-    wanted = _failure_of(trouble)
-    if not wanted:
         return None
 
     def passes() -> bool:
@@ -57,3 +65,13 @@ def locate(trouble: Callable[[], str | None]) -> dict[str, Any] | None:
     if detail:
         detail = str(detail)
     return {"backend": found.backend, "subsystem": found.subsystem, "detail": detail}
+
+
+def _run_afresh(script: str) -> None:
+    if "torch._dynamo" in sys.modules:
+        sys.modules["torch._dynamo"].reset()
+    runpy.run_path(script, run_name="__main__")
+
+
+if __name__ == "__main__":
+    Path(sys.argv[2]).write_text(json.dumps(locate(lambda: _run_afresh(sys.argv[1]))))

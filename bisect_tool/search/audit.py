@@ -11,6 +11,7 @@ from bisect_tool.search.stage import Stage, Vet
 from bisect_tool.search.strategy import AUDITING, Answer
 from bisect_tool.search.view import View
 
+REVERTING = "reverting a suspect at the bad end"
 NEARER = "Search again with a --bad nearer to it."
 
 
@@ -64,7 +65,7 @@ class Audit:
         view = self.without(group)
         verdict = undoing.at_the_bad_end(view.evidence, self.allowed / odds_against_a_group(suspects))
         if isinstance(verdict, Probe):
-            raise UnprovedError(self.first_stage.ask("reverting a suspect at the bad end", verdict, view))
+            raise UnprovedError(self.first_stage.ask(REVERTING, verdict, view))
         if verdict.passes is False:
             # A later wheel that passes would spare the search for another suspect.
             self.need(AUDITING, relands.check_later_wheels(self.first_stage.judge, suspects[0].edge))

@@ -13,7 +13,7 @@ Nothing is kept between decisions. Each one goes down the list, and stops at the
 from dataclasses import replace
 
 from bisect_tool.search import conviction, fingerprints, further, mending, unreverted, unseen
-from bisect_tool.search.audit import Audit, Suspect, UnprovedError
+from bisect_tool.search.audit import REVERTING, Audit, Suspect, UnprovedError
 from bisect_tool.search.fingerprints import Comparison
 from bisect_tool.search.problem import Ask, Conclusion
 from bisect_tool.search.stage import Vet
@@ -28,7 +28,9 @@ class Causes:
 
     def decide(self) -> Answer:
         found = self.first_stage.decide()
-        if isinstance(found, Ask) or found.edge is None:
+        if isinstance(found, Ask):
+            return _revert_in_place_of_a_repeat(self._audit, found) or found
+        if found.edge is None:
             return found
         try:
             causes = _causes(self._audit, Suspect(self.first_stage, found, found.edge))
@@ -40,16 +42,36 @@ class Causes:
         return replace(guilty, causes=tuple(cause.found for cause in causes) if len(causes) > 1 else ())
 
 
+def _revert_in_place_of_a_repeat(audit: Audit, ask: Ask) -> Ask | None:
+    """A revert that passes counts as much as another pass of the parent, and the checklist needs it anyway."""
+    evidence, space = audit.view.evidence, audit.space
+    if audit.goal.measure.is_noisy or ask.probes[0] not in [pair.before for pair in ask.pairs]:
+        return None
+    if not all(evidence[before].clean and evidence[after].fails for before, after in ask.pairs):
+        return None
+    edge = ask.pairs[0].after.position
+    if evidence.is_native(edge) or not space.can_undo(edge) or not _has_later_changes(audit, edge):
+        return None
+    view = audit.view.without(edge, native=False)
+    revert = next(iter(view.evidence.exact_probes(space.last)), None)
+    if not revert or view.evidence.needs_build(revert) or not view.evidence[revert].untried:
+        return None
+    return replace(ask, probes=[view.probe(revert)], why=REVERTING)
+
+
+def _has_later_changes(audit: Audit, edge: int) -> bool:
+    space = audit.space
+    return not space.seeks_fix and any(map(space.changes_anything, range(edge + 1, space.last + 1)))
+
+
 def _causes(audit: Audit, first: Suspect) -> list[Suspect]:
-    later_edges = range(first.edge + 1, audit.space.last + 1)
-    if audit.space.seeks_fix or not any(map(audit.space.changes_anything, later_edges)):
+    if not _has_later_changes(audit, first.edge):
         return [first]
     comparison = audit.settled(fingerprints.with_the_bad_end(audit.view.evidence, first.found.pairs[0].after))
     # A reland has its original's fingerprint, so that cannot vouch for a commit that was taken back.
     if audit.space.reverted_by(first.edge):
         comparison = comparison._replace(coincidence=1.0)
-    doubt = unseen.EPISODE * comparison.coincidence
-    if doubt > audit.allowed or audit.goal.exact_only:
+    if not unseen.is_one_bug(comparison, audit.goal) or audit.goal.exact_only:
         return _by_reverts(audit, first, comparison)
 
     # The fingerprint is proof enough. Reverts that need no build are still run, and can overturn it.
@@ -58,6 +80,7 @@ def _causes(audit: Audit, first: Suspect) -> list[Suspect]:
     except UnprovedError as unproved:
         if isinstance(unproved.answer, Ask) and not audit.view.whole.needs_build(unproved.answer.probes[0]):
             raise
+    doubt = unseen.EPISODE * comparison.coincidence
     return [first.convicted(doubt, notes=[unreverted.SAME_FAILURE], has_the_same_fingerprint=True)]
 
 
@@ -79,7 +102,7 @@ def _by_reverts(audit: Audit, first: Suspect, comparison: Comparison) -> list[Su
 
     if len(suspects) > 1:
         return causes
-    if unseen.EPISODE * comparison.coincidence <= audit.allowed:
+    if unseen.is_one_bug(comparison, audit.goal):
         return [causes[0].convicted(0, has_the_same_fingerprint=True)]
     mending.rule_out_a_later_bug_in_its_lines(audit, first)
     return causes

@@ -121,17 +121,18 @@ def _is_refuted(judge: Judge, proof: Proof) -> bool:
 def _binaries_may_take_part(evidence: Evidence, proof: Proof) -> bool:
     """Whether a bracketed suspect may fail through one kernel bug over the older binaries, and another over the newer.
 
-    It would then pass on its own binaries, which have the first bug's fix and not yet the second bug.
+    It would then pass on its own binaries, which have the first bug's fix and not yet the second bug. The two bugs
+    can lie anywhere, so only a fingerprint that they are unlikely to share spares the build.
     """
     comparison = _across_the_binaries(evidence, proof)
     if comparison.changed_to:
         return True
-    if comparison.repeat or not all(evidence[probe].fails for probe in proof.suspects):
+    if evidence.goal.is_answered or comparison.repeat or not all(evidence[probe].fails for probe in proof.suspects):
         return False
-    if unseen.EPISODE * comparison.coincidence <= budget.for_a_second_bug(evidence.goal):
+    if unseen.is_one_bug(comparison, evidence.goal):
         return False
     older, newer = (probe.base for probe in proof.suspects)
-    return evidence.space.kernel_is_edited_twice(older, proof.edge, newer)
+    return evidence.space.kernels_change_on_both_sides(older, proof.edge, newer)
 
 
 def _across_the_binaries(evidence: Evidence, proof: Proof) -> fingerprints.Comparison:
@@ -150,11 +151,13 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     if repeat := _across_the_binaries(evidence, proof).repeat:
         return repeat
 
-    posterior = Posterior(evidence, span, convicting=True, trusted=proof.probes)
+    posterior = Posterior(evidence, span, convicting=True, trusted=_trusted(evidence, proof))
+    # If the parent had the failure, the bad end would keep it with the suspect reverted.
+    like_the_parent = [*parents, *filter(None, [evidence.reverts.get(proof.edge)])]
     doubts = _Doubts(
         earlier_edge=float(posterior.by_edge[: proof.edge].sum()),
         later_edge=float(posterior.by_edge[proof.edge + 1 :].sum()),
-        parent_was_lucky=posterior.judge.odds(*parents) * posterior.prior_odds_against(proof.edge),
+        parent_was_lucky=posterior.judge.odds(*like_the_parent) * posterior.prior_odds_against(proof.edge),
     )
     allowed = budget.for_luck(evidence.goal)
     if missing:
@@ -172,6 +175,16 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     rates = _failure_rates(posterior.judge, proof, span)
     found = Conclusion("found", proof.edge, proof.grade, 1 - doubts.overall, proof.pairs, rates=rates)
     return _with_equal_dependencies(judge, found)
+
+
+def _trusted(evidence: Evidence, proof: Proof) -> set[Probe]:
+    """Returns the proof's probes, and the other hints over its binaries if all of those flip at the same edge."""
+    trusted = set(proof.probes)
+    for pair in proof.pairs:
+        hints = [tally for tally in evidence.tallies if tally.probe.base == pair.before.base and not tally.exact]
+        if not any(tally.fails if tally.position < proof.edge else tally.passes for tally in hints):
+            trusted.update(tally.probe for tally in hints)
+    return trusted
 
 
 def _least_run(tallies: list[Tally]) -> Probe:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from bisect_tool.search import rates
+from bisect_tool.search import fingerprints, rates
 from bisect_tool.search.evidence import Evidence, nearest_first
 from bisect_tool.search.judge import SEEN_TO_FAIL, Judge
 from bisect_tool.search.posterior import Posterior
-from bisect_tool.search.problem import Conclusion, Goal, Probe
+from bisect_tool.search.problem import Conclusion, Probe
 from bisect_tool.search.steadiness import RUNS_IF_VOUCHED_FOR
 from bisect_tool.search.tally import Tally
 
@@ -202,21 +202,27 @@ def verify_good_end(posterior: Posterior) -> Step:
     return _weigh_failures_at_the_good_end(posterior, tally)
 
 
-def _expects_a_pass_soon(goal: Goal) -> bool:
-    """From halving under --steady, or from the parent of another case's cause."""
-    return goal.steady or bool(goal.proved_elsewhere)
+def _expects_a_pass_soon(evidence: Evidence) -> bool:
+    """From halving, or from the parent of another case's cause.
+
+    A crash may come from the set-up and so show at every commit, which the good end tells soonest. A check that gets
+    as far as measuring its error has been set up.
+    """
+    at_the_bad_end = fingerprints.at_the_bad_end(evidence)
+    is_a_wrong_result = at_the_bad_end is not None and at_the_bad_end.is_error
+    return is_a_wrong_result or evidence.goal.steady or bool(evidence.goal.proved_elsewhere)
 
 
 def good_end_can_wait(evidence: Evidence) -> bool:
     checks = sum(tally.runs + tally.hidden for tally in evidence.tallies)
-    return _expects_a_pass_soon(evidence.goal) and checks < CHECKS_WITHOUT_A_PASS
+    return _expects_a_pass_soon(evidence) and checks < CHECKS_WITHOUT_A_PASS
 
 
 def _a_later_pass_stands_in(judge: Judge) -> bool:
     """One that comes before every failure says as much against an older cause as a pass of the good end would."""
     evidence = judge.evidence
     passes = [tally.position for tally in evidence.exact if tally.clean]
-    return _expects_a_pass_soon(evidence.goal) and any(position < judge.oldest_failure for position in passes)
+    return _expects_a_pass_soon(evidence) and any(position < judge.oldest_failure for position in passes)
 
 
 def _weigh_failures_at_the_good_end(posterior: Posterior, tally: Tally) -> Step:

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from bisect_tool.model import Binaries, Outcome
+from bisect_tool.model.fingerprint import an_error_repeats
 from bisect_tool.search.failures import TheFailure
 from bisect_tool.search.likelihood import Likelihood
 from bisect_tool.search.problem import Goal, Probe, ProbeResult, SearchSpace, State
@@ -61,7 +62,15 @@ class Evidence:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return Likelihood(list(self._tallies.values()), self.goal)
+        failures = [result.outcome for result in self.state.results if self.is_the_failure(result.outcome)]
+        tallies = [*self._tallies.values(), *self.reverts.values()]
+        return Likelihood(tallies, self.goal, error_repeats=an_error_repeats(failures))
+
+    @cached_property
+    def reverts(self) -> dict[int, Tally]:
+        """For each edge whose revert mends the bad end, those passes."""
+        bad_end = Probe(self.space.last, self.space.build_for(self.space.last))
+        return {edge: Tally(bad_end, exact=True, passes=passes) for edge, passes in self.state.passes_without.items()}
 
     def outcomes(self, probe: Probe) -> list[Outcome]:
         """A probe's outcomes, in the order in which they came."""

@@ -83,6 +83,7 @@ class Posterior:
         self.native = np.arange(len(self.edges)) >= len(python_edges)
         self._prior = self._favouring(self._even_prior(), dict.fromkeys(evidence.goal.proved_elsewhere, 1.0))
 
+        self._reverts = {edge: tally for edge, tally in evidence.reverts.items() if self.first < edge <= self.last}
         true_tallies, hints_by_base = self._sort_tallies(trusted)
         if not hints:
             hints_by_base = {}
@@ -156,6 +157,8 @@ class Posterior:
 
     def _divide_into_cells(self, true_tallies: list[Tally], hints_by_base: dict[Binaries, list[Tally]]) -> None:
         tested = {self.last, *(tally.position for tally in true_tallies)}
+        for edge in self._reverts:
+            tested |= {edge - 1, edge}
         for base, tallies in hints_by_base.items():
             tested |= {self._position_of(base), *(tally.position for tally in tallies)}
         # Each cell ends at one of these. The cells of Python hypotheses come first, and then the native ones.
@@ -172,11 +175,20 @@ class Posterior:
         is_bad = np.concatenate([ends <= [tally.position for tally in tallies], ends <= native_from])
         return np.asarray(is_bad.astype(np.float64) @ self._likelihood.log_odds[:, self._likelihood.rows(tallies)])
 
+    def _log_odds_of_a_revert(self, edge: int, tally: Tally) -> Floats:
+        """With an edge reverted, the bad end still fails if another is guilty, unless the revert takes that too."""
+        takes_later_edges = any(other > edge for other in self.evidence.space.same_lines(edge))
+        is_bad = self._cell_ends < edge if takes_later_edges else self._cell_ends != edge
+        log_odds = self._likelihood.log_odds[:, self._likelihood.rows([tally])]
+        return np.asarray(np.tile(is_bad, 2)[:, None] * log_odds)
+
     def _log_likelihood(self, true_tallies: list[Tally], hints_by_base: dict[Binaries, list[Tally]]) -> Floats:
         """With the prior of each outage."""
         likelihood = self._likelihood
         log_likelihood = self._log_odds(true_tallies, [tally.position for tally in true_tallies])
-        rows = likelihood.rows(true_tallies)
+        rows = likelihood.rows([*true_tallies, *self._reverts.values()])
+        for edge, tally in self._reverts.items():
+            log_likelihood += self._log_odds_of_a_revert(edge, tally)
         for base, tallies in hints_by_base.items():
             rows += likelihood.rows(tallies)
             # An overlay has the Python files of its own position, but the native files of its base's.

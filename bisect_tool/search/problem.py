@@ -56,8 +56,8 @@ class SearchSpace:
     can_undo: Callable[[int], bool] = lambda edge: False
     # Whether two binaries are so alike that a flip over both stands for a flip over any in between.
     brackets: Callable[[Binaries, Binaries], bool] = lambda older, newer: False
-    # Whether a kernel is edited both between the older binaries and a position, and between that and the newer.
-    kernel_is_edited_twice: Callable[[Binaries, int, Binaries], bool] = lambda older, position, newer: False
+    # Whether kernels may behave otherwise at a position than in the older binaries, and than in the newer ones too.
+    kernels_change_on_both_sides: Callable[[Binaries, int, Binaries], bool] = lambda older, position, newer: True
 
     @property
     def last(self) -> int:
@@ -117,14 +117,14 @@ class Goal:
     # The failure that is meant. Default: the bad end's.
     signature: str | None = None
     measure: Measure = VERDICT
-    # So many passes rule out, at 99%, a failure that shows in a quarter of the runs.
-    tries_at_bad_end: int = 17
+    # So many passes rule out, at 99%, a failure that shows in a third of the runs.
+    tries_at_bad_end: int = 12
     # A weight for each edge that something outside this search points to. It steers, and never convicts.
     prior: Mapping[int, float] = field(default_factory=dict)
     # Further kinds of failure that count as the one that is meant.
     other_kinds: frozenset[str] = frozenset()
     # What an earlier stage of the search has seen, as a log likelihood for each pair of rates.
-    rates_so_far: Floats | float = 0.0
+    rates_so_far: Floats | None = None
     # The answer was given already and is only being taken up again, so no build is needed to vouch for it.
     is_answered: bool = False
     # The user vouches that a probe always gives the same verdict.
@@ -155,6 +155,10 @@ class Probe:
     position: int
     base: Binaries
     purpose: Purpose = SEARCH
+
+    def __hash__(self) -> int:
+        """Each decision looks up every result by its probe, and hashing all the fields would be most of that work."""
+        return hash((self.position, self.base.id))
 
     @property
     def identity(self) -> tuple[int, str, Purpose]:
@@ -197,6 +201,10 @@ class State:
     built_for: Probe | None = None
     # The positions around which no further wheel of a single commit is to be found.
     without_wheels: frozenset[int] = frozenset()
+    # For each native edge, the share of a build's objects that it recompiles. Empty where that is not known.
+    recompiled: Mapping[int, float] = field(default_factory=dict)
+    # For each edge whose revert has mended the bad end in every run: the number of those runs. A view fills this in.
+    passes_without: Mapping[int, int] = field(default_factory=dict)
 
     def needs_build(self, probe: Probe) -> bool:
         return probe.base.is_built and probe.base.id not in self.ready

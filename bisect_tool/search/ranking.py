@@ -25,6 +25,8 @@ SUSPECT_RANGE = (0.02, 0.98)
 WORTH_A_WHEEL = 0.02
 # The least gain of a build. Under it, no build is taken to narrow the range. Tuned on simulated histories.
 WORTH_A_BUILD = 0.02
+# What linking, packaging and the check cost, as a share of compiling every object.
+LEAST_BUILD = 0.1
 # A check must tell a share of what a build would. The share follows the measured costs, between bounds that keep
 # checks few where builds are slow, and builds rare where they are quick.
 LEAST_CHECK_SHARE = 0.07
@@ -300,8 +302,23 @@ class ProbeRanker:
         chance_buildable = chance_testable(self.posterior.last, unbuildable, served, self._width)
         gains = self._exact_gains * chance_buildable
         gains[served] = 0
-        position = int(gains.argmax())
-        if gains[position] < WORTH_A_BUILD:
+        gains[gains < WORTH_A_BUILD] = 0
+        if not gains.any():
             return None
-        probe = Probe(position, space.build_for(position))
-        return Candidate(probe, float(gains[position]), state.costs.build)
+        position = int((gains / self._build_prices()).argmax())
+        # Checks are weighed against the most that a build can tell, whichever build is the best buy.
+        return Candidate(Probe(position, space.build_for(position)), float(gains.max()), state.costs.build)
+
+    def _build_prices(self) -> Floats:
+        """For each position, what its build costs, as a share of a full one.
+
+        The compiler's cache has the objects of every earlier build, so the nearest of those sets the price.
+        """
+        last = self.posterior.last
+        recompiled = self.evidence.state.recompiled
+        built = [self.evidence.space.nearest(base.position) for base in self.evidence.bases if base.is_built]
+        if not recompiled or not built:
+            return np.ones(last + 1)
+        so_far = np.cumsum([recompiled.get(edge, 0.0) for edge in range(self.evidence.space.last + 1)])
+        to_the_nearest = np.min([abs(so_far[: last + 1] - so_far[position]) for position in built], axis=0)
+        return np.asarray(LEAST_BUILD + np.minimum(1, to_the_nearest))

@@ -20,6 +20,9 @@ _LEAST_RISE = 2.9
 # so that its confidence holds for flaky failures too and not only on average.
 _STEADY_WHEN_STEERING = 0.6
 _STEADY_WHEN_CONVICTING = 0.15
+# How much likelier it is that an error of several digits repeats exactly if the failure is steady than if it is flaky.
+# A race seldom gives the same error twice. A flaky choice between two kernels does, so this is not larger.
+_REPEATS_IF_STEADY = 5.0
 # The chance of a wrong verdict from a check that is said to be steady. One verdict then serves to narrow the range,
 # but what takes odds of 1,000, such as clearing every commit, takes two.
 _STRAY_IF_STEADY = 0.002
@@ -34,6 +37,10 @@ class Rates(NamedTuple):
     if_bad: Floats
     steering: Floats
     convicting: Floats
+
+    @property
+    def log_likelihood_of_a_repeated_error(self) -> Floats:
+        return np.asarray(np.where(self.if_bad == _ALWAYS, math.log(_REPEATS_IF_STEADY), 0.0))
 
 
 def _prior(pairs: list[tuple[float, float]], steady: float) -> Floats:

@@ -53,6 +53,16 @@ def check_later_wheels(judge: Judge, first: int) -> Probe | None:
     return None
 
 
+def check_wheels_after_reverts(judge: Judge, edges: Sequence[int]) -> Probe | None:
+    """The next probe towards seeing that the first wheel after each of these edges' reverts still fails."""
+    evidence = judge.evidence
+    for revert in filter(None, map(evidence.space.reverted_by, edges)):
+        wheel = next((base for base in evidence.exact_wheels if revert <= base.position < evidence.space.last), None)
+        if wheel and judge.is_unsettled(evidence[Probe(wheel.position, wheel)]):
+            return Probe(wheel.position, wheel)
+    return None
+
+
 def check_place(judge: Judge, place: Place) -> Probe | None:
     """The next probe towards seeing whether a place has the failure."""
     evidence = judge.evidence

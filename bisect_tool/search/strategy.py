@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from bisect_tool.model.binaries import is_own_key
-from bisect_tool.search import conviction, ends, episodes, relands, suspects, toolchains
+from bisect_tool.search import conviction, ends, episodes, fingerprints, relands, suspects, toolchains, unseen
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.posterior import Posterior
 from bisect_tool.search.problem import Ask, Conclusion, Probe
@@ -27,6 +27,8 @@ FAR_APART = 0.15
 NEARLY_THERE = 3
 # How many of a range's likeliest suspects are followed through later commits.
 SUSPECTS_AUDITED = 12
+# Up to so many suspects are looked up in git for a revert, before the first build.
+SUSPECTS_FOLLOWED = 60
 
 BAD_END_ONLY_PASSED = "The bad end has only passed so far, so no commit is a suspect."
 
@@ -159,7 +161,7 @@ class Strategy:
         bad_end, good_end = self._ends
         if bad_end or good_end:
             return self._answer("verifying an end", bad_end or good_end)
-        if wheel := relands.check_later_wheels(self.judge, self.span.first):
+        if wheel := self._later_wheel():
             return self.ask("checking a later wheel before building, in case it was fixed and broken again", wheel)
         build = self._ranker.fallback
         proof = self._next_in_proof
@@ -168,6 +170,18 @@ class Strategy:
         if build and (is_early or not proof):
             return self.ask(_NARROWING, self._clean_if_nearly_there(build.probe))
         return proof
+
+    def _later_wheel(self) -> Probe | None:
+        """If the oldest failure has the bad end's fingerprint, only a revert and a reland are likely to lie between."""
+        evidence = self.evidence
+        wheel = relands.check_later_wheels(self.judge, self.span.first)
+        failing = [tally.probe for tally in evidence.exact if tally.position >= self.span.first and tally.fails]
+        if not wheel or not failing or self.posterior.effective_size > SUSPECTS_FOLLOWED:
+            return wheel
+        if not unseen.is_one_bug(fingerprints.with_the_bad_end(evidence, failing[0]), evidence.goal):
+            return wheel
+        likeliest = self.posterior.by_edge.argsort()[::-1][: self.posterior.effective_size]
+        return relands.check_wheels_after_reverts(self.judge, [int(edge) for edge in likeliest if edge])
 
     def _clean_if_nearly_there(self, probe: Probe) -> Probe:
         """One of the last builds is likely to be the parent's, which would otherwise be made again for the proof."""

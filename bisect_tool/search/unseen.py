@@ -3,9 +3,10 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from bisect_tool.search import relands
+from bisect_tool.search import budget, relands
+from bisect_tool.search.fingerprints import Comparison
 from bisect_tool.search.judge import Judge
-from bisect_tool.search.problem import Probe
+from bisect_tool.search.problem import Goal, Probe
 
 # The prior chance that the first commit to break it was fixed on other lines, and that another brought the same
 # failure back. That is for a range of at least so many commits, a day of PyTorch. A shorter one has less room for it.
@@ -15,6 +16,11 @@ COMMITS_FOR_AN_EPISODE = 50
 # error shows that. It is for so many later commits or more, and falls with the square of their number.
 OVERLAP = 0.05
 COMMITS_FOR_AN_OVERLAP = 100
+
+
+def is_one_bug(comparison: Comparison, goal: Goal) -> bool:
+    """Whether two failures are so alike that a second bug in the first one's place is within the error budget."""
+    return EPISODE * comparison.coincidence <= budget.for_a_second_bug(goal)
 
 
 class Unseen(NamedTuple):

@@ -3,15 +3,17 @@
 The rules work on a view as they do on the line itself. It puts the results into their terms, and their probes back.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby, product
 from typing import overload
 
 from bisect_tool.model import Binaries, Outcome
 from bisect_tool.model.binaries import is_own_key, key_of_build, shared_key
 from bisect_tool.model.fingerprint import Fingerprint
+from bisect_tool.model.purpose import Question
 from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.judge import SEEN_TO_FAIL, Judge
 from bisect_tool.search.problem import Ask, Conclusion, Goal, Pair, Probe, ProbeResult, SearchSpace, State
@@ -35,7 +37,8 @@ class View:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.space, self.goal, replace(self.whole, bases=self._bases, results=self._results))
+        state = replace(self.whole, bases=self._bases, results=self._results, passes_without=self._passes_without)
+        return Evidence(self.space, self.goal, state)
 
     # Other views.
 
@@ -162,14 +165,21 @@ class View:
 
     @cached_property
     def _results(self) -> list[ProbeResult]:
-        results = []
-        in_view: dict[Probe, Probe | None] = {}
-        for result in self.whole.results:
-            if result.probe not in in_view:
-                in_view[result.probe] = self._in_view(result.probe)
-            if probe := in_view[result.probe]:
-                results.append(result._replace(probe=probe))
-        return results
+        in_view = cache(self._in_view)
+        return [ProbeResult(probe, *result[1:]) for result in self.whole.results if (probe := in_view(result.probe))]
+
+    @property
+    def _passes_without(self) -> dict[int, int]:
+        """Only for a Python edge, over the bad end's own binaries. A timing has no verdict of its own to count."""
+        if self.undone or self.goal.measure.is_noisy:
+            return {}
+        last = self.space.last
+        verdicts = defaultdict(list)
+        for probe, outcome, *_ in self.whole.results:
+            is_of_one_edge = len(probe.purpose.undone) == 1 and probe.purpose.question is Question.SEARCH
+            if is_of_one_edge and probe.position == last and probe.base.key == self.space.keys[last]:
+                verdicts[probe.purpose.undone[0]].append("hint" if probe.base.hint_only else outcome.verdict)
+        return {edge: len(seen) for edge, seen in verdicts.items() if set(seen) == {"pass"}}
 
     def _in_view(self, probe: Probe) -> Probe | None:
         """None if it ran on other sources than this view has at its position."""

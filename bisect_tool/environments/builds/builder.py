@@ -13,6 +13,7 @@ from pathlib import Path
 from bisect_tool import process
 from bisect_tool.cache import COSTLY, Cache, Entry, flock
 from bisect_tool.environments.builds.build_tools import Reader
+from bisect_tool.environments.builds.inputs import BuildInputs
 from bisect_tool.environments.setup import Setup, Source
 from bisect_tool.errors import CannotRunError
 from bisect_tool.files import write_atomically
@@ -62,6 +63,10 @@ class Builder(ABC):
     @abstractmethod
     def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
         """Builds the checked-out sources. Returns the error, or "" on success."""
+
+    def inputs(self) -> BuildInputs | None:
+        """Returns what a build in this worktree compiles, if one has left records of that."""
+        return None
 
     def _unused_submodules(self) -> list[OptionalSubmodules]:
         return []

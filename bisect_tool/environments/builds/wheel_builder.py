@@ -5,11 +5,13 @@ import hashlib
 import json
 import os
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 from bisect_tool.cache import Entry
 from bisect_tool.environments.builds.build_tools import BuildTools, Reader, build_steps, reader
 from bisect_tool.environments.builds.builder import Builder, sources_in
+from bisect_tool.environments.builds.inputs import COMPILER_INPUTS, NINJA_FILES, BuildInputs, inputs_of
 from bisect_tool.environments.setup import Setup, Source
 from bisect_tool.environments.venvs.installer import Installer
 from bisect_tool.environments.venvs.layers import activated
@@ -26,9 +28,7 @@ CCACHE_SIZE = "25G"
 CMAKE_FALSE = ("0", "OFF", "NO", "FALSE", "N")
 WHEELS = "dist/*.whl"
 CMAKE_FILES = ("CMakeLists.txt", ".cmake", ".cmake.in")
-# The compiler reports which of these an object depends on, so an incremental build follows every change to them.
-COMPILER_INPUTS = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inl", ".cu", ".cuh", ".hip", ".S")
-NINJA_FILES = ("build/build.ninja", "build/*/build.ninja")
+INPUTS = "inputs.json"
 CMAKE_CACHES = ("build/CMakeCache.txt", "build/*/CMakeCache.txt")
 
 
@@ -54,6 +54,12 @@ class WheelBuilder(Builder):
     def wheel_in(self, place: Entry) -> Path:
         """Returns the path of the built wheel. Call it only after a successful build."""
         return next(sources_in(place).glob(WHEELS))
+
+    def inputs(self) -> BuildInputs | None:
+        entry = self.cache.find("worktrees", self._name)
+        if not entry or not (entry.path / INPUTS).exists():
+            return None
+        return BuildInputs(**json.loads((entry.path / INPUTS).read_text()))
 
     def _unused_submodules(self) -> list[OptionalSubmodules]:
         variables = {**self._recipe.env, **self.setup.device.build_env, **os.environ}
@@ -84,6 +90,7 @@ class WheelBuilder(Builder):
         return any(os.fsencode(f"/{path}") not in rules for path in doubtful)
 
     def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
+        is_clean = not (worktree.folder / "build").exists()
         env = self._prepare(place, worktree, source)
         if rewrite := self.setup.device.before_build:
             if error := self._run(rewrite, worktree, env, log):
@@ -91,7 +98,13 @@ class WheelBuilder(Builder):
             _keep_times_of_unchanged(worktree, place.path / "rewritten.json")
         if error := self._run(self._packaging(reader(worktree.folder)), worktree, env, log):
             return error
-        return "" if any(worktree.folder.glob(WHEELS)) else "the build left no wheel in dist/"
+        if not any(worktree.folder.glob(WHEELS)):
+            return "the build left no wheel in dist/"
+        # Reading the records takes seconds, and they change little between commits. Those of rewritten sources name
+        # the copies, and not the files that commits change.
+        if not rewrite and (is_clean or not (place.path / INPUTS).exists()):
+            write_atomically(place.path / INPUTS, json.dumps(asdict(inputs_of(worktree, env))))
+        return ""
 
     def _prepare(self, place: Entry, worktree: Worktree, source: Source) -> dict[str, str]:
         """Prepares the worktree for a build, and returns the build's environment variables."""

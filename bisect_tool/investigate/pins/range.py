@@ -168,11 +168,13 @@ def _space_through(line: Line, outer: Range, inner: PinnedRange, points: Sequenc
         # Only wheels can be passed on: a wheel names its commit, but a build's position is not one of the outer line.
         return older.is_fetched and newer.is_fetched and outer.space.brackets(older, newer)
 
-    def kernel_is_edited_twice(older: Binaries, position: int, newer: Binaries) -> bool:
-        return outer.space.kernel_is_edited_twice(older, points[position].outer, newer)
+    def kernels_change_on_both_sides(older: Binaries, position: int, newer: Binaries) -> bool:
+        return outer.space.kernels_change_on_both_sides(older, points[position].outer, newer)
 
     space = replace(space_of(line, overlays=outer.space.overlays), same_lines=same_lines, reverted_by=reverted_by)
-    return replace(space, can_undo=can_undo, brackets=brackets, kernel_is_edited_twice=kernel_is_edited_twice)
+    return replace(
+        space, can_undo=can_undo, brackets=brackets, kernels_change_on_both_sides=kernels_change_on_both_sides
+    )
 
 
 def _wheels_on(line: Line, outer: Range) -> dict[Binaries, Wheel]:

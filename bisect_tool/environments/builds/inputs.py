@@ -1,0 +1,85 @@
+"""Which of the project's files a build compiles, and how much of the build depends on each.
+
+The answers come from what the build left in its worktree. They choose the next probe, and never clear a commit.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisect_tool import process
+from bisect_tool.history.worktree import Worktree
+
+SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".S")
+# The compiler reports which of these an object depends on, so an incremental build follows every change to them.
+COMPILER_INPUTS = (*SOURCES, ".h", ".hh", ".hpp", ".inl", ".cuh")
+NINJA_FILES = ("build/build.ninja", "build/*/build.ninja")
+
+
+@dataclass(frozen=True)
+class BuildInputs:
+    # For each file whose part in the build is known: the share of the objects that a change to it recompiles.
+    shares: dict[str, float]
+    # Whether the build tracks dependencies, and so recompiles no more than that.
+    is_incremental: bool
+
+    def is_unused(self, path: str) -> bool:
+        return self.shares.get(path) == 0
+
+    def share_recompiled(self, path: str) -> float:
+        """Any file but a compiler's input may be a generator's or the build's own, and a new source is one object."""
+        return self.shares.get(path, 0.0 if path.endswith(COMPILER_INPUTS) else 1.0)
+
+
+def inputs_of(worktree: Worktree, env: dict[str, str]) -> BuildInputs:
+    """Reads Ninja's records, or else goes by the names of the object files. `env` has the build's Ninja on its PATH."""
+    folder = worktree.folder.resolve()
+    tracked = worktree.git("ls-files", "-z").split("\0")
+    ninja_files = [file for pattern in NINJA_FILES for file in folder.glob(pattern)]
+    objects, dependents = _ninja_dependencies(ninja_files, env)
+    if not objects:
+        return BuildInputs(_by_object_names(folder, tracked), is_incremental=False)
+
+    in_rules = {path for file in ninja_files for path in _paths_in_rules(file)}
+    shares = {}
+    for path in (path for path in tracked if path.endswith(COMPILER_INPUTS)):
+        count = dependents[f"{folder}/{path}"]
+        # A file that no compiler reads but a rule names is a template of generated code.
+        shares[path] = 1.0 if not count and f"{folder}/{path}" in in_rules else count / objects
+    return BuildInputs(shares, is_incremental=True)
+
+
+def _ninja_dependencies(ninja_files: list[Path], env: dict[str, str]) -> tuple[int, Counter[str]]:
+    """Returns the number of objects, and how many of them depend on each absolute path."""
+    objects = 0
+    dependents: Counter[str] = Counter()
+    for file in ninja_files:
+        # Each object has a line, and below it an indented one for each file that it depends on.
+        listing = file.with_name("bisect-acc-deps.txt")
+        process.run(process.shell("ninja -t deps"), cwd=file.parent, env=env, stdout=listing)
+        with listing.open(encoding="utf-8", errors="surrogateescape") as lines:
+            for line, count in Counter(lines).items():
+                if line.startswith(" "):
+                    dependents[os.path.normpath(file.parent / line.strip())] += count
+                objects += "#deps" in line
+        listing.unlink()
+    return objects, dependents
+
+
+def _paths_in_rules(ninja_file: Path) -> Iterator[str]:
+    text = ninja_file.read_text(encoding="utf-8", errors="surrogateescape")
+    for word in set(re.findall(r"\S+", text)):
+        if word.endswith(COMPILER_INPUTS):
+            yield os.path.normpath(ninja_file.parent / word)
+
+
+def _by_object_names(folder: Path, tracked: list[str]) -> dict[str, float]:
+    """Marks as unused each source after which no object is named, as `ops.o` and `ops.cpp.o` are after `ops.cpp`."""
+    stems = {path.name.partition(".")[0] for path in folder.rglob("*.o")}
+    sources = [path for path in tracked if path.endswith(SOURCES)]
+    unused = [path for path in sources if os.path.basename(path).partition(".")[0] not in stems]
+    # A build that keeps no objects tells nothing.
+    return dict.fromkeys(unused, 0.0) if len(unused) < len(sources) else {}
