@@ -80,9 +80,11 @@ class Fingerprint(NamedTuple):
         return all(math.isclose(mine, theirs, rel_tol=share, abs_tol=limit) for mine, theirs in pairs)
 
 
-def an_error_repeats(failures: Iterable[Outcome]) -> bool:
-    """Whether two of these failures have the very same error, with too many digits for that to be a coincidence."""
-    errors = Counter(error for outcome in failures if (error := outcome.figures.get("error")))
+def have_one_error(failures: Iterable[Outcome]) -> bool:
+    """Whether the failures' errors differ by drift at most, and one with several digits has repeated exactly."""
+    errors = Counter(outcome.figures.get("error", 0.0) for outcome in failures)
+    if not errors or not math.isclose(min(errors), max(errors), rel_tol=DRIFT):
+        return False
     return any(count > 1 and _significant_digits(error) >= _TELLING_DIGITS for error, count in errors.items())
 
 

@@ -161,7 +161,7 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     )
     allowed = budget.for_luck(evidence.goal)
     if missing:
-        return _repeat_while_at_hand(proof, posterior, doubts, allowed) or missing[0].probe
+        return _repeat_while_at_hand(proof, posterior, doubts, allowed) or _next_to_build(evidence, missing)
     if doubts.overall > allowed:
         return _least_run(_side_to_repeat(proof, posterior, doubts))
     # Timings are taken in turn anyway.
@@ -189,6 +189,12 @@ def _trusted(evidence: Evidence, proof: Proof) -> set[Probe]:
 
 def _least_run(tallies: list[Tally]) -> Probe:
     return min(tallies, key=lambda tally: tally.runs).probe
+
+
+def _next_to_build(evidence: Evidence, missing: list[Tally]) -> Probe:
+    """A side whose verdict is still open comes first, since it may clear the suspect and so spare the other's build."""
+    known = {tally.position for tally in evidence.exact if tally.decisive}
+    return min(missing, key=lambda tally: tally.position in known).probe
 
 
 def _repeat_while_at_hand(proof: Proof, posterior: Posterior, doubts: _Doubts, allowed: float) -> Probe | None:

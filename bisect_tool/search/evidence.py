@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from bisect_tool.model import Binaries, Outcome
-from bisect_tool.model.fingerprint import an_error_repeats
+from bisect_tool.model.fingerprint import have_one_error
 from bisect_tool.search.failures import TheFailure
 from bisect_tool.search.likelihood import Likelihood
 from bisect_tool.search.problem import Goal, Probe, ProbeResult, SearchSpace, State
@@ -64,7 +64,7 @@ class Evidence:
     def likelihood(self) -> Likelihood:
         failures = [result.outcome for result in self.state.results if self.is_the_failure(result.outcome)]
         tallies = [*self._tallies.values(), *self.reverts.values()]
-        return Likelihood(tallies, self.goal, error_repeats=an_error_repeats(failures))
+        return Likelihood(tallies, self.goal, has_one_error=have_one_error(failures))
 
     @cached_property
     def reverts(self) -> dict[int, Tally]:

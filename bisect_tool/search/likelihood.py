@@ -30,8 +30,8 @@ def log_sum(logs: Floats, axis: int | tuple[int, ...] | None = None) -> Floats:
 class Likelihood:
     """Outage 0 is that there was none. Each other one explains all the failures of one streak."""
 
-    def __init__(self, tallies: Sequence[Tally], goal: Goal, *, error_repeats: bool) -> None:
-        """`error_repeats` says that two failures have had the same error, digit for digit."""
+    def __init__(self, tallies: Sequence[Tally], goal: Goal, *, has_one_error: bool) -> None:
+        """`has_one_error` says that all the failures have had the same error, and that it has repeated exactly."""
         self._rows = {id(tally): row for row, tally in enumerate(tallies)}
         lengths = Counter(streak for tally in tallies for streak in tally.failed_in)
         longest = sorted(lengths, key=lambda streak: (lengths[streak], streak), reverse=True)[:MOST_STREAKS]
@@ -48,11 +48,12 @@ class Likelihood:
             self.log_if_good = counts @ np.log([self.rates.if_good, 1 - self.rates.if_good])
         self.log_odds = self.log_if_bad - self.log_if_good
 
-        of_outages = [1.0] + [OUTAGE * OUTAGE_GOES_ON ** (lengths[streak] - 2) for streak in self.outages]
-        # A later stage of the search is told of the repeat by the first, in `rates_so_far`.
+        outage = OUTAGE * (rates.ONE_ERROR_WITH_STRAYS if has_one_error else 1)
+        of_outages = [1.0] + [outage * OUTAGE_GOES_ON ** (lengths[streak] - 2) for streak in self.outages]
+        # A later stage of the search is told of that by the first, in `rates_so_far`.
         of_rates = goal.rates_so_far
         if of_rates is None:
-            of_rates = error_repeats * self.rates.log_likelihood_of_a_repeated_error
+            of_rates = has_one_error * self.rates.log_likelihood_of_one_error
         # It lacks only the prior of the rates, of which there are two.
         self.log_prior: Floats = np.log(of_outages)[:, None] + of_rates
 

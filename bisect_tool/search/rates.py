@@ -20,9 +20,11 @@ _LEAST_RISE = 2.9
 # so that its confidence holds for flaky failures too and not only on average.
 _STEADY_WHEN_STEERING = 0.6
 _STEADY_WHEN_CONVICTING = 0.15
-# How much likelier it is that an error of several digits repeats exactly if the failure is steady than if it is flaky.
-# A race seldom gives the same error twice. A flaky choice between two kernels does, so this is not larger.
-_REPEATS_IF_STEADY = 5.0
+# Where every failure has had one error, digit for digit: how much likelier that is of a steady failure than of a
+# flaky one. A race seldom gives the same error twice. A flaky choice between two kernels does, so this is not larger.
+_ONE_ERROR_IF_STEADY = 8.0
+# And how much less likely it is if good commits fail too, since a stray failure mostly has an error of its own.
+ONE_ERROR_WITH_STRAYS = 0.2
 # The chance of a wrong verdict from a check that is said to be steady. One verdict then serves to narrow the range,
 # but what takes odds of 1,000, such as clearing every commit, takes two.
 _STRAY_IF_STEADY = 0.002
@@ -39,8 +41,10 @@ class Rates(NamedTuple):
     convicting: Floats
 
     @property
-    def log_likelihood_of_a_repeated_error(self) -> Floats:
-        return np.asarray(np.where(self.if_bad == _ALWAYS, math.log(_REPEATS_IF_STEADY), 0.0))
+    def log_likelihood_of_one_error(self) -> Floats:
+        steady = np.where(self.if_bad == _ALWAYS, _ONE_ERROR_IF_STEADY, 1.0)
+        strays = np.where(self.if_good > min(_IF_GOOD), ONE_ERROR_WITH_STRAYS, 1.0)
+        return np.asarray(np.log(steady * strays))
 
 
 def _prior(pairs: list[tuple[float, float]], steady: float) -> Floats:
