@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 from simulation import FAIL, World, lab_world, uniform_world
-from standin import PYTHON_BUG, write
+from standin import COMPILER, PYTHON_BUG, change, write
 from test_search import history
 
 from bisect_tool import api
-from bisect_tool.engine import headroom
+from bisect_tool.engine import headroom, timeouts
 from bisect_tool.host import machine
 from bisect_tool.model.events import Note, Probed, Working
 from bisect_tool.search.decide import ask
@@ -32,9 +32,54 @@ def runs_at(world, position):
 def test_steady_repeats_the_convicting_pair_and_nothing_else(guilty):
     world = day_of_python(guilty)
     assert world.search(STEADY).edge == guilty
-    assert (runs_at(world, guilty - 1), runs_at(world, guilty)) == (["pass"] * 2, ["fail"] * 2)
+    reverts = [result.outcome.verdict for result in world.results if result.probe.purpose.undone]
+    assert (runs_at(world, guilty - 1) + reverts, runs_at(world, guilty)) == (["pass"] * 2, ["fail"] * 2)
     others = [position for position in range(51) if position not in (guilty - 1, guilty)]
     assert max(len(runs_at(world, position)) for position in others) == 1
+
+
+def test_an_error_that_repeats_digit_for_digit_spares_checks_and_a_random_or_round_one_does_not():
+    def checks(**settings):
+        worlds = [day_of_python(guilty, **settings) for guilty in (7, 19, 37, 44)]
+        assert [world.search().edge for world in worlds] == [7, 19, 37, 44]
+        return sum(world.checks for world in worlds)
+
+    repeated = checks(errors=(0.41873,))
+    assert repeated + 8 <= min(checks(errors=(1.0,)), checks(errors=(0.41873,), error_noise=0.1))
+
+
+def test_a_revert_that_passes_takes_the_place_of_a_run_of_the_parent():
+    with_it, without = (day_of_python(37, errors=(0.41873,), can_undo=can_undo) for can_undo in (True, False))
+    assert with_it.search().undo_passes and without.search().edge == 37
+    assert len(runs_at(with_it, 36)) < len(runs_at(without, 36))
+
+
+def test_the_good_end_is_checked_at_once_after_a_crash_but_after_a_wrong_result_only_if_nothing_passes():
+    crash, wrong, never_right = (
+        day_of_python(37),
+        day_of_python(37, errors=(0.41873,)),
+        day_of_python(0, errors=(0.41873,)),
+    )
+    assert [world.search().status for world in (crash, wrong, never_right)] == ["found", "found", "good_fails"]
+    assert crash.results[1].probe.position == 0 and not runs_at(wrong, 0)
+
+
+@pytest.mark.slow
+def test_a_bad_end_that_hangs_makes_way_for_the_good_end(project, monkeypatch):
+    monkeypatch.setattr(timeouts, "PATIENCE", 1)
+    monkeypatch.setattr(timeouts, "SHORTEST_TIMEOUT", 2)
+    lab = project(
+        IN_PYTHON | {3: change(COMPILER, "import random", "import time; time.sleep(900)")}, commits=4, per_day=4
+    )
+    ends = {"good": {"pytorch": lab.shas[0]}, "bad": {"pytorch": "main"}, "repos": {"pytorch": str(lab.repo)}}
+    request = api.Request(**ends, wheels=str(lab.wheels), out=lab.root / "out", steady=True)
+    result = api.bisect(request, api.Case.parse({"run": f"python '{lab.script}'"}))
+    assert (result.guilty, result.failure.symptom) == (lab.shas[3], "timeout")
+    # The check that was stopped early is no verdict, since a large model's first compile is slow too.
+    assert [(seen.commit, seen.outcome.verdict) for seen in result.probes[:2]] == [
+        (lab.shas[0], "pass"),
+        (lab.shas[4], "fail"),
+    ]
 
 
 def test_steady_blames_no_innocent_commit_among_hazards():
@@ -143,9 +188,9 @@ def test_the_probes_foreseen_are_those_that_the_search_goes_on_to_ask_for(world,
         right = min(len(probes), wrong_guess - done + 1)
         assert probes[:right] == asked[done : done + right]
         at_once.append(right)
-        # The last pass comes after every failure, and not beside one.
+        # A pass that has to come after a failure is not run beside it.
         if done + right == len(asked):
-            assert all(result.outcome.verdict == "pass" for result in world.results[done:])
+            assert all(result.outcome.verdict == "pass" for result in world.results[done:-1])
     assert max(at_once) >= (2 if goal.steady else 4)
 
 

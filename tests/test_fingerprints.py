@@ -170,18 +170,30 @@ def test_a_hunk_that_is_another_bug_by_itself_is_not_offered_as_the_cause(projec
 
 
 @pytest.mark.slow
-def test_a_kernel_that_is_fixed_and_broken_again_is_blamed_though_the_check_prints_no_error(project, tool):
-    unused_kernel = change(
-        OPS, "int op(", "#define EARLY 1\n\n\n#define LATE 0\nint fast(int x) { return x + EARLY + LATE; }\nint op("
-    )
+@pytest.mark.parametrize(
+    "fix",
+    [change("torch/csrc/early.h", "EARLY 1", "EARLY 0"), change("torch/csrc/early.h", "\n", "\n#undef EARLY\n#define EARLY 0\n")],
+    ids=["edited", "added to"],
+)  # fmt: skip
+def test_a_kernel_that_is_fixed_and_broken_again_elsewhere_is_blamed_though_the_check_prints_no_error(
+    project, tool, fix
+):
+    fast = '#include "early.h"\n#define LATE 0\nint fast(int x) { return x + EARLY + LATE; }\nint op('
     edits = {
-        0: unused_kernel,
-        3: change(OPS, "EARLY 1", "EARLY 0"),
+        0: both(change(OPS, "int op(", fast), write("torch/csrc/early.h", "#define EARLY 1\n")),
+        3: fix,
         4: change(COMPILER, "ops.op(", "ops.fast("),
         7: change(OPS, "LATE 0", "LATE 1"),
     }
     lab = project(edits, commits=8)
     assert tool(*lab.flags())["guilty"] == lab.shas[7]
+
+
+@pytest.mark.parametrize(("errors", "evidence"), [((), "exact"), ((1.0,), "exact"), ((A,), "bracketed")])
+def test_only_a_telling_error_spares_the_build_where_kernels_change_on_both_sides(errors, evidence):
+    world = lab_world(1, 213, errors=errors, kernels_change=True)
+    found = world.search()
+    assert (found.edge, found.evidence, world.builds) == (213, evidence, int(evidence == "exact"))
 
 
 def test_a_generator_that_an_incremental_build_would_not_rerun_is_blamed(project, tool):
@@ -211,7 +223,7 @@ def test_a_look_alike_does_not_get_a_fixed_commit_named(seed):
     assert trial(seed).verdict != "wrong"
 
 
-def test_kernels_that_are_only_added_to_cost_the_search_for_a_fix_no_build(project, tool):
+def test_native_commits_that_only_declare_variables_cost_the_search_for_a_fix_no_build(project, tool):
     lab = project({0: PYTHON_BUG, 4: PYTHON_FIX}, commits=8)
     result = tool(*lab.flags(good=8, bad=0), "--steady")
     assert (result["guilty"], result["builds"]) == (lab.shas[4], 0)

@@ -120,7 +120,11 @@ def _cost(run: Run, planner: Planner, search_range: Range, case: Case) -> dict[s
 
     run.tell(Working("simulating the search"))
     start = _start(run, planner, search_range, costs)
-    by_cause = estimates.by_cause(simulation.Simulation(search_range.space, goal, start, request.max_builds))
+    # A model's check measures its error. What a command will print is not known.
+    has_an_error = not case.is_command and not measure.is_figure
+    by_cause = estimates.by_cause(
+        simulation.Simulation(search_range.space, goal, start, request.max_builds, has_an_error)
+    )
     efforts = [effort for of_a_kind in by_cause.values() for effort in of_a_kind]
     typical = {kind: estimates.typical(of_a_kind) for kind, of_a_kind in by_cause.items()}
     # Commit wheels are found only during a search, so estimate with and without them. Timings never use them.

@@ -15,6 +15,8 @@ from bisect_tool.search.reach import USUAL_REACH
 # The simulated change in a metric, and the noise on each reading, as fractions of the metric.
 CHANGE = 0.2
 NOISE = 0.03
+# Any error with enough digits to be a fingerprint.
+ERROR = 0.41873
 
 
 class Effort(NamedTuple):
@@ -43,6 +45,8 @@ class Simulation:
     # The initial state, which has no results.
     start: State
     max_builds: int | None = None
+    # Whether the failure has an error of its own size, which spares checks and builds.
+    has_an_error: bool = False
 
     def effort(self, cause: int) -> Effort:
         """Returns the work of a search whose guilty edge is `cause`."""
@@ -89,7 +93,7 @@ class Simulation:
             spread = NOISE if self.goal.measure.is_noisy else 0
             return Outcome("pass", figure=(1 + CHANGE * is_bad) * noise.gauss(1, spread))
         if is_bad:
-            return Outcome("fail", "the imagined failure")
+            return Outcome("fail", "the imagined failure", figures={"error": ERROR} if self.has_an_error else {})
         return Outcome("pass")
 
     def _is_overlaid(self, probe: Probe, builds: Sequence[Probe]) -> bool:
