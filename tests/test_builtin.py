@@ -169,11 +169,16 @@ def test_the_demo_finds_its_bug_in_real_torch_with_no_index(tool, index):
     assert (result.code, result["guilty"], result["builds"], result["evidence"]) == (0, result["planted"], 0, "exact")
     assert result["margin"] > 100 and "torch_isa" in result["fingerprint"]
 
-    def stop_after_the_script(event):  # the other steps take minutes here, and test_explain.py has them
-        if isinstance(event, api.Note) and event.text.startswith("Narrowing"):
+    def stop_after_the_stage(event):  # the other steps take minutes here, and test_explain.py has them
+        if isinstance(event, api.Note) and event.text.startswith("Looking at the tip"):
             raise OutOfTimeError
 
-    [explained] = api.explain(result["out"], on_progress=stop_after_the_script)
+    [explained] = api.explain(result["out"], on_progress=stop_after_the_stage)
+    cause, location = explained.explanation.cause, explained.explanation.location
+    assert (cause.hunks, cause.minimal, location.detail) == (1, True, "aten.hardswish.default")
+    # The script steers, and the model only confirms the hunk that is left.
+    narrowing = [seen.label.endswith("repro.py") for seen in explained.probes if " plus " in seen.label]
+    assert len(narrowing) > 2 and narrowing == [*[True] * (len(narrowing) - 1), False]
     reproducer = explained.explanation.reproducer
     assert (reproducer.operators, reproducer.operators_in_model) == (("hardswish",), 2)
     assert reproducer.script == Path(result["out"], "repro.py").read_text()

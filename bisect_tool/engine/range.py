@@ -73,7 +73,7 @@ class Range:
     notes: tuple[str, ...] = ()
     # The merge commits that the line reaches along a merged branch, and not through their first parents.
     merges_entered: tuple[str, ...] = ()
-    # A factor in (0, 1] on the prior of each edge that is unlikely to matter on this device.
+    # A factor on the prior of each edge that is more or less likely to matter on this device than the others.
     relevance: dict[int, float] = field(default_factory=dict)
     # The native files that each edge changes, where the edges are the project's own commits.
     native_paths: dict[int, list[str]] = field(default_factory=dict)

@@ -22,7 +22,7 @@ from bisect_tool.host.remote import TimeLimitError
 from bisect_tool.investigate.forecast.estimates import most_builds
 from bisect_tool.investigate.pins.named import pin_named
 from bisect_tool.investigate.planner import Pins, Planner
-from bisect_tool.investigate.relevance import relevance_by_path
+from bisect_tool.investigate.relevance import relevance_of
 from bisect_tool.model import Binaries, End, Line, Revision
 from bisect_tool.search.problem import SearchSpace
 
@@ -168,7 +168,7 @@ class CommitPlanner(Planner):
         space = _space_of_commits(repository, kinds, surveyed, overlays=self.is_installable)
         search_range = Range(ProjectAxis(repository, self), surveyed.line, space, wheels, surveyed.pin_edges)
         seldom_used = self.project.paths_on(self.device.name).seldom_used
-        relevance = relevance_by_path(surveyed.edges_by_path, seldom_used)
+        relevance = relevance_of(surveyed, seldom_used)
         search_range = replace(search_range, relevance=relevance, native_paths=_native_paths(surveyed, kinds))
         if notes and surveyed.line.steps:
             notes[-1] += f" Expect up to {most_builds(search_range)} builds."
