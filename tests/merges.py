@@ -17,7 +17,10 @@ class Merge:
         self.guilty = rng.choice(branch)
         self.main = main
         self.inside = self._along(branch)
-        self.causes = [self.guilty if edge == self.edge else main.names[edge] for edge in main.causes]
+        # If only main has the code that runs the bug, every commit of the branch passes, and the failure is the merge's.
+        shows_on_the_branch = main.used_from.get(self.edge, 0) <= self.fork
+        cause = self.guilty if shows_on_the_branch else main.names[self.edge]
+        self.causes = [cause if edge == self.edge else main.names[edge] for edge in main.causes]
 
     def _along(self, branch):
         main = self.main

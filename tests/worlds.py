@@ -40,6 +40,8 @@ OF_A_PRINTED_ERROR = {"error drifts": 0.2}
 OF_A_TIMING = {"bimodal": 0.25, "drift": 0.2, "builds slower than wheels": 0.3}
 COMMIT_WHEELS = "wheels of single commits"
 OF_TORCH = {"skewed overlays": 0.3, "acts through the build": 0.1, "missing wheels": 0.3, COMMIT_WHEELS: 0.2}
+# This one follows from the others. No probe tells such a later cause from a commit that relies on the first.
+UNDECIDABLE = "several causes and no fingerprint"
 SHARE_WITH_A_WHEEL = 0.85
 OF_A_BUILD_COMMAND = {"stale builds": 0.35, "on a merged branch": 0.4}
 
@@ -239,6 +241,8 @@ def trial(seed):
             conclusion = world.search(goal)
         named, causes = [cause.edge for cause in conclusion.all_causes], world.causes
 
+    if len(causes) > 1 and draft.traits & {"no error", "random error"}:
+        draft.traits.add(UNDECIDABLE)
     return Trial(draft.traits, verdict_on(conclusion, named, causes), bool(named), world.builds, world.checks)
 
 
