@@ -59,6 +59,16 @@ def test_ninjas_records_give_the_share_of_the_objects_that_each_file_recompiles(
     assert [path for path in [*SOURCES, "new.c"] if inputs.is_unused(path)] == ["unused.h", "cuda/three.c"]
 
 
+def test_records_of_many_megabytes_are_read_whole(checkout):
+    headers = [f"include/{'deep/' * 40}{number}.h" for number in range(500)]
+    (checkout.folder / "build/many.d").write_text(f"x: ../one.c {' '.join(headers)}\n")
+    rule = "rule many\n  command = cp many.d $out.d && touch $out\n  depfile = $out.d\n  deps = gcc\n"
+    more = "".join(f"build {number}.o: many\n" for number in range(98))
+    (checkout.folder / "build/build.ninja").write_text(RULES + rule + more)
+    subprocess.run(["ninja"], cwd=checkout.folder / "build", env=WITH_NINJA, check=True, capture_output=True)
+    assert inputs_of(checkout, WITH_NINJA).shares["two.c"] == 1 / 100
+
+
 def test_without_ninja_only_a_source_that_has_no_object_is_unused(checkout):
     assert not any(map(inputs_of(checkout, WITH_NINJA).is_unused, SOURCES))
     subprocess.run(["cc", "-c", "one.c", "-o", "build/one.o"], cwd=checkout.folder, check=True)

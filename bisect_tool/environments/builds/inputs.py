@@ -40,15 +40,22 @@ def inputs_of(worktree: Worktree, env: dict[str, str]) -> BuildInputs:
     tracked = worktree.git("ls-files", "-z").split("\0")
     ninja_files = [file for pattern in NINJA_FILES for file in folder.glob(pattern)]
     objects, dependents = _ninja_dependencies(ninja_files, env)
-    if not objects:
-        return BuildInputs(_by_object_names(folder, tracked), is_incremental=False)
+    sources = [path for path in tracked if path.endswith(SOURCES)]
+    with_an_object = _with_an_object(folder, sources)
+    if not any(dependents[f"{folder}/{path}"] for path in sources):
+        # A build that keeps no objects tells nothing.
+        unused = [path for path in sources if with_an_object and path not in with_an_object]
+        return BuildInputs(dict.fromkeys(unused, 0.0), is_incremental=False)
 
     in_rules = {path for file in ninja_files for path in _paths_in_rules(file)}
     shares = {}
     for path in (path for path in tracked if path.endswith(COMPILER_INPUTS)):
         count = dependents[f"{folder}/{path}"]
         # A file that no compiler reads but a rule names is a template of generated code.
-        shares[path] = 1.0 if not count and f"{folder}/{path}" in in_rules else count / objects
+        if not count and f"{folder}/{path}" in in_rules:
+            count = objects
+        # ATen's CPU kernels are compiled as copies, and setuptools compiles a few sources without Ninja.
+        shares[path] = (count or path in with_an_object) / objects
     return BuildInputs(shares, is_incremental=True)
 
 
@@ -58,8 +65,9 @@ def _ninja_dependencies(ninja_files: list[Path], env: dict[str, str]) -> tuple[i
     dependents: Counter[str] = Counter()
     for file in ninja_files:
         # Each object has a line, and below it an indented one for each file that it depends on.
+        # That is millions of lines, far more than `process.run` keeps of an output.
         listing = file.with_name("bisect-acc-deps.txt")
-        process.run(process.shell("ninja -t deps"), cwd=file.parent, env=env, stdout=listing)
+        process.run(process.shell(f"ninja -t deps >{listing.name}"), cwd=file.parent, env=env)
         with listing.open(encoding="utf-8", errors="surrogateescape") as lines:
             for line, count in Counter(lines).items():
                 if line.startswith(" "):
@@ -76,10 +84,7 @@ def _paths_in_rules(ninja_file: Path) -> Iterator[str]:
             yield os.path.normpath(ninja_file.parent / word)
 
 
-def _by_object_names(folder: Path, tracked: list[str]) -> dict[str, float]:
-    """Marks as unused each source after which no object is named, as `ops.o` and `ops.cpp.o` are after `ops.cpp`."""
+def _with_an_object(folder: Path, sources: list[str]) -> set[str]:
+    """Returns the sources after which an object is named, as `ops.o` and `ops.cpp.AVX2.cpp.o` are after `ops.cpp`."""
     stems = {path.name.partition(".")[0] for path in folder.rglob("*.o")}
-    sources = [path for path in tracked if path.endswith(SOURCES)]
-    unused = [path for path in sources if os.path.basename(path).partition(".")[0] not in stems]
-    # A build that keeps no objects tells nothing.
-    return dict.fromkeys(unused, 0.0) if len(unused) < len(sources) else {}
+    return {path for path in sources if os.path.basename(path).partition(".")[0] in stems}
