@@ -232,3 +232,8 @@ def test_native_commits_that_only_declare_variables_cost_the_search_for_a_fix_no
 def test_a_drifting_machine_does_not_make_a_search_with_a_build_command_run_away():
     tried = trial(8603)
     assert tried.traits == {"--build", "drift", "timing"} and tried.verdict == "right" and tried.builds < 60
+
+
+def test_a_flaky_commit_that_acts_through_the_build_is_not_taken_for_a_difference_of_toolchains():
+    tried = trial(4615)
+    assert {"acts through the build", "flaky"} <= tried.traits and tried.verdict == "right"

@@ -38,11 +38,19 @@ def _compare(judge: Judge, passing: Probe, failing: Probe) -> Probe | Conclusion
     """First at the wheel's own commit: at any other, the view takes a difference for one of packaging."""
     evidence = judge.evidence
     wheel = failing.base if failing.base.is_fetched else passing.base
-    for position in dict.fromkeys([evidence.space.nearest(wheel.position), failing.position]):
+    home = evidence.space.nearest(wheel.position)
+    for position in dict.fromkeys([home, failing.position]):
         pair = Pair(Probe(position, passing.base), Probe(position, failing.base))
         if all(map(evidence.is_exact, pair)) and (step := _at_one_commit(judge, pair)):
-            return step
+            # If a build fails at the wheel's own commit too, the wheel holds what that commit does to the build.
+            is_packaged_in = position < home and wheel == failing.base and _a_build_fails_at(judge, home)
+            return None if isinstance(step, Conclusion) and is_packaged_in else step
     return None
+
+
+def _a_build_fails_at(judge: Judge, position: int) -> bool:
+    builds = [tally for tally in judge.evidence.exact if tally.position == position and tally.probe.base.is_built]
+    return any(map(judge.looks_bad, builds))
 
 
 def _at_one_commit(judge: Judge, pair: Pair) -> Probe | Conclusion | None:
