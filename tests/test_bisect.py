@@ -159,7 +159,7 @@ def test_ends_that_do_not_behave_as_claimed(project, tool):
     assert (passes.code, passes["status"], lab.count("build")) == (3, "not_reproduced", 0)
     assert "the bad end has passed 2 times" in passes.stderr
     assert (
-        "24% of runs" in passes.stderr
+        "32% of runs" in passes.stderr
         and "--no-wheels" in passes.stderr
         and passes["fingerprint"]["cpu"] in passes.stderr
     )

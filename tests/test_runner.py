@@ -123,7 +123,7 @@ def test_the_headline_command_sets_the_model_up_once_per_torch(project, tool, in
     )
     result = headline(tool, lab, torchbench)
     assert (result["guilty"], result["builds"], result["case"]["suite"]) == (lab.shas[12], 0, "torchbench")
-    assert lab.count("install") == lab.count(MODEL) == 4
+    assert lab.count("install") == lab.count(MODEL) == 3  # a later wheel passes, so the good end is not needed
     assert result["margin"] == pytest.approx(1 / 0.03001) and result["author"] == "Test Author"
     name = f"torchbench-{MODEL}-inference-float32-static-default-accuracy-multiple-crash_guilty_commit.log"
     assert lab.shas[12] in (lab.root / "out" / name).read_text()

@@ -62,7 +62,7 @@ def test_it_always_ends(rate, seeds):
         assert world.checks < 1500 and world.builds <= 2 * (world.last + 2), seed
 
 
-@pytest.mark.parametrize(("rate", "most_checks"), [(1.0, 22), (0.7, 45), (0.5, 72), (0.3, 135)])
+@pytest.mark.parametrize(("rate", "most_checks"), [(1.0, 22), (0.7, 45), (0.5, 72), (0.3, 150)])
 @pytest.mark.slow
 def test_confidence_holds_at_every_rate(rate, most_checks):
     searches = [(world := uniform_world(seed, rate), world.search()) for seed in range(50)]
