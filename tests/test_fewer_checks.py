@@ -32,8 +32,7 @@ def runs_at(world, position):
 def test_steady_repeats_the_convicting_pair_and_nothing_else(guilty):
     world = day_of_python(guilty)
     assert world.search(STEADY).edge == guilty
-    reverts = [result.outcome.verdict for result in world.results if result.probe.purpose.undone]
-    assert (runs_at(world, guilty - 1) + reverts, runs_at(world, guilty)) == (["pass"] * 2, ["fail"] * 2)
+    assert (runs_at(world, guilty - 1), runs_at(world, guilty)) == (["pass"] * 2, ["fail"] * 2)
     others = [position for position in range(51) if position not in (guilty - 1, guilty)]
     assert max(len(runs_at(world, position)) for position in others) == 1
 

@@ -7,7 +7,7 @@ from bisect_tool.search.problem import Ask, Costs
 # How many checks it takes to confirm and audit a suspect, if the failure is not flaky.
 CHECKS_TO_CONFIRM = 7
 # How many it takes with --steady.
-CHECKS_TO_CONFIRM_IF_VOUCHED_FOR = 2
+CHECKS_TO_CONFIRM_IF_VOUCHED_FOR = 3
 
 
 class Eta:

@@ -45,7 +45,10 @@ class Causes:
 def _revert_in_place_of_a_repeat(audit: Audit, ask: Ask) -> Ask | None:
     """A revert that passes counts as much as another pass of the parent, and the checklist needs it anyway."""
     evidence, space = audit.view.evidence, audit.space
-    if audit.goal.measure.is_noisy or ask.probes[0] not in [pair.before for pair in ask.pairs]:
+    # Under --steady, the parent's one repeat is all that can show that the check is not steady.
+    if audit.goal.steady or audit.goal.measure.is_noisy:
+        return None
+    if ask.probes[0] not in [pair.before for pair in ask.pairs]:
         return None
     if not all(evidence[before].clean and evidence[after].fails for before, after in ask.pairs):
         return None

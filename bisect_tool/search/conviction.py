@@ -168,8 +168,8 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     if not evidence.goal.measure.is_noisy and not _failures_after_the_parent_passed(parents, suspects):
         return _least_run(suspects)
     # Only a repeat can show that a check is not as steady as was said.
-    for side, counted in ((suspects, suspects), (parents, like_the_parent)):
-        if evidence.goal.steady and sum(tally.runs for tally in counted) < RUNS_IF_VOUCHED_FOR:
+    for side in (parents, suspects):
+        if evidence.goal.steady and sum(tally.runs for tally in side) < RUNS_IF_VOUCHED_FOR:
             return _least_run(side)
 
     rates = _failure_rates(posterior.judge, proof, span)
