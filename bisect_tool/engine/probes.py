@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bisect_tool.engine.prepared_case import PreparedCase
-from bisect_tool.engine.range import CheckPlan
+from bisect_tool.engine.range import CheckPlan, Range
 from bisect_tool.environments.setup import Source
 from bisect_tool.model import Binaries, Observation, Outcome, Revision
 from bisect_tool.model.events import Working
 from bisect_tool.model.purpose import SEARCH, Purpose, Question
+from bisect_tool.search.problem import Probe
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,16 @@ class ProbeSpec:
     # The id of the position's revision in the range, before any revert or edit, and the name to show for the probe.
     position_id: str = ""
     label: str = ""
+
+    @classmethod
+    def on(cls, search_range: Range, probe: Probe, case: PreparedCase, key: str) -> "ProbeSpec":
+        """Returns the spec of a probe on a range, as yet outside any search."""
+        line = search_range.line
+        revision = search_range.revision(probe)
+        source = search_range.source(probe.base, revision)
+        exact = probe.base.serves(line.keys[probe.position])
+        position_id = line.revisions[probe.position].id
+        return cls(case, key, revision, probe.base, source, probe.purpose, exact, position_id=position_id)
 
     @classmethod
     def single(cls, case: PreparedCase, key: str, target: CheckPlan, name: str) -> "ProbeSpec":

@@ -41,22 +41,14 @@ class ProbeSpecs:
 
     def _spec(self, probe: Probe, group: ParallelGroup | None) -> ProbeSpec:
         search_range = self.replay.range
-        revision = search_range.revision(probe)
-        return ProbeSpec(
-            self._case_for(probe),
-            self.key,
-            revision,
-            probe.base,
-            search_range.source(probe.base, revision),
-            probe.purpose,
-            exact=probe.base.serves(search_range.line.keys[probe.position]),
+        return replace(
+            ProbeSpec.on(search_range, probe, self._case_for(probe), self.key),
             range_id=search_range.id,
             alone=self.goal.measure.is_noisy,
             is_untried=not self.replay.observations,
             group=group,
             is_impatient=self.is_impatient and probe.position == search_range.space.last,
             traced=self._is_traced(probe),
-            position_id=search_range.line.revisions[probe.position].id,
             label=search_range.label(probe.position),
         )
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from bisect_tool.history.changes import IGNORED, OVERLAY, FileChange, PathKinds
+from bisect_tool.history.changes import COMPILER_INPUTS, IGNORED, OVERLAY, FileChange, PathKinds
 from bisect_tool.history.edits import Edits
 from bisect_tool.history.outline import DECORATORS
 from bisect_tool.model import Line
@@ -24,7 +24,6 @@ OTHER_OPERATOR = 0.2
 IDLE = 0.05
 COMMENTS = 0.01
 
-_C_SOURCE = re.compile(r"\.(c|cc|cpp|cu|cuh|h|hpp|hip|mm|metal)$")
 _KERNELS = re.compile(r"aten/src/ATen/native/")
 # Python files whose functions are named for operators.
 _OPERATOR_FILES = re.compile(
@@ -67,7 +66,7 @@ class TraceWeights:
         path = change.path
         if self.kinds(path) == OVERLAY:
             return path in self.trace.functions
-        return bool(_C_SOURCE.search(path))
+        return path.endswith(COMPILER_INPUTS)
 
     def _of_change(self, change: FileChange) -> float:
         path = change.path

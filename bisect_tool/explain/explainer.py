@@ -90,9 +90,10 @@ def _with_reproducer(
     investigation.tell("Shrinking the model to a short script.")
     reproducing = Reproducing(experiments, result.failure, investigation.planner.request.explain_time)
     try:
-        return replace(why, reproducer=reproducing.run()), reproducing.by_the_script
+        reproducer, by_the_script = reproducing.run()
     except NoReproducerError as error:
         return replace(why, reproducer_trouble=str(error)), None
+    return replace(why, reproducer=reproducer), by_the_script
 
 
 def _edits(

@@ -1,5 +1,7 @@
 """Finds out whether the case still fails at the tip of the default branch, and if not, which commit fixed it."""
 
+from dataclasses import replace
+
 from bisect_tool.engine.batch import Batch
 from bisect_tool.engine.case_search import CaseSearch
 from bisect_tool.engine.probes import ProbeSpec
@@ -7,6 +9,7 @@ from bisect_tool.explain.experiments import Experiments
 from bisect_tool.investigate.commits import CommitPlanner
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.search_result import SearchResult
+from bisect_tool.model import Outcome
 from bisect_tool.model.explanation import Tip
 from bisect_tool.report.words import short
 from bisect_tool.search.problem import Probe
@@ -49,15 +52,8 @@ def _without_a_build(search: CaseSearch) -> ProbeSpec | None:
     free = evidence.free_probes(0)
     if not free or evidence.goal.measure.is_figure:
         return None
-    return _spec_of(search, free[0], f"{short(search.range.line.revisions[0].commit)}, the tip of the default branch")
-
-
-def _spec_of(search: CaseSearch, probe: Probe, label: str = "") -> ProbeSpec:
-    search_range, base = search.range, probe.base
-    revision = search_range.line.revisions[probe.position]
-    exact = base.serves(search_range.line.keys[probe.position])
-    source = search_range.source(base, revision)
-    return ProbeSpec(search.case, search.key, revision, base, source, exact=exact, label=label)
+    label = f"{short(search.range.line.revisions[0].commit)}, the tip of the default branch"
+    return replace(ProbeSpec.on(search.range, free[0], search.case, search.key), label=label)
 
 
 def _fix_by_the_script(investigation: Investigation, of_the_model: CaseSearch, script: Experiments) -> str | None:
@@ -68,10 +64,13 @@ def _fix_by_the_script(investigation: Investigation, of_the_model: CaseSearch, s
     fix = _fix_found_by(search)
     if not fix or not search.conclusion or search.range.id != of_the_model.range.id:
         return None
+
+    def with_the_model(probe: Probe) -> Outcome:
+        return investigation.probe(ProbeSpec.on(search.range, probe, of_the_model.case, of_the_model.key)).outcome
+
+    is_the_failure = of_the_model.evidence().is_the_failure
     for fixed, parent in search.conclusion.pairs:
-        if investigation.probe(_spec_of(of_the_model, fixed)).outcome.verdict != "pass":
-            return None
-        if not of_the_model.evidence().is_the_failure(investigation.probe(_spec_of(of_the_model, parent)).outcome):
+        if with_the_model(fixed).verdict != "pass" or not is_the_failure(with_the_model(parent)):
             return None
     return fix
 

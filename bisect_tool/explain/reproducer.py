@@ -35,6 +35,12 @@ class NoReproducerError(Exception):
     """Raised when no script can be made. The message is shown in the explanation."""
 
 
+class Reproduced(NamedTuple):
+    reproducer: Reproducer
+    # Experiments that run the script in place of the model, which takes far longer.
+    by_the_script: Experiments
+
+
 class _ScriptDraft(NamedTuple):
     folder: Path
     calls: list[int]
@@ -68,20 +74,18 @@ class Reproducing:
         # Part of the probes' identities, so that a rerun reuses the journal's results unless --explain-time differs.
         self._attempt = explain_time
         self._crash = _crash_of(failure)
-        # Once a script is verified: experiments that run it in place of the model, which takes far longer.
-        self.by_the_script: Experiments | None = None
 
-    def run(self) -> Reproducer:
+    def run(self) -> Reproduced:
         """Returns a verified script, or raises `NoReproducerError`."""
         programs = self._record()
         try:
-            reproducer = self._shrink_and_verify(programs)
+            reproduced = self._shrink_and_verify(programs)
         except NoReproducerError:
             shutil.rmtree(programs, ignore_errors=True)
             raise
         # The recordings hold the model's weights, so they are deleted. After an interrupt they stay, for the rerun.
         shutil.rmtree(programs, ignore_errors=True)
-        return reproducer
+        return reproduced
 
     def _record(self) -> Path:
         """Records the model's calls on the passing side, where the graphs are right even if the bug is in Dynamo."""
@@ -91,7 +95,7 @@ class Reproducing:
         seen = experiments.run(experiments.passing, prepared, what="recording the model's calls", identity=identity)
         return self._folder_of(seen, "The model's calls could not be recorded")
 
-    def _shrink_and_verify(self, programs: Path) -> Reproducer:
+    def _shrink_and_verify(self, programs: Path) -> Reproduced:
         innocent: list[int] = []
         for _ in range(ROUNDS):
             folder = self._shrink(programs, innocent)
@@ -99,8 +103,8 @@ class Reproducing:
             drafts = [_ScriptDraft(**{**draft, "folder": folder / draft["folder"]}) for draft in result["drafts"]]
             for draft in drafts:
                 if sides := self._verified(draft):
-                    self.by_the_script = self._experiments.with_a_script(self._case_of(draft), sides[1].outcome)
-                    return self._reproducer(draft, result, *sides)
+                    by_the_script = self._experiments.with_a_script(self._case_of(draft), sides[1].outcome)
+                    return Reproduced(self._reproducer(draft, result, *sides), by_the_script)
             if not result["is_complete"]:
                 raise NoReproducerError("No part of the model was seen to show it in the time; raise --explain-time.")
             if not drafts:

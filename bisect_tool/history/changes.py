@@ -22,6 +22,10 @@ WATCHED = "watched"  # affects the check but not the binaries, as a test or the 
 IGNORED = "ignored"
 OVERLAY = "overlay"
 
+# The files that a C, C++, CUDA or HIP compiler is given, and all that it reads.
+C_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".mm", ".S")
+COMPILER_INPUTS = (*C_SOURCES, ".h", ".hh", ".hpp", ".inl", ".cuh")
+
 # git's whole output is held in memory, so a long history is split across several calls.
 _COMMITS_PER_CALL = 5000
 # Do not change this size: native keys are part of the names of cached builds.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bisect_tool.history.changes import PathKinds, changes_between, pairs_for_stdin
+from bisect_tool.history.changes import COMPILER_INPUTS, PathKinds, changes_between, pairs_for_stdin
 from bisect_tool.history.diff import PrintedHunk, parse_file
 from bisect_tool.history.line import Survey, survey
 from bisect_tool.history.repository import Repository
@@ -12,7 +12,6 @@ from bisect_tool.history.repository import Repository
 # With --stdin, git starts each diff with a line that holds only the commit's hash.
 _COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,64}\n", re.MULTILINE)
 _REVERT = re.compile(r"^(Revert|Back out) |^This reverts commit", re.MULTILINE | re.IGNORECASE)
-_C_SOURCES = (".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".cuh", ".hip")
 # An empty line, a comment, or `int name = 1;` at the top level. No code that was there already can depend on these.
 _COMMENT_OR_NEW_VARIABLE = re.compile(rb"|\s*//.*|(?:bool|int|long|float|double) \w+(?: = [\w.-]+)?;")
 
@@ -166,7 +165,7 @@ def kernels_change(repository: Repository, kinds: PathKinds, start: str, end: st
         if kinds.is_native(change.path):
             [edits] = _edits(repository, [(start, end)], change.path)
             # A change without hunks is one to a binary file or to a file's mode.
-            if not edits or not change.path.endswith(_C_SOURCES) or not all(map(_only_declares, edits)):
+            if not edits or not change.path.endswith(COMPILER_INPUTS) or not all(map(_only_declares, edits)):
                 return True
     return False
 

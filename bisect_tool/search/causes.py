@@ -12,10 +12,10 @@ Nothing is kept between decisions. Each one goes down the list, and stops at the
 
 from dataclasses import replace
 
-from bisect_tool.search import conviction, fingerprints, further, mending, unreverted, unseen
+from bisect_tool.search import conviction, fingerprints, further, mending, undoing, unreverted, unseen
 from bisect_tool.search.audit import REVERTING, Audit, Suspect, UnprovedError
 from bisect_tool.search.fingerprints import Comparison
-from bisect_tool.search.problem import Ask, Conclusion
+from bisect_tool.search.problem import Ask, Conclusion, Probe
 from bisect_tool.search.stage import Vet
 from bisect_tool.search.strategy import Answer
 from bisect_tool.search.view import View
@@ -56,8 +56,10 @@ def _revert_in_place_of_a_repeat(audit: Audit, ask: Ask) -> Ask | None:
     if evidence.is_native(edge) or not space.can_undo(edge) or not _has_later_changes(audit, edge):
         return None
     view = audit.view.without(edge, native=False)
-    revert = next(iter(view.evidence.exact_probes(space.last)), None)
-    if not revert or view.evidence.needs_build(revert) or not view.evidence[revert].untried:
+    revert = undoing.at_the_bad_end(view.evidence, audit.allowed)
+    if not isinstance(revert, Probe) or view.evidence.needs_build(revert):
+        return None
+    if not view.evidence[revert].exact or not view.evidence[revert].untried:
         return None
     return replace(ask, probes=[view.probe(revert)], why=REVERTING)
 

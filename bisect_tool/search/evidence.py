@@ -1,5 +1,6 @@
 """The results so far, counted for each probe, and the probes that a position offers."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 from bisect_tool.model import Binaries, Outcome
@@ -13,7 +14,11 @@ from bisect_tool.search.tally import Tally
 class Evidence:
     """What the search's rules read. `evidence[probe]` is a probe's tally, which is empty if it has not run."""
 
-    def __init__(self, space: SearchSpace, goal: Goal, state: State) -> None:
+    def __init__(
+        self, space: SearchSpace, goal: Goal, state: State, reverts: Mapping[int, Tally] | None = None
+    ) -> None:
+        """`reverts` has the passes of the bad end without an edge, for each edge whose revert has always mended it."""
+        self.reverts = reverts or {}
         self.space = space
         self.goal = goal
         self.state = state
@@ -65,12 +70,6 @@ class Evidence:
         failures = [result.outcome for result in self.state.results if self.is_the_failure(result.outcome)]
         tallies = [*self._tallies.values(), *self.reverts.values()]
         return Likelihood(tallies, self.goal, has_one_error=have_one_error(failures))
-
-    @cached_property
-    def reverts(self) -> dict[int, Tally]:
-        """For each edge whose revert mends the bad end, those passes."""
-        bad_end = Probe(self.space.last, self.space.build_for(self.space.last))
-        return {edge: Tally(bad_end, exact=True, passes=passes) for edge, passes in self.state.passes_without.items()}
 
     def outcomes(self, probe: Probe) -> list[Outcome]:
         """A probe's outcomes, in the order in which they came."""

@@ -203,8 +203,6 @@ class State:
     without_wheels: frozenset[int] = frozenset()
     # For each native edge, the share of a build's objects that it recompiles. Empty where that is not known.
     recompiled: Mapping[int, float] = field(default_factory=dict)
-    # For each edge whose revert has mended the bad end in every run: the number of those runs. A view fills this in.
-    passes_without: Mapping[int, int] = field(default_factory=dict)
 
     def needs_build(self, probe: Probe) -> bool:
         return probe.base.is_built and probe.base.id not in self.ready

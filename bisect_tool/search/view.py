@@ -37,8 +37,8 @@ class View:
 
     @cached_property
     def evidence(self) -> Evidence:
-        state = replace(self.whole, bases=self._bases, results=self._results, passes_without=self._passes_without)
-        return Evidence(self.space, self.goal, state)
+        state = replace(self.whole, bases=self._bases, results=self._results)
+        return Evidence(self.space, self.goal, state, self._reverts)
 
     # Other views.
 
@@ -169,8 +169,8 @@ class View:
         return [ProbeResult(probe, *result[1:]) for result in self.whole.results if (probe := in_view(result.probe))]
 
     @property
-    def _passes_without(self) -> dict[int, int]:
-        """Only for a Python edge, over the bad end's own binaries. A timing has no verdict of its own to count."""
+    def _reverts(self) -> dict[int, Tally]:
+        """Only of a Python edge, over the bad end's own binaries. A timing has no verdict of its own to count."""
         if self.undone or self.goal.measure.is_noisy:
             return {}
         last = self.space.last
@@ -179,7 +179,9 @@ class View:
             is_of_one_edge = len(probe.purpose.undone) == 1 and probe.purpose.question is Question.SEARCH
             if is_of_one_edge and probe.position == last and probe.base.key == self.space.keys[last]:
                 verdicts[probe.purpose.undone[0]].append("hint" if probe.base.hint_only else outcome.verdict)
-        return {edge: len(seen) for edge, seen in verdicts.items() if set(seen) == {"pass"}}
+        bad_end = Probe(last, self.space.build_for(last))
+        mending = {edge: len(seen) for edge, seen in verdicts.items() if set(seen) == {"pass"}}
+        return {edge: Tally(bad_end, exact=True, passes=passes) for edge, passes in mending.items()}
 
     def _in_view(self, probe: Probe) -> Probe | None:
         """None if it ran on other sources than this view has at its position."""

@@ -11,11 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_tool import process
+from bisect_tool.history.changes import C_SOURCES, COMPILER_INPUTS
 from bisect_tool.history.worktree import Worktree
 
-SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".S")
-# The compiler reports which of these an object depends on, so an incremental build follows every change to them.
-COMPILER_INPUTS = (*SOURCES, ".h", ".hh", ".hpp", ".inl", ".cuh")
 NINJA_FILES = ("build/build.ninja", "build/*/build.ninja")
 
 
@@ -40,7 +38,7 @@ def inputs_of(worktree: Worktree, env: dict[str, str]) -> BuildInputs:
     tracked = worktree.git("ls-files", "-z").split("\0")
     ninja_files = [file for pattern in NINJA_FILES for file in folder.glob(pattern)]
     objects, dependents = _ninja_dependencies(ninja_files, env)
-    sources = [path for path in tracked if path.endswith(SOURCES)]
+    sources = [path for path in tracked if path.endswith(C_SOURCES)]
     with_an_object = _with_an_object(folder, sources)
     if not any(dependents[f"{folder}/{path}"] for path in sources):
         # A build that keeps no objects tells nothing.

@@ -11,11 +11,12 @@ from pathlib import Path
 from bisect_tool.cache import Entry
 from bisect_tool.environments.builds.build_tools import BuildTools, Reader, build_steps, reader
 from bisect_tool.environments.builds.builder import Builder, sources_in
-from bisect_tool.environments.builds.inputs import COMPILER_INPUTS, NINJA_FILES, BuildInputs, inputs_of
+from bisect_tool.environments.builds.inputs import NINJA_FILES, BuildInputs, inputs_of
 from bisect_tool.environments.setup import Setup, Source
 from bisect_tool.environments.venvs.installer import Installer
 from bisect_tool.environments.venvs.layers import activated
 from bisect_tool.files import write_atomically
+from bisect_tool.history.changes import COMPILER_INPUTS
 from bisect_tool.history.repository import Repository
 from bisect_tool.history.worktree import Worktree
 from bisect_tool.host import machine
