@@ -6,10 +6,10 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from bisect_tool import payload
+from bisect_tool.host.access_times import mark_unread, was_read
 from bisect_tool.model.trace import ANYWHERE, Trace
 
 _MODULE = "_bisect_acc_trace"
@@ -38,8 +38,7 @@ class Tracing:
         self._data_files = [path for module in modules for path in _data_files(site / module)]
         self._always_read = site / f"{_MODULE}.pth"
         for path in (*self._data_files, self._always_read):
-            with suppress(OSError):  # a file that another user owns then counts as read
-                os.utime(path, ns=(0, path.stat().st_mtime_ns))
+            mark_unread(path)
 
     def result(self) -> Trace | None:
         """Returns the trace, or None if the check never imported the project."""
@@ -59,9 +58,9 @@ class Tracing:
         return functions
 
     def _opened(self) -> list[str] | None:
-        if not _was_read(self._always_read):  # the file system is mounted with noatime
+        if not was_read(self._always_read):  # the file system is mounted with noatime
             return None
-        return sorted(str(path.relative_to(self._site)) for path in self._data_files if _was_read(path))
+        return sorted(str(path.relative_to(self._site)) for path in self._data_files if was_read(path))
 
     def _operators(self) -> list[str]:
         generated = self._scratch.glob("torchinductor_cache_dir/*/*.py")
@@ -72,10 +71,6 @@ def _data_files(package: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(package):
         subfolders[:] = set(subfolders) - _BUILT_FOLDERS
         yield from (Path(folder, name) for name in names if not name.endswith(".py"))
-
-
-def _was_read(path: Path) -> bool:
-    return path.exists() and path.stat().st_atime_ns > 0
 
 
 def _text(path: Path) -> str:

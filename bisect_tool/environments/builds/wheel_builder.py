@@ -1,22 +1,22 @@
 """Builds a wheel by the project's recipe, with build tools from the commit's date."""
 
-import fnmatch
 import hashlib
 import json
 import os
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bisect_tool.cache import Entry
 from bisect_tool.environments.builds.build_tools import BuildTools, Reader, build_steps, reader
 from bisect_tool.environments.builds.builder import Builder, sources_in
-from bisect_tool.environments.builds.inputs import NINJA_FILES, BuildInputs, inputs_of
+from bisect_tool.environments.builds.inputs import BuildInputs, inputs_of
+from bisect_tool.environments.builds.staleness import Staleness, unread_files
 from bisect_tool.environments.setup import Setup, Source
 from bisect_tool.environments.venvs.installer import Installer
 from bisect_tool.environments.venvs.layers import activated
 from bisect_tool.files import write_atomically
-from bisect_tool.history.changes import COMPILER_INPUTS
 from bisect_tool.history.repository import Repository
 from bisect_tool.history.worktree import Worktree
 from bisect_tool.host import machine
@@ -28,9 +28,9 @@ from bisect_tool.recipe.schema import OptionalSubmodules
 CCACHE_SIZE = "25G"
 CMAKE_FALSE = ("0", "OFF", "NO", "FALSE", "N")
 WHEELS = "dist/*.whl"
-CMAKE_FILES = ("CMakeLists.txt", ".cmake", ".cmake.in")
 INPUTS = "inputs.json"
-CMAKE_CACHES = ("build/CMakeCache.txt", "build/*/CMakeCache.txt")
+# The wheel is unpacked at once, and compressing torch's libraries would take longer than most incremental builds.
+SETUPTOOLS_CONFIG = "[bdist_wheel]\ncompression = stored\n"
 
 
 class WheelBuilder(Builder):
@@ -60,7 +60,8 @@ class WheelBuilder(Builder):
         entry = self.cache.find("worktrees", self._name)
         if not entry or not (entry.path / INPUTS).exists():
             return None
-        return BuildInputs(**json.loads((entry.path / INPUTS).read_text()))
+        inputs = BuildInputs(**json.loads((entry.path / INPUTS).read_text()))
+        return replace(inputs, shares=inputs.shares | dict.fromkeys(unread_files(entry.path), 0.0))
 
     def _unused_submodules(self) -> list[OptionalSubmodules]:
         variables = {**self._recipe.env, **self.setup.device.build_env, **os.environ}
@@ -72,27 +73,20 @@ class WheelBuilder(Builder):
         return [rule for rule in rules if not any(is_on(*variable) for variable in rule.needed_with.items())]
 
     def _must_be_clean(self, worktree: Worktree, source: Source, tree: str) -> bool:
-        """An incremental build can miss a change to any file that it does not list as an input, such as a generator.
-
-        A stale result would clear the guilty commit and blame a later one. With ccache, a clean build costs little.
-        """
-        kinds = self.setup.path_kinds()
+        """With ccache, a clean build compiles no more than an incremental one."""
         pins = [pattern for fetched in self._recipe.refetched for pattern in fetched.pins]
-        doubtful = [
-            path
-            for path in worktree.paths_unlike(tree)
-            if kinds.is_native(path)
-            and not path.endswith((*COMPILER_INPUTS, *CMAKE_FILES))
-            and not any(fnmatch.fnmatchcase(path, pattern) for pattern in pins)
-        ]
-        if not doubtful:
-            return False
-        rules = b"".join(file.read_bytes() for pattern in NINJA_FILES for file in worktree.folder.glob(pattern))
-        return any(os.fsencode(f"/{path}") not in rules for path in doubtful)
+        changed = [path for path in worktree.paths_unlike(tree) if not any(fnmatchcase(path, pin) for pin in pins)]
+        return self._staleness(worktree).could_miss_any(changed)
+
+    def _staleness(self, worktree: Worktree) -> Staleness:
+        return Staleness(worktree, self.setup.path_kinds(), records=worktree.folder.parent)
 
     def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
         is_clean = not (worktree.folder / "build").exists()
         env = self._prepare(place, worktree, source)
+        staleness = self._staleness(worktree)
+        staleness.renew_the_configuration()
+        watched = staleness.watch_reads(is_clean=is_clean)
         if rewrite := self.setup.device.before_build:
             if error := self._run(rewrite, worktree, env, log):
                 return error
@@ -101,6 +95,7 @@ class WheelBuilder(Builder):
             return error
         if not any(worktree.folder.glob(WHEELS)):
             return "the build left no wheel in dist/"
+        staleness.record_reads(watched)
         # Reading the records takes seconds, and they change little between commits. Those of rewritten sources name
         # the copies, and not the files that commits change.
         if not rewrite and (is_clean or not (place.path / INPUTS).exists()):
@@ -111,7 +106,6 @@ class WheelBuilder(Builder):
         """Prepares the worktree for a build, and returns the build's environment variables."""
         worktree.remove_untracked(self._recipe.staging, self._recipe.kept)
         self._drop_what_moved(worktree, place.path / "pins.json")
-        _configure_afresh_if_changed(worktree, place.path / "configuration.txt")
         tools = place.path / "tools"
         commit_time = self.repository.time(source.revision.commit)
         BuildTools(self.setup, self._installer, self._steps, tools).prepare(self._recipe, worktree.folder, commit_time)
@@ -119,7 +113,9 @@ class WheelBuilder(Builder):
 
     def _variables(self, place: Entry, tools: Path) -> dict[str, str]:
         """Returns the build's environment variables. The user's values override the recipe's and the device's."""
-        defaults = {**self._recipe.env, **self.setup.device.build_env}
+        setuptools_config = place.path / "setuptools.cfg"
+        write_atomically(setuptools_config, SETUPTOOLS_CONFIG)
+        defaults = {"DIST_EXTRA_CONFIG": str(setuptools_config), **self._recipe.env, **self.setup.device.build_env}
         for name, gigabytes in self.setup.device.gigabytes_per_job.items():
             defaults[name] = str(machine.jobs_that_fit(gigabytes))
         if shutil.which("ccache"):
@@ -165,15 +161,3 @@ def _keep_times_of_unchanged(worktree: Worktree, record: Path) -> None:
             os.utime(path, ns=(before[name][1], before[name][1]))
         now[name] = [content, path.stat().st_mtime_ns]
     write_atomically(record, json.dumps(now))
-
-
-def _configure_afresh_if_changed(worktree: Worktree, record: Path) -> None:
-    """Deletes CMake's cache if a CMake file changed, since a cached option would override a new default.
-
-    This is cheap: objects whose compile commands stay the same are not rebuilt.
-    """
-    rows = worktree.git("ls-files", "--stage", "--recurse-submodules").splitlines()
-    now = digest([row for row in rows if row.endswith(CMAKE_FILES)])
-    if not record.exists() or record.read_text() != now:
-        worktree.remove(CMAKE_CACHES)
-    write_atomically(record, now)
