@@ -42,6 +42,23 @@ def test_a_new_source_that_cmake_finds_by_a_glob_is_compiled(tmp_path):
     assert [objects_at(sha) for sha in (*shas, shas[0])] == [["add.c.o"], ["add.c.o", "mul.c.o"], ["add.c.o"]]
 
 
+def test_a_new_setup_py_needs_a_new_configuration_and_only_without_ninja_a_clean_build(tmp_path):
+    folder = tmp_path / "src"
+    shas = commit_trees(folder, [("Start", {"setup.py": "OPTION = 1"}), ("Switch", {"setup.py": "OPTION = 2"})])
+    staleness = Staleness(Worktree(None, folder), PathKinds(Paths()), tmp_path)
+    git(folder, "reset", "-q", "--hard", shas[0])
+    staleness.renew_the_configuration()
+    assert staleness.could_miss_any(["setup.py"])
+
+    (folder / "build").mkdir()
+    (folder / "build/build.ninja").write_text("build add.o: cc ../add.c")
+    (folder / "build/CMakeCache.txt").write_text("OPTION:STRING=1")
+    assert not staleness.could_miss_any(["setup.py"]) and staleness.could_miss_any(["tools/setup.py"])
+    git(folder, "reset", "-q", "--hard", shas[1])
+    staleness.renew_the_configuration()
+    assert [path.name for path in (folder / "build").iterdir()] == ["build.ninja"]
+
+
 def generating_once(root):
     """The build reads `tools/used.txt` only where it has no output yet, and says whether it started clean."""
     generate = f"""

@@ -14,6 +14,8 @@ from bisect_tool.model import digest
 
 CMAKE_FILES = ("CMakeLists.txt", ".cmake", ".cmake.in")
 CMAKE_CACHES = ("build/CMakeCache.txt", "build/*/CMakeCache.txt")
+# Every build runs these again, and they give CMake its options.
+BUILD_SCRIPTS = frozenset({"setup.py", "pyproject.toml"})
 _FOLLOWED = (*COMPILER_INPUTS, *CMAKE_FILES)
 _UNREAD = "unread.json"
 
@@ -33,6 +35,9 @@ class Staleness:
             return False
         folder = self._worktree.folder
         rules = b"".join(file.read_bytes() for pattern in NINJA_FILES for file in folder.glob(pattern))
+        # Ninja sees whether a script has changed a compile command. A script that compiles by itself may not.
+        if rules:
+            doubtful -= BUILD_SCRIPTS
         return any(os.fsencode(f"/{path}") not in rules for path in doubtful)
 
     def _not_followed(self, paths: Iterable[str]) -> set[str]:
@@ -62,14 +67,12 @@ class Staleness:
         """Has CMake run again where it must. Objects whose compile commands stay the same are not rebuilt."""
         worktree = self._worktree
         rows = worktree.git("ls-files", "--stage", "--recurse-submodules", "-z").split("\0")
-        paths = [row.partition("\t")[2] for row in rows if row]
-        now = {
-            "cmake_files": digest([row for row in rows if row.endswith(CMAKE_FILES)]),
-            "file_names": digest([path for path in paths if self._kinds.is_native(path)]),
-        }
+        paths = {row: row.partition("\t")[2] for row in rows if row}
+        settings = [row for row, path in paths.items() if path.endswith(CMAKE_FILES) or path in BUILD_SCRIPTS]
+        now = {"settings": digest(settings), "file_names": digest(list(filter(self._kinds.is_native, paths.values())))}
         record = self._records / "configured.json"
         before = json.loads(record.read_text()) if record.exists() else {}
-        if now["cmake_files"] != before.get("cmake_files"):
+        if now["settings"] != before.get("settings"):
             # A cached option would override a new default.
             worktree.remove(CMAKE_CACHES)
         elif now["file_names"] != before["file_names"]:
