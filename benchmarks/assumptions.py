@@ -9,12 +9,14 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from simulation import World
+from simulation import World, uniform_world
 
 from bisect_tool.search.problem import Goal
+from bisect_tool.search.steadiness import is_contradicted
 
 COMMITS = 50
 RATES = (0.5, 0.7, 0.9)
+WORST_RATE = 0.5
 # It comes after the true cause, so that it does fail, and only its parent's luck is needed to blame it.
 OTHER_CASES_CAUSE = 40
 GOALS = {
@@ -32,12 +34,24 @@ def verdict(goal: Goal, rate: float, seed: int) -> str:
     return "right" if named == {guilty} else "wrong"
 
 
+def is_misled_by_a_repeated_error(seed: int) -> bool:
+    """An error that repeats is a sign of a steady check, until some probe has both passed and failed."""
+    world = uniform_world(seed, WORST_RATE, COMMITS)
+    world.errors = (1.23457,)
+    conclusion = world.search(turns=lambda _: is_contradicted(world.results))
+    return bool(conclusion and conclusion.status == "found" and conclusion.edge != world.causes[0])
+
+
 def main(count: int = 200) -> None:
     print("| what misleads | rate of the failure | right | short | wrong |\n|---|---|---|---|---|")
     for name, goal in GOALS.items():
         for rate in RATES:
             counts = Counter(verdict(goal, rate, seed) for seed in range(count))
             print(f"| {name} | {rate:.0%} | {counts['right']} | {counts['short']} | {counts['wrong']} |", flush=True)
+    # The share is too small to show in as few worlds as the rows above have.
+    many = 20 * count
+    wrong = sum(map(is_misled_by_a_repeated_error, range(many)))
+    print(f"\nAt a rate of {WORST_RATE:.0%}, an error that always repeats misleads {wrong} of {many} searches.")
 
 
 if __name__ == "__main__":

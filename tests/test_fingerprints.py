@@ -36,7 +36,9 @@ def test_a_difference_is_mutual_and_is_never_also_a_match(one, other):
     assert not differs or wrong_by(one).chance_of_coincidence(wrong_by(other)) == 1
 
 
-@pytest.mark.parametrize(("error", "chance"), [(0.5, 0.3), (0.10000000149, 0.3), (0.25, 0.09), (A, 0.01)])
+@pytest.mark.parametrize(
+    ("error", "chance"), [(0.5, 0.3), (0.10000000149, 0.3), (0.99983, 0.3), (0.25, 0.09), (A, 0.01)]
+)
 def test_more_digits_make_a_coincidence_less_likely(error, chance):
     assert wrong_by(error).chance_of_coincidence(wrong_by(error)) == pytest.approx(chance)
 
@@ -237,3 +239,8 @@ def test_a_drifting_machine_does_not_make_a_search_with_a_build_command_run_away
 def test_a_flaky_commit_that_acts_through_the_build_is_not_taken_for_a_difference_of_toolchains():
     tried = trial(4615)
     assert {"acts through the build", "flaky"} <= tried.traits and tried.verdict == "right"
+
+
+def test_a_flaky_failure_whose_error_repeats_is_not_taken_for_a_steady_one_after_five_passes():
+    tried = trial(3307)
+    assert {"error of five digits", "flaky"} <= tried.traits and tried.verdict == "right"

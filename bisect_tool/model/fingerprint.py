@@ -70,7 +70,7 @@ class Fingerprint(NamedTuple):
         if not self.is_error or not other.is_error:
             return CHANCE_FOR_A_CRASH if self.signature == other.signature and _CRASH.match(self.signature) else 1.0
         [mine], [theirs] = self.numbers, other.numbers
-        by_digits = CHANCE_PER_DIGIT ** min(_significant_digits(mine), _significant_digits(theirs))
+        by_digits = CHANCE_PER_DIGIT ** min(_telling_digits(mine), _telling_digits(theirs))
         return min(1.0, max(LEAST_CHANCE, by_digits, CHANCE_PER_DRIFT * abs(theirs / mine - 1)))
 
     def _is_within(self, other: "Fingerprint", share: float, limit: float = 0.0) -> bool:
@@ -86,6 +86,12 @@ def have_one_error(failures: Iterable[Outcome]) -> bool:
     if not errors or not math.isclose(min(errors), max(errors), rel_tol=DRIFT):
         return False
     return any(count > 1 and _significant_digits(error) >= _TELLING_DIGITS for error, count in errors.items())
+
+
+def _telling_digits(error: float) -> int:
+    """0.99983 is only a 1 that has drifted, and any bug that zeroes the output has that error."""
+    is_round = math.isclose(float(f"{error:.1g}"), error, rel_tol=DRIFT)
+    return 1 if is_round else _significant_digits(error)
 
 
 def _significant_digits(number: float) -> int:

@@ -21,8 +21,9 @@ _LEAST_RISE = 2.9
 _STEADY_WHEN_STEERING = 0.6
 _STEADY_WHEN_CONVICTING = 0.15
 # Where every failure has had one error, digit for digit: how much likelier that is of a steady failure than of a
-# flaky one. A race seldom gives the same error twice. A flaky choice between two kernels does, so this is not larger.
-_ONE_ERROR_IF_STEADY = 7.0
+# flaky one. A race seldom gives the same error twice. A flaky choice between two kernels does, and at this value such a
+# check gets the wrong commit once in 200 searches at its worst rate (benchmarks/assumptions.py).
+_ONE_ERROR_IF_STEADY = 5.0
 # And how much less likely it is if good commits fail too, since a stray failure mostly has an error of its own.
 ONE_ERROR_WITH_STRAYS = 0.2
 # The chance of a wrong verdict from a check that is said to be steady. One verdict then serves to narrow the range,
