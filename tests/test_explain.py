@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from standin import COMPILER, NATIVE_BUG, OPS, PYTHON_BUG, PYTHON_FIX, both, change, write
 
+from bisect_tool import api
 from bisect_tool.explain.judge import judgement, margins_over_seeds
 from bisect_tool.explain.narrow import fewest
 from bisect_tool.model import Case, Outcome
@@ -130,3 +131,28 @@ def test_the_page_shows_commit_text_as_text_in_a_browser(project, tool, tmp_path
     assert "<script>document.title='x'</script>" in page.find(id="facts").text
     assert not page.select("script, img, link, [src]")
     assert len(page.select("svg .point.fail")) > 2 and "+FACTOR = 2" in page.find(id="patch").text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_faithful", [True, False])
+def test_a_script_steers_and_the_model_has_the_last_word(project, tool, monkeypatch, is_faithful):
+    """The misleading script fails through another hunk of the guilty commit, which another commit takes out."""
+    lab = project({12: both(NOISE, PYTHON_BUG), 18: change(COMPILER, "SPARE = 1\n", ""), 22: PYTHON_FIX})
+    tool(*lab.flags(bad=16))
+    claim = "c.compiled(1) == 1" if is_faithful else "not hasattr(c, 'SPARE')"
+
+    def with_a_script(investigation, experiments, result, why):
+        script = experiments.prepared.with_settings(run=f'python -c "import torch.compiler as c; assert {claim}"')
+        failure = experiments.run(experiments.failing, script, what="the script", identity="script").outcome
+        return why, experiments.with_a_script(script, failure)
+
+    monkeypatch.setattr("bisect_tool.explain.explainer._with_reproducer", with_a_script)
+    [explained] = api.explain(lab.root / "out")
+    why = explained.explanation
+    assert (why.cause.hunks, why.tip.fixed_by) == (1, lab.shas[22]) and "+FACTOR = 2" in why.cause.patch
+    by_the_model = [seen for seen in explained.probes if " plus " in seen.label and not seen.label.endswith("repro.py")]
+    assert (len(by_the_model) == 1) == is_faithful
+    # The script's search for the fix leaves the model two runs on each side, where its own search takes nine.
+    models_case = by_the_model[0].case
+    at_the_fix = [seen for seen in explained.probes if seen.commit in lab.shas[21:23] and seen.case == models_case]
+    assert (len(at_the_fix) <= 4) == is_faithful

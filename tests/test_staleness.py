@@ -93,11 +93,19 @@ def test_only_a_change_to_a_file_that_some_build_has_read_makes_the_next_one_cle
     assert (tmp_path / "seen").read_text().split() == ["clean", "kept", "clean", "kept", "clean", "clean"]
 
 
-def test_where_reads_leave_no_trace_any_file_may_have_been_read(project, tool, tmp_path, monkeypatch):
-    monkeypatch.setattr("bisect_tool.environments.builds.staleness.was_read", lambda path: False)
-    lab = project({0: generating_once(tmp_path), 1: write("tools/used.txt", "2")}, commits=1, nightlies=False)
-    assert [build(tool, lab, at).code for at in range(2)] == [0, 0]
-    assert (tmp_path / "seen").read_text().split() == ["clean", "clean"]
+@pytest.mark.parametrize("has_access_times", [True, False])
+def test_where_reads_leave_no_trace_any_file_may_have_been_read(tmp_path, monkeypatch, has_access_times):
+    if not has_access_times:
+        monkeypatch.setattr("bisect_tool.environments.builds.staleness.was_read", lambda path: False)
+    folder = tmp_path / "src"
+    commit_trees(folder, [("Start", {"tools/used.py": "1", "tools/other.py": "1"})])
+    git(folder, "reset", "-q", "--hard")
+    staleness = Staleness(Worktree(None, folder), PathKinds(Paths()), tmp_path)
+    watched = staleness.watch_reads(is_clean=True)
+    (folder / "tools/used.py").read_text()
+    staleness.record_reads(watched)
+    assert staleness.could_miss_any(["tools/used.py"])
+    assert staleness.could_miss_any(["tools/other.py"]) != has_access_times
 
 
 @pytest.mark.slow
