@@ -8,10 +8,10 @@ import cmake
 import ninja
 import pytest
 from packing import use_real_build_tools
-from standin import both, commit_trees, git, write
+from standin import both, change, commit_trees, git, write
 from test_builds import build, worktree
 
-from bisect_tool.environments.builds.staleness import Staleness, unread_files
+from bisect_tool.environments.builds.staleness import Staleness, unread_files, unused_files
 from bisect_tool.history.changes import PathKinds
 from bisect_tool.history.worktree import Worktree
 from bisect_tool.recipe import Paths
@@ -91,6 +91,34 @@ def test_only_a_change_to_a_file_that_some_build_has_read_makes_the_next_one_cle
 
     assert [build(tool, lab, at).code for at in range(2, len(edits))] == [0] * 4
     assert (tmp_path / "seen").read_text().split() == ["clean", "kept", "clean", "kept", "clean", "clean"]
+
+
+@pytest.mark.slow
+def test_a_build_that_keeps_its_outputs_in_another_folder_is_not_taken_for_a_clean_one(project, tool, tmp_path):
+    elsewhere = both(
+        generating_once(tmp_path),
+        change("generate.py", "build/generated", "generated"),
+        write(".gitignore", "generated\n"),
+        change(
+            "setup.py",
+            """wheel.writestr(f"{info}/RECORD", "")""",
+            """wheel.writestr(f"{info}/RECORD", "")
+shutil.rmtree("build")""",
+        ),
+    )
+    edits = {0: elsewhere, 1: write("tools/other.txt", "2"), 2: write("tools/used.txt", "2")}
+    lab = project(edits, commits=2, nightlies=False)
+    assert [build(tool, lab, at).code for at in range(3)] == [0, 0, 0]
+    assert (tmp_path / "seen").read_text().split() == ["clean", "kept", "clean"]
+
+
+def test_a_pin_that_no_build_reads_is_still_suspected(project, tool, tmp_path):
+    pin = ".ci/docker/triton_version.txt"
+    lab = project({0: both(generating_once(tmp_path), write(pin, "3.0.0"))}, commits=1, nightlies=False)
+    assert build(tool, lab, 0).code == 0
+    assert {pin, "tools/other.txt"} <= unread_files(worktree().parent)
+    unused = unused_files(worktree().parent, PathKinds(Paths(pins=(pin,))))
+    assert "tools/other.txt" in unused and pin not in unused
 
 
 @pytest.mark.parametrize("has_access_times", [True, False])

@@ -84,6 +84,10 @@ class Worktree:
         self.git("clean", "-qffd", *(f"--exclude=/{folder}/" for folder in ("build", *kept)))
         self.remove(staging)
 
+    def has_untracked_files(self) -> bool:
+        """Returns whether an earlier build has left anything. Ignored files count too."""
+        return bool(self.git("ls-files", "--others", "--directory"))
+
     def paths_unlike(self, tree: str) -> list[str]:
         """Returns the paths that a switch to `tree` would change. A damaged worktree has none, and is repaired then."""
         own = ("--git-dir=.git", "--work-tree=.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bisect_tool.environments.builds.inputs import NINJA_FILES
 from bisect_tool.files import write_atomically
-from bisect_tool.history.changes import COMPILER_INPUTS, PathKinds
+from bisect_tool.history.changes import COMPILER_INPUTS, PIN, PathKinds
 from bisect_tool.history.worktree import Worktree
 from bisect_tool.host.access_times import mark_unread, was_read
 from bisect_tool.model import digest
@@ -45,7 +45,7 @@ class Staleness:
         return {path for path in paths if self._kinds.is_native(path) and not path.endswith(_FOLLOWED)}
 
     def watch_reads(self, *, is_clean: bool) -> set[str]:
-        """Returns the files that no build in the worktree has read so far. Call it just before the build."""
+        """Returns the files that no build in the worktree has read so far. Call it after the checkout."""
         folder = self._worktree.folder
         unread = unread_files(self._records)
         # A build that fails or is interrupted leaves no record, and then any file may have been read.
@@ -86,6 +86,11 @@ def unread_files(records: Path) -> set[str]:
     """Returns the native files, apart from sources, headers and CMake's, that no build since a clean one has read."""
     record = records / _UNREAD
     return set(json.loads(record.read_text())) if record.exists() else set()
+
+
+def unused_files(records: Path, kinds: PathKinds) -> set[str]:
+    """Returns the unread files that cannot affect a check. A pin such as Triton's does, through a check's packages."""
+    return {path for path in unread_files(records) if kinds(path) != PIN}
 
 
 def _shows_reads(probe: Path) -> bool:

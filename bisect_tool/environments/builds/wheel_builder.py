@@ -12,7 +12,7 @@ from bisect_tool.cache import Entry
 from bisect_tool.environments.builds.build_tools import BuildTools, Reader, build_steps, reader
 from bisect_tool.environments.builds.builder import Builder, sources_in
 from bisect_tool.environments.builds.inputs import BuildInputs, inputs_of
-from bisect_tool.environments.builds.staleness import Staleness, unread_files
+from bisect_tool.environments.builds.staleness import Staleness, unused_files
 from bisect_tool.environments.setup import Setup, Source
 from bisect_tool.environments.venvs.installer import Installer
 from bisect_tool.environments.venvs.layers import activated
@@ -61,7 +61,8 @@ class WheelBuilder(Builder):
         if not entry or not (entry.path / INPUTS).exists():
             return None
         inputs = BuildInputs(**json.loads((entry.path / INPUTS).read_text()))
-        return replace(inputs, shares=inputs.shares | dict.fromkeys(unread_files(entry.path), 0.0))
+        unused = unused_files(entry.path, self.setup.path_kinds())
+        return replace(inputs, shares=inputs.shares | dict.fromkeys(unused, 0.0))
 
     def _unused_submodules(self) -> list[OptionalSubmodules]:
         variables = {**self._recipe.env, **self.setup.device.build_env, **os.environ}
@@ -82,11 +83,12 @@ class WheelBuilder(Builder):
         return Staleness(worktree, self.setup.path_kinds(), records=worktree.folder.parent)
 
     def _build_checkout(self, place: Entry, worktree: Worktree, source: Source, log: Path) -> str:
-        is_clean = not (worktree.folder / "build").exists()
-        env = self._prepare(place, worktree, source)
+        is_clean = not worktree.has_untracked_files()
         staleness = self._staleness(worktree)
-        staleness.renew_the_configuration()
+        # The files that choose the build's tools count as read too.
         watched = staleness.watch_reads(is_clean=is_clean)
+        env = self._prepare(place, worktree, source)
+        staleness.renew_the_configuration()
         if rewrite := self.setup.device.before_build:
             if error := self._run(rewrite, worktree, env, log):
                 return error
