@@ -37,7 +37,8 @@ def test_a_difference_is_mutual_and_is_never_also_a_match(one, other):
 
 
 @pytest.mark.parametrize(
-    ("error", "chance"), [(0.5, 0.3), (0.10000000149, 0.3), (0.99983, 0.3), (0.25, 0.09), (A, 0.01)]
+    ("error", "chance"),
+    [(0.5, 0.3), (0.10000000149, 0.3), (0.30009, 0.3), (1.03117, 0.3), (0.25, 0.09), (10.3117, 0.01), (A, 0.01)],
 )
 def test_more_digits_make_a_coincidence_less_likely(error, chance):
     assert wrong_by(error).chance_of_coincidence(wrong_by(error)) == pytest.approx(chance)
@@ -244,3 +245,9 @@ def test_a_flaky_commit_that_acts_through_the_build_is_not_taken_for_a_differenc
 def test_a_flaky_failure_whose_error_repeats_is_not_taken_for_a_steady_one_after_five_passes():
     tried = trial(3307)
     assert {"error of five digits", "flaky"} <= tried.traits and tried.verdict == "right"
+
+
+@pytest.mark.parametrize("seed", [2244, 2691])
+def test_two_bugs_with_an_error_of_one_are_not_taken_for_one_bug_after_a_drift(seed):
+    tried = trial(seed)
+    assert {"round error", "error drifts"} <= tried.traits and tried.verdict != "wrong"

@@ -24,6 +24,10 @@ CHANCE_PER_DIGIT = 0.3
 LEAST_CHANCE = 0.01
 # The chance is at least the drift between the two errors, times this.
 CHANCE_PER_DRIFT = 15
+# The relative errors of all bugs that halve the output, zero or double it, or flip its sign. So many bugs share them
+# that an error within this share of one is taken for it, however many digits it has.
+COMMON_ERRORS = (0.5, 1.0, 2.0)
+NEAR_A_COMMON_ERROR = 0.05
 # The chance for two crashes with the same exception, place and message.
 CHANCE_FOR_A_CRASH = 0.02
 
@@ -89,9 +93,10 @@ def have_one_error(failures: Iterable[Outcome]) -> bool:
 
 
 def _telling_digits(error: float) -> int:
-    """0.99983 is only a 1 that has drifted, and any bug that zeroes the output has that error."""
+    """Digits that a round error has gained by drift tell nothing, since an earlier drift gives them to both bugs."""
     is_round = math.isclose(float(f"{error:.1g}"), error, rel_tol=DRIFT)
-    return 1 if is_round else _significant_digits(error)
+    is_common = any(math.isclose(common, error, rel_tol=NEAR_A_COMMON_ERROR) for common in COMMON_ERRORS)
+    return 1 if is_round or is_common else _significant_digits(error)
 
 
 def _significant_digits(number: float) -> int:
