@@ -55,10 +55,12 @@ class ProbeSpec:
     label: str = ""
 
     @classmethod
-    def on(cls, search_range: Range, probe: Probe, case: PreparedCase, key: str) -> "ProbeSpec":
-        """Returns the spec of a probe on a range, as yet outside any search."""
+    def on(
+        cls, search_range: Range, probe: Probe, case: PreparedCase, key: str, edited: Revision | None = None
+    ) -> "ProbeSpec":
+        """Returns the spec of a probe on a range, as yet outside any search. `edited` replaces the probe's sources."""
         line = search_range.line
-        revision = search_range.revision(probe)
+        revision = edited or search_range.revision(probe)
         source = search_range.source(probe.base, revision)
         exact = probe.base.serves(line.keys[probe.position])
         position_id = line.revisions[probe.position].id

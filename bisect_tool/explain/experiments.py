@@ -146,19 +146,10 @@ class Experiments:
 
     def _observe(self, sources: ProbeSources, prepared: PreparedCase, label: str, identity: str) -> Observation:
         position, revision, base, _ = sources
-        probe = ProbeSpec(
-            prepared,
-            # Use the original case's key, so that the probe counts towards the result's cost.
-            self._key,
-            revision,
-            base,
-            self.range.source(base, revision),
-            Purpose(Question.EXPLAIN, label=identity),
-            exact=base.serves(self.range.line.keys[position]),
-            position_id=self.range.line.revisions[position].id,
-            label=label,
-        )
-        return self._engine.probe(probe)
+        probe = Probe(position, base, Purpose(Question.EXPLAIN, label=identity))
+        # Use the original case's key, so that the probe counts towards the result's cost.
+        spec = ProbeSpec.on(self.range, probe, prepared, self._key, edited=revision)
+        return self._engine.probe(replace(spec, label=label))
 
     def _outcome(self, sources: ProbeSources, variation: Variation, repeat: int) -> Outcome:
         prepared = self.prepared.with_settings(**variation.case or {})

@@ -74,10 +74,12 @@ class Worktree:
     def _check_out(self, commit: str, tree: str) -> None:
         # Name the repository explicitly: if it were damaged, git would fall back to one that encloses the cache.
         own = ("--git-dir=.git", "--work-tree=.")
-        # Resetting a file's time of access changes its ctime, and git would then write it again as if it were edited.
-        self.git(*own, "config", "core.trustctime", "false")
         self.git(*own, "read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
         self.git(*own, "update-ref", "--no-deref", "HEAD", commit)
+
+    def disregard_ctimes(self) -> None:
+        """Resetting a file's time of access changes its ctime, and git would then write it again as if edited."""
+        self.git("config", "core.trustctime", "false")
 
     def remove_untracked(self, staging: Sequence[str], kept: Sequence[str]) -> None:
         """Removes untracked files and the `staging` folders. Other ignored files stay, for the incremental build."""

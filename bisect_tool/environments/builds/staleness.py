@@ -55,6 +55,7 @@ class Staleness:
         if is_clean:
             tracked = self._not_followed(self._worktree.git("ls-files", "-z").split("\0"))
             unread = {path for path in tracked if (folder / path).is_file() and not (folder / path).is_symlink()}
+        self._worktree.disregard_ctimes()
         for path in unread:
             mark_unread(folder / path)
         return unread
