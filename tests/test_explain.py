@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from bs4 import BeautifulSoup
@@ -52,7 +52,7 @@ def test_judgements(before, after, expected):
 @pytest.mark.parametrize(("error", "checks"), [(0.05, 6), (500, 0)])
 def test_other_seeds_are_tried_only_where_they_could_matter(error, checks):
     failure = figures(error)
-    experiments = SimpleNamespace(case=Case(model="timm:resnet18"), passing=0, failing=1, repeat=lambda *_: failure)
+    experiments = Mock(case=Case(model="timm:resnet18"), repeat=lambda *_: failure)
     assert len(list(margins_over_seeds(experiments, failure))) == checks
 
 
@@ -143,8 +143,8 @@ def test_a_script_steers_and_the_model_has_the_last_word(project, tool, monkeypa
 
     def with_a_script(investigation, experiments, result, why):
         script = experiments.prepared.with_settings(run=f'python -c "import torch.compiler as c; assert {claim}"')
-        failure = experiments.run(experiments.failing, script, what="the script", identity="script").outcome
-        return why, experiments.with_a_script(script, failure)
+        spec = experiments.spec_of(experiments.failing, script, what="the script", identity="script")
+        return why, experiments.with_a_script(script, experiments.run(spec).outcome)
 
     monkeypatch.setattr("bisect_tool.explain.explainer._with_reproducer", with_a_script)
     [explained] = api.explain(lab.root / "out")

@@ -240,6 +240,27 @@ def test_checks_share_idle_cores_and_keep_their_thread_count(on_idle_cores):
     assert len(set((lab.root / "threads").read_text().split())) == 1
 
 
+def test_under_the_users_time_limit_no_check_is_slowed_by_another(on_idle_cores):
+    _, search = on_idle_cores
+    _, _, at_once = search(steady=True, timeout=600)
+    assert at_once == 1
+
+
+@pytest.mark.slow
+def test_workarounds_are_tried_side_by_side_and_each_keeps_its_own_result(on_idle_cores):
+    lab, search = on_idle_cores
+    search('test "$ATEN_CPU_CAPABILITY" = default ||', steady=True)
+    events = []
+    [result] = api.explain(lab.root / "out", on_progress=events.append)
+
+    why = result.explanation
+    assert [workaround.setting for workaround in why.workarounds] == ["ATEN_CPU_CAPABILITY=default"]
+    labels = [seen.label for seen in result.probes if "=" in seen.label]
+    assert len(labels) == len(set(labels)) == 1 + len(why.unhelpful)
+    steps = [event for event in events if isinstance(event, Working | Probed)][-2 * len(labels) :]
+    assert [type(step) for step in steps[:4]] == [Working, Working, Probed, Probed]
+
+
 def test_checks_that_leave_files_in_their_folder_run_one_at_a_time(on_idle_cores):
     _, search = on_idle_cores
     _, _, at_once = search("echo >model.pt2;", steady=True)

@@ -52,12 +52,16 @@ class Engine:
         """Returns a search that has not started. Pass it to `run`."""
         return CaseSearch(search_range, case, self._context(), batch, number, signature, leaves)
 
-    def probe(self, probe: ProbeSpec) -> Observation:
-        """Runs one probe. Raises `OutOfTimeError`, or the error that kept the probe from being set up."""
-        [ending] = self.probe_all([probe])
-        if isinstance(ending, Exception):
-            raise ending
-        return ending
+    def probe(self, probe: ProbeSpec, beside: Sequence[ProbeSpec] = ()) -> Observation:
+        """Runs one probe, and those of `beside` that fit in the same time.
+
+        Raises `OutOfTimeError`, or the error that kept the probe from being set up.
+        """
+        single = SingleProbe(probe, self._records, beside)
+        self.run([single])
+        if isinstance(single.ending, Exception):
+            raise single.ending
+        return single.ending
 
     def probe_all(self, probes: Sequence[ProbeSpec]) -> list[Observation | Exception]:
         """Runs several probes, side by side if there are jobs for that. One probe's error does not stop the others."""

@@ -12,12 +12,16 @@ from bisect_tool.model.events import Working
 
 
 class SingleProbe:
-    """Runs one probe, unless the journal already has its result for the same purpose. A rerun thus repeats nothing."""
+    """Runs one probe, unless the journal already has its result for the same purpose. A rerun thus repeats nothing.
 
-    def __init__(self, probe: ProbeSpec, records: Records) -> None:
+    Those of `beside` for which there is room run at the same time, and are in the journal when their turn comes.
+    """
+
+    def __init__(self, probe: ProbeSpec, records: Records, beside: Sequence[ProbeSpec] = ()) -> None:
         self._probe = probe
         self._records = records
-        self._observation = self._in_the_journal()
+        self._beside = beside
+        self._observation = self._in_the_journal(probe)
         self._error: Exception | None = None
 
     @property
@@ -27,14 +31,13 @@ class SingleProbe:
         assert ending is not None
         return ending
 
-    def _in_the_journal(self) -> Observation | None:
-        probe = self._probe
+    def _in_the_journal(self, probe: ProbeSpec) -> Observation | None:
         # Retry a probe that could not run in an earlier invocation, since the obstacle may be gone.
         skipped = [seen for seen in self._records.earlier_observations(probe.key) if not seen.ran]
         for seen in reversed(self._records.observations(probe.key)):
             if any(seen is skip for skip in skipped):
                 continue
-            if seen.revision == probe.revision_id and seen.base == probe.base.id and seen.purpose == probe.purpose:
+            if _is_result_of(probe, seen):
                 return seen
         return None
 
@@ -44,8 +47,11 @@ class SingleProbe:
 
     def next_probes(self) -> Sequence[ProbeSpec]:
         base = self._probe.base
+        if not self._records.needs_build(base):
+            at_hand = [probe for probe in self._beside if not self._records.needs_build(probe.base)]
+            return [self._probe, *(probe for probe in at_hand if not self._in_the_journal(probe))]
         failures = [record for record in self._records.builds_tried_now if record.base == base.id and not record.ok]
-        if failures and self._records.needs_build(base):
+        if failures:
             skipped = Checked.not_run(f"it does not build: {failures[-1].error}")
             self._observation = self._records.add_check(self._probe, skipped)
             return []
@@ -58,10 +64,12 @@ class SingleProbe:
         return Working(doing)
 
     def observed(self, observation: Observation) -> None:
-        self._observation = observation
+        if _is_result_of(self._probe, observation):
+            self._observation = observation
 
     def could_not_check(self, probe: ProbeSpec, error: Exception) -> None:
-        self.stop(error)
+        if probe is self._probe:
+            self.stop(error)
 
     def stop(self, error: Exception) -> None:
         self._error = error
@@ -69,3 +77,7 @@ class SingleProbe:
     def time_is_up(self) -> None:
         cancellation.raise_if_cancelled()
         self.stop(OutOfTimeError())
+
+
+def _is_result_of(probe: ProbeSpec, seen: Observation) -> bool:
+    return (seen.revision, seen.base, seen.aside) == (probe.revision_id, probe.base.id, probe.purpose.stored)

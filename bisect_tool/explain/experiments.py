@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from bisect_tool.check.output import ExpectedOutput
 from bisect_tool.engine.engine import Engine
 from bisect_tool.engine.prepared_case import PreparedCase
-from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.engine.probes import ParallelGroup, ProbeSpec
 from bisect_tool.investigate.search_result import SearchResult
 from bisect_tool.model import Binaries, Observation, Outcome, Revision, digest
 from bisect_tool.model.fingerprint import Fingerprint
@@ -104,10 +104,32 @@ class Experiments:
             name += " (an earlier bug reverted)"
         return ProbeSources(probe.position, self.range.revision(probe), probe.base, name)
 
-    def run(self, probe: Probe, prepared: PreparedCase, *, what: str, identity: str) -> Observation:
-        """Runs another case at a convicting probe. If the journal already has `identity`, its result is reused."""
+    def spec_of(self, probe: Probe, prepared: PreparedCase, *, what: str, identity: str) -> ProbeSpec:
+        """Returns another case at a convicting probe. If the journal already has `identity`, its result is reused."""
         sources = self.sources(probe)
-        return self._observe(sources, prepared, f"{sources.name}: {what}", digest(sources.revision.id, identity))
+        return self._spec(sources, prepared, f"{sources.name}: {what}", digest(sources.revision.id, identity))
+
+    def varied(self, sources: ProbeSources, variation: Variation, repeat: int = 0) -> ProbeSpec:
+        prepared = self.prepared.with_settings(**variation.case or {})
+        prepared = replace(prepared, spec=replace(prepared.spec, probing=variation.probing or {}))
+        prepared = prepared.expecting(variation.expected_output or prepared.spec.expected_output)
+        identity = digest(sources.revision.id, repeat, variation.case, variation.probing)
+        label = joined(" ", sources.name, variation.what)
+        if self._script_stands_in:
+            identity, label = digest(identity, self.case.script), f"{label}: {SCRIPT}"
+        return self._spec(sources, prepared, label, identity)
+
+    def run(self, spec: ProbeSpec) -> Observation:
+        return self._engine.probe(spec)
+
+    def run_ahead(self, specs: Sequence[ProbeSpec], is_the_failure: Callable[[Outcome], bool] | None = None) -> None:
+        """Runs the first, and beside it as many others as fit. Each is then in the journal when it is asked for."""
+        # Load can change a timing or a race, and a worktree that holds one build serves one check.
+        if self.tries > 1 or self.measure.is_noisy or self.range.space.one_build_at_a_time:
+            return
+        group = ParallelGroup(is_the_failure or self.is_the_failure)
+        first, *others = (replace(spec, group=group) for spec in specs)
+        self._engine.probe(first, beside=others)
 
     def repeat(self, probe: Probe, variation: Variation) -> Outcome:
         """Runs one of the convicting probes once more, with a variation."""
@@ -144,22 +166,14 @@ class Experiments:
                 return outcome
         return None
 
-    def _observe(self, sources: ProbeSources, prepared: PreparedCase, label: str, identity: str) -> Observation:
+    def _spec(self, sources: ProbeSources, prepared: PreparedCase, label: str, identity: str) -> ProbeSpec:
         position, revision, base, _ = sources
         probe = Probe(position, base, Purpose(Question.EXPLAIN, label=identity))
         # Use the original case's key, so that the probe counts towards the result's cost.
-        spec = ProbeSpec.on(self.range, probe, prepared, self._key, edited=revision)
-        return self._engine.probe(replace(spec, label=label))
+        return replace(ProbeSpec.on(self.range, probe, prepared, self._key, edited=revision), label=label)
 
     def _outcome(self, sources: ProbeSources, variation: Variation, repeat: int) -> Outcome:
-        prepared = self.prepared.with_settings(**variation.case or {})
-        prepared = replace(prepared, spec=replace(prepared.spec, probing=variation.probing or {}))
-        prepared = prepared.expecting(variation.expected_output or prepared.spec.expected_output)
-        identity = digest(sources.revision.id, repeat, variation.case, variation.probing)
-        label = joined(" ", sources.name, variation.what)
-        if self._script_stands_in:
-            identity, label = digest(identity, self.case.script), f"{label}: {SCRIPT}"
-        outcome = self._observe(sources, prepared, label, identity).outcome
+        outcome = self.run(self.varied(sources, variation, repeat)).outcome
         counts = self.conclusion.counts
         if not counts or outcome.figure is None:
             return outcome

@@ -9,10 +9,8 @@ from bisect_tool.explain.experiments import Experiments
 from bisect_tool.investigate.commits import CommitPlanner
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.search_result import SearchResult
-from bisect_tool.model import Outcome
 from bisect_tool.model.explanation import Tip
 from bisect_tool.report.words import short
-from bisect_tool.search.problem import Probe
 
 
 def follow_up(
@@ -65,12 +63,12 @@ def _fix_by_the_script(investigation: Investigation, of_the_model: CaseSearch, s
     if not fix or not search.conclusion or search.range.id != of_the_model.range.id:
         return None
 
-    def with_the_model(probe: Probe) -> Outcome:
-        return investigation.probe(ProbeSpec.on(search.range, probe, of_the_model.case, of_the_model.key)).outcome
-
     is_the_failure = of_the_model.evidence().is_the_failure
-    for fixed, parent in search.conclusion.pairs:
-        if with_the_model(fixed).verdict != "pass" or not is_the_failure(with_the_model(parent)):
+    for pair in search.conclusion.pairs:
+        fixed, parent = (ProbeSpec.on(search.range, probe, of_the_model.case, of_the_model.key) for probe in pair)
+        script.run_ahead([fixed, parent], is_the_failure)
+        is_fixed = investigation.probe(fixed).outcome.verdict == "pass"
+        if not is_fixed or not is_the_failure(investigation.probe(parent).outcome):
             return None
     return fix
 

@@ -100,8 +100,10 @@ def margins_over_seeds(experiments: Experiments, failure: Outcome | None) -> Ite
     case = experiments.case
     if not case.is_builtin or case.expected or not failure or failure.margin is None or failure.margin > PLAIN_FAILURE:
         return
+    sides = {"before": experiments.passing, "after": experiments.failing}
     for seed in SEEDS:
-        for side, probe in (("before", experiments.passing), ("after", experiments.failing)):
-            outcome = experiments.repeat(probe, Variation(f"with seed {seed}", probing={"seed": seed, "reseed": True}))
-            if outcome.margin is not None:
-                yield side, outcome.margin
+        variation = Variation(f"with seed {seed}", probing={"seed": seed, "reseed": True})
+        experiments.run_ahead([experiments.varied(experiments.sources(probe), variation) for probe in sides.values()])
+        for side, probe in sides.items():
+            if (margin := experiments.repeat(probe, variation).margin) is not None:
+                yield side, margin

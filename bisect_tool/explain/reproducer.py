@@ -4,7 +4,6 @@ import difflib
 import json
 import re
 import shutil
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 from bisect_tool.check.repro import GENERATED_CODE, SHRUNK, folder_beside
 from bisect_tool.check.spec import Errand
 from bisect_tool.engine.prepared_case import PreparedCase
+from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.explain.experiments import Experiments
 from bisect_tool.explain.script_settings import settings_of, tolerance_of
 from bisect_tool.model import Case, Observation, Outcome, digest
@@ -92,8 +92,8 @@ class Reproducing:
         experiments = self._experiments
         prepared = _with_spec(experiments.prepared, errand=Errand.RECORD)
         identity = digest("record", self._attempt)
-        seen = experiments.run(experiments.passing, prepared, what="recording the model's calls", identity=identity)
-        return self._folder_of(seen, "The model's calls could not be recorded")
+        spec = experiments.spec_of(experiments.passing, prepared, what="recording the model's calls", identity=identity)
+        return self._folder_of(experiments.run(spec), "The model's calls could not be recorded")
 
     def _shrink_and_verify(self, programs: Path) -> Reproduced:
         innocent: list[int] = []
@@ -126,26 +126,29 @@ class Reproducing:
         prepared = self._bare(Errand.SHRINK, inputs=str(programs))
         prepared = _with_spec(prepared, probing=order, timeout=seconds + GRACE_SECONDS)
         identity = digest("shrink", self._attempt, without)
-        seen = experiments.run(experiments.failing, prepared, what="shrinking the model", identity=identity)
-        return self._folder_of(seen, "The model could not be shrunk")
+        spec = experiments.spec_of(experiments.failing, prepared, what="shrinking the model", identity=identity)
+        return self._folder_of(experiments.run(spec), "The model could not be shrunk")
 
     def _verified(self, draft: _ScriptDraft) -> tuple[Observation, Observation] | None:
         """Returns a passing and a failing run of the draft, or None unless it behaves like the case on both sides."""
+        experiments = self._experiments
+        to_pass, to_fail = self._runs(draft, experiments.passing), self._runs(draft, experiments.failing)
+        experiments.run_ahead([*to_pass, *to_fail], self._shows_it)
         passes = []
-        for seen in self._runs(draft, self._experiments.passing):
+        for seen in map(experiments.run, to_pass):
             if seen.outcome.verdict != "pass":
                 return None
             passes.append(seen)
-        failures = (seen for seen in self._runs(draft, self._experiments.failing) if self._shows_it(seen.outcome))
+        failures = (seen for seen in map(experiments.run, to_fail) if self._shows_it(seen.outcome))
         failed = next(failures, None)
         return (passes[0], failed) if failed else None
 
-    def _runs(self, draft: _ScriptDraft, side: Probe) -> Iterator[Observation]:
-        """Yields runs of the draft on one side, as many as a flaky failure needs."""
+    def _runs(self, draft: _ScriptDraft, side: Probe) -> list[ProbeSpec]:
+        """Returns runs of the draft on one side, as many as a flaky failure needs."""
         prepared = self._case_of(draft)
         name = str(draft.folder.relative_to(self._experiments.out))
-        for repeat in range(self._experiments.tries):
-            yield self._experiments.run(side, prepared, what=SCRIPT, identity=digest("verify", name, repeat))
+        identities = [digest("verify", name, repeat) for repeat in range(self._experiments.tries)]
+        return [self._experiments.spec_of(side, prepared, what=SCRIPT, identity=identity) for identity in identities]
 
     def _case_of(self, draft: _ScriptDraft) -> PreparedCase:
         return self._bare(Errand.VERIFY, script=draft.script, inputs=draft.tensors and str(draft.tensors))

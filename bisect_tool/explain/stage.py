@@ -52,6 +52,8 @@ def _is_borne_out(experiments: Experiments, location: Location) -> bool:
     """Whether the model fails with the same backend as its script, or for Inductor, passes with the one before."""
     backend = (location.backend or "").removesuffix("_crossref")
     if backend in STAGES:
+        sides = map(experiments.sources, (experiments.failing, experiments.passing))
+        experiments.run_ahead([experiments.varied(side, _variation(experiments, backend)) for side in sides])
         return isinstance(_with_backend(experiments, backend, STAGES[backend]), Location)
     before, stage = list(STAGES.items())[-1]
     return backend == "inductor" and _with_backend(experiments, before, stage) is None
@@ -110,9 +112,9 @@ def _by_backends(experiments: Experiments, stages: Mapping[str, str], own: str) 
 
 def _with_backend(experiments: Experiments, backend: str, stage: str) -> Location | Hidden | None:
     """Returns None if the case passes with this backend, a `Location` if it fails the same way, or else `Hidden`."""
-    what = "with no compiler" if backend == NO_COMPILER else f"with backend {backend}"
+    what = _described(backend)
     try:
-        variation = _variation(experiments, backend, what)
+        variation = _variation(experiments, backend)
     except NoExpectedOutputError as error:
         return Hidden(stage, NEVER_COMPILES if NEVER_COMPILES in str(error) else f"{what}, {error}")
     trouble = experiments.first_trouble(experiments.sources(experiments.failing), variation)
@@ -128,8 +130,12 @@ def _with_backend(experiments: Experiments, backend: str, stage: str) -> Locatio
     return Location(stage, None if backend == NO_COMPILER else backend)
 
 
-def _variation(experiments: Experiments, backend: str, what: str) -> Variation:
-    case = experiments.case
+def _described(backend: str) -> str:
+    return "with no compiler" if backend == NO_COMPILER else f"with backend {backend}"
+
+
+def _variation(experiments: Experiments, backend: str) -> Variation:
+    case, what = experiments.case, _described(backend)
     if not case.is_command:
         return Variation(what, case={"backend": backend})
     settings = {"env": (*case.env, (BACKEND_VARIABLE, backend))}
@@ -140,7 +146,8 @@ def _variation(experiments: Experiments, backend: str, what: str) -> Variation:
     prepared = experiments.prepared.with_settings(**settings).expecting(None)
 
     def run_the_passing_side(name: str) -> Observation:
-        return experiments.run(experiments.passing, prepared, what=what, identity=f"{backend} {name}")
+        spec = experiments.spec_of(experiments.passing, prepared, what=what, identity=f"{backend} {name}")
+        return experiments.run(spec)
 
     return Variation(
         what, settings, expected_output=output_of(run_the_passing_side, experiments.out, "the passing side")

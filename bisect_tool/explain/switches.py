@@ -37,13 +37,17 @@ def try_each(
     operator = _operator(location, failure)
     reaches_inductor = location is None or location.stage in COMPILERS.values()
     failing = experiments.sources(experiments.failing)
-    for switch in switches:
-        if switch.inductor and not reaches_inductor:
-            continue
-        if not _is_relevant(experiments.case, switch, operator):
-            continue
-        setting = _setting(experiments.case, switch, operator)
-        trouble = experiments.first_trouble(failing, setting.variation) if setting else None
+    relevant = [
+        switch
+        for switch in switches
+        if (reaches_inductor or not switch.inductor) and _is_relevant(experiments.case, switch, operator)
+    ]
+    settings = [_setting(experiments.case, switch, operator) for switch in relevant]
+    for done, (switch, setting) in enumerate(zip(relevant, settings, strict=True)):
+        trouble = None
+        if setting:
+            experiments.run_ahead([experiments.varied(failing, one.variation) for one in settings[done:] if one])
+            trouble = experiments.first_trouble(failing, setting.variation)
         if setting and not trouble:
             why = replace(why, workarounds=(*why.workarounds, Workaround(switch.name, setting.shown)))
         elif setting and trouble and experiments.is_the_failure(trouble):
