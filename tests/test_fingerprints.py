@@ -38,7 +38,16 @@ def test_a_difference_is_mutual_and_is_never_also_a_match(one, other):
 
 @pytest.mark.parametrize(
     ("error", "chance"),
-    [(0.5, 0.3), (0.10000000149, 0.3), (0.30009, 0.3), (1.03117, 0.3), (0.25, 0.09), (10.3117, 0.01), (A, 0.01)],
+    [
+        (0.5, 0.3),
+        (0.10000000149, 0.3),
+        (0.99983, 0.3),
+        (0.30009, 0.3),
+        (1.03117, 0.3),
+        (0.25, 0.09),
+        (10.3117, 0.01),
+        (A, 0.01),
+    ],
 )
 def test_more_digits_make_a_coincidence_less_likely(error, chance):
     assert wrong_by(error).chance_of_coincidence(wrong_by(error)) == pytest.approx(chance)
