@@ -260,3 +260,14 @@ def test_a_flaky_failure_whose_error_repeats_is_not_taken_for_a_steady_one_after
 def test_two_bugs_with_an_error_of_one_are_not_taken_for_one_bug_after_a_drift(seed):
     tried = trial(seed)
     assert {"round error", "error drifts"} <= tried.traits and tried.verdict != "wrong"
+
+
+def test_two_kernel_bugs_on_top_of_a_third_bug_are_not_taken_for_one_by_the_digits_of_the_third():
+    tried = trial(11042)
+    assert {"a kernel is broken again", "round error"} <= tried.traits and tried.verdict == "right"
+
+
+@pytest.mark.slow
+def test_hints_that_flip_at_an_innocent_commit_add_nothing_to_its_stray_failures():
+    tried = trial(3062)
+    assert {"a kernel is broken again", "good commits fail"} <= tried.traits and tried.verdict != "wrong"

@@ -129,7 +129,8 @@ def _binaries_may_take_part(evidence: Evidence, proof: Proof) -> bool:
         return True
     if evidence.goal.is_answered or comparison.repeat or not all(evidence[probe].fails for probe in proof.suspects):
         return False
-    if unseen.is_one_bug(comparison, evidence.goal):
+    # On top of another bug, the error owes its digits to that bug, so they match whatever the kernels add.
+    if unseen.is_one_bug(comparison, evidence.goal) and not evidence.goal.is_over_another_bug:
         return False
     older, newer = (probe.base for probe in proof.suspects)
     return evidence.space.kernels_change_on_both_sides(older, proof.edge, newer)
@@ -151,7 +152,9 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     if repeat := _across_the_binaries(evidence, proof).repeat:
         return repeat
 
-    posterior = Posterior(evidence, span, convicting=True, trusted=_trusted(evidence, proof))
+    # The hints over every base can flip at one innocent commit, whose Python files begin to use a broken kernel.
+    counts_hints = not evidence.space.python[proof.edge - 1]
+    posterior = Posterior(evidence, span, convicting=True, hints=counts_hints, trusted=_trusted(evidence, proof))
     # If the parent had the failure, the bad end would keep it with the suspect reverted.
     like_the_parent = [*parents, *filter(None, [evidence.reverts.get(proof.edge)])]
     doubts = _Doubts(

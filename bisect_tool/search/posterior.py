@@ -10,6 +10,7 @@ likelihood is worked out for each cell: its arrays have the axes outage, cell an
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ class Posterior:
         hints: bool = True,
         trusted: Collection[Probe] = (),
     ) -> None:
-        """`convicting` takes priors that nothing steers. Hints that are `trusted` count as exact probes."""
+        """`convicting` takes priors that nothing steers. Hints that are `trusted` are taken not to be skewed."""
         self.evidence = evidence
         self.first = span.first
         self.last = span.last
@@ -156,11 +157,11 @@ class Posterior:
         return max(base.position, self.first)
 
     def _divide_into_cells(self, true_tallies: list[Tally], hints_by_base: dict[Binaries, list[Tally]]) -> None:
-        tested = {self.last, *(tally.position for tally in true_tallies)}
+        tested = {self.last}
+        for tally in chain(true_tallies, *hints_by_base.values()):
+            tested |= {tally.position, self._native_from(tally)}
         for edge in self._reverts:
             tested |= {edge - 1, edge}
-        for base, tallies in hints_by_base.items():
-            tested |= {self._position_of(base), *(tally.position for tally in tallies)}
         # Each cell ends at one of these. The cells of Python hypotheses come first, and then the native ones.
         self._cell_ends = np.array(sorted(tested))
         self._cells = np.searchsorted(self._cell_ends, self.edges) + len(tested) * self.native
@@ -169,9 +170,14 @@ class Posterior:
     def _per_cell(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self._cells, values, 2 * len(self._cell_ends)), dtype=np.float64)
 
-    def _log_odds(self, tallies: Sequence[Tally], native_from: Sequence[int]) -> Floats:
-        """Against all of them being good. `native_from` are the positions whose native files they have."""
+    def _native_from(self, tally: Tally) -> int:
+        """A hint has the Python files of its own position, but the native files of its base's."""
+        return tally.position if tally.exact else self._position_of(tally.probe.base)
+
+    def _log_odds(self, tallies: Sequence[Tally]) -> Floats:
+        """Against all of them being good."""
         ends = self._cell_ends[:, None]
+        native_from = [self._native_from(tally) for tally in tallies]
         is_bad = np.concatenate([ends <= [tally.position for tally in tallies], ends <= native_from])
         return np.asarray(is_bad.astype(np.float64) @ self._likelihood.log_odds[:, self._likelihood.rows(tallies)])
 
@@ -185,14 +191,13 @@ class Posterior:
     def _log_likelihood(self, true_tallies: list[Tally], hints_by_base: dict[Binaries, list[Tally]]) -> Floats:
         """With the prior of each outage."""
         likelihood = self._likelihood
-        log_likelihood = self._log_odds(true_tallies, [tally.position for tally in true_tallies])
+        log_likelihood = self._log_odds(true_tallies)
         rows = likelihood.rows([*true_tallies, *self._reverts.values()])
         for edge, tally in self._reverts.items():
             log_likelihood += self._log_odds_of_a_revert(edge, tally)
         for base, tallies in hints_by_base.items():
             rows += likelihood.rows(tallies)
-            # An overlay has the Python files of its own position, but the native files of its base's.
-            log_odds = self._log_odds(tallies, [self._position_of(base)] * len(tallies))
+            log_odds = self._log_odds(tallies)
             peak = log_odds.max(axis=1, keepdims=True)
             if_true = np.exp(log_odds - peak)
             # A skewed base behaves as if some edge drawn from the prior were guilty, whichever really is.

@@ -123,6 +123,8 @@ class Goal:
     prior: Mapping[int, float] = field(default_factory=dict)
     # Further kinds of failure that count as the one that is meant.
     other_kinds: frozenset[str] = frozenset()
+    # A pass stands for a failure with another fingerprint, so the failure that is meant may add to that one.
+    is_over_another_bug: bool = False
     # What an earlier stage of the search has seen, as a log likelihood for each pair of rates.
     rates_so_far: Floats | None = None
     # The answer was given already and is only being taken up again, so no build is needed to vouch for it.

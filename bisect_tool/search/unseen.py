@@ -38,9 +38,9 @@ def unseen_episode(judge: Judge, edge: int, since: int, coincidence: float) -> U
     """
     evidence = judge.evidence
     space = evidence.space
-    native = evidence.is_native(edge)
+    needs_exact = evidence.is_native(edge) or _later_binaries_fail_without(judge, edge)
     later = {tally.position for tally in evidence.tallies if tally.position > since}
-    failing = {position for position in later if _is_seen_to_last(judge, relands.Place(position, needs_exact=native))}
+    failing = {position for position in later if _is_seen_to_last(judge, relands.Place(position, needs_exact))}
     stretches = sorted(pairwise(sorted({since, space.last, *failing})), key=lambda ends: ends[0] - ends[1])
 
     # The fix and the new cause are any two later commits, and go unseen if they lie in one stretch.
@@ -50,8 +50,14 @@ def unseen_episode(judge: Judge, edge: int, since: int, coincidence: float) -> U
     overlap = 0.0
     if coincidence == 1 and not evidence.goal.measure.is_figure:
         overlap = OVERLAP * min(1, _pairs(space.last - since) / _pairs(COMMITS_FOR_AN_OVERLAP))
-    probe = relands.check_later_wheels(judge, edge) or _inside_one(judge, stretches, needs_exact=native)
+    probe = relands.check_later_wheels(judge, edge) or _inside_one(judge, stretches, needs_exact=needs_exact)
     return Unseen(coincidence * in_a_stretch + overlap, probe, overlap)
+
+
+def _later_binaries_fail_without(judge: Judge, edge: int) -> bool:
+    """Hints would then fail over those for a native reason, and over the older ones for lack of a native fix."""
+    earlier = [tally for tally in judge.evidence.tallies if tally.position < edge <= tally.probe.base.position]
+    return any(map(judge.is_seen_to_fail, earlier))
 
 
 def _inside_one(judge: Judge, stretches: list[tuple[int, int]], *, needs_exact: bool) -> Probe | None:

@@ -72,7 +72,8 @@ class View:
             # A failure without an error cannot be compared, but is not the one with this error either.
             is_another = is_the_failure and (fingerprint.differs_from(seen) or fingerprint.is_error > seen.is_error)
             results.append(result._replace(outcome=Outcome("pass")) if is_another else result)
-        return replace(self, goal=self.goal_of_a_later_stage, whole=replace(self.whole, results=_with_streaks(results)))
+        goal = replace(self.goal_of_a_later_stage, is_over_another_bug=True)
+        return replace(self, goal=goal, whole=replace(self.whole, results=_with_streaks(results)))
 
     def without(self, edge: int, *, native: bool) -> "View":
         """With an edge's commit undone at every later position. `native` says whether that takes other binaries."""
