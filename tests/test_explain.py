@@ -28,7 +28,10 @@ NOISE = both(
 
 @given(st.sets(st.integers(0, 30), min_size=1, max_size=4))
 def test_narrowing_finds_exactly_the_parts_that_are_needed(needed):
-    assert set(fewest(range(31), lambda chosen: needed <= set(chosen))) == needed
+    def first_that_suffices(halves):
+        return next((index for index, half in enumerate(halves) if needed <= set(half)), None)
+
+    assert set(fewest(range(31), first_that_suffices)) == needed
 
 
 def figures(error, tolerance=1e-3):
@@ -141,7 +144,7 @@ def test_a_script_steers_and_the_model_has_the_last_word(project, tool, monkeypa
     tool(*lab.flags(bad=16))
     claim = "c.compiled(1) == 1" if is_faithful else "not hasattr(c, 'SPARE')"
 
-    def with_a_script(investigation, experiments, result, why):
+    def with_a_script(investigation, experiments, follow_up, result, why):
         script = experiments.prepared.with_settings(run=f'python -c "import torch.compiler as c; assert {claim}"')
         spec = experiments.spec_of(experiments.failing, script, what="the script", identity="script")
         return why, experiments.with_a_script(script, experiments.run(spec).outcome)

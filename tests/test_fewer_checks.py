@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from simulation import FAIL, World, lab_world, uniform_world
-from standin import COMPILER, PYTHON_BUG, change, write
+from standin import COMPILER, PYTHON_BUG, both, change, write
 from test_search import history
 
 from bisect_tool import api
@@ -45,6 +45,17 @@ def test_an_error_that_repeats_digit_for_digit_spares_checks_and_a_random_or_rou
 
     repeated = checks(errors=(0.41873,))
     assert repeated + 8 <= min(checks(errors=(1.0,)), checks(errors=(0.41873,), error_noise=0.1))
+
+
+def test_a_failure_over_older_binaries_clears_the_native_commits_since_and_so_spares_repeats():
+    def checks_after_the_flip(native):
+        world = World(native, [(40, 51)], wheels=[0, 50], errors=(1.23457,), kernels_change=False)
+        assert world.search().edge == 40
+        return len(runs_at(world, 39))
+
+    one_native_each_side = [edge in (1, 45) for edge in range(1, 51)]
+    mostly_native = [edge != 40 for edge in range(1, 51)]
+    assert checks_after_the_flip(mostly_native) < checks_after_the_flip(one_native_each_side)
 
 
 def test_a_revert_that_passes_takes_the_place_of_a_run_of_the_parent():
@@ -210,7 +221,7 @@ def on_idle_cores(project, monkeypatch, tmp_path):
     monkeypatch.setattr(headroom, "COMMON_FOLDER", tmp_path)
     monkeypatch.setattr(headroom.Load, "now", lambda: headroom.Load(time.monotonic(), 2 * time.monotonic()))
     monkeypatch.setattr(machine, "cores", lambda: [0, 1])
-    lab = project(IN_PYTHON | {12: PYTHON_BUG}, per_day=24)
+    lab = project(IN_PYTHON | {12: both(PYTHON_BUG, IN_PYTHON[12])}, per_day=24)
 
     def search(before="", **settings):
         events = []
@@ -259,6 +270,16 @@ def test_workarounds_are_tried_side_by_side_and_each_keeps_its_own_result(on_idl
     assert len(labels) == len(set(labels)) == 1 + len(why.unhelpful)
     steps = [event for event in events if isinstance(event, Working | Probed)][-2 * len(labels) :]
     assert [type(step) for step in steps[:4]] == [Working, Working, Probed, Probed]
+
+
+@pytest.mark.slow
+def test_both_halves_of_a_commit_are_tried_side_by_side(on_idle_cores):
+    """One at a time, the second half is never tried, since the first fails."""
+    _, search = on_idle_cores
+    for serial, tried in [(False, {"fail", "pass"}), (True, {"fail"})]:
+        result, _, _ = search(steady=True, explain=True, serial=serial)
+        assert result.explanation.cause.files == (COMPILER,)
+        assert {seen.outcome.verdict for seen in result.probes if " plus " in seen.label} == tried
 
 
 def test_checks_that_leave_files_in_their_folder_run_one_at_a_time(on_idle_cores):

@@ -250,6 +250,14 @@ def test_no_stage_is_named_where_the_backends_fail_for_reasons_of_their_own(proj
     assert why["stage"] is None and f"with backend eager, {reason}" in " ".join(why["summary"])
 
 
+@pytest.mark.slow
+def test_a_backend_that_gives_the_commits_very_error_needs_no_check_of_the_parent(project, tool):
+    lab = project({1: change(COMPILER, "FACTOR = 1", "FACTOR = 1.41873")}, commits=1, per_day=1)
+    result = headline(tool, lab, lab.torchbench(), "--explain", "--steady", "--backend", "aot_eager")
+    with_the_backend = [probe["label"] for probe in result["probes"] if "with backend" in probe["label"]]
+    assert (result["explanation"]["stage"], with_the_backend) == ("Dynamo", [f"{lab.shas[1][:12]} with backend eager"])
+
+
 def check_model(tool, lab, model, *flags):
     return tool("check", "--at", lab.shas[0], *lab.places, "--model", model, *flags)
 

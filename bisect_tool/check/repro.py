@@ -21,6 +21,7 @@ from bisect_tool.model.reproducer import SCRIPT
 RECORDING_BACKEND = "bisect_acc_record"
 SHRUNK = "result.json"
 GENERATED_CODE = "generated_code.txt"
+_A_PART = "a part with"
 # /tmp/torchinductor/ab/cab12.py, or a hash by itself. They differ between any two runs.
 _PATH_OR_HASH = re.compile(r"(?:/[\w.+@=-]+){2,}|\b[0-9a-zA-Z]{40,}\b")
 
@@ -64,7 +65,12 @@ def run_shrinker(spec: CheckSpec, environment: Environment) -> CheckRun:
     drafts = json.loads((folder / SHRUNK).read_text())["drafts"]
     if not drafts:
         return CheckRun(Outcome("pass"), done.output)
-    return CheckRun(Outcome("fail", f"a part with {len(drafts[0]['calls'])} of its calls fails"), done.output)
+    return CheckRun(Outcome("fail", f"{_A_PART} {len(drafts[0]['calls'])} of its calls fails"), done.output)
+
+
+def is_a_part_that_fails(outcome: Outcome) -> bool:
+    """Returns whether this is the outcome of a shrinker that has succeeded."""
+    return outcome.signature.startswith(_A_PART)
 
 
 def run_reproducer(spec: CheckSpec, environment: Environment) -> CheckRun:

@@ -105,8 +105,7 @@ class Loop:
                 self._running = {future: replace(one, shares_its_cores=True) for future, one in self._running.items()}
 
     def _fits_beside_its_group(self, probe: ProbeSpec) -> bool:
-        # Under the user's own time limit, a check that another has slowed would look just like the failure.
-        if not probe.group or probe.case.spec.has_time_limit or len(self._running) >= self._headroom.checks_at_once:
+        if not probe.group or len(self._running) >= self._headroom.checks_at_once:
             return False
         return all(running.probe.group is probe.group for running in self._running.values())
 

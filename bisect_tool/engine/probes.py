@@ -10,6 +10,8 @@ from bisect_tool.environments.setup import Source
 from bisect_tool.model import Binaries, Observation, Outcome, Revision
 from bisect_tool.model.events import Working
 from bisect_tool.model.purpose import SEARCH, Purpose, Question
+from bisect_tool.search import steadiness
+from bisect_tool.search.evidence import Evidence
 from bisect_tool.search.problem import Probe
 
 
@@ -17,14 +19,29 @@ from bisect_tool.search.problem import Probe
 class ParallelGroup:
     """Checks that may run on the same cores at once."""
 
-    is_the_failure: Callable[[Outcome], bool]
+    # Whether a failure is one that these checks may show by themselves.
+    is_expected: Callable[[Outcome], bool]
+
+    @classmethod
+    def if_safe(
+        cls, evidence: Evidence, case: PreparedCase, is_expected: Callable[[Outcome], bool]
+    ) -> "ParallelGroup | None":
+        """Returns a group for the case's checks, or None where sharing cores could change what they show."""
+        # Load changes a timing, and how often a race shows.
+        if evidence.goal.measure.is_noisy or steadiness.is_contradicted(evidence.state.results):
+            return None
+        # Under the user's own time limit, a check that another has slowed would look just like the failure.
+        if case.spec.has_time_limit:
+            return None
+        # A worktree that holds one build serves one check.
+        return None if evidence.space.one_build_at_a_time else cls(is_expected)
 
     def may_have_spoilt(self, outcome: Outcome) -> bool:
         """Returns whether another check may have caused this outcome.
 
         Two checks can collide over a file, a port or memory, which shows as a skip or as a different failure.
         """
-        return outcome.verdict != "pass" and not self.is_the_failure(outcome)
+        return outcome.verdict != "pass" and not self.is_expected(outcome)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from bisect_tool.engine.prepared_case import PreparedCase
 from bisect_tool.engine.probes import ParallelGroup, ProbeSpec
 from bisect_tool.engine.replay import Replay
 from bisect_tool.model.purpose import SEARCH, Question
-from bisect_tool.search import decide, steadiness
+from bisect_tool.search import decide
 from bisect_tool.search.lookahead import probes_ahead
 from bisect_tool.search.problem import Ask, Goal, Probe, State
 
@@ -29,15 +29,11 @@ class ProbeSpecs:
         return [self._spec(probe, group if probe.base.id in state.ready else None) for probe in probes]
 
     def _parallel_group(self, state: State) -> ParallelGroup | None:
-        space = self.replay.range.space
-        # A flaky failure, such as a race, may show more or less often on shared cores.
-        if space.one_build_at_a_time or steadiness.is_contradicted(state.results):
-            return None
-        evidence = decide.evidence_of(space, self.goal, state)
+        evidence = decide.evidence_of(self.replay.range.space, self.goal, state)
         # Until the failure's signature is known, it cannot be told from a collision between checks.
         if evidence.signature is None:
             return None
-        return ParallelGroup(evidence.is_the_failure)
+        return ParallelGroup.if_safe(evidence, self.case, evidence.is_the_failure)
 
     def _spec(self, probe: Probe, group: ParallelGroup | None) -> ProbeSpec:
         search_range = self.replay.range

@@ -72,6 +72,7 @@ class Experiments:
         self.tries = _tries_against_luck(self.evidence)
         self._engine = engine
         self._key = search.key
+        self.signature = search.conclusion.signature
         self.is_the_failure: Callable[[Outcome], bool] = self.evidence.is_the_failure
         # The guilty commit's fingerprint, if it repeats.
         self._usual = fingerprints.repeated_at(self.evidence, self.failing)
@@ -80,7 +81,7 @@ class Experiments:
     def with_a_script(self, script: PreparedCase, failure: Outcome) -> "Experiments":
         """Returns experiments that run `script`, which has this failure at the guilty commit, in place of the case."""
         other = copy(self)
-        other.prepared, other.case = script, script.case
+        other.prepared, other.case, other.signature = script, script.case, failure.signature
         other.is_the_failure = lambda outcome: outcome.verdict == "fail" and outcome.signature == failure.signature
         other._usual = self._usual and Fingerprint.of(failure)
         other._script_stands_in = True
@@ -122,14 +123,18 @@ class Experiments:
     def run(self, spec: ProbeSpec) -> Observation:
         return self._engine.probe(spec)
 
-    def run_ahead(self, specs: Sequence[ProbeSpec], is_the_failure: Callable[[Outcome], bool] | None = None) -> None:
-        """Runs the first, and beside it as many others as fit. Each is then in the journal when it is asked for."""
-        # Load can change a timing or a race, and a worktree that holds one build serves one check.
-        if self.tries > 1 or self.measure.is_noisy or self.range.space.one_build_at_a_time:
-            return
-        group = ParallelGroup(is_the_failure or self.is_the_failure)
-        first, *others = (replace(spec, group=group) for spec in specs)
-        self._engine.probe(first, beside=others)
+    def run_ahead(self, specs: Sequence[ProbeSpec], may_also_show: Callable[[Outcome], bool] = lambda _: False) -> None:
+        """Runs the first, and beside it as many others as fit. Each is then in the journal when it is asked for.
+
+        A check that shows neither the failure nor what it `may_also_show` is run again, alone.
+        """
+
+        def is_expected(outcome: Outcome) -> bool:
+            return self.is_the_failure(outcome) or may_also_show(outcome)
+
+        if group := ParallelGroup.if_safe(self.evidence, self.prepared, is_expected):
+            first, *others = (replace(spec, group=group) for spec in specs)
+            self._engine.probe(first, beside=others)
 
     def repeat(self, probe: Probe, variation: Variation) -> Outcome:
         """Runs one of the convicting probes once more, with a variation."""
@@ -157,6 +162,10 @@ class Experiments:
         assert trouble is not None
         is_alike = trouble.signature == usual.signature or trouble.symptom == "signal"
         return is_alike and not usual.differs_from(Fingerprint.of(trouble))
+
+    def is_surely_the_commits(self, failure: Outcome) -> bool:
+        """Returns whether a failure is so like the guilty commit's that it cannot well be another bug's."""
+        return self._usual is not None and self._usual.chance_of_coincidence(Fingerprint.of(failure)) <= LUCK
 
     def first_trouble(self, sources: ProbeSources, variation: Variation) -> Outcome | None:
         """Returns the first outcome that is not a pass, or None if all `tries` runs pass."""

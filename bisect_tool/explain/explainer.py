@@ -9,7 +9,7 @@ from bisect_tool.errors import CannotRunError
 from bisect_tool.explain import judge, stage, switches
 from bisect_tool.explain.editors import editor_for
 from bisect_tool.explain.experiments import Experiments
-from bisect_tool.explain.follow_up import follow_up
+from bisect_tool.explain.follow_up import FollowUp
 from bisect_tool.explain.narrow import HunkNarrowing
 from bisect_tool.explain.reproducer import NoReproducerError, Reproducing, can_be_shrunk
 from bisect_tool.explain.revert import undo
@@ -57,10 +57,15 @@ def _steps(
 ) -> Iterator[Explanation]:
     """Yields the explanation after each finding, so that an error or a time limit keeps what was found."""
     experiments = Experiments(investigation.engine, search)
+    follow_up = None
+    is_the_projects_own = not result.pinned and not experiments.failing.purpose.undone
+    if is_the_projects_own and experiments.step.forward and investigation.commits:
+        follow_up = FollowUp(investigation, investigation.commits, experiments)
+
     # The script, if there is one, steers the steps that take many checks. The model confirms what each finds.
-    why, script = _with_reproducer(investigation, experiments, result, why)
+    why, script = _with_reproducer(investigation, experiments, follow_up, result, why)
     yield why
-    for so_far in _edits(investigation, experiments, script, why):
+    for so_far in _edits(investigation, experiments, script, result, why):
         why = so_far
         yield why
 
@@ -72,10 +77,9 @@ def _steps(
         why = replace(why, location=location)
     yield why
 
-    is_the_projects_own = not result.pinned and not experiments.failing.purpose.undone
-    if is_the_projects_own and experiments.step.forward and investigation.commits:
+    if follow_up:
         investigation.tell("Looking at the tip of the default branch, and for a fix if it passes there.")
-        why = replace(why, tip=follow_up(investigation, investigation.commits, search, script))
+        why = replace(why, tip=follow_up.run(script))
         yield why
 
     investigation.tell("Trying other seeds and workarounds.")
@@ -83,12 +87,17 @@ def _steps(
 
 
 def _with_reproducer(
-    investigation: Investigation, experiments: Experiments, result: BisectResult, why: Explanation
+    investigation: Investigation,
+    experiments: Experiments,
+    follow_up: FollowUp | None,
+    result: BisectResult,
+    why: Explanation,
 ) -> tuple[Explanation, Experiments | None]:
     if not result.failure or not can_be_shrunk(experiments.case, result.failure):
         return why, None
     investigation.tell("Shrinking the model to a short script.")
-    reproducing = Reproducing(experiments, result.failure, investigation.planner.request.explain_time)
+    beside = follow_up.first_checks() if follow_up else []
+    reproducing = Reproducing(experiments, result.failure, investigation.planner.request.explain_time, beside)
     try:
         reproducer, by_the_script = reproducing.run()
     except NoReproducerError as error:
@@ -97,7 +106,11 @@ def _with_reproducer(
 
 
 def _edits(
-    investigation: Investigation, experiments: Experiments, script: Experiments | None, why: Explanation
+    investigation: Investigation,
+    experiments: Experiments,
+    script: Experiments | None,
+    result: BisectResult,
+    why: Explanation,
 ) -> Iterator[Explanation]:
     """Runs the steps that edit the commit's sources: the revert, and the narrowing to hunks."""
     if experiments.failing.purpose.undone:
@@ -116,7 +129,7 @@ def _edits(
     investigation.tell("Narrowing the commit to the fewest files and hunks.")
     narrowing = HunkNarrowing(experiments, editor)
     try:
-        narrowing.run(script)
+        narrowing.run(script, lambda: stage.first_checks(experiments, script, result.failure))
     except (OutOfTimeError, CannotRunError):
         yield replace(why, cause=narrowing.cause())
         raise

@@ -1,76 +1,101 @@
 """Finds out whether the case still fails at the tip of the default branch, and if not, which commit fixed it."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 from bisect_tool.engine.batch import Batch
 from bisect_tool.engine.case_search import CaseSearch
 from bisect_tool.engine.probes import ProbeSpec
+from bisect_tool.errors import CannotRunError
 from bisect_tool.explain.experiments import Experiments
 from bisect_tool.investigate.commits import CommitPlanner
 from bisect_tool.investigate.investigation import Investigation
 from bisect_tool.investigate.search_result import SearchResult
 from bisect_tool.model.explanation import Tip
 from bisect_tool.report.words import short
+from bisect_tool.search.problem import Probe
 
 
-def follow_up(
-    investigation: Investigation, planner: CommitPlanner, found: SearchResult, script: Experiments | None
-) -> Tip | None:
-    """Returns what the tip does, or None if the bad end has moved pins or is ahead of the tip."""
-    repository = planner.refs.repository
-    bad = found.range.line.revisions[-1]
-    tip = repository.default_tip()
-    if tip == bad.commit:
-        return Tip(tip, still_fails=True, is_exact=True)
-    if bad.pins or repository.is_ancestor(tip, bad.commit):
-        return None
+class FollowUp:
+    def __init__(self, investigation: Investigation, planner: CommitPlanner, experiments: Experiments) -> None:
+        self._investigation = investigation
+        self._planner = planner
+        self._experiments = experiments
+        self._bad = experiments.range.line.revisions[-1]
 
-    # A search for a fix, with the tip as its good end.
-    assert found.conclusion is not None
-    engine, signature = investigation.engine, found.conclusion.signature
-    search_range = planner.between(tip, bad.commit)
-    unstarted = engine.new_search(
-        search_range, found.case, Batch(1, investigation.listener), 1, signature, lambda _: False
-    )
-    if first_look := _without_a_build(unstarted):
-        outcome = investigation.probe(first_look).outcome
-        if found.evidence().is_the_failure(outcome) and not engine.may_build():
-            return Tip(tip, still_fails=True, is_exact=first_look.exact)
-        if outcome.verdict == "pass" and script and (fix := _fix_by_the_script(investigation, unstarted, script)):
-            return Tip(tip, still_fails=False, is_exact=True, fixed_by=fix)
-    return _tip_after(investigation.search(search_range, found.case, signature).search, tip)
+    def first_checks(self) -> list[ProbeSpec]:
+        """Returns the check that `run` will begin with, if any, so that it can run beside an earlier step's."""
+        # An obstacle must not stop the earlier steps. It is met again in `run`.
+        with suppress(CannotRunError):
+            if self._is_the_tip_ahead and self._first_look:
+                return [self._first_look]
+        return []
 
-
-def _without_a_build(search: CaseSearch) -> ProbeSpec | None:
-    """Returns a probe of the tip over the nearest existing binaries, or None if there are none.
-
-    It also returns None for a metric, of which one reading would say nothing.
-    """
-    evidence = search.evidence()
-    free = evidence.free_probes(0)
-    if not free or evidence.goal.measure.is_figure:
-        return None
-    label = f"{short(search.range.line.revisions[0].commit)}, the tip of the default branch"
-    return replace(ProbeSpec.on(search.range, free[0], search.case, search.key), label=label)
-
-
-def _fix_by_the_script(investigation: Investigation, of_the_model: CaseSearch, script: Experiments) -> str | None:
-    """Returns the commit that fixes the script, if the model passes there and fails at its parent too."""
-    if script.tries > 1:
-        return None
-    search = investigation.search(of_the_model.range, script.prepared).search
-    fix = _fix_found_by(search)
-    if not fix or not search.conclusion or search.range.id != of_the_model.range.id:
-        return None
-
-    is_the_failure = of_the_model.evidence().is_the_failure
-    for pair in search.conclusion.pairs:
-        fixed, parent = (ProbeSpec.on(search.range, probe, of_the_model.case, of_the_model.key) for probe in pair)
-        script.run_ahead([fixed, parent], is_the_failure)
-        is_fixed = investigation.probe(fixed).outcome.verdict == "pass"
-        if not is_fixed or not is_the_failure(investigation.probe(parent).outcome):
+    def run(self, script: Experiments | None) -> Tip | None:
+        """Returns what the tip does, or None if the bad end has moved pins or is ahead of the tip."""
+        investigation, experiments, tip = self._investigation, self._experiments, self._tip
+        if tip == self._bad.commit:
+            return Tip(tip, still_fails=True, is_exact=True)
+        if not self._is_the_tip_ahead:
             return None
-    return fix
+
+        if self._first_look:
+            outcome = investigation.probe(self._first_look).outcome
+            if experiments.is_the_failure(outcome) and not investigation.engine.may_build():
+                return Tip(tip, still_fails=True, is_exact=self._first_look.exact)
+            if outcome.verdict == "pass" and script and (fix := self._fix_by_the_script(script)):
+                return Tip(tip, still_fails=False, is_exact=True, fixed_by=fix)
+        answer = investigation.search(self._search.range, experiments.prepared, experiments.signature)
+        return _tip_after(answer.search, tip)
+
+    @cached_property
+    def _tip(self) -> str:
+        return self._planner.refs.repository.default_tip()
+
+    @property
+    def _is_the_tip_ahead(self) -> bool:
+        return not self._bad.pins and not self._planner.refs.repository.is_ancestor(self._tip, self._bad.commit)
+
+    @cached_property
+    def _search(self) -> CaseSearch:
+        """A search for the model's fix, with the tip as its good end. It is never started."""
+        investigation, experiments = self._investigation, self._experiments
+        search_range = self._planner.between(self._tip, self._bad.commit)
+        batch = Batch(1, investigation.listener)
+        return investigation.engine.new_search(
+            search_range, experiments.prepared, batch, 1, experiments.signature, lambda _: False
+        )
+
+    @cached_property
+    def _first_look(self) -> ProbeSpec | None:
+        """A probe of the tip over the nearest existing binaries. There is none for a metric, which takes several."""
+        evidence = self._search.evidence()
+        free = evidence.free_probes(0)
+        if not free or evidence.goal.measure.is_figure:
+            return None
+        return replace(self._of_the_model(free[0]), label=f"{short(self._tip)}, the tip of the default branch")
+
+    def _of_the_model(self, probe: Probe) -> ProbeSpec:
+        return ProbeSpec.on(self._search.range, probe, self._search.case, self._search.key)
+
+    def _fix_by_the_script(self, script: Experiments) -> str | None:
+        """Returns the commit that fixes the script, if the model passes there and fails at its parent too."""
+        if script.tries > 1:
+            return None
+        investigation, search_range = self._investigation, self._search.range
+        search = investigation.steering().search(search_range, script.prepared, script.signature).search
+        fix = _fix_found_by(search)
+        if not fix or not search.conclusion or search.range.id != search_range.id:
+            return None
+
+        for pair in search.conclusion.pairs:
+            fixed, parent = map(self._of_the_model, pair)
+            self._experiments.run_ahead([fixed, parent])
+            is_fixed = investigation.probe(fixed).outcome.verdict == "pass"
+            if not is_fixed or not self._experiments.is_the_failure(investigation.probe(parent).outcome):
+                return None
+        return fix
 
 
 def _fix_found_by(search: SearchResult) -> str | None:

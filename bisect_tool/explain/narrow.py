@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import TypeVar
 
+from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.explain.editors import Editor
-from bisect_tool.explain.experiments import Experiments, ProbeSources
+from bisect_tool.explain.experiments import AS_IT_IS, Experiments, ProbeSources
 from bisect_tool.history.diff import Hunk, join_hunks, split_hunks
 from bisect_tool.history.trees import diff, shipped_paths
 from bisect_tool.model import Binaries, Revision
@@ -19,21 +19,23 @@ T = TypeVar("T")
 MOST_FILES_IN_A_LABEL = 3
 
 
-def fewest(items: Sequence[T], suffice: Callable[[list[T]], bool], kept: Sequence[T] = ()) -> list[T]:
+def fewest(
+    items: Sequence[T], first_that_suffices: Callable[[list[list[T]]], int | None], kept: Sequence[T] = ()
+) -> list[T]:
     """Returns a small subset of `items` that suffices together with `kept`, by delta debugging.
 
-    `kept` plus all the items must be known to suffice.
+    `kept` plus all the items must be known to suffice. `first_that_suffices` is given both halves, so that it can
+    try them at once, and returns the index of one.
     """
     if len(items) <= 1:
         return list(items)
-    first = items[: len(items) // 2]
-    second = items[len(items) // 2 :]
-    for half in (first, second):
-        if suffice([*kept, *half]):
-            return fewest(half, suffice, kept)
+    first, second = halves = items[: len(items) // 2], items[len(items) // 2 :]
+    index = first_that_suffices([[*kept, *half] for half in halves])
+    if index is not None:
+        return fewest(halves[index], first_that_suffices, kept)
     # Some of each half is needed.
-    of_first = fewest(first, suffice, [*kept, *second])
-    return of_first + fewest(second, suffice, [*kept, *of_first])
+    of_first = fewest(first, first_that_suffices, [*kept, *second])
+    return of_first + fewest(second, first_that_suffices, [*kept, *of_first])
 
 
 class HunkNarrowing:
@@ -61,27 +63,46 @@ class HunkNarrowing:
         self._finished = False
         self._lacked_a_build = False
 
-    def run(self, script: Experiments | None) -> None:
-        """If the model does not bear out what the script leads to, the model itself is narrowed."""
+    def run(self, script: Experiments | None, checks_to_come: Callable[[], Sequence[ProbeSpec]]) -> None:
+        """If the model does not bear out what the script leads to, the model itself is narrowed.
+
+        The model's check takes long, so `checks_to_come` run beside it.
+        """
         if script:
             hunks = self._narrowed(script)
-            self._finished = len(hunks) == len(self._best) or self._flips(self._experiments, hunks)
+            self._finished = len(hunks) == len(self._best)
+            if not self._finished:
+                self._run_ahead(self._experiments, [hunks], checks_to_come())
+                self._finished = self._flips(self._experiments, hunks)
         if not self._finished:
             self._best = self._narrowed(self._experiments)
             self._finished = True
 
     def _narrowed(self, experiments: Experiments) -> list[Hunk]:
-        flips = partial(self._flips, experiments)
+        def fewest_of(items: Sequence[T], hunks_in: Callable[[list[T]], list[Hunk]], kept: Sequence[T] = ()) -> list[T]:
+            return fewest(items, lambda halves: self._first_to_flip(experiments, list(map(hunks_in, halves))), kept)
+
         # Python files need no build, so they are narrowed first, with all the native files treated as one unit.
         groups = [[path] for path in self._hunks_by_path if path not in self._native]
         if self._native:
             groups.append(sorted(self._native))
-        groups = fewest(groups, lambda chosen: flips(self._hunks_of(chain(*chosen))))
+        groups = fewest_of(groups, lambda chosen: self._hunks_of(chain(*chosen)))
 
         python = [path for path in chain(*groups) if path not in self._native]
         native = [path for path in chain(*groups) if path in self._native]
-        native = fewest(native, lambda paths: flips(self._hunks_of(paths)), kept=python)
-        return fewest(self._hunks_of([*python, *native]), flips)
+        native = fewest_of(native, self._hunks_of, kept=python)
+        return fewest_of(self._hunks_of([*python, *native]), list)
+
+    def _first_to_flip(self, experiments: Experiments, choices: Sequence[list[Hunk]]) -> int | None:
+        self._run_ahead(experiments, choices)
+        return next((index for index, hunks in enumerate(choices) if self._flips(experiments, hunks)), None)
+
+    def _run_ahead(
+        self, experiments: Experiments, choices: Sequence[list[Hunk]], beside: Sequence[ProbeSpec] = ()
+    ) -> None:
+        specs = [experiments.varied(edited, AS_IT_IS) for edited in map(self._edited, choices) if edited]
+        if len(specs) == len(choices):
+            experiments.run_ahead([*specs, *beside])
 
     def cause(self) -> GuiltyHunks:
         files = sorted({hunk.path for hunk in self._best})
@@ -112,13 +133,19 @@ class HunkNarrowing:
                 places.append(f"{path} (hunk {'+'.join(numbers)} of {len(of_file)})")
         return f"{self._parent.name} plus the commit's change to {listed(places, MOST_FILES_IN_A_LABEL)}"
 
-    def _flips(self, experiments: Experiments, hunks: list[Hunk]) -> bool:
+    def _edited(self, hunks: list[Hunk]) -> ProbeSources | None:
+        """Returns the parent with these hunks, or None if it needs a build that cannot be had."""
         base = self._base_for(hunks)
         revision = self._editor.for_a_probe(self._parent_with(hunks))
         if not base or not revision:
+            return None
+        return ProbeSources(self._parent.position, revision, base, self._name_with(hunks))
+
+    def _flips(self, experiments: Experiments, hunks: list[Hunk]) -> bool:
+        edited = self._edited(hunks)
+        if not edited:
             self._lacked_a_build = True
             return False
-        edited = ProbeSources(self._parent.position, revision, base, self._name_with(hunks))
         if experiments.step.forward:
             acts_as_the_commit = experiments.fails_as_the_commit_does(edited)
         else:

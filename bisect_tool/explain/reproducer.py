@@ -4,11 +4,12 @@ import difflib
 import json
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bisect_tool.check.repro import GENERATED_CODE, SHRUNK, folder_beside
+from bisect_tool.check.repro import GENERATED_CODE, SHRUNK, folder_beside, is_a_part_that_fails
 from bisect_tool.check.spec import Errand
 from bisect_tool.engine.prepared_case import PreparedCase
 from bisect_tool.engine.probes import ProbeSpec
@@ -68,7 +69,11 @@ def can_be_shrunk(case: Case, failure: Outcome) -> bool:
 
 
 class Reproducing:
-    def __init__(self, experiments: Experiments, failure: Outcome, explain_time: float) -> None:
+    def __init__(
+        self, experiments: Experiments, failure: Outcome, explain_time: float, beside: Sequence[ProbeSpec]
+    ) -> None:
+        """`beside` are checks of the model that later steps need. They run while it is shrunk, if there is room."""
+        self._beside = beside
         self._experiments = experiments
         self._failure = failure
         # Part of the probes' identities, so that a rerun reuses the journal's results unless --explain-time differs.
@@ -127,6 +132,7 @@ class Reproducing:
         prepared = _with_spec(prepared, probing=order, timeout=seconds + GRACE_SECONDS)
         identity = digest("shrink", self._attempt, without)
         spec = experiments.spec_of(experiments.failing, prepared, what="shrinking the model", identity=identity)
+        experiments.run_ahead([spec, *self._beside], is_a_part_that_fails)
         return self._folder_of(experiments.run(spec), "The model could not be shrunk")
 
     def _verified(self, draft: _ScriptDraft) -> tuple[Observation, Observation] | None:

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from bisect_tool.check.dispatch import BACKEND_VARIABLE, NEVER_COMPILES
+from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.explain.experiments import Experiments, Variation
 from bisect_tool.investigate.expected_output import NoExpectedOutputError, output_of
 from bisect_tool.model import Observation, Outcome
@@ -39,24 +40,43 @@ def locate(experiments: Experiments, script: Experiments | None, failure: Outcom
         return _of_a_command(experiments)
     if failure.in_eager or failure.unloaded:
         return Location(EAGER)
-    if case.backend == "inductor" and script:
-        location = _by_the_bisector(script)
-        if location and _is_borne_out(experiments, location):
-            return location
+    if (location := _by_the_script(experiments, script, failure)) and _is_borne_out(experiments, location):
+        return location
     if case.backend == "inductor" and case.is_builtin and (location := _by_the_bisector(experiments)):
         return location
     return _by_backends(experiments, STAGES, case.backend)
 
 
+def first_checks(experiments: Experiments, script: Experiments | None, failure: Outcome | None) -> list[ProbeSpec]:
+    """Returns the check of the model that `locate` will begin with, if the script tells which that is."""
+    location = _by_the_script(experiments, script, failure)
+    backend = location and _backend_to_confirm(location)
+    if not backend:
+        return []
+    return [experiments.varied(experiments.sources(experiments.failing), _variation(experiments, backend))]
+
+
+def _by_the_script(experiments: Experiments, script: Experiments | None, failure: Outcome | None) -> Location | None:
+    if not script or not failure or failure.in_eager or experiments.case.backend != "inductor":
+        return None
+    return _by_the_bisector(script)
+
+
+def _backend_to_confirm(location: Location) -> str | None:
+    """Returns the location's own backend, or for Inductor the one before it."""
+    backend = (location.backend or "").removesuffix("_crossref")
+    if backend == "inductor":
+        return list(STAGES)[-1]
+    return backend if backend in STAGES else None
+
+
 def _is_borne_out(experiments: Experiments, location: Location) -> bool:
     """Whether the model fails with the same backend as its script, or for Inductor, passes with the one before."""
-    backend = (location.backend or "").removesuffix("_crossref")
-    if backend in STAGES:
-        sides = map(experiments.sources, (experiments.failing, experiments.passing))
-        experiments.run_ahead([experiments.varied(side, _variation(experiments, backend)) for side in sides])
-        return isinstance(_with_backend(experiments, backend, STAGES[backend]), Location)
-    before, stage = list(STAGES.items())[-1]
-    return backend == "inductor" and _with_backend(experiments, before, stage) is None
+    backend = _backend_to_confirm(location)
+    if not backend:
+        return False
+    found = _with_backend(experiments, backend, STAGES[backend])
+    return found is None if location.stage == INDUCTOR else isinstance(found, Location)
 
 
 def _of_a_command(experiments: Experiments) -> Location | Hidden | None:
@@ -124,8 +144,9 @@ def _with_backend(experiments: Experiments, backend: str, stage: str) -> Locatio
         return Hidden(stage, NEVER_COMPILES)
     if not experiments.is_the_failure(trouble):
         return Hidden(stage, f"{what}, something else goes wrong ({trouble.words})")
-    # One wrong result looks like another, so confirm that the passing side passes with this backend.
-    if experiments.first_trouble(experiments.sources(experiments.passing), variation):
+    # One wrong result looks like another. Unless the fingerprint tells, the passing side must pass with this backend.
+    passing = experiments.sources(experiments.passing)
+    if not experiments.is_surely_the_commits(trouble) and experiments.first_trouble(passing, variation):
         return Hidden(stage, f"{what}, neither side of the commit passes")
     return Location(stage, None if backend == NO_COMPILER else backend)
 

@@ -24,6 +24,8 @@ from bisect_tool.model import BisectResult, Observation
 from bisect_tool.model.events import Listener, Note
 from bisect_tool.request.request import Request
 
+STEERING_CONFIDENCE = 0.9
+
 
 @dataclass(frozen=True)
 class Investigation:
@@ -60,9 +62,9 @@ class Investigation:
     def within(self, limits: Limits) -> "Investigation":
         return replace(self, engine=self.engine.within(limits))
 
-    def sure_to(self, confidence: float) -> "Investigation":
-        """Returns a copy whose searches need at most this confidence."""
-        return replace(self, engine=self.engine.sure_to(confidence))
+    def steering(self) -> "Investigation":
+        """Returns a copy for a search that only chooses where later checks look, and so may be less sure."""
+        return replace(self, engine=self.engine.sure_to(STEERING_CONFIDENCE))
 
     def search(
         self,

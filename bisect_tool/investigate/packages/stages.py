@@ -13,9 +13,6 @@ from bisect_tool.investigate.packages.axes import PackageSetting
 from bisect_tool.investigate.search_result import Answer
 from bisect_tool.report.words import short
 
-# The confidence for a stage that only chooses where the next looks. The next verifies its own ends and convicts alone.
-STEERING_CONFIDENCE = 0.9
-
 
 class PackageStage(NamedTuple):
     answer: Answer
@@ -47,7 +44,7 @@ class PackageStages:
     signature: str | None = None
 
     def run(self, search_range: Range, *, is_steering: bool = False) -> PackageStage:
-        investigation = self.investigation.sure_to(STEERING_CONFIDENCE) if is_steering else self.investigation
+        investigation = self.investigation.steering() if is_steering else self.investigation
         answer = investigation.search(
             search_range, self.case, self.signature, prepare=lambda: self._build_torch(search_range)
         )
