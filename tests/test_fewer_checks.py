@@ -1,5 +1,6 @@
 """What spares checks or their time: --steady, --suspect, a batch's earlier answers, and checks side by side."""
 
+import re
 import time
 from dataclasses import replace
 
@@ -199,9 +200,22 @@ def test_the_probes_foreseen_are_those_that_the_search_goes_on_to_ask_for(world,
         assert probes[:right] == asked[done : done + right]
         at_once.append(right)
         # A pass that has to come after a failure is not run beside it.
-        if done + right == len(asked):
-            assert all(result.outcome.verdict == "pass" for result in world.results[done:-1])
+        if done + right == len(asked) and any(result.outcome == FAIL for result in world.results[done:-1]):
+            [guilty] = world.causes
+            before = " ".join(f"{result.probe.position}:{result.outcome.verdict}" for result in world.results[:done])
+            assert re.search(rf"\b{guilty - 1}:pass.* {guilty}:fail.*:pass", before)
     assert max(at_once) >= (2 if goal.steady else 4)
+
+
+def test_the_last_failure_and_the_last_pass_run_together_where_their_order_does_not_matter():
+    together = 0
+    for guilty in range(1, 51):
+        world = day_of_python(guilty, errors=(1.23457,))
+        world.search()
+        state = State(world.bases, frozenset(base.id for base in world.bases), world.results[:-2])
+        if [result.outcome.verdict for result in world.results[-2:]] == ["fail", "pass"]:
+            together += len(probes_ahead(world.space, Goal(), state, ask(world.space, Goal(), state), most=2)) == 2
+    assert together >= 5
 
 
 @pytest.mark.parametrize(

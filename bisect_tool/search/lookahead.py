@@ -15,7 +15,7 @@ def probes_ahead(space: SearchSpace, goal: Goal, state: State, ask: Ask, most: i
         return ask.probes
 
     probes = [ask.probes[0]]
-    may_fail = False
+    foreseen: list[ProbeResult] = []
     has_guessed = False
     # Only binaries that are at hand: a wrong guess must not cost a download.
     while most > 1 and probes[-1].base.id in state.ready:
@@ -23,17 +23,25 @@ def probes_ahead(space: SearchSpace, goal: Goal, state: State, ask: Ask, most: i
         # What follows a second guess would be needed only one time in four.
         if not expected and has_guessed:
             return probes
-        state = replace(state, results=[*state.results, expected or _passing(state, probes[-1])])
-        answer = decide.ask(space, goal, state)
+        foreseen.append(expected or _passing(state, probes[-1]))
+        answer = decide.ask(space, goal, replace(state, results=[*state.results, *foreseen]))
         if not isinstance(answer, Ask):
-            # A conviction needs a pass after the last failure, and one beside it is not after it.
-            return probes[:-1] if may_fail else probes
+            # A conviction may rest on a pass after a failure, and a pass beside it is not after it.
+            is_in_any_order = not has_guessed and _concludes_in_either_order(space, goal, state, foreseen)
+            return probes if is_in_any_order else probes[:-1]
         if len(probes) == most or answer.probes[0].base.id not in state.ready:
             return probes
         has_guessed = has_guessed or not expected
-        may_fail = may_fail or not expected or expected.outcome.verdict == "fail"
         probes.append(answer.probes[0])
     return probes
+
+
+def _concludes_in_either_order(space: SearchSpace, goal: Goal, state: State, foreseen: list[ProbeResult]) -> bool:
+    """Whether the search still ends if the foreseen passes all come before the failures, or all after them."""
+    passes_first = sorted(foreseen, key=lambda result: result.outcome.verdict != "pass")
+    orders = [order for order in (passes_first, passes_first[::-1]) if order != foreseen]
+    answers = (decide.ask(space, goal, replace(state, results=[*state.results, *order])) for order in orders)
+    return not any(isinstance(answer, Ask) for answer in answers)
 
 
 def _expected(space: SearchSpace, state: State, probe: Probe) -> ProbeResult | None:
