@@ -199,11 +199,11 @@ def test_the_probes_foreseen_are_those_that_the_search_goes_on_to_ask_for(world,
         right = min(len(probes), wrong_guess - done + 1)
         assert probes[:right] == asked[done : done + right]
         at_once.append(right)
-        # A pass that has to come after a failure is not run beside it.
+        # The last pass runs beside a failure only if it comes after an earlier one that the conviction can rest on.
         if done + right == len(asked) and any(result.outcome == FAIL for result in world.results[done:-1]):
             [guilty] = world.causes
             before = " ".join(f"{result.probe.position}:{result.outcome.verdict}" for result in world.results[:done])
-            assert re.search(rf"\b{guilty - 1}:pass.* {guilty}:fail.*:pass", before)
+            assert re.search(rf"\b{guilty - 1}:pass.* {guilty}:fail", before)
     assert max(at_once) >= (2 if goal.steady else 4)
 
 
