@@ -14,9 +14,9 @@ from bisect_tool.model import Case
 from bisect_tool.payload.compare import snapshot
 from bisect_tool.payload.repro import record
 from bisect_tool.payload.repro.random_tensors import lookalike
-from bisect_tool.payload.repro.script import Draft, Script
+from bisect_tool.payload.repro.script import Comparison, Draft, Script
 from bisect_tool.payload.repro.shrink import Shrinker, smaller
-from bisect_tool.payload.repro.trials import write
+from bisect_tool.payload.repro.trials import Trials, Verdict, write
 from bisect_tool.recipe import Recipes
 
 pytestmark = pytest.mark.slow
@@ -135,7 +135,7 @@ def with_a_graph_break(x):
     return (x.relu().flip(0).tanh().neg().cos() * 3).exp().sum()
 
 
-def shrunk(recorded, tmp_path, monkeypatch, seconds):
+def shrunk(recorded, tmp_path, monkeypatch, seconds, settings=(("compile", "backend", "faulty"),)):
     (tmp_path / "faulty.py").write_text(FAULTY_BACKEND)
     (tmp_path / "faulty-0.dist-info").mkdir()
     (tmp_path / "faulty-0.dist-info/METADATA").write_text("Name: faulty\nVersion: 0\n")
@@ -143,7 +143,7 @@ def shrunk(recorded, tmp_path, monkeypatch, seconds):
     recorded(with_a_graph_break, torch.tensor([-1.0, 2.0, 99.0]))
     order = {
         "programs": str(tmp_path / "programs"),
-        "settings": [["compile", "backend", "faulty"]],
+        "settings": settings,
         "tolerance": 1e-4,
         "crash": None,
         "tries": 1,
@@ -171,3 +171,25 @@ def test_it_keeps_the_calls_that_fail_together_and_the_tensor_that_they_need(rec
 def test_with_no_time_it_offers_nothing_and_says_that_it_is_not_done(recorded, tmp_path, monkeypatch):
     shrinker, drafts = shrunk(recorded, tmp_path, monkeypatch, seconds=0)
     assert (drafts, shrinker.is_complete) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("fails_without_inductor", "fails_with_it", "kept", "most_trials_with_inductor"),
+    [("tanh", "tanh", "tanh", 3), (None, "cos", "cos", 99), ("tanh", "cos", "cos", 99)],
+)
+def test_calls_are_dropped_without_inductor_only_if_what_is_left_fails_with_it(
+    recorded, tmp_path, monkeypatch, fails_without_inductor, fails_with_it, kept, most_trials_with_inductor
+):
+    with_inductor = []
+
+    def run(self, draft, deadline):
+        has_inductor = not draft.settings_in("compile")
+        with_inductor.extend([draft] * has_inductor)
+        guilty = fails_with_it if has_inductor else fails_without_inductor
+        is_wrong = any(call.operator == guilty for call in draft.program.calls)
+        return Verdict(100, Comparison("output", 1e-4, allows_nan=False)) if is_wrong else Verdict()
+
+    monkeypatch.setattr(Trials, "run", run)
+    shrinker, [(draft, _), *_] = shrunk(recorded, tmp_path, monkeypatch, seconds=600, settings=[])
+    assert ([call.operator for call in draft.program.calls], draft.settings) == ([kept], ())
+    assert shrinker.calls_recorded == 10 and len(with_inductor) <= most_trials_with_inductor

@@ -24,6 +24,7 @@ from bisect_tool.model import BisectResult, Observation
 from bisect_tool.model.events import Listener, Note
 from bisect_tool.request.request import Request
 
+# This is enough where further checks must bear out the search's answer before any commit is named.
 STEERING_CONFIDENCE = 0.9
 
 

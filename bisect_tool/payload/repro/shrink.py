@@ -29,6 +29,8 @@ _SHARE_FOR_CALLS = 0.75
 _CLEAR_MARGIN = 10
 # If randomising all inputs at once loses the failure, they are tried one by one, but only up to this many inputs.
 _MOST_TENSORS_TRIED = 8
+# This runs all of the compiler but Inductor, so a trial generates no kernel and takes a fraction of the time.
+_WITHOUT_INDUCTOR = Setting("compile", "backend", "aot_eager_decomp_partition")
 
 
 def smaller(numbers: Sequence[int]) -> Iterator[list[int]]:
@@ -64,8 +66,10 @@ class Shrinker:
         """Returns the simplest failing draft, and then the same calls with their real tensors and all settings."""
         with contextlib.closing(self._trials):
             with self._as_time_allows():
-                self._find_a_failing_program()
-                self._drop_calls()
+                self._shrink_without_inductor()
+                if not self.best:
+                    self._find_a_failing_program()
+                    self._drop_calls()
             if not self.best:
                 return []
             faithful = self.best
@@ -87,13 +91,26 @@ class Shrinker:
         assert self.best
         return self.best[0]
 
-    def _find_a_failing_program(self) -> None:
+    def _shrink_without_inductor(self) -> None:
+        """Leaves a `best` only if the failure arises before Inductor, and what is left of it shows under Inductor."""
+        if any(scope == "aot" or name == "backend" for scope, name, _ in self._order["settings"]):
+            return
+        # Another backend rounds in its own way, which must not pass for the bug.
+        least_margin = _CLEAR_MARGIN if self._order["crash"] is None else 0
+        self._find_a_failing_program((_WITHOUT_INDUCTOR,), least_margin)
+        self._drop_calls()
+        if self.best:
+            draft, self.best = self._draft, None
+            self._try(replace(draft, settings=self._settings_for(draft.program)))
+
+    def _find_a_failing_program(self, more_settings: tuple[Setting, ...] = (), least_margin: float = 0) -> None:
+        self.calls_recorded = 0
         for path in sorted(Path(self._order["programs"]).glob("*.pt")):
             program = torch.load(path, weights_only=False)  # record.py wrote it
             self.calls_recorded += len(program.calls)
             if not self.best:
                 numbers = [call.number for call in program.calls if call.number not in self._order["without"]]
-                self._try_part(Draft(program, self._settings_for(program)), numbers, least_margin=0)
+                self._try_part(Draft(program, self._settings_for(program) + more_settings), numbers, least_margin)
 
     def _settings_for(self, program: Program) -> tuple[Setting, ...]:
         settings = [Setting(*setting) for setting in self._order["settings"]]
