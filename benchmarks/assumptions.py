@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from simulation import World, uniform_world
+from simulation import World, lab_world, uniform_world
 
 from bisect_tool.search.problem import Goal
 from bisect_tool.search.steadiness import is_contradicted
@@ -23,6 +23,10 @@ GOALS = {
     "`--steady`": Goal(steady=True),
     "another case of the batch has a later cause": Goal(proved_elsewhere=frozenset([OTHER_CASES_CAUSE])),
 }
+FLAKY_WORLDS = {
+    "a day of Python commits": lambda seed: uniform_world(seed, WORST_RATE, COMMITS),
+    "a week with nightlies": lambda seed: lab_world(seed, random.Random(-seed).randrange(20, 330), rate=WORST_RATE),
+}
 
 
 def verdict(goal: Goal, rate: float, seed: int) -> str:
@@ -34,9 +38,8 @@ def verdict(goal: Goal, rate: float, seed: int) -> str:
     return "right" if named == {guilty} else "wrong"
 
 
-def is_misled_by_a_repeated_error(seed: int) -> bool:
+def is_misled_by_a_repeated_error(world: World) -> bool:
     """An error that repeats is a sign of a steady check, until some probe has both passed and failed."""
-    world = uniform_world(seed, WORST_RATE, COMMITS)
     world.errors = (1.23457,)
     conclusion = world.search(turns=lambda _: is_contradicted(world.results))
     return bool(conclusion and conclusion.status == "found" and conclusion.edge != world.causes[0])
@@ -50,8 +53,9 @@ def main(count: int = 200) -> None:
             print(f"| {name} | {rate:.0%} | {counts['right']} | {counts['short']} | {counts['wrong']} |", flush=True)
     # The share is too small to show in as few worlds as the rows above have.
     many = 20 * count
-    wrong = sum(map(is_misled_by_a_repeated_error, range(many)))
-    print(f"\nAt a rate of {WORST_RATE:.0%}, an error that always repeats misleads {wrong} of {many} searches.")
+    print(f"\nAt a rate of {WORST_RATE:.0%}, an error that always repeats misleads so many of {many} searches:")
+    for name, world_of in FLAKY_WORLDS.items():
+        print(f"{name}: {sum(is_misled_by_a_repeated_error(world_of(seed)) for seed in range(many))}")
 
 
 if __name__ == "__main__":
