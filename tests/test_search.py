@@ -87,6 +87,12 @@ def test_exact_evidence_costs_one_build():
     assert (world.search(Goal(exact_only=True)).evidence, world.builds) == ("exact", 1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_hints_count_against_an_earlier_cause_once_the_suspect_is_built(seed):
+    world = lab_world(seed, 213, wheels=[])
+    assert (world.search().edge, world.builds) == (213, 3) and world.checks <= 27
+
+
 def test_binaries_far_apart_do_not_bracket():
     world = lab_world(1, 225, wheels=[0, 350])
     assert (world.search().evidence, world.builds) == ("exact", 1)
