@@ -1,11 +1,12 @@
 """Histories in which commits depend on each other, so that only the failures' fingerprints tell the causes."""
 
-from itertools import product
+from dataclasses import replace
+from itertools import chain, product, repeat
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from simulation import World, lab_world
+from simulation import FAIL, PASS, World, lab_world
 from standin import COMPILER, OPS, PYTHON_BUG, PYTHON_FIX, both, change, write
 from worlds import trial
 
@@ -271,3 +272,18 @@ def test_two_kernel_bugs_on_top_of_a_third_bug_are_not_taken_for_one_by_the_digi
 def test_hints_that_flip_at_an_innocent_commit_add_nothing_to_its_stray_failures():
     tried = trial(3062)
     assert {"a kernel is broken again", "good commits fail"} <= tried.traits and tried.verdict != "wrong"
+
+
+def test_a_flaky_revert_that_repeats_a_known_error_has_not_passed_however_often_it_passes_afterwards():
+    world = World([False] * 60, [(10, 61), (40, 61)], rate=0.5, wheels=[0], errors=(1.76243, 0.35483), seed=1)
+    truth = world.run
+    failure = replace(FAIL, figures={"error": 1.76243})
+    luck = chain([PASS] * 3, [failure] * 2, repeat(PASS))
+    world.run = lambda probe: next(luck) if (probe.position, probe.purpose.undone) == (60, (40,)) else truth(probe)
+    assert [cause.edge for cause in world.search().all_causes] == [10, 40]
+
+
+@pytest.mark.slow
+def test_lucky_passes_of_one_of_many_groups_of_reverts_do_not_convict_a_fix():
+    tried = trial(5566)
+    assert {"flaky", "fixed on other lines, then a new bug"} <= tried.traits and tried.verdict != "wrong"

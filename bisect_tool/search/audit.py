@@ -1,10 +1,11 @@
 """What the steps of the checklist in `causes.py` share: the suspects, their reverts, and a way to stop early."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn
 
-from bisect_tool.search import budget, relands, undoing, unseen
+from bisect_tool.search import budget, fingerprints, relands, undoing, unseen
 from bisect_tool.search.fingerprints import Comparison
 from bisect_tool.search.problem import Conclusion, Probe
 from bisect_tool.search.stage import Stage, Vet
@@ -63,7 +64,11 @@ class Audit:
         if not all(self.space.can_undo(suspect.edge) for suspect in group):
             return undoing.UNKNOWN
         view = self.without(group)
-        verdict = undoing.at_the_bad_end(view.evidence, self.allowed / odds_against_a_group(suspects))
+        verdict = undoing.at_the_bad_end(view.evidence, self.allowed / odds_against_a_group(group, suspects))
+        # Failures with a known bug's error are neither stray nor an outage, however many passes follow them.
+        comparison = fingerprints.with_the_history_from(suspects[0].edge, self.view.evidence, view.evidence)
+        if unseen.is_one_bug(comparison, self.goal):
+            verdict = undoing.Verdict(passes=False)
         if isinstance(verdict, Probe):
             raise UnprovedError(self.first_stage.ask(REVERTING, verdict, view))
         if verdict.passes is False:
@@ -92,6 +97,11 @@ def edges_of(suspects: Sequence[Suspect]) -> list[int]:
     return [suspect.edge for suspect in suspects]
 
 
-def odds_against_a_group(suspects: Sequence[Suspect]) -> float:
-    """Returns the prior odds that a revert does not mend the bad end. A flaky pass must outweigh them."""
-    return unseen.EPISODE if len(suspects) == 1 else len(suspects)
+def odds_against_a_group(group: Sequence[Suspect], suspects: Sequence[Suspect]) -> float:
+    """Returns the prior odds that reverting a group does not mend the bad end. A flaky pass must outweigh them.
+
+    Each group that is tried is one more chance of lucky passes, so the odds are the number of groups no larger.
+    """
+    if len(suspects) == 1:
+        return unseen.EPISODE
+    return sum(math.comb(len(suspects), size) for size in range(1, len(group) + 1))

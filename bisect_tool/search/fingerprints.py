@@ -93,6 +93,26 @@ def repeated_at(evidence: Evidence, probe: Probe) -> Fingerprint | None:
     return seen.fingerprint if seen and seen.is_repeated else None
 
 
+def with_the_history_from(edge: int, evidence: Evidence, reverted: Evidence) -> Comparison:
+    """Compares a failure that a reverted bad end has repeated with those of the real history, from an edge on.
+
+    A match proves nothing if a commit before the edge has failed in that way too.
+    """
+    bad_end = _exact_bad_end(reverted)
+    fingerprint = repeated_at(reverted, bad_end) if bad_end else None
+    if not fingerprint:
+        return Comparison()
+    chances = [
+        (tally.position, fingerprint.chance_of_coincidence(Fingerprint.of(outcome)))
+        for tally in evidence.exact
+        for outcome in evidence.outcomes(tally.probe)
+        if evidence.is_the_failure(outcome)
+    ]
+    if any(chance < 1 for position, chance in chances if position < edge):
+        return Comparison()
+    return Comparison(coincidence=min((chance for _, chance in chances), default=1.0))
+
+
 def at_the_bad_end(evidence: Evidence) -> Fingerprint | None:
     probe = _exact_bad_end(evidence)
     seen = _seen_at(evidence, probe) if probe else None

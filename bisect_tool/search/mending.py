@@ -20,7 +20,7 @@ def fewest_that_mend(audit: Audit, suspects: Sequence[Suspect]) -> list[Suspect]
                 note = "Each of these changes the failure, and one cannot be reverted to see whether it matters."
                 audit.give_up(note, *edges_of(group), *untested)
             if verdict.passes:
-                return _named(audit, group, suspects, odds_against_a_group(suspects) * verdict.odds)
+                return _named(audit, group, suspects, odds_against_a_group(group, suspects) * verdict.odds)
             if verdict.passes is None and size == 1:
                 untested += edges_of(group)
     return []
