@@ -145,7 +145,7 @@ def _cost(run: Run, planner: Planner, search_range: Range, case: Case) -> dict[s
     resumes = not request.fresh and times.fills(journal)
     return {
         "builds": [min(builds), max(builds)],
-        "checks": round(statistics.fmean(effort.checks for effort in efforts) + explaining["checks"]),
+        "checks": round(statistics.fmean(effort.checks for effort in efforts)) + explaining["checks"],
         "seconds": [min(seconds), max(seconds)],
         "by_cause": _priced(typical, costs),
         "with_commit_wheels": _priced(spared, costs),
