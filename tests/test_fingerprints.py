@@ -287,3 +287,9 @@ def test_a_flaky_revert_that_repeats_a_known_error_has_not_passed_however_often_
 def test_lucky_passes_of_one_of_many_groups_of_reverts_do_not_convict_a_fix():
     tried = trial(5566)
     assert {"flaky", "fixed on other lines, then a new bug"} <= tried.traits and tried.verdict != "wrong"
+
+
+def test_a_revert_that_never_fails_mends_the_bad_end_at_a_low_confidence_too():
+    world = World([False] * 60, [(10, 61)], wheels=[0], seed=1)
+    conclusion = world.search(Goal(confidence=0.6))
+    assert (conclusion.edge, conclusion.undo_passes) == (10, True)

@@ -67,7 +67,7 @@ class Audit:
         verdict = undoing.at_the_bad_end(view.evidence, self.allowed / odds_against_a_group(group, suspects))
         # Failures with a known bug's error are neither stray nor an outage, however many passes follow them.
         comparison = fingerprints.with_the_history_from(suspects[0].edge, self.view.evidence, view.evidence)
-        if unseen.is_one_bug(comparison, self.goal):
+        if comparison.coincidence < 1 and unseen.is_one_bug(comparison, self.goal):
             verdict = undoing.Verdict(passes=False)
         if isinstance(verdict, Probe):
             raise UnprovedError(self.first_stage.ask(REVERTING, verdict, view))
