@@ -65,16 +65,19 @@ class Audit:
             return undoing.UNKNOWN
         view = self.without(group)
         verdict = undoing.at_the_bad_end(view.evidence, self.allowed / odds_against_a_group(group, suspects))
-        # Failures with a known bug's error are neither stray nor an outage, however many passes follow them.
-        comparison = fingerprints.with_the_history_from(suspects[0].edge, self.view.evidence, view.evidence)
-        if comparison.coincidence < 1 and unseen.is_one_bug(comparison, self.goal):
-            verdict = undoing.Verdict(passes=False)
+        if verdict != undoing.FAILS and self._has_repeated_a_known_error(view, suspects[0]):
+            verdict = undoing.FAILS
         if isinstance(verdict, Probe):
             raise UnprovedError(self.first_stage.ask(REVERTING, verdict, view))
         if verdict.passes is False:
             # A later wheel that passes would spare the search for another suspect.
             self.need(AUDITING, relands.check_later_wheels(self.first_stage.judge, suspects[0].edge))
         return verdict
+
+    def _has_repeated_a_known_error(self, reverted: View, first: Suspect) -> bool:
+        """Failures with a known bug's error are neither stray nor an outage, however many passes follow them."""
+        comparison = fingerprints.with_the_history_from(first.edge, self.view.evidence, reverted.evidence)
+        return unseen.is_one_bug(comparison, self.goal)
 
     def later_on_its_lines(self, suspect: Suspect) -> list[int]:
         return [other for other in self.space.same_lines(suspect.edge) if other > suspect.edge]

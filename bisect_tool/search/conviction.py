@@ -152,12 +152,13 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     if repeat := _across_the_binaries(evidence, proof).repeat:
         return repeat
 
-    posterior = Posterior(evidence, span, convicting=True, trusted=_trusted(evidence, proof))
+    trusted = _trusted(evidence, proof)
+    posterior = Posterior(evidence, span, convicting=True, trusted=trusted)
     # If the parent had the failure, the bad end would keep it with the suspect reverted.
     like_the_parent = [*parents, *filter(None, [evidence.reverts.get(proof.edge)])]
     doubts = _Doubts(
         earlier_edge=float(posterior.by_edge[: proof.edge].sum()),
-        later_edge=_chance_of_a_later_edge(posterior, proof, span),
+        later_edge=_chance_of_a_later_edge(posterior, proof, span, trusted),
         parent_was_lucky=posterior.judge.odds(*like_the_parent) * posterior.prior_odds_against(proof.edge),
     )
     allowed = budget.for_luck(evidence.goal)
@@ -178,7 +179,7 @@ def pursue(judge: Judge, proof: Proof, span: Span) -> Probe | Conclusion:
     return _with_equal_dependencies(judge, found)
 
 
-def _chance_of_a_later_edge(posterior: Posterior, proof: Proof, span: Span) -> float:
+def _chance_of_a_later_edge(posterior: Posterior, proof: Proof, span: Span, trusted: set[Probe]) -> float:
     """Untrusted hints cannot lower it for a commit with Python files.
 
     The hints over every base flip at an innocent commit whose Python files begin to use a kernel that those binaries
@@ -188,7 +189,7 @@ def _chance_of_a_later_edge(posterior: Posterior, proof: Proof, span: Span) -> f
     chance = float(posterior.by_edge[proof.edge + 1 :].sum())
     if not evidence.space.python[proof.edge - 1]:
         return chance
-    without_hints = Posterior(evidence, span, convicting=True, hints=False, trusted=_trusted(evidence, proof))
+    without_hints = Posterior(evidence, span, convicting=True, hints=False, trusted=trusted)
     from_the_edge_on = without_hints.by_edge[proof.edge :]
     return max(chance, float(from_the_edge_on[1:].sum() / (from_the_edge_on.sum() + TINY)))
 

@@ -20,6 +20,7 @@ class Verdict(NamedTuple):
 
 
 UNKNOWN = Verdict(None)
+FAILS = Verdict(passes=False)
 
 
 def at_the_bad_end(evidence: Evidence, passes_at: float) -> Probe | Verdict:
@@ -65,7 +66,7 @@ def _verdict(judge: Judge, tallies: list[Tally], passes_at: float) -> Probe | Ve
     if any(tally.blocked for tally in tallies):
         return UNKNOWN
     if any(tally.fails > 1 and judge.odds(tally) >= STILL_FAILS for tally in tallies):
-        return Verdict(passes=False)
+        return FAILS
     odds = judge.odds(*tallies)
     if odds <= passes_at and all(map(judge.looks_good, tallies)):
         return Verdict(passes=True, odds=odds)

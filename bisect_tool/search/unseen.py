@@ -20,7 +20,8 @@ COMMITS_FOR_AN_OVERLAP = 100
 
 def is_one_bug(comparison: Comparison, goal: Goal) -> bool:
     """Whether two failures are so alike that a second bug in the first one's place is within the error budget."""
-    return EPISODE * comparison.coincidence <= budget.for_a_second_bug(goal)
+    # At a low --confidence the budget alone would allow that of failures which do not match at all.
+    return comparison.coincidence < 1 and EPISODE * comparison.coincidence <= budget.for_a_second_bug(goal)
 
 
 class Unseen(NamedTuple):
