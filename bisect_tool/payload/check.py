@@ -5,6 +5,7 @@ The result holds the fields of an `Outcome`, or else `unusable` with what is wro
 
 from __future__ import annotations
 
+import gc
 import json
 import sys
 from typing import Any, NamedTuple
@@ -144,10 +145,13 @@ def _performance(trial: Trial, plain: Trial) -> dict[str, Any]:
 
 def check(case: dict[str, Any]) -> dict[str, Any]:
     configure(case)
-    trial, plain = trials(case)
     if case["scenario"] == "performance":
-        return _performance(trial, plain)
+        return _performance(*trials(case))
 
+    # The modules imported so far hold a million objects, which last as long as the process. Walking them at every full
+    # collection, and again at exit, would take a sixth of a small model's check. A timing keeps that cost, as users do.
+    gc.freeze()
+    trial, plain = trials(case)
     eager, exact = references(trial, plain)
     if judge(eager, trial.run(), exact, trial.tolerance).trouble:
         return {"verdict": "fail", "signature": "eager_two_runs_differ", "symptom": "wrong_result", "in_eager": True}
