@@ -4,6 +4,7 @@ import random
 import runpy
 import subprocess
 import sys
+import time
 
 import pytest
 import torch
@@ -14,7 +15,7 @@ from bisect_tool.model import Case
 from bisect_tool.payload.compare import snapshot
 from bisect_tool.payload.repro import record
 from bisect_tool.payload.repro.random_tensors import lookalike
-from bisect_tool.payload.repro.script import Comparison, Draft, Script
+from bisect_tool.payload.repro.script import Comparison, Draft, Script, Setting
 from bisect_tool.payload.repro.shrink import Shrinker, smaller
 from bisect_tool.payload.repro.trials import Trials, Verdict, write
 from bisect_tool.recipe import Recipes
@@ -135,11 +136,16 @@ def with_a_graph_break(x):
     return (x.relu().flip(0).tanh().neg().cos() * 3).exp().sum()
 
 
-def shrunk(recorded, tmp_path, monkeypatch, seconds, settings=(("compile", "backend", "faulty"),)):
-    (tmp_path / "faulty.py").write_text(FAULTY_BACKEND)
+def install_as_faulty(backend, tmp_path, monkeypatch):
+    (tmp_path / "faulty.py").write_text(backend)
     (tmp_path / "faulty-0.dist-info").mkdir()
     (tmp_path / "faulty-0.dist-info/METADATA").write_text("Name: faulty\nVersion: 0\n")
     (tmp_path / "faulty-0.dist-info/entry_points.txt").write_text("[torch_dynamo_backends]\nfaulty = faulty:backend\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def shrunk(recorded, tmp_path, monkeypatch, seconds, settings=(("compile", "backend", "faulty"),)):
+    install_as_faulty(FAULTY_BACKEND, tmp_path, monkeypatch)
     recorded(with_a_graph_break, torch.tensor([-1.0, 2.0, 99.0]))
     order = {
         "programs": str(tmp_path / "programs"),
@@ -150,7 +156,6 @@ def shrunk(recorded, tmp_path, monkeypatch, seconds, settings=(("compile", "back
         "without": [],
         "seconds": seconds,
     }
-    monkeypatch.syspath_prepend(tmp_path)
     shrinker = Shrinker(order)
     return shrinker, shrinker.drafts()
 
@@ -166,6 +171,27 @@ def test_it_keeps_the_calls_that_fail_together_and_the_tensor_that_they_need(rec
     done = subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True, text=True)
     assert done.returncode == 1
     assert "not close" in done.stderr
+
+
+WRONG_UNDER_FALLBACK_RANDOM = """
+import os, pathlib, torch._inductor.config
+
+def backend(graph, example_inputs):
+    pathlib.Path(__file__).with_name(f"process-{os.getpid()}").touch()
+    return lambda *inputs: [output + 99 * torch._inductor.config.fallback_random for output in graph(*inputs)]
+"""
+
+
+def test_drafts_with_and_without_random_numbers_share_a_process_and_no_setting(recorded, tmp_path, monkeypatch):
+    install_as_faulty(WRONG_UNDER_FALLBACK_RANDOM, tmp_path, monkeypatch)
+    _, [draws] = recorded(lambda x: x.cos() + torch.rand_like(x), torch.ones(3))
+    draws_none = draws.only([draws.calls[0].number])
+    trials = Trials(tolerance=1e-4)
+    drafts = [Draft(program, (Setting("compile", "backend", "faulty"),)) for program in (draws, draws_none)]
+    verdicts = [trials.run(draft, time.monotonic() + 600) for draft in drafts]
+    trials.close()
+    assert verdicts[0].comparison and verdicts[1] == Verdict()
+    assert len(list(tmp_path.glob("process-*"))) == 1
 
 
 def test_with_no_time_it_offers_nothing_and_says_that_it_is_not_done(recorded, tmp_path, monkeypatch):

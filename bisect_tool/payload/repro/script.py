@@ -42,6 +42,11 @@ class Draft:
     def settings_in(self, scope: str) -> dict[str, Any]:
         return {setting.name: setting.value for setting in self.settings if setting.scope == scope}
 
+    @property
+    def process_settings(self) -> list[Setting]:
+        """The settings that outlast a script's run, so that a draft with other ones needs a new process."""
+        return [setting for setting in self.settings if setting.scope in ("environ", "backends", "inductor", "threads")]
+
 
 class Script:
     """The source of a draft's script, whose `run` returns the outputs and gradients.
@@ -83,20 +88,6 @@ class Script:
         return results
 
     @property
-    def preamble(self) -> list[str]:
-        """The script's lines that change process-wide settings."""
-        environ = self._draft.settings_in("environ")
-        imports = ["import os"] if environ else []
-        variables = [f"os.environ[{name!r}] = {value!r}".replace("'", '"') for name, value in environ.items()]
-        inductor = self._draft.settings_in("inductor")
-        if any(_DRAWS_RANDOM_NUMBERS.search(call.source) for call in self._program.calls):
-            inductor["fallback_random"] = True  # so that compiled code draws the same numbers as eager
-        lines = [f"torch.backends.{name} = {value}" for name, value in self._draft.settings_in("backends").items()]
-        lines += [f"torch._inductor.config.{name} = {literal(value)}" for name, value in inductor.items()]
-        lines += [f"torch.set_num_threads({count})" for count in self._draft.settings_in("threads").values()]
-        return [*imports, *variables, *lines]
-
-    @property
     def needs_warm_up(self) -> bool:
         """A CUDA graph is replayed only from the second call on."""
         return bool(self._draft.settings_in("inductor").get("triton.cudagraphs"))
@@ -125,9 +116,18 @@ class Script:
             definitions = _NARROWING_METHODS.sub(".double()", _NARROW_FLOATS.sub("torch.float64", definitions))
         return f"{self._head(definitions)}\n\n\n{definitions.rstrip()}\n"
 
+    def _torch_settings(self) -> list[str]:
+        inductor = self._draft.settings_in("inductor")
+        if any(_DRAWS_RANDOM_NUMBERS.search(call.source) for call in self._program.calls):
+            inductor["fallback_random"] = True  # so that compiled code draws the same numbers as eager
+        lines = [f"torch.backends.{name} = {value}" for name, value in self._draft.settings_in("backends").items()]
+        lines += [f"torch._inductor.config.{name} = {literal(value)}" for name, value in inductor.items()]
+        return lines + [f"torch.set_num_threads({count})" for count in self._draft.settings_in("threads").values()]
+
     def _head(self, definitions: str) -> str:
-        variables = [line for line in self.preamble if line.startswith("os.")]
-        settings = [line for line in self.preamble if line.startswith("torch.")]
+        environ = self._draft.settings_in("environ")
+        variables = [f"os.environ[{name!r}] = {value!r}".replace("'", '"') for name, value in environ.items()]
+        settings = self._torch_settings()
         standard = ["import os"] * bool(variables) + ["from pathlib import Path"] * bool(self.tensors)
         imports = ["import torch"]
         if any("_inductor" in line for line in [*settings, definitions]):

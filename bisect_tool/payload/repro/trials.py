@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ..compare import judge, snapshot
-from .script import TENSORS, Comparison, Draft, Script
+from .script import TENSORS, Comparison, Draft, Script, Setting
 
 # The script's tolerance is raised to about this multiple of eager's largest error, unless that would hide the bug.
 _ROOM_FOR_ROUNDING = 10
@@ -50,14 +50,14 @@ class Trials:
 
     def __init__(self, tolerance: float) -> None:
         self._tolerance = tolerance
-        self._preamble: list[str] | None = None
+        self._settings: list[Setting] | None = None
         self._process: Any = None
         self._pipe: Any = None
 
     def run(self, draft: Draft, deadline: float) -> Verdict:
         script = Script(draft)
-        if script.preamble != self._preamble:
-            self._start(draft, script.preamble)
+        if draft.process_settings != self._settings:
+            self._start(draft)
         with tempfile.TemporaryDirectory() as folder:
             write(script, script.for_trial(), Path(folder, "draft.py"))
             Path(folder, "exact.py").write_text(Script(draft, in_float64=True).for_trial(), encoding="utf-8")
@@ -68,9 +68,9 @@ class Trials:
         if self._process:
             self._process.kill()
             self._process.join()
-        self._process = self._preamble = None
+        self._process = self._settings = None
 
-    def _start(self, draft: Draft, preamble: list[str]) -> None:
+    def _start(self, draft: Draft) -> None:
         self.close()
         # Neither OpenMP nor CUDA survives a fork.
         context = multiprocessing.get_context("spawn")
@@ -82,7 +82,7 @@ class Trials:
         for name in variables:
             del os.environ[name]
         theirs.close()
-        self._preamble = preamble
+        self._settings = draft.process_settings
 
     def _answer(self, deadline: float) -> Verdict:
         if not self._pipe.poll(max(0.0, deadline - time.monotonic())):
@@ -103,10 +103,14 @@ class Trials:
 
 def _serve(pipe: Any) -> None:
     import torch._dynamo
+    import torch._inductor.config
 
+    # A draft turns this on if it draws random numbers, and the next one may draw none.
+    usual_fallback_random = torch._inductor.config.fallback_random
     while True:
         request = pipe.recv()
         torch._dynamo.reset()
+        torch._inductor.config.fallback_random = usual_fallback_random
         pipe.send(_trial(*request))
 
 
