@@ -139,7 +139,7 @@ class CaseSearch:
             self._context.goal,
             signature=self._signature or matched_signature(case),
             measure=goals.measure_of(case, replay.at_bad_end),
-            prior=dict.fromkeys(self.range.line.edges_of(self._context.suspects), 1.0),
+            prior=self._leads(replay),
             proved_elsewhere=self._batch.proved_for_others(self.range.line, self.key),
             relevance=self._relevance(),
         )
@@ -151,6 +151,11 @@ class CaseSearch:
         if self._is_retry_on_one_thread:
             return goals.on_one_thread(goal, [seen.outcome for seen in replay.observations])
         return goal
+
+    def _leads(self, replay: Replay) -> dict[int, float]:
+        """Returns the edges to try first: the user's suspects, or else those that the bad end's error points to."""
+        suspects = dict.fromkeys(self.range.line.edges_of(self._context.suspects), 1.0)
+        return suspects or self._context.records.mentions.weights(self.range, replay.at_bad_end)
 
     def _relevance(self) -> dict[int, float]:
         records = self._context.records

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bisect_tool.engine import users_files
 from bisect_tool.engine.build_prices import BuildPrices, prices_of
+from bisect_tool.engine.mentions import Mentions
 from bisect_tool.engine.probes import ProbeSpec
 from bisect_tool.engine.range import Range
 from bisect_tool.engine.tasks import Checked
@@ -31,6 +32,7 @@ class Records:
         self._checks_before = len(journal.observations)
         self.out = journal.path.parent
         self.traces = Traces(self.out, environments.setup.path_kinds())
+        self.mentions = Mentions(environments.setup.path_kinds())
         self._journal = journal
         self._environments = environments
         self._tell = tell

@@ -114,12 +114,15 @@ def pairs_for_stdin(pairs: Iterable[tuple[str, str]]) -> bytes:
     return "".join(f"{new} {old}\n" for old, new in pairs).encode()
 
 
-def changes_along(repository: Repository, commits: Sequence[str]) -> Iterator[list[FileChange]]:
-    """Yields the changed files between each commit and the next."""
+def changes_along(repository: Repository, commits: Sequence[str], word: str = "") -> Iterator[list[FileChange]]:
+    """Yields the changed files between each commit and the next. With a `word`, only those in whose diff it stands."""
+    options = ["--stdin", "--always", "-r", "-z", "--no-renames"]
+    if word:
+        options.append(f"-G(^|[^[:alnum:]_]){word}([^[:alnum:]_]|$)")
     for start in range(0, len(commits) - 1, _COMMITS_PER_CALL):
         chunk = commits[start : start + _COMMITS_PER_CALL + 1]
         feed = pairs_for_stdin(pairwise(chunk))
-        output = repository.git.raw("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", stdin=feed)
+        output = repository.git.raw("diff-tree", *options, stdin=feed)
         steps: list[list[FileChange]] = []
         for change in _parse(output):
             if change is None:

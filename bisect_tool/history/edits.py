@@ -31,13 +31,9 @@ class Edits:
         """The blob id of each path in the last commit."""
         return {file.path: file.blob for file in tree_files(self._repository, self._commits[-1])}
 
-    @cached_property
-    def _is_partial_clone(self) -> bool:
-        return self._repository.git.maybe("config", "remote.origin.promisor") == "true"
-
     def read(self, changes: Iterable[FileChange]) -> None:
         """Outlines the old and new versions of each changed file, in order, up to about `MOST_VERSIONS` versions."""
-        if self._is_partial_clone:  # a partial clone would download each version separately
+        if self._repository.is_partial_clone():  # a partial clone would download each version separately
             return
         paths: dict[str, str] = {}
         for change in changes:

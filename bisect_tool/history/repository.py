@@ -160,15 +160,22 @@ class Repository:
         """
         return not self.refs("rev-list", "-1", sha, "--not", *_PUBLISHED_REFS)
 
+    def is_partial_clone(self) -> bool:
+        return _is_partial_clone(self.git)
+
     def share_objects(self, git_dir: Path) -> None:
         """Let another repository read the store's objects."""
         _borrow(self.git.folder / "objects", git_dir, self.git)
 
 
+def _is_partial_clone(git: Git) -> bool:
+    return git.maybe("config", "remote.origin.promisor") == "true"
+
+
 def _borrow(objects: Path, git_dir: Path, lender: Git) -> None:
     (git_dir / "objects" / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
     # A partial clone lacks some blobs. Copy its remote's settings, so that `git_dir` can fetch them itself.
-    if lender.maybe("config", "remote.origin.promisor") == "true":
+    if _is_partial_clone(lender):
         for key in ("url", "promisor", "partialclonefilter"):
             value = lender.maybe("config", f"remote.origin.{key}") or ""
             Git(git_dir)("config", f"remote.origin.{key}", keeping_the_password(value))
