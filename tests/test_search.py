@@ -159,6 +159,14 @@ def test_both_rates_are_inferred(good_rate, rate):
         assert pooled == pytest.approx(true_rate, rel=0.15, abs=0.04)
 
 
+@pytest.mark.parametrize("seed", [132, 275, 364])
+def test_the_suspect_is_repeated_where_more_runs_of_a_failing_parent_would_tell_nothing(seed):
+    """In these worlds the parent fails about as often as the rarest bug would. Repeating it took over 700 checks."""
+    world = lab_world(seed, 296, good_rate=0.05, rate=0.6, errors=(1.0,))
+    assert world.search().edge == 296
+    assert world.checks < 250
+
+
 @pytest.mark.parametrize("start", range(3, 19, 2))
 def test_an_outage_convicts_nobody_wherever_it_falls(start):
     world = lab_world(1, 213, outage=range(start, start + 4))

@@ -1,5 +1,6 @@
 """The one place that decides when the failure is shown to begin at an edge."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,8 +16,6 @@ from bisect_tool.search.tally import Tally
 
 # A proof is given up at these odds against one of its probes. The next proof may cost a build, and a repeat does not.
 REFUTED = 50.0
-# A failure that shows at under this rate counts as flaky, in choosing which side to repeat.
-FLAKY_RATE = 0.5
 # So many passes of the parent are enough once the suspect's failures have shown that it is steady.
 PASSES_IF_STEADY = 4
 
@@ -222,7 +221,7 @@ def _repeat_while_at_hand(proof: Proof, posterior: Posterior, doubts: _Doubts, a
         return None
     if max(doubts.earlier_edge, doubts.parent_was_lucky) <= allowed:
         return None
-    if parent.runs >= PASSES_IF_STEADY and _is_steadiness_in_doubt(posterior, proof, doubts):
+    if parent.runs >= PASSES_IF_STEADY and _does_the_suspect_tell_more(posterior, proof, doubts):
         return None
     return parent.probe
 
@@ -233,8 +232,7 @@ def _side_to_repeat(proof: Proof, posterior: Posterior, doubts: _Doubts) -> list
     parents = [evidence[probe] for probe in proof.parents]
     suspects = [evidence[probe] for probe in proof.suspects]
     later_edge_leads = doubts.later_edge > max(doubts.earlier_edge, doubts.parent_was_lucky)
-    # Where steadiness is the doubt, another failure does more for the parent than another pass.
-    if not later_edge_leads and not _is_steadiness_in_doubt(posterior, proof, doubts):
+    if not later_edge_leads and not _does_the_suspect_tell_more(posterior, proof, doubts):
         return parents
     # One more failure in a row would do little against an outage. A pass in between ends the streak.
     has_just_failed = evidence.is_the_failure(evidence.state.results[-1].outcome)
@@ -245,13 +243,22 @@ def _side_to_repeat(proof: Proof, posterior: Posterior, doubts: _Doubts) -> list
     return suspects
 
 
-def _is_steadiness_in_doubt(posterior: Posterior, proof: Proof, doubts: _Doubts) -> bool:
-    """Whether an earlier edge is possible only if the failure is flaky, which more failures would rule out."""
-    later = [tally for tally in posterior.evidence.exact if tally.position >= proof.edge]
-    if any(tally.passes for tally in later):
-        return False
+def _does_the_suspect_tell_more(posterior: Posterior, proof: Proof, doubts: _Doubts) -> bool:
+    """Whether a run of the suspect does more against an earlier edge than a run of its parent.
+
+    With an earlier edge, both fail at one rate. The side whose own rate is further from that one tells more. It is
+    the suspect where the failure looks steady, and also where good commits fail at about that rate.
+    """
     weighted_rates = posterior.per_edge(posterior.weights * posterior.rates)
-    return bool(weighted_rates[: proof.edge].sum() / (doubts.earlier_edge + TINY) < FLAKY_RATE)
+    if_earlier = float(weighted_rates[: proof.edge].sum() / (doubts.earlier_edge + TINY))
+    if_guilty = float(weighted_rates[proof.edge] / (posterior.by_edge[proof.edge] + TINY))
+    return _divergence(if_guilty, if_earlier) > _divergence(posterior.false_failure, if_earlier)
+
+
+def _divergence(rate: float, rival: float) -> float:
+    """How much one run that fails at `rate` is expected to add to the log odds against the `rival` rate."""
+    outcomes = ((rate, rival), (1 - rate, 1 - rival))
+    return sum(chance * math.log((chance + TINY) / (other + TINY)) for chance, other in outcomes)
 
 
 def _failures_after_the_parent_passed(parents: list[Tally], suspects: list[Tally]) -> list[int]:
