@@ -252,6 +252,9 @@ def _does_the_suspect_tell_more(posterior: Posterior, proof: Proof, doubts: _Dou
     weighted_rates = posterior.per_edge(posterior.weights * posterior.rates)
     if_earlier = float(weighted_rates[: proof.edge].sum() / (doubts.earlier_edge + TINY))
     if_guilty = float(weighted_rates[proof.edge] / (posterior.by_edge[proof.edge] + TINY))
+    # The rates of a conviction lean to flaky failures, but one that has never been missed will most likely repeat.
+    if not any(tally.passes for tally in posterior.evidence.exact if tally.position >= proof.edge):
+        if_guilty = 1.0
     return _divergence(if_guilty, if_earlier) > _divergence(posterior.false_failure, if_earlier)
 
 
