@@ -30,6 +30,7 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/calibration.py
 	$(BIN)/python benchmarks/assumptions.py
 	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/forecast.py
 	$(BIN)/python benchmarks/reproducers.py
 	$(BIN)/python benchmarks/watch.py
 

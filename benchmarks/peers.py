@@ -3,10 +3,7 @@
 Every tool gets the same random histories (histories.py), with real git, builds and processes. experts.py has the peers.
 """
 
-import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,10 +14,10 @@ from typing import NamedTuple
 
 from experts import Bayesect, GitBisect
 from histories import KINDS, History
+from offline import bisect_acc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from conftest import PACKAGES
-from standin import StandIn, make_wheel
+from standin import StandIn
 
 HISTORIES = 16
 # An incremental build of PyTorch, and an accuracy check of one model.
@@ -44,23 +41,7 @@ class Trial(NamedTuple):
 
 
 def ours(lab: StandIn, folder: Path, *flags: str) -> str | None:
-    """With an empty cache, and stand-ins for the packages that it installs beside torch."""
-    for name in PACKAGES:
-        make_wheel(folder / "index", name, "1.0")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_", "BISECT_ACC"))}
-    env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start of the tool compiles all of it
-    env |= {
-        "BISECT_ACC_CACHE": str(folder / "cache"),
-        "XDG_CONFIG_HOME": str(folder / "config"),
-        "PIP_CONFIG_FILE": os.devnull,
-        "PIP_NO_INDEX": "1",
-        "PIP_FIND_LINKS": str(folder / "index"),
-    }
-    words = [sys.executable, "-m", "bisect_tool", *lab.flags(), "--out", folder / "out", "--json", *flags]
-    done = subprocess.run(words, cwd=folder, env=env, capture_output=True, text=True)
-    result = json.loads(done.stdout or "{}")
-    if result.get("status", "error") == "error":
-        raise SystemExit(f"bisect-acc failed: {done.stderr}")
+    result = bisect_acc(folder, *lab.flags(), *flags)
     # A second commit that it blames is as wrong as a first.
     return " ".join(cause["commit"] for cause in result["causes"]) or result["guilty"]
 
