@@ -9,11 +9,9 @@ from typing import NamedTuple
 from offline import bisect_acc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from standin import COMPILER, NATIVE_BUG, PYTHON_BUG, StandIn, change
+from standin import NATIVE_BUG, PYTHON_BUG, SLOWDOWN, TIMING, StandIn
 
 COMMITS, PER_DAY, GUILTY = 200, 50, 123
-SLOWDOWN = change(COMPILER, "COST = 1", "COST = 1.2")
-TIMING = ("--scenario", "performance", "--metric", r"took (\S+) ms")
 
 
 class Case(NamedTuple):
@@ -36,15 +34,9 @@ CASES = (
 )
 
 
-def with_own_build(lab: StandIn) -> list[str | Path]:
-    python = f"'{sys.executable}' -BS"
-    commands = ["--build", f"{python} setup.py", "--run", f"PYTHONPATH=build/lib {python} '{lab.script}'"]
-    return ["--repo", lab.repo, "--good", lab.shas[0], "--bad", "main", *commands]
-
-
 def row(case: Case, folder: Path) -> str:
     lab = StandIn(folder / "project", {GUILTY: case.bug}, commits=COMMITS, per_day=PER_DAY)
-    flags = [*(with_own_build(lab) if case.has_own_build else lab.flags()), *case.flags]
+    flags = [*(lab.own_build_flags() if case.has_own_build else lab.flags()), *case.flags]
     forecast = bisect_acc(folder, *flags, "--dry-run")["by_cause"][case.cause]
     if bisect_acc(folder, *flags)["guilty"] != lab.shas[GUILTY]:
         raise SystemExit(f"{case.name}: the search did not name the planted commit")

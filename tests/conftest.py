@@ -4,20 +4,18 @@ A test whose subject is not the search gives --steady, which takes fewer checks.
 """
 
 import json
-import os
 import threading
 from dataclasses import dataclass
 from http.server import ThreadingHTTPServer
 
 import pytest
 from hypothesis import settings
+from isolation import make_home, variables_to_unset
 from launch import run_afresh, run_forked
-from standin import StandIn, make_wheel
+from standin import StandIn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
-
-PACKAGES = ("numpy", "setuptools", "wheel", "pandas", "scipy", "psutil", "tqdm", "pyyaml", "pip", "pillow")
 
 
 def pytest_collection_modifyitems(items):
@@ -28,23 +26,11 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def index(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
-    for name in PACKAGES:
-        make_wheel(home / "index", name, "1.0")
-    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_", "GITHUB_", "GH_", "BISECT_ACC"))]:
+    for name in variables_to_unset():
         monkeypatch.delenv(name)
-    monkeypatch.delenv("PYTHONPATH", raising=False)
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each start of the tool compiles all of it
-    variables = {
-        "BISECT_ACC_CACHE": home / "cache",
-        "XDG_CONFIG_HOME": home / "config",
-        "PIP_CONFIG_FILE": os.devnull,
-        "PIP_NO_INDEX": 1,
-        "PIP_FIND_LINKS": home / "index",
-        "GIT_ALLOW_PROTOCOL": "file",
-        "OPENBLAS_NUM_THREADS": 1,
-    }
-    for name, value in variables.items():
-        monkeypatch.setenv(name, str(value))
+    for name, value in make_home(home).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     return home / "index"
 
 

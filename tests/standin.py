@@ -90,6 +90,8 @@ from torch.compiler import COST, compiled
 print("took", COST * random.gauss(100, 2), "ms")
 sys.exit(None if compiled(1) == 1 else "wrong result")
 """
+# The flags that search for a change in the time that the check prints.
+TIMING = ("--scenario", "performance", "--metric", r"took (\S+) ms")
 
 
 def git(folder, *arguments, stdin=None, env=None):
@@ -117,6 +119,7 @@ def both(*edits):
 
 PYTHON_BUG, PYTHON_FIX = change(COMPILER, "FACTOR = 1", "FACTOR = 2"), change(COMPILER, "FACTOR = 2", "FACTOR = 1")
 NATIVE_BUG, NATIVE_FIX = change(OPS, "SHIFT 0", "SHIFT 1"), change(OPS, "SHIFT 1", "SHIFT 0")
+SLOWDOWN = change(COMPILER, "COST = 1", "COST = 1.2")
 BREAK_BUILD, MEND_BUILD = change(OPS, "int op", "#error wip\nint op"), change(OPS, "#error wip\n", "")
 
 
@@ -218,6 +221,11 @@ class StandIn:
     def flags(self, good=0, bad=-1, run=None):
         ends = [*(["--good", self.shas[good]] if good is not None else []), "--bad", self.shas[bad]]
         return [*self.places, *ends, "--run", run or f"python '{self.script}'", "--out", self.root / "out"]
+
+    def own_build_flags(self):
+        python = f"'{sys.executable}' -BS"
+        commands = ["--build", f"{python} setup.py", "--run", f"PYTHONPATH=build/lib {python} '{self.script}'"]
+        return ["--repo", self.repo, "--good", self.shas[0], "--bad", "main", *commands]
 
     def torchbench(self, models=("alexnet", "resnet18", "detectron2_fasterrcnn_r_50_fpn"), source=""):
         for model in models:

@@ -14,6 +14,7 @@ from standin import (
     PYTHON_BUG,
     PYTHON_FIX,
     START,
+    TIMING,
     both,
     change,
     commit_trees,
@@ -196,7 +197,7 @@ def test_ends_on_two_release_branches_go_through_their_fork(project, tool):
 @pytest.mark.slow
 def test_a_slowdown_is_found_with_its_interval(project, tool):
     lab = project({12: change(COMPILER, "COST = 1", "COST = 1.5")})
-    result = tool(*lab.flags(), "--scenario", "performance", "--metric", r"took (\S+) ms")
+    result = tool(*lab.flags(), *TIMING)
     assert (result["guilty"], result["kind"]) == (lab.shas[12], "drop")
     assert 1.35 < result["change"]["ratio"] < 1.65
 

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from standin import COMPILER, NATIVE_BUG, OPS, PYTHON_BUG, PYTHON_FIX, both, change, commit_trees, git, write
+from standin import COMPILER, NATIVE_BUG, OPS, PYTHON_BUG, PYTHON_FIX, TIMING, both, change, commit_trees, git, write
 
 from bisect_tool.cache import Cache
 from bisect_tool.history.changes import PathKinds
@@ -107,7 +107,7 @@ def test_the_rates_on_both_sides_are_reported(project, tool):
 @pytest.mark.slow
 def test_a_slowdown_in_two_steps_names_both_with_their_shares(project, tool):
     lab = project({6: change(COMPILER, "COST = 1", "COST = 1.3"), 20: change(COMPILER, "COST = 1.3", "COST = 2.2")})
-    result = tool(*lab.flags(), "--scenario", "performance", "--metric", r"took (\S+) ms")
+    result = tool(*lab.flags(), *TIMING)
     assert (result["guilty"], causes(result)) == (lab.shas[20], [lab.shas[6], lab.shas[20]])
     assert [cause["share"] for cause in result["causes"]] == pytest.approx([1 / 3, 2 / 3], abs=0.1)
 

@@ -1,12 +1,7 @@
 """--dry-run against what the same command then costs."""
 
-import sys
-
 import pytest
-from standin import COMPILER, NATIVE_BUG, NATIVE_FIX, PYTHON_BUG, change, write
-
-SLOWDOWN = change(COMPILER, "COST = 1", "COST = 1.2")
-TIMING = ["--scenario", "performance", "--metric", r"took (\S+) ms"]
+from standin import NATIVE_BUG, NATIVE_FIX, PYTHON_BUG, SLOWDOWN, TIMING, write
 
 
 def is_within_a_factor_of_two(expected, real):
@@ -34,9 +29,7 @@ def test_the_forecast_is_near_the_run(project, tool, kind, edge, bug, flags):
 
 def test_the_forecast_is_near_a_run_with_the_users_own_build(project, tool):
     lab = project({30: PYTHON_BUG}, commits=48, nightlies=False)
-    python = f"'{sys.executable}' -BS"
-    flags = ["--repo", lab.repo, "--good", lab.shas[0], "--bad", "main", "--build", f"{python} setup.py"]
-    flags += ["--run", f"PYTHONPATH=build/lib {python} '{lab.script}'"]
+    flags = lab.own_build_flags()
     [expected] = tool(*flags, "--dry-run")["by_cause"].values()
     assert tool(*flags)["guilty"] == lab.shas[30]
     assert is_within_a_factor_of_two(expected["checks"], lab.count("check"))
